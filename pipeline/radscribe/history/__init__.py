@@ -1,0 +1,30 @@
+"""Wording about earlier studies, which a model that sees one study could only invent."""
+
+import re
+from importlib.resources import files
+
+
+def _patterns() -> list[re.Pattern[str]]:
+    text = files(__name__).joinpath("wording.txt").read_text(encoding="utf-8")
+    parts = text.partition("[cut]\n")[2].split("[drop]\n")
+    # A cut may begin at a comma, where there is no word boundary to require.
+    return [
+        re.compile(rf"(?:(?<!\w)|(?=,))(?:{'|'.join(part.strip().splitlines())})(?!\w)")
+        for part in parts
+    ]
+
+
+_CUT, _DROP = _patterns()
+_NO_PREDICATE = re.compile(r"\b(?:is|are|appears?|remains?|and|with|of|grossly)$")
+
+
+def mentions_history(text: str) -> bool:
+    return bool(_DROP.search(" ".join(text.lower().split())))
+
+
+def without_history(sentence: str) -> str | None:
+    """A lower-case sentence as it would be written of this study alone, or None if it cannot be."""
+    cut = " ".join(_CUT.sub(" ", sentence).split()).strip(" ,")
+    if not cut or _DROP.search(cut) or (cut != sentence and _NO_PREDICATE.search(cut)):
+        return None
+    return cut

@@ -1,0 +1,1 @@
+"""A synthetic data set of drawn chests and written reports, whose truth is known."""

@@ -1,0 +1,57 @@
+"""Saves phantoms as a user would keep real studies: a table beside a folder of images."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from radscribe.phantom.cases import Finding, draw_findings
+from radscribe.phantom.drawing import draw
+from radscribe.phantom.reports import write_report
+from radscribe.progress import track
+
+_COLUMNS = ("image", "study_id", "patient_id", "view", "report", "age", "sex")
+
+
+@dataclass(frozen=True)
+class Phantom:
+    findings: list[Finding]
+    pixels: NDArray[np.uint8]
+    report: str
+
+
+def make(number: int) -> Phantom:
+    """Phantom `number`, which is the same in a data set of any size and under any seed."""
+    rng = np.random.default_rng([number, 0])
+    findings = draw_findings(rng)
+    return Phantom(findings, draw(findings, rng), write_report(findings, rng))
+
+
+def write_dataset(folder: Path, studies: int) -> None:
+    """Write `images/`, `studies.csv`, and `truth.csv` with what was drawn."""
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    with (
+        (folder / "studies.csv").open("w", newline="") as table_file,
+        (folder / "truth.csv").open("w", newline="") as truth_file,
+    ):
+        table, truth = csv.writer(table_file), csv.writer(truth_file)
+        table.writerow(_COLUMNS)
+        truth.writerow(["study_id", *(field.name for field in fields(Finding))])
+        for number, patient, age, sex in track(_visits(studies), "Drawing phantoms", studies):
+            phantom, study = make(number), f"s{number:05d}"
+            image = f"images/{study}.png"
+            Image.fromarray(phantom.pixels).save(folder / image, compress_level=1)
+            table.writerow([image, study, patient, "PA", phantom.report, age, sex])
+            truth.writerows([study, *astuple(finding)] for finding in phantom.findings)
+
+
+def _visits(studies: int) -> Iterator[tuple[int, str, int, str]]:
+    """Every tenth study is a second visit, so that a split by study would leak patients."""
+    for number in range(studies):
+        patient = number - (number % 10 == 9)
+        rng = np.random.default_rng([patient, 1])
+        yield number, f"p{patient:05d}", int(rng.integers(18, 91)), "FM"[rng.integers(2)]

@@ -1,0 +1,44 @@
+"""What every stage does around its own work: load params, report mistakes, start its processes."""
+
+import gc
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from radscribe import layout
+from radscribe.errors import exit_on_input_error
+from radscribe.params import Params, load
+
+
+def stage(work: Callable[[Params], None]) -> Callable[[], None]:
+    def main() -> None:
+        # Importing torch makes millions of objects, and collecting among them costs a second.
+        gc.set_threshold(100_000)
+        with exit_on_input_error():
+            work(load())
+
+    return main
+
+
+def name() -> str:
+    """The running stage's module, such as `student`."""
+    return Path(sys.argv[0]).stem
+
+
+def this_round() -> layout.Round:
+    return layout.Round(int(sys.argv[1]))
+
+
+def spread(params: Params) -> None:
+    """Run this stage again under torchrun and exit, if params ask for several processes."""
+    compute = params.compute
+    if compute.processes * compute.machines == 1 or "RANK" in os.environ:
+        return
+    meeting = ["--standalone", "--local-addr=127.0.0.1"]
+    if compute.rendezvous:
+        meeting = ["--rdzv-backend=c10d", f"--rdzv-endpoint={compute.rendezvous}"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting]
+    torchrun += [f"--nnodes={compute.machines}", f"--nproc-per-node={compute.processes}"]
+    sys.exit(subprocess.call([*compute.launcher, *torchrun, "-m", f"stages.{name()}", *sys.argv[1:]]))
