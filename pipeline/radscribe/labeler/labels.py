@@ -28,6 +28,8 @@ DISEASES = (
     SUPPORT_DEVICES,
     NO_FINDING,
 )
+# Where the CheXpert labeler's name is another.
+CHEXPERT_NAMES = {"Airspace Opacity": "Lung Opacity"}
 
 
 @dataclass(frozen=True, slots=True)
