@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PHRASES = Path("phrases")
+DOWNLOADS = Path("downloads")
+CHECK = Path("reports/check")
 
 SURVEY = Path("data/survey.json")
 PHANTOM = Path("data/phantom")

@@ -67,7 +67,7 @@ def decode(data: bytes, name: object) -> str:
     return str(text).removeprefix("\ufeff")
 
 
-def read_table(path: Path, expect: Collection[str] = ()) -> Table:
+def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = False) -> Table:
     """Read every cell as text.
 
     `expect` names likely header cells. They find the header under title rows and the right sheet
@@ -80,11 +80,14 @@ def read_table(path: Path, expect: Collection[str] = ()) -> Table:
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: {suffix} files are not read; save it as .xlsx or CSV")
     if suffix == ".parquet":
-        return _table(path, _parquet(path), wanted)
-    if suffix in (".jsonl", ".ndjson"):
-        return _table(path, _json_lines(path), wanted)
-    records = _workbook(path, wanted) if suffix in (".xlsx", ".xlsm") else _delimited(path, wanted)
-    return _table(path, records, wanted)
+        records = _parquet(path)
+    elif suffix in (".jsonl", ".ndjson"):
+        records = _json_lines(path)
+    elif suffix in (".xlsx", ".xlsm"):
+        records = _workbook(path, wanted)
+    else:
+        records = _delimited(path, wanted)
+    return _table(path, islice(records, 1 if header_only else None), wanted)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

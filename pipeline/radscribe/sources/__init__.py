@@ -1,0 +1,1 @@
+"""Data sets as people have them, each mapped onto one table of studies."""

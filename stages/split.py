@@ -1,0 +1,14 @@
+"""Split by patient, apply the label budget, and keep held-out images out of the pool."""
+
+from radscribe.params import Params
+from radscribe.splits.split import split
+from stages.run import stage
+
+
+@stage
+def main(params: Params) -> None:
+    split(params.labeled_fraction, params.seed)
+
+
+if __name__ == "__main__":
+    main()
