@@ -36,7 +36,8 @@ def sides(labels: ReportLabels, finding: str) -> set[str]:
     }
 
 
-def _key_terms(labels: ReportLabels) -> set[str]:
+def key_terms(labels: ReportLabels) -> set[str]:
+    """The labels that are 1 in Zhou et al.'s binary vector: diseases, No Finding and patterns."""
     asserted = {disease for disease, status in labels.diseases.items() if status != "negative"}
     return asserted | labels.patterns
 
@@ -54,7 +55,7 @@ def finding_tally(
     drafted, cases = presence(drafts, names), presence(references, names)
     pairs = list(zip(drafts, references, strict=True))
     verdicts = [_side_verdicts(*pair) for pair in pairs]
-    wrong_terms = np.array([len(_key_terms(a) ^ _key_terms(b)) for a, b in pairs], float)
+    wrong_terms = np.array([len(key_terms(a) ^ key_terms(b)) for a, b in pairs], float)
     return {
         "studies": np.ones(len(pairs)),
         "drafted": drafted,
