@@ -1,0 +1,215 @@
+"""A small finished run whose right answers are known by construction."""
+
+import json
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+from radscribe import layout, schemas
+from radscribe.labeler import Labeler
+from radscribe.metrics import meteor
+from radscribe.metrics.audit import audit_run
+from radscribe.metrics.run import evaluate_run
+
+TAU = 0.75
+NORMAL = "The lungs are clear. No pneumothorax."
+SENTENCES = {
+    "Pleural Effusion": "There is a small left pleural effusion.",
+    "Cardiomegaly": "There is cardiomegaly.",
+    "Fracture": "There is a right rib fracture.",
+}
+MARKUP = '<script>document.title = "ran"</script><img src=x onerror="document.title = 1">'
+SPLITS = {"train": 24, "validation": 12, "test": 60, "pool": 40}
+
+
+def report(findings):
+    return " ".join([*(SENTENCES[name] for name in findings), NORMAL])
+
+
+def truth(n):
+    """Of 60 studies in a row, 20 have an effusion, 15 cardiomegaly and 3 a fracture."""
+    present = {"Pleural Effusion": n % 3 == 0, "Cardiomegaly": n % 4 == 1, "Fracture": n % 20 == 2}
+    return [name for name, has in present.items() if has]
+
+
+def student_draft(n):
+    """Misses the effusion of study 3, invents one in 4, and puts that of 6 on the wrong side."""
+    wrong = {3: [], 4: ["Pleural Effusion"]}
+    text = report(wrong.get(n, truth(n)))
+    return text.replace("left", "right") if n == 6 else text
+
+
+def teacher_draft(n):
+    return report([name for name in truth(n) if name != "Cardiomegaly"])
+
+
+def studies(split):
+    first = sum(list(SPLITS.values())[: list(SPLITS).index(split)])
+    return [
+        {
+            "study_id": f"{split}-{n:02}",
+            "patient_id": f"{split}-p{n // 2}",
+            "source": "phantom",
+            "image_path": f"{split}-{n:02}.png",
+            "image_rows": [first + n],
+            "views": ["frontal"],
+            "split": split,
+            "report": report(truth(n)) + (f" {MARKUP}" if (split, n) == ("test", 3) else ""),
+        }
+        for n in range(SPLITS[split])
+    ]
+
+
+def scored_pairs(number):
+    """Beam 0 is right and scores over tau. Beam 1 is wrong, and four pass in round 1."""
+    jitter = random.Random(number)
+    for n, study in enumerate(studies("pool")):
+        wrong = [] if truth(n) else ["Fracture"]
+        for beam, findings in enumerate([truth(n), wrong]):
+            passes = beam == 0 or (number == 1 and n % 10 == 0)
+            score = jitter.uniform(0.81, 0.95) if beam == 0 else jitter.uniform(0.3, 0.7)
+            yield {
+                **study,
+                "round": number,
+                "beam": beam,
+                "report": report(findings),
+                "log_prob": -1.0 - beam,
+                "findings": findings,
+                "medclip_score": 0.76 if passes and beam else score,
+                "cosine": score / 2.5,
+                "itm_prob": score,
+                "weight": 1.0,
+            }
+
+
+def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **provenance):
+    files = {
+        "train": layout.TRAIN,
+        "validation": layout.VALIDATION,
+        "test": layout.TEST,
+        "pool": layout.HIDDEN,
+    }
+    for split, path in files.items():
+        schemas.write(root / path, studies(split), schemas.REPORTED_STUDIES)
+    everyone = [study for split in SPLITS for study in studies(split)]
+    schemas.write(root / layout.STUDIES, everyone, schemas.STUDIES)
+    rejects = [{"source": "phantom", "item": f"line {n}", "reason": MARKUP} for n in (7, 9)]
+    schemas.write(root / layout.REJECTS, rejects, schemas.REJECTS)
+    labels = [
+        {"study_id": study["study_id"], "label": name, "status": "positive"}
+        for n, study in enumerate(studies("train"))
+        for name in truth(n)
+    ]
+    schemas.write(root / layout.LABELS, labels, schemas.LABELS)
+    schemas.write(root / layout.MENTIONS, labels, schemas.MENTIONS)
+    (root / layout.IMAGES).parent.mkdir()
+    noise = np.random.default_rng(0).integers(0, 256, (len(everyone), 32, 32), np.uint8)
+    np.save(root / layout.IMAGES, noise)
+
+    for one in map(layout.Round, (1, 2, 3)):
+        pairs = list(scored_pairs(one.number)) if one.number in open_rounds else []
+        schemas.write(root / one.scored, pairs, schemas.SCORED)
+        kept = [pair for pair in pairs if pair["medclip_score"] >= TAU]
+        schemas.write(root / one.selected, kept, schemas.SELECTED)
+    rounds = [
+        {
+            "round": n,
+            "best": n == best_round,
+            "scored_pairs": 80 if n else 0,
+            "selected_pairs": [0, 44, 40][n],
+            "score": 0.5 + n / 8,
+            "bleu_4": 0.5,
+            "f1_micro": 0.5 + n / 8,
+            "distinct_reports": 4 + n,
+            "abnormal_share": 0.5,
+        }
+        for n in (0, *open_rounds)
+    ]
+    schemas.write(root / layout.ROUNDS, rounds, schemas.ROUNDS)
+    predictions = [
+        {
+            "model": model,
+            "study_id": study["study_id"],
+            "report": draft(n),
+            "medclip_score": 0.8,
+            "predicted_findings": truth(n),
+            # Right about effusions, and the wrong way round about the rare fractures.
+            "probabilities": [
+                ("Pleural Effusion", float("Pleural Effusion" in truth(n))),
+                ("Cardiomegaly", 0.5),
+                ("Fracture", float("Fracture" not in truth(n))),
+            ],
+            "attention": [float(cell == n % 16) for cell in range(16)],
+            "nearest_study_id": "train-00",
+        }
+        for model, draft in (("best", best), ("teacher", teacher_draft if best_round else best))
+        for n, study in enumerate(studies("test"))
+    ]
+    schemas.write(root / layout.TEST_PREDICTIONS, predictions, schemas.TEST_PREDICTIONS)
+
+    provenance = {
+        "dataset": "phantom",
+        "synthetic": True,
+        "profile": "quick",
+        "generator": "guided",
+        "labeled_fraction": 0.375,
+        "labeled_studies": 24,
+        "validation_studies": 12,
+        "pool_studies": 40,
+        "seed": 0,
+        "round": best_round,
+        "borrowed": [],
+        "stopped": "Self-training ended at max_rounds.",
+        **provenance,
+    }
+    (root / layout.BEST).mkdir(parents=True)
+    (root / layout.BEST / "model.json").write_text(json.dumps({"provenance": provenance}))
+    (root / layout.PAGE).parent.mkdir()
+    (root / layout.SCORER_METRICS).write_text('{"w": 2.5, "auc": 0.8, "kept_share": 0.5}')
+    (root / layout.ENCODER_AUC).write_text(
+        "split,kind,label,cases,auc,threshold\n"
+        "validation,disease,Cardiomegaly,3,0.875,0.5\nvalidation,disease,Fracture,0,,0.5\n"
+    )
+
+
+def finish_run(root, **how):
+    """A run with the outs of evaluate and audit too."""
+    write_run(root, **how)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(meteor.shutil, "which", lambda _: None)
+        evaluation = evaluate_run(root, Labeler())[1]
+    (root / layout.EVALUATION).write_text(json.dumps(evaluation, allow_nan=False))
+    (root / layout.AUDIT).write_text(json.dumps(audit_run(root, Labeler()), allow_nan=False))
+    return root
+
+
+@pytest.fixture(scope="session")
+def labeler():
+    return Labeler()
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """Read only. Its path has characters that mean something in SQL, globs and Hive paths."""
+    return finish_run(tmp_path_factory.mktemp("run") / "o'brien [1]" / "round=9")
+
+
+@pytest.fixture
+def workspace(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "workspace")
+
+
+@pytest.fixture
+def make_run(tmp_path):
+    return lambda **how: finish_run(tmp_path / "made", **how)
+
+
+@pytest.fixture
+def no_java(monkeypatch, tmp_path):
+    """An empty PATH, which spares the seconds that METEOR takes."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", str(folder))
+    return folder

@@ -1,0 +1,120 @@
+import csv
+import json
+
+import pytest
+
+from radscribe.cli.evaluate import evaluate
+from radscribe.cli.export import export
+from radscribe.errors import InputError
+from radscribe.metrics.scorecard import METRIC_KEYS
+
+pytestmark = pytest.mark.usefixtures("no_java")
+
+REFERENCES = (
+    'study_id,report\n007,Cardiomegaly.\nb,"Clear lungs,\nno effusion."\n=c,Pneumothorax.\n'
+)
+PREDICTIONS = "study_id,report\n=c,\n007,Cardiomegaly.\nb,Clear lungs.\n"
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(predictions=PREDICTIONS, references=REFERENCES):
+        (tmp_path / "predictions.csv").write_text(predictions)
+        (tmp_path / "references.csv").write_text(references)
+        return tmp_path / "predictions.csv", tmp_path / "references.csv"
+
+    return write
+
+
+@pytest.fixture
+def result(files, capsys):
+    def run(*texts, **options):
+        evaluate(*files(*texts), as_json=True, **options)
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_rows_are_joined_on_study_id_and_metric_keys_are_at_the_top(result):
+    scores = result()
+    assert scores["f1_micro"] == pytest.approx(2 / 3)
+    assert set(METRIC_KEYS) <= scores.keys()
+    assert set(scores["baselines"]) == {"constant", "shuffled"}
+    assert "Empty drafts are scored as saying nothing: 1 of 3." in scores["warnings"]
+
+
+def test_a_spreadsheets_export_scores_as_the_clean_file_does(result):
+    saved = (
+        "\ufeffRun 7\r\n\r\nReport;Study ID\r\nClear lungs.;b\r\n;\r\nCardiomegaly.;007\r\n;=c\r\n"
+    )
+    assert result(saved) == result()
+
+
+def test_patient_ids_group_the_intervals(result):
+    with_patients = "study_id,patient_id,report\n007,p,Cardiomegaly.\nb,p,Clear.\n=c,,Edema.\n"
+    assert (result()["patients"], result(PREDICTIONS, with_patients)["patients"]) == (3, 2)
+
+
+def test_a_workspaces_phrases_add_findings(result, tmp_path):
+    (tmp_path / "phrases" / "mention").mkdir(parents=True)
+    (tmp_path / "phrases" / "mention" / "Azygos Lobe.txt").write_text("azygos lobe\n")
+    table = "study_id,report\na,There is an azygos lobe.\n"
+    (row,) = result(table, table, phrases=tmp_path / "phrases")["findings"]
+    assert (row["finding"], row["f1"]) == ("Azygos Lobe", 1)
+    with pytest.raises(InputError, match="is not a folder"):
+        result(phrases=tmp_path / "misspelt")
+
+
+def test_the_verdict_comes_first_and_warnings_go_to_standard_error(files, capsys):
+    evaluate(*files())
+    out, err = capsys.readouterr()
+    assert out.startswith("The model is no better than its own drafts shuffled")
+    assert "too few to judge" in out
+    assert "warning: METEOR is not scored" in err and "warning" not in out
+
+
+@pytest.mark.parametrize(
+    ("predictions", "message"),
+    [
+        (
+            PREDICTIONS.replace("007", "7"),
+            "predictions.csv lacks study_id 007; .* lacks study_id 7",
+        ),
+        (PREDICTIONS + "b,Again.\n", r"predictions.csv repeats study_id b \(lines 4, 5\)"),
+        (PREDICTIONS + ",Whose?\n", "predictions.csv has no study_id on line 5"),
+        (PREDICTIONS + "".join(f"x{n},A.\n" for n in range(25)), "x8, x9 and 15 more$"),
+        (PREDICTIONS.replace("report", "text"), "has no column report"),
+    ],
+)
+def test_ids_that_do_not_pair_up_are_named(predictions, message, files):
+    with pytest.raises(InputError, match=message):
+        evaluate(*files(predictions))
+
+
+def test_an_export_has_aligned_rows_with_integer_ids(files, tmp_path):
+    for _ in range(2):  # an earlier export may be replaced
+        export(*files(), tmp_path / "out")
+
+    def read(name):
+        return list(csv.reader((tmp_path / "out" / name).read_text().splitlines()))
+
+    header = ["study_id", "report", "original_id"]
+    assert read("predictions.csv") == [
+        header,
+        ["0", "Cardiomegaly.", "007"],
+        ["1", ".", "'=c"],
+        ["2", "Clear lungs.", "b"],
+    ]
+    assert read("references.csv") == [
+        header,
+        ["0", "Cardiomegaly.", "007"],
+        ["1", "Pneumothorax.", "'=c"],
+        ["2", "Clear lungs, no effusion.", "b"],
+    ]
+
+
+def test_an_export_never_replaces_the_users_files(files, tmp_path):
+    predictions, references = files()
+    with pytest.raises(InputError, match="name another folder"):
+        export(predictions, references, tmp_path)
+    assert predictions.read_text() == PREDICTIONS

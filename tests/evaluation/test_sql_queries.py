@@ -1,0 +1,134 @@
+import io
+import json
+import re
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from radscribe import layout, schemas
+from radscribe.cli.sql import sql
+from radscribe.errors import InputError
+from radscribe.queries import connect, views
+
+DOCS = (Path(__file__).parents[2] / "docs" / "queries.md").read_text()
+RECIPES = dict(re.findall(r"^#+ ([^\n]+)\n(?:(?!^#).)*?```sql\n(.*?)```", DOCS, re.M | re.S))
+
+
+def ask(workspace, heading):
+    with connect(workspace) as db:
+        return db.sql(RECIPES[heading]).fetchall()
+
+
+def test_every_recipe_and_view_in_the_docs_is_covered(finished):
+    assert len(RECIPES) == DOCS.count("```sql") == 7
+    listed = re.findall(r"^\| `(\w+)` \|[^|\n]+\|([^|\n]+)\|$", DOCS, re.M)
+    ready = views(connect(finished))
+    assert {name for name, _ in listed} == ready.keys()
+    for name, columns in listed:
+        assert set(re.findall(r"`(\w+)`", columns)) - {"scored"} <= set(ready[name])
+
+
+def test_what_another_tau_would_keep(finished):
+    kept = {tau: row for tau, *row in ask(finished, "What would another tau keep?")}
+    assert kept[Decimal("0.75")][:2] == [44, 40]
+    assert kept[Decimal("0.8")] == [40, 40, pytest.approx(23 / 40, abs=0.006)]
+
+
+def test_which_findings_get_filtered_out(finished):
+    assert ask(finished, "Which findings get filtered out?")[:3] == [
+        (1, "Fracture", 19, 0.21),
+        (1, "No finding", 40, pytest.approx(19 / 40, abs=0.006)),
+        (1, "Cardiomegaly", 10, 1),
+    ]
+
+
+def change_first_study(workspace, beam, findings):
+    path = workspace / layout.Round(2).scored
+    pairs = schemas.read(path)
+    pairs[beam]["findings"] = findings
+    schemas.write(path, pairs, schemas.SCORED)
+
+
+def test_where_beams_disagree(workspace):
+    change_first_study(workspace, 1, ["Pleural Effusion"])
+    rows = {row[:2]: row[2:4] for row in ask(workspace, "Where do beams disagree?")}
+    assert len(rows) == 79 and (2, "pool-00") not in rows
+    assert rows[1, "pool-00"] == ([["Pleural Effusion"], []], 0)
+
+
+def test_what_changed_between_rounds(workspace):
+    change_first_study(workspace, 0, ["Fracture"])
+    assert ask(workspace, "What changed between rounds?") == [
+        (2, "Cardiomegaly", 0, 0, 10),
+        (2, "Fracture", 1, 0, 2),
+        (2, "Pleural Effusion", 0, 1, 13),
+    ]
+
+
+def test_which_drafts_self_training_changed(finished):
+    rows = ask(finished, "Which test drafts did self-training change?")
+    study, reference, teacher, student = rows[0]
+    assert (len(rows), study) == (15 + 3, "test-01")
+    assert reference == student != teacher
+
+
+def test_how_many_training_reports_show_each_finding(finished):
+    assert ask(finished, "How many training reports show each finding?") == [
+        ("Pleural Effusion", 8),
+        ("Cardiomegaly", 6),
+        ("Fracture", 2),
+    ]
+
+
+def test_the_files_work_from_plain_duckdb(workspace, monkeypatch):
+    monkeypatch.chdir(workspace)
+    assert duckdb.sql(RECIPES["From plain DuckDB"]).fetchall() == [(1, 80, 40), (2, 80, 40)]
+
+
+def test_no_view_shows_a_hidden_report(workspace):
+    for path in (layout.HIDDEN, layout.INGESTED_REPORTS):
+        secret = [{"study_id": "pool-00", "report": "zebra"}]
+        schemas.write(workspace / path, secret, schemas.REPORTED_STUDIES)
+    with connect(workspace) as db:
+        assert "zebra" not in str([db.view(name).fetchall() for name in views(db)])
+
+
+def test_the_command_lists_views_and_prints_tables_and_json(finished, capsys, monkeypatch):
+    sql(workspace=finished)
+    assert "rejects: source, item, reason" in capsys.readouterr().out
+    sql("SELECT reference FROM predictions WHERE study_id = 'test-03'", finished)
+    assert 'onerror="document.title = 1">' in capsys.readouterr().out
+    query = "SELECT 1; SELECT round, findings FROM scored WHERE study_id = 'pool-09' AND beam = 0;"
+    monkeypatch.setattr("sys.stdin", io.StringIO(query))
+    sql("-", finished, as_json=True)
+    assert [json.loads(line) for line in capsys.readouterr().out.splitlines()] == [
+        {"round": number, "findings": ["Pleural Effusion", "Cardiomegaly"]} for number in (1, 2)
+    ]
+
+
+def test_csv_holds_every_row_as_text_and_survives_a_failed_query(finished, tmp_path):
+    out = tmp_path / "out.csv"
+    sql("SELECT range AS n, '=1+1' AS text FROM range(25000)", finished, csv=out)
+    with pytest.raises(InputError, match="Could not convert"):
+        sql("SELECT report::INT FROM scored", finished, csv=out)
+    lines = out.read_text().splitlines()
+    assert (len(lines), lines[0], lines[-1]) == (25001, "n,text", "24999,'=1+1")
+
+
+def test_mistakes_are_named(workspace, tmp_path):
+    with pytest.raises(InputError, match=r"This run has the views labels, .*studies"):
+        sql("FROM hidden", workspace)
+    with pytest.raises(InputError, match="holds no run"):
+        sql("FROM rounds", tmp_path)
+    (workspace / layout.ROUNDS).write_text("half a file")
+    with pytest.raises(InputError, match=r"rounds\.parquet is damaged"):
+        sql("FROM rounds", workspace)
+
+
+def test_a_run_that_stopped_early_has_the_views_of_its_stages(workspace):
+    for path in [layout.TEST_PREDICTIONS, *workspace.glob("data/rounds/*/selected.parquet")]:
+        (workspace / path).unlink()
+    ready = views(connect(workspace))
+    assert "scored" in ready and not {"pairs", "selected", "predictions"} & ready.keys()
