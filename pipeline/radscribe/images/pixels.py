@@ -45,7 +45,8 @@ def load(path: Path, size: int) -> Radiograph:
 
 def _read_picture(path: Path) -> NDArray[np.generic]:
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        # Given a name, Pillow maps an uncompressed TIFF, and then garbles one that is turned.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
             check_size(path, *image.size)
             white_is_zero = False
             if isinstance(image, TiffImageFile):

@@ -98,15 +98,17 @@ def _recognise(path: Path, asked: str, params: SourceParams) -> tuple[str, Path,
     root = _unwrapped(path)
     if asked == "auto":
         for kind, patterns in _MARKERS.items():
-            if any(next(root.glob(pattern), None) for pattern in patterns):
+            if any(any(root.glob(pattern)) for pattern in patterns):
                 return kind, root, None
+    masked = any((masks.parent / "images").is_dir() for masks in root.glob("*/masks"))
+    if masked and asked == "auto" and any(root.glob("*.metadata.xlsx")):
+        return "covid_radiography", root, None
     found = _listing_table(root, asked, params)
     if found:
         return found[0], root, found[1]
     if asked not in ("auto", "table"):
         raise InputError(f"dataset is {asked}, but {path} does not hold that data set's table")
-    masked = any((masks.parent / "images").is_dir() for masks in root.glob("*/masks"))
-    if masked and asked == "auto" and not next(root.glob("*/images/*.txt"), None):
+    if masked and asked == "auto" and not any(root.glob("*/images/*.txt")):
         return "covid_radiography", root, None
     return "folder", path, None
 

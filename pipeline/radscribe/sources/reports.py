@@ -1,5 +1,6 @@
 """From a report's text to the sections of an entry."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from radscribe.tables import decode
 
 TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
 
+# A sentence of three words or more before any header: findings that were given none.
+_OPENS_WITH_PROSE = re.compile(r"[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
 # What data frames, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
 
@@ -48,10 +51,17 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
         return entry
     texts = {role: scrub(text, cells.get("names", "")) for role, text in texts.items()}
     whole = texts.pop("report", "")
-    # A report with no headers is all that its author wrote, so it serves as either section.
-    sections = parse_sections(whole) or {"findings": whole, "impression": whole}
     own = {role: parse_sections(text).get(role, text) for role, text in texts.items()}
-    return add_sections(entry, {**sections, **own})
+    return add_sections(entry, {**_own_sections(whole), **own})
+
+
+def _own_sections(report: str) -> dict[str, str]:
+    sections = parse_sections(report)
+    if not sections:  # it is all that its author wrote, so it serves as either section
+        return {"findings": report, "impression": report}
+    if _OPENS_WITH_PROSE.match(report) and not re.search(r"(?i)\bfindings?\s*[:\n]", report):
+        return parse_sections(f"FINDINGS: {report}")
+    return sections
 
 
 def target(entry: Entry, section: str) -> str:

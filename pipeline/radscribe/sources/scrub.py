@@ -7,6 +7,7 @@ rules for English reports, not a certified de-identification.
 import re
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import pairwise
 
 REMOVED = "___"
 
@@ -34,10 +35,13 @@ _SECTION = re.compile(
 _STOP = r"(?<!\b(?i:dr|mr|ms|st))(?<!\b(?i:drs|mrs))(?<!\b(?i:prof))(?<!\b[A-Za-z])[.!?](?=\s|\Z)"
 _SENTENCE_END = re.compile(rf"{_STOP}|\n[ \t]{{0,9}}\n")
 _FIELD = re.compile(rf"{_any_of('fields')}[ \t]{{0,3}}[:#]\s{{0,80}}[^\n]*?(?:{_STOP}|$)", re.M)
-_SIGNATURE = re.compile(rf"(?:^|(?<=[.!?]\s))[ \t*(\[_=-]{{0,40}}{_any_of('signatures')}", re.M)
+# A line that starts in lower case after a word only goes on with a wrapped sentence.
+_START = r"(?:^(?!(?<=[a-z,]\n) ?[a-z])|(?<=[.!?]\s))"
+_SIGNATURE = re.compile(rf"{_START}[ \t*(\[_=-]{{0,40}}{_any_of('signatures')}", re.M)
 _CREDENTIAL = r"(?:M\.?D|D\.O|R\.?N|N\.P|PA-C|Ph\.?D|MBBS|MBChB|FRCR|FRANZCR|FRCPC)\b"
 _TOLD = re.compile(
     rf"{_any_of('communication')}|\b(?i:drs?|prof|professor)\b(?:\.|\s+[^\W\d])"
+    r"|\b(?i:reported|given|sent|phoned)\s+(?i:to)\s+(?!(?i:be|have)\b)[A-Z]"
     rf"|\b(?i:doctor)\s+[A-Z]|(?<=[\s,]){_CREDENTIAL}|, ?(?:DO|NP)\b"
 )
 _CLAUSE = re.compile(r"[,;(\[]|\s[-\u2013]\s|\n(?=[ \t]{0,9}[A-Z])|\s(?i:which|as)\s")
@@ -49,7 +53,8 @@ def scrub(report: str, names: str = "") -> str:
     """`names` holds those known from a DICOM header or the table, in any order or notation."""
     parts = _SECTION.split(report.replace("\r\n", "\n").replace("\r", "\n"))
     parts[::2] = map(_scrub_section, parts[::2])
-    known = {word.casefold() for word in _WORD.findall(names) if len(word) > 1} - _CLINICAL
+    known = {word.casefold() for word in _WORD.findall(names) if len(word) > 1}
+    known -= _CLINICAL | {"patient", "test"}  # what anonymisers put in place of a name
 
     def hide(word: re.Match[str]) -> str:  # a patient named May must not cost us "may be"
         return REMOVED if word[0][0].isupper() and word[0].casefold() in known else word[0]
@@ -73,13 +78,14 @@ def _scrub_section(section: str) -> str:
 
 def _without_name_lines(text: str) -> Iterator[str]:
     previous = ""
-    for line in text.split("\n"):
+    for line, following in pairwise([*text.split("\n"), ""]):
         words = line.strip()
         is_name = (
             (not previous or previous.endswith((".", ",")))  # else it may end a wrapped sentence
             and _NAME_LINE.fullmatch(words)
             and sum(word[0].isupper() for word in _WORD.findall(words)) >= 2
             and not _is_clinical(words)
+            and not (words.isupper() and following.isupper() and "," not in words)
             and not _SIGNATURE.match(words)
             and words != text.strip()
         )

@@ -61,7 +61,7 @@ def _conflict(entries: list[Entry], section: str) -> str:
     """Nothing says which row is the right one, so none is used."""
     if len(entries) < 2:
         return ""
-    values = {
+    values: dict[str, set[str] | set[str | None]] = {
         "patients": {pseudonym(entry.patient_id) for entry in entries if entry.patient_id},
         "reports": {reports.target(entry, section) for entry in entries} - {""},
         "splits": {entry.split for entry in entries} - {None, "pool"},

@@ -1,5 +1,6 @@
 """A user's own table: a row per image, or a hospital's sheet with a row per study."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -57,6 +58,8 @@ def _entries(
     source: Source, table: Table, roles: dict[str, str]
 ) -> Iterator[tuple[Entry, dict[str, str]]]:
     has_split = "split" in roles and any(row[roles["split"]] for row in table.rows)
+    written = {row[roles["image"]].replace("\\", "/") for row in table.rows if "image" in roles}
+    namesakes = Counter(map(stem, written))
     for index, row in enumerate(table.rows):
         cells = {role: row[column] for role, column in roles.items()}
         for role in ("study_id", "patient_id", "split"):
@@ -66,9 +69,10 @@ def _entries(
         where = f"{table.path.name}, line {table.line(index)}"
         key = next((cells[role] for role in columns.KEYS if cells.get(role)), "")
         study_id = cells["study_id"] or cells.get("accession") or cells.get("study_uid")
+        name = key.replace("\\", "/")
         entry = Entry(
             item=f"{where}: {key[:300]}",
-            study_id=study_id or stem(key.replace("\\", "/")) or where,
+            study_id=study_id or (name if namesakes[stem(name)] > 1 else stem(name)) or where,
             patient_id=cells["patient_id"],
             view=attributes.parse_view(cells.get("view", "")),
             age=attributes.parse_age(cells.get("age", "")),

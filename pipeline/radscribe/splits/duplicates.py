@@ -14,8 +14,10 @@ from scipy.ndimage import gaussian_filter
 from radscribe.images.store import Pixels
 from radscribe.progress import track
 
-COARSE_LIKENESS = 0.85
-FINE_LIKENESS = 0.9
+COARSE_LIKENESS = 0.96
+FINE_LIKENESS = 0.85
+# A store under 64 pixels a side has lost most of the detail in which two chests differ.
+FINE_LIKENESS_WHEN_SMALL = 0.96
 
 _COARSE_SIDE, _FINE_SIDE = 16, 64
 _CANDIDATES = 3
@@ -31,6 +33,7 @@ def find_copies(
     if not rows or not originals:
         return {}
     known = np.concatenate([coarse([read(row) for row in part]) for part in _batches(originals)])
+    enough = FINE_LIKENESS if len(read(rows[0])) >= _FINE_SIDE else FINE_LIKENESS_WHEN_SMALL
     copies = {}
     for part in track(list(_batches(rows)), "Looking for copies of held-out images"):
         images = [read(row) for row in part]
@@ -42,7 +45,7 @@ def find_copies(
             best = [originals[i] for i in near[np.argsort(-likeness[near])[:_CANDIDATES]]]
             details = fine([image, *map(read, best)])
             scores = details[1:] @ details[0]
-            if scores.max() >= FINE_LIKENESS:
+            if scores.max() >= enough:
                 copies[row] = best[int(scores.argmax())]
     return copies
 

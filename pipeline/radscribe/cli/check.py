@@ -1,0 +1,88 @@
+"""`radscribe check`: a look at a data set, without training."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from radscribe import layout
+from radscribe.errors import InputError
+
+if TYPE_CHECKING:
+    from radscribe.params.data import DataParams, ImageParams
+
+_SIZE = 128
+
+
+def check(
+    data_root: Annotated[
+        Path | None,
+        typer.Argument(help="A folder or a table. Without it, what params.yaml names."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-S",
+            metavar="NAME=VALUE",
+            help="Set dataset, pools, report_section or a source param, as for `dvc exp run`.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option(help="The folder for the rejects and the contact sheet.")
+    ] = layout.CHECK,
+) -> None:
+    """Read a data set as a run would, and show its studies, findings and rejects."""
+    from radscribe.sources.catalogue import OPENI_DOWNLOAD
+    from radscribe.sources.download import fetch_openi
+    from radscribe.splits.overview import look
+
+    data, images = _params(data_root, settings or [])
+    if data.dataset == "phantom" and not (layout.PHANTOM / "studies.csv").is_file():
+        raise InputError("the phantoms are not drawn yet: run `dvc repro phantom`, or give a path")
+    if data.dataset == "openi" and data.data_root is None:
+        fetch_openi(OPENI_DOWNLOAD, data.source)
+    overview = look(data, images, output)
+    print(overview.text)
+    if overview.problems:
+        raise InputError("a run would stop: " + "\n".join(overview.problems))
+
+
+def _params(data_root: Path | None, settings: list[str]) -> tuple["DataParams", "ImageParams"]:
+    from pydantic import ValidationError
+
+    from radscribe.params import load
+    from radscribe.params.data import DataParams, ImageParams
+
+    images = ImageParams(size=_SIZE, lateral=False)
+    raw: dict[str, Any] = {"dataset": "auto", "pools": [], "report_section": "findings"}
+    raw["data_root"] = data_root and str(data_root)
+    if data_root is None and Path("params.yaml").is_file():
+        params = load()
+        raw, images = params.data.model_dump(), params.sizes.images
+    elif data_root is None and not settings:
+        raise InputError("there is no params.yaml here: give the path of a data set")
+    for setting in settings:
+        _apply(raw, setting)
+    try:
+        return DataParams.model_validate(raw), images
+    except ValidationError as error:
+        mistakes = (
+            ": ".join(filter(None, [".".join(map(str, e["loc"])), e["msg"]]))
+            for e in error.errors()
+        )
+        raise InputError("; ".join(mistakes).replace("Value error, ", "")) from None
+
+
+def _apply(raw: dict[str, Any], setting: str) -> None:
+    import yaml
+
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"-S {setting}: write NAME=VALUE")
+    *groups, key = name.lstrip("+").split(".")
+    try:
+        for group in groups:
+            raw = raw.setdefault(group, {})
+        raw[key] = yaml.safe_load(value)
+    except (yaml.YAMLError, TypeError, AttributeError):
+        raise InputError(f"-S {setting}: that is not a param and a YAML value") from None
