@@ -3,18 +3,12 @@
 This shallow structure stands in for a dependency parse. Positions count words.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from radscribe.labeler.labels import POSITIVE
-from radscribe.labeler.lexicon import Grammar, Role, Statement
-
-# Rules look about within a sentence, so bounding it keeps time linear in a report's length.
-MAX_SENTENCE_WORDS = 150
+from radscribe.labeler.lexicon import Grammar, Statement
 
 LISTING = ("comma", "and", "or", "slash", "versus")
-_CUES = ("negative", "removed", "uncertain", "hypothetical")
 
 
 @dataclass(slots=True, eq=False)
@@ -29,10 +23,13 @@ class Hit:
     status: str = POSITIVE
     cue: str | None = None
     dropped: bool = False
-    attributes: dict[str, str | None] = field(default_factory=dict)
+    side: str | None = None
+    zone: str | None = None
+    severity: str | None = None
 
 
-class Term(NamedTuple):
+@dataclass(slots=True)
+class Term:
     """A phrase of cues.toml, found."""
 
     start: int
@@ -57,61 +54,55 @@ class Part:
         return any(mark.name == name for mark in self.marks)
 
 
-def split(words: list[str], start: int, end: int, hits: list[Hit], rules: Grammar) -> list[Part]:
-    """Cut the sentence `words[start:end]`, and give each part its hits, cues and marks."""
+def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
+    """Cut a sentence, whose last word is its full stop. Each part gets its hits, cues and marks."""
+    end = len(words) - 1
     inside = {i for hit in hits for i in range(hit.start, hit.end)}
     ends = {hit.end for hit in hits}
-    part = Part("", start)
-    parts = [part]
-
-    def cut(joint: str, before: int, after: int) -> Part:
-        if part.start == before and len(parts) > 1:  # ", and" is one joint
-            if part.joint != "turn" and (joint != "comma" or part.joint == "colon"):
-                part.joint = joint
-            part.start = after
-            return part
-        part.end = before
-        parts.append(Part(joint, after, after_comma=joint == "comma"))
-        return parts[-1]
-
-    for first, last, role in _roles(words, start, end, inside, rules):
-        if role.kind == "joints":
-            part = cut(role.name, first, last)
-            continue
-        term = Term(first, last, role.kind, role.name, " ".join(words[first:last]))
-        if role.kind in _CUES:
-            part.cues.append(term)
-        elif role.name == "endings":
-            ends.add(last)
-        else:
-            # Lines without full stops run together: "no pneumothorax small left effusion".
-            runs_on = role.name in ("affirming", "placing") and first in ends and first > part.start
-            if runs_on and any(hit.start >= last for hit in hits) and _is_denial(part):
-                part = cut("turn", first, first)
-            part.marks.append(term)
-            if part.verb is None and role.name.endswith("verbs"):
-                part.verb = term
+    parts = [part := Part("", 0)]
+    for first, last, roles in rules.roles.longest(words, 0, end + 1):
+        # A cue may end in the mark that follows it: "is difficult to exclude, ...".
+        takes_comma = words[last - 1] == "," and last - first > 1
+        last = min(last - takes_comma, end)
+        for kind, name in roles:
+            if first in inside and kind != "words":
+                continue
+            if kind == "joints":
+                if name != "comma" or words[first - 1] not in rules.adjectives:
+                    part = _cut(parts, name, first, last)
+            elif kind != "words":
+                part.cues.append(Term(first, last, kind, name, " ".join(words[first:last])))
+            elif name == "endings":
+                ends.add(last)
+            else:
+                # Lines without full stops run together: "no pneumothorax small left effusion".
+                runs_on = name in ("affirming", "placing") and first in ends and first > part.start
+                if runs_on and hits[-1].start >= last and _is_denial(parts):
+                    part = _cut(parts, "turn", first, first)
+                part.marks.append(mark := Term(first, last, kind, name, words[first]))
+                if part.verb is None and name.endswith("verbs"):
+                    part.verb = mark
+        if takes_comma:
+            part = _cut(parts, "comma", last, last + 1)
     part.end = end
     _deal(hits, parts)
-    return _part_headings(parts) if ":" in words[start:end] else parts
+    return _part_headings(parts) if ":" in words else parts
 
 
-def _roles(
-    words: list[str], start: int, end: int, inside: set[int], rules: Grammar
-) -> Iterator[tuple[int, int, Role]]:
-    # A cue may end in the mark that follows it ("is difficult to exclude."), so look one word on.
-    for first, last, roles in rules.roles.longest(words, start, min(end + 1, len(words))):
-        if first == end or (first in inside and roles[0].kind != "words"):
-            continue
-        takes_comma = words[last - 1] == "," and last - first > 1
-        for role in roles:
-            yield first, min(last - takes_comma, end), role
-        if takes_comma:
-            yield last - 1, last, Role("joints", "comma")
+def _cut(parts: list[Part], joint: str, before: int, after: int) -> Part:
+    part = parts[-1]
+    if part.start == before and len(parts) > 1:  # ", and" is one joint
+        if part.joint not in ("turn", "colon") and joint != "comma":
+            part.joint = joint
+        part.start = after
+    else:
+        part.end = before
+        parts.append(Part(joint, after, after_comma=joint == "comma"))
+    return parts[-1]
 
 
-def _is_denial(part: Part) -> bool:
-    return any(cue.kind == "negative" for cue in part.cues)
+def _is_denial(parts: list[Part]) -> bool:
+    return any(cue.kind == "negative" for part in parts for cue in part.cues)
 
 
 def _deal(hits: list[Hit], parts: list[Part]) -> None:

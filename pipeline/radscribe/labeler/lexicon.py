@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from radscribe.errors import InputError
 from radscribe.labeler.labels import CHEXPERT_NAMES, DISEASES, NEGATIVE, POSITIVE, UNCERTAIN
-from radscribe.labeler.phrases import Phrases, spellings
+from radscribe.labeler.phrases import Phrases, sentence_end, spellings
 from radscribe.tables import decode
 
 T = TypeVar("T")
@@ -25,12 +25,19 @@ class Role(NamedTuple):
     name: str
 
 
+class LookAlike(NamedTuple):
+    """What a phrase of an unmention file stands for."""
+
+    label: str
+
+
 @dataclass(frozen=True, eq=False)
 class Statement:
     """An entry of statements.toml. The states' values are statuses."""
 
     label: str
     states: Phrases[str]
+    fillers: frozenset[str]
     yields_to: frozenset[str]
 
 
@@ -60,7 +67,9 @@ class Grammar:
 
     def __init__(self) -> None:
         cues = read_toml("cues")
-        self.abbreviations = frozenset(cues.pop("abbreviations").split())
+        self.sentence_end = sentence_end(cues.pop("abbreviations").split())
+        self.placeholders = frozenset(cues.pop("placeholders").split())
+        self.adjectives = frozenset(cues.pop("adjectives").split())
         self.roles = trie(
             (Role(kind, name), phrases)
             for kind, table in cues.items()
@@ -68,10 +77,10 @@ class Grammar:
         )
 
         statements = read_toml("statements")
-        self.statement_fillers = frozenset(statements["fillers"].split())
-        self.subjects = trie(
-            (_statement(entry), entry["subjects"]) for entry in statements["statement"]
-        )
+        self.subjects = {
+            _statement(entry, statements["fillers"]): entry["subjects"]
+            for entry in statements["statement"]
+        }
 
         self.sites: dict[tuple[str, ...], Site] = {}
         for entry in read_toml("sites")["site"]:
@@ -100,9 +109,10 @@ class Grammar:
 grammar = cache(Grammar)
 
 
-def _statement(entry: dict[str, Any]) -> Statement:
+def _statement(entry: dict[str, Any], fillers: str) -> Statement:
     states = trie((status, entry.get(status, ())) for status in (POSITIVE, UNCERTAIN, NEGATIVE))
-    return Statement(entry["label"], states, frozenset(entry.get("yields_to", ())))
+    between = frozenset(fillers.split() + entry.get("fillers", "").split())
+    return Statement(entry["label"], states, between, frozenset(entry.get("yields_to", ())))
 
 
 def _key(name: str) -> str:
@@ -115,12 +125,12 @@ class Diseases:
     def __init__(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
         self._names = {_key(name): name for name in DISEASES}
         self._names |= {_key(theirs): ours for ours, theirs in CHEXPERT_NAMES.items()}
-        self.mentions: Phrases[str] = Phrases()
-        self.unmentions: Phrases[str] = Phrases()
-        for folder, phrases in (("mention", self.mentions), ("unmention", self.unmentions)):
+        self.phrases: Phrases[str | Statement | LookAlike] = trie(grammar().subjects.items())
+        for folder, meaning in (("mention", str), ("unmention", LookAlike)):
             for path in _files(VOCABULARY / folder):
+                label = self._names[_key(path.stem)]
                 for words in _read_phrases(path, path.read_text(encoding="utf-8")):
-                    phrases.add(words, self._names[_key(path.stem)])
+                    self.phrases.add(words, meaning(label))
         for path in _files(mention_dir):
             self._add_mentions(path)
         for path in _files(unmention_dir):
@@ -145,8 +155,10 @@ class Diseases:
         for words in phrases:
             # CheXpert's own lists hold bare subjects ("the heart"), which need a state here.
             subject = words[1:] if words[0] == "the" else words
-            if not any(s.label == label for s in grammar().subjects.get(subject)):
-                self.mentions.add(words, label, open_ended=True)
+            if not any(
+                isinstance(s, Statement) and s.label == label for s in self.phrases.get(subject)
+            ):
+                self.phrases.add(words, label, open_ended=True)
 
     def _add_unmentions(self, path: Path) -> None:
         if _key(path.stem) not in self._names:
@@ -155,7 +167,7 @@ class Diseases:
                 f"name it after one of {', '.join(self.names)}"
             )
         for words in _read_users(path):
-            self.unmentions.add(words, self._names[_key(path.stem)], open_ended=True)
+            self.phrases.add(words, LookAlike(self._names[_key(path.stem)]), open_ended=True)
 
 
 def _files(folder: Path | None) -> Iterator[Path]:

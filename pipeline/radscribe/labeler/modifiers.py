@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from radscribe.labeler.clauses import Hit, Part
+from radscribe.labeler.clauses import Hit, Part, Term
 from radscribe.labeler.lexicon import Grammar
 
 # A modifier's first word, the word after its last, and its (attribute, value) pairs.
@@ -11,7 +11,7 @@ _SEVERITIES = ("mild", "moderate", "severe")
 
 
 def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
-    found = list(rules.modifiers.longest(words, parts[0].start, parts[-1].end))
+    found = rules.modifiers.longest(words, 0, len(words))
     if not found:
         return
     owned: dict[Hit, list[_Modifier]] = {hit: [] for part in parts for hit in part.hits}
@@ -27,10 +27,12 @@ def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
     for hit, modifiers in owned.items():
         if hit.statement:  # its subject may lie in another part than its state
             modifiers += [m for m in found if hit.start <= m[0] < hit.end]
-        hit.attributes = _combine(modifiers)
+        if modifiers:
+            _combine(hit, modifiers)
         if hit.label in rules.midline:
-            hit.attributes["side"] = hit.attributes["zone"] = None
-    _share_places(parts, owned, rules)
+            hit.side = hit.zone = None
+    if len(owned) > 1:
+        _share_places(parts, owned, rules)
 
 
 def _owners(part: Part, modifier: _Modifier) -> list[Hit]:
@@ -41,12 +43,16 @@ def _owners(part: Part, modifier: _Modifier) -> list[Hit]:
     before = [hit for hit in part.hits if hit.end <= at]
     after = [hit for hit in part.hits if hit.start > at]
     if before and after:
-        turns = [t for t in (*part.cues, *part.marks) if t.name not in ("placing", "affirming")]
+        turns = [t for t in (*part.cues, *part.marks) if _starts_phrase(t)]
         if any(modifier[1] <= term.start < after[0].start for term in turns):
             after = []
     if after:
         return [hit for hit in after if hit.start == after[0].start]
     return [hit for hit in before if hit.end == before[-1].end]
+
+
+def _starts_phrase(term: Term) -> bool:
+    return term.name not in ("placing", "affirming") or term.text in ("a", "an", "the")
 
 
 def _is_loose(words: list[str], part: Part, modifiers: list[_Modifier], rules: Grammar) -> bool:
@@ -74,23 +80,27 @@ def _owners_of_loose(words: list[str], parts: list[Part], place: int, rules: Gra
     return after.hits[:1] if after else before.hits[-1:] if before else []
 
 
-def _combine(modifiers: list[_Modifier]) -> dict[str, str | None]:
-    pairs = {pair for modifier in modifiers for pair in modifier[2]}
-    sides, zones, severities = (
-        [value for name, value in pairs if name == attribute]
-        for attribute in ("side", "zone", "severity")
-    )
-    if "both" in sides:  # a plural such as "lower lobes" yields to a side that is named
-        sides = [side for side in sides if side != "both"] or ["bilateral"]
-    return {
-        "side": "bilateral" if len(sides) > 1 else sides[0] if sides else None,
-        "zone": zones[0] if len(zones) == 1 else None,
-        "severity": max(severities, key=_SEVERITIES.index, default=None),
+def _combine(hit: Hit, modifiers: list[_Modifier]) -> None:
+    values: dict[str, set[str]] = {
+        "side": set(),
+        "zone": set(),
+        "severity": set(),
+        "neutral": set(),
     }
+    for _, _, pairs in modifiers:
+        for attribute, value in pairs:
+            values[attribute].add(value)
+    if sides := values["side"]:
+        sides.discard("both")  # a plural such as "lower lobes" yields to a side that is named
+        hit.side = sides.pop() if len(sides) == 1 else "bilateral"
+    if len(values["zone"]) == 1:
+        hit.zone = values["zone"].pop()
+    if values["severity"]:
+        hit.severity = max(values["severity"], key=_SEVERITIES.index)
 
 
 def _share_places(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules: Grammar) -> None:
-    """ "Left basilar opacity, likely atelectasis" places both; so does "scar or nodule at left"."""
+    """One place may serve two mentions: "left opacity, likely scar", "scar or nodule at left"."""
     pairs = list(pairwise((part, hit) for part in parts for hit in part.hits))
     for (left_part, left), (part, hit) in pairs:
         bare = hit.start == part.start
@@ -111,12 +121,9 @@ def _share_places(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules: G
 
 
 def _lend(source: Hit, target: Hit, rules: Grammar) -> None:
-    if target.label in rules.independent and target.label != source.label:
+    if target.label != source.label and {target.label, source.label} & rules.independent:
         return
-    if source.label in rules.independent and target.label != source.label:
-        return
-    ours, theirs = target.attributes, source.attributes
-    if ours["side"] in (None, theirs["side"]):
-        ours["side"] = theirs["side"]
-        if ours["zone"] is None and target.label not in rules.pleural:
-            ours["zone"] = theirs["zone"]
+    if target.side in (None, source.side):
+        target.side = source.side
+        if target.zone is None and target.label not in rules.pleural:
+            target.zone = source.zone

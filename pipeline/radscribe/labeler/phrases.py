@@ -1,18 +1,14 @@
 """Words, and phrases of words: how they are written down and how they are found."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 # Hyphens, brackets and the gaps that de-identification leaves (XXXX, ___) are not tokens, and all
 # white space is alike, so that none of them can change a label.
-TOKEN = re.compile(
-    r"(?<![^\W_])(?!x{3,}(?![^\W_]))(?:\d+(?:\.\d+)+[^\W_]*|[^\W_]+(?:'[st]\b)?)"
-    r"|(?<!\S)\.\d+|[.,;:?!/&+=\u2022]|(?<!\S)[-*](?!\S)|(?<=\s\d)\)"
-)
-STOPS = frozenset(".;!)*\u2022")
+TOKEN = re.compile(r"\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)|[.,:?/&+=]|-(?<!\S-)(?!\S)")
 MAX_SPELLINGS = 10_000
 
 _CHOICE = re.compile(r"\(([^()]*)\)")
@@ -21,12 +17,20 @@ _VALUES, _STEMS = 0, 1  # keys of a trie's node that no word can equal
 
 
 def lower(text: str) -> str:
-    """Lower case, character for character, so that offsets hold."""
+    """Lower case, character for character, so that offsets hold. Underscores become spaces."""
     if not text.isascii():
         # The dotted capital I is the one letter whose lower case is longer.
         for odd, plain in ("\u0130i", "\u2019'", "\u2013-", "\u2014-"):
             text = text.replace(odd, plain)
-    return text.lower()
+    return text.lower().replace("_", " ")
+
+
+def sentence_end(abbreviations: list[str]) -> re.Pattern[str]:
+    """Matches the one character that ends a sentence or marks a list's next item."""
+    unabbreviated = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in abbreviations)
+    return re.compile(
+        rf"[.;!*)\u2022](?:(?<![.)])|(?<=\s\d\))|(?<=\.)(?!(?<![^\d\s]\.)\d){unabbreviated})"
+    )
 
 
 def words_of(text: str) -> list[str]:
@@ -55,9 +59,6 @@ class Phrases(Generic[T]):
     def __init__(self) -> None:
         self._root: dict[Any, Any] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._root)
-
     def add(self, words: Sequence[str], value: T, *, open_ended: bool = False) -> None:
         """An open-ended phrase takes a plural, or any ending if its last word is long enough."""
         *first, last = words
@@ -80,9 +81,9 @@ class Phrases(Generic[T]):
             node = node[word]
         return node.get(_VALUES, [])
 
-    def longest(self, words: list[str], start: int, end: int) -> Iterator[tuple[int, int, list[T]]]:
+    def longest(self, words: list[str], start: int, end: int) -> list[tuple[int, int, list[T]]]:
         """Matches that do not overlap: the one that starts first, and then the longest."""
-        root, done = self._root, start
+        root, done, found = self._root, start, []
         for first in range(start, end):
             if words[first] in root and first >= done:
                 node, last, values = root[words[first]], first + 1, None
@@ -93,23 +94,25 @@ class Phrases(Generic[T]):
                         break
                     node, last = node[words[last]], last + 1
                 if values:
-                    yield first, done, values
+                    found.append((first, done, values))
+        return found
 
-    def every(self, words: list[str]) -> Iterator[tuple[int, int, T]]:
+    def every(self, words: list[str]) -> list[tuple[int, int, T]]:
         """All matches, in the order of their first words."""
-        root, end = self._root, len(words)
-        open_ended = _STEMS in root
+        root, end, found = self._root, len(words), []
+        stems = root.get(_STEMS)
         for first, word in enumerate(words):
-            if open_ended or word in root:
+            if word in root or (stems and word[:_STEM] in stems):
                 node = root
                 for last in range(first, end):
                     word = words[last]
                     if _STEMS in node:
                         for stem, value in node[_STEMS].get(word[:_STEM], ()):
                             if word.startswith(stem):
-                                yield first, last + 1, value
+                                found.append((first, last + 1, value))
                     if word not in node:
                         break
                     node = node[word]
                     for value in node.get(_VALUES, ()):
-                        yield first, last + 1, value
+                        found.append((first, last + 1, value))
+        return found

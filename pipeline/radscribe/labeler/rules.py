@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from radscribe.errors import InputError
-from radscribe.labeler import clauses, modifiers, scope, sites, statements
-from radscribe.labeler.clauses import MAX_SENTENCE_WORDS, Hit
+from radscribe.labeler import sentences
 from radscribe.labeler.labels import (
     NEGATIVE,
     NO_FINDING,
@@ -17,10 +16,14 @@ from radscribe.labeler.labels import (
     ReportLabels,
 )
 from radscribe.labeler.lexicon import Diseases, grammar
-from radscribe.labeler.phrases import STOPS, TOKEN, lower
-from radscribe.labeler.sections import observed_spans, says_something
+from radscribe.labeler.phrases import lower
+from radscribe.labeler.sections import observed_spans
 
 MAX_REPORT_CHARACTERS = 1_000_000
+
+# Reports are written from templates, and beams differ by a word, so most sentences come again.
+_REMEMBERED_SENTENCES = 20_000
+_LONGEST_REMEMBERED = 300
 
 _RANK = {NEGATIVE: 0, UNCERTAIN: 1, POSITIVE: 2}
 
@@ -28,7 +31,7 @@ _RANK = {NEGATIVE: 0, UNCERTAIN: 1, POSITIVE: 2}
 class Labeler:
     """Labels reports with the built-in phrases and those in `phrases_dir`.
 
-    That folder may hold `mention/<Label>.txt` and `unmention/<Label>.txt`. A new name adds a disease.
+    It may hold `mention/<Label>.txt` and `unmention/<Label>.txt`. A new name adds a disease.
     """
 
     def __init__(self, phrases_dir: Path | None = None) -> None:
@@ -47,6 +50,7 @@ class Labeler:
     def _load(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
         self._rules = grammar()
         self._phrases = Diseases(mention_dir, unmention_dir)
+        self._remembered: dict[str, sentences.Reading] = {}
         self.diseases: tuple[str, ...] = self._phrases.names
         self.patterns: tuple[str, ...] = self._rules.patterns
 
@@ -57,91 +61,32 @@ class Labeler:
                 f"a report has {len(text):,} characters, and the labeler reads up to "
                 f"{MAX_REPORT_CHARACTERS:,}"
             )
-        lowered = lower(text)
-        mentions, signs, patterns, spoke = [], [], set[str](), False
-        pattern_of = self._rules.pattern_of
-        for start, end in observed_spans(lowered):
-            tokens = list(TOKEN.finditer(lowered, start, end))
-            words = [token[0] for token in tokens]
-            spoke = spoke or says_something(words)
-            patterns.update(pattern_of[word] for word in pattern_of.keys() & words)
-            for hit in self._read([*words, "."]):
-                first, last = tokens[hit.start].start(), tokens[hit.end - 1].end()
-                mention = Mention(
-                    hit.label, first, last, text[first:last], hit.status, hit.cue, **hit.attributes
-                )
-                mentions.append(mention)
-                if hit.statement and hit.statement.yields_to:
-                    signs.append(mention)
+        mentions, signs, patterns, spoke = [], [], [], False
+        for offset, sentence in self._sentences(lower(text)):
+            reading = self._remembered.get(sentence) or self._read(sentence)
+            patterns += reading.patterns
+            spoke |= reading.says_something
+            for label, start, end, details, mere_sign in reading.findings:
+                start, end = offset + start, offset + end
+                mentions.append(Mention(label, start, end, text[start:end], *details))
+                if mere_sign:
+                    signs.append(mentions[-1])
         return _aggregate(_without_denied(mentions, signs), frozenset(patterns), spoke)
 
-    def _read(self, words: list[str]) -> Iterator[Hit]:
-        """The mentions among these words, with their statuses and attributes."""
-        hits, rules, taken = self._find(words), self._rules, 0
-        for start, end in self._sentences(words):
-            first = taken
-            while taken < len(hits) and hits[taken].start < end:
-                taken += 1
-            if first == taken:
-                continue
-            own = hits[first:taken]
-            parts = clauses.split(words, start, end, own, rules)
-            sites.drop_look_alikes(words, parts, rules)
-            statements.complete(words, parts, rules)
-            scope.decide(words, parts)
-            modifiers.attach(words, parts, rules)
-            _drop_explained_signs(own)
-            yield from (hit for hit in own if not hit.dropped)
+    def _sentences(self, lowered: str) -> Iterator[tuple[int, str]]:
+        for start, end in observed_spans(lowered):
+            for sentence in self._rules.sentence_end.split(lowered[start:end]):
+                if sentence.strip():
+                    yield start, sentence
+                start += len(sentence) + 1
 
-    def _sentences(self, words: list[str]) -> Iterator[tuple[int, int]]:
-        start = 0
-        for end in [i for i, word in enumerate(words) if word in STOPS]:
-            if end + 1 < len(words) and self._is_abbreviation(words, end):
-                continue
-            while end - start > MAX_SENTENCE_WORDS:
-                yield start, start + MAX_SENTENCE_WORDS
-                start += MAX_SENTENCE_WORDS
-            yield start, end
-            start = end + 1
-
-    def _is_abbreviation(self, words: list[str], stop: int) -> bool:
-        return words[stop] == "." and words[stop - 1] in self._rules.abbreviations
-
-    def _find(self, words: list[str]) -> list[Hit]:
-        """Phrases and subjects in order, with overlapping ones of a label joined."""
-        hits: list[Hit] = []
-        latest: dict[str, Hit] = {}
-        for start, end, label in self._phrases.mentions.every(words):
-            if label in latest and start < latest[label].end:
-                latest[label].end = max(end, latest[label].end)
-            else:
-                latest[label] = Hit(label, start, end, start)
-                hits.append(latest[label])
-        for start, end, statement in self._rules.subjects.every(words):
-            subject = latest.get(statement.label)
-            if subject and subject.statement and start < subject.end:
-                subject.end = max(end, subject.end)
-            else:
-                latest[statement.label] = Hit(statement.label, start, end, start, statement)
-                hits.append(latest[statement.label])
-        hits.sort(key=lambda hit: hit.start)
-        look_alikes = {
-            (label, i)
-            for start, end, label in self._phrases.unmentions.every(words)
-            for i in range(start, end)
-        }
-        if look_alikes:
-            for hit in hits:
-                covered = [(hit.label, i) in look_alikes for i in range(hit.start, hit.end)]
-                # A look-alike inside a longer phrase leaves it be: "pleural and pericardial ...".
-                hit.dropped = covered[0] or (any(covered) and hit.end - hit.start < 3)
-        return hits
-
-
-def _drop_explained_signs(sentence: list[Hit]) -> None:
-    for sign in sentence:
-        if sign.statement and (causes := sign.statement.yields_to):
-            sign.dropped |= any(hit.label in causes and hit.status != NEGATIVE for hit in sentence)
+    def _read(self, sentence: str) -> sentences.Reading:
+        reading = sentences.read(sentence, self._phrases, self._rules)
+        if len(sentence) <= _LONGEST_REMEMBERED:
+            if len(self._remembered) >= _REMEMBERED_SENTENCES:
+                self._remembered.clear()
+            self._remembered[sentence] = reading
+        return reading
 
 
 def _without_denied(mentions: list[Mention], signs: list[Mention]) -> list[Mention]:

@@ -1,5 +1,8 @@
 """Which mentions each cue reaches, and so their statuses."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 from radscribe.labeler.clauses import LISTING, Hit, Part, Term
 from radscribe.labeler.labels import NEGATIVE, POSITIVE, SUPPORT_DEVICES, UNCERTAIN
 
@@ -82,7 +85,9 @@ def _reach_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | 
                 paused = False
             elif step.name == "givens":
                 paused = active.kind != "hypothetical"
-            elif step.name.endswith("verbs") and active.kind in (NEGATIVE, "removed"):
+            elif step.name == "causes" or step.name.endswith("verbs"):
+                paused = paused or active.kind in (NEGATIVE, "removed")
+            elif step.text == "the" and active.name == "near":  # "does not obscure the tube"
                 paused = True
     return active
 
@@ -110,6 +115,10 @@ def _carries(cue: Term, parts: list[Part], place: int) -> bool:
         return False
     if _closed_by_or(parts, place):
         return True
+    if any(hit.statement and hit.status == POSITIVE for hit in part.hits):
+        return False  # "no effusion, enlarged heart"
+    if _names_device(part) and not _names_device(before):
+        return False  # "no pneumothorax, ET tube 4 cm above the carina"
     if part.verb:  # "no effusion and pneumothorax are seen", but "no effusion and edema is present"
         return (
             part.verb.name == "plural_verbs"
@@ -117,6 +126,10 @@ def _carries(cue: Term, parts: list[Part], place: int) -> bool:
             and _ends_list(parts, place)
         )
     return not part.has("placing")
+
+
+def _names_device(part: Part) -> bool:
+    return any(hit.label == SUPPORT_DEVICES for hit in part.hits)
 
 
 def _closed_by_or(parts: list[Part], place: int) -> bool:
@@ -134,42 +147,47 @@ def _ends_list(parts: list[Part], place: int) -> bool:
 
 def _reach_back(words: list[str], parts: list[Part], place: int, cue: Term) -> None:
     part = parts[place]
-    reached = _subjects(part, cue.start)
+    reached, bare = _subjects(part, cue.start), False
     if not reached and place:
         # "The effusion, seen before, has resolved": the subject lies further back.
-        opening = part.verb.start if part.verb and part.verb.start < cue.start else cue.start
+        opening = min(part.verb.start, cue.start) if part.verb else cue.start
         bare = all(w in _SUBJECTLESS or w.endswith("ly") for w in words[part.start : opening])
-        if not bare and not (part.joint in ("with", "and") and part.verb):
+        if part.joint == "colon" or not (bare or (part.joint in ("with", "and") and part.verb)):
             return
         if bare:
-            if part.joint == "colon":
-                return  # an answer in a template
             place = next((p for p in range(place - 1, -1, -1) if parts[p].hits), 0)
             reached = _subjects(parts[place], parts[place].end)
-    singular = part.verb is not None and part.verb.name == "singular_verbs"
-    listed = False
-    while place:
-        joint, before = parts[place].joint, parts[place - 1]
-        listed = listed or joint in ("and", "or", "slash")
-        if joint == "with":
-            goes_on = part.verb is not None and cue.kind == NEGATIVE
-        elif joint == "comma":
-            goes_on = listed and not before.has("affirming")
-        else:
-            goes_on = joint in LISTING and not (joint == "and" and singular)
-            goes_on = goes_on and not (
-                joint == "and" and parts[place].after_comma and before.has("affirming")
-            )
-        if not goes_on or before.verb or before.cues or _is_complete(before):
-            break
-        reached += _subjects(before, before.end)
+    for earlier in _listed_before(parts, place, cue, part.verb):
+        reached += _subjects(earlier, earlier.end)
         place -= 1
-    only_part = cue.kind == NEGATIVE and (part.has("parts") or parts[place].has("parts"))
+    only_part = cue.kind != "removed" and (part.has("parts") or parts[place].has("parts"))
     for hit in reached:
         if only_part and hit.label == SUPPORT_DEVICES:
             continue
-        if hit.status != NEGATIVE or hit.cue is None:  # "no effusion is suspected" stays denied
+        # "No effusion is suspected" stays denied, unlike "no effusion, but it is possible".
+        if hit.status != NEGATIVE or bare:
             _apply(cue, hit)
+
+
+def _listed_before(parts: list[Part], place: int, cue: Term, verb: Term | None) -> Iterator[Part]:
+    """The parts before `parts[place]` that share its predicate, nearest first."""
+    plural = verb is not None and verb.name == "plural_verbs"
+    listed = False
+    for before, part in reversed(list(pairwise(parts[: place + 1]))):
+        listed = listed or part.joint in ("and", "or", "slash")
+        # "Mild edema" can have resolved, but is hardly "not seen": there it stands by itself.
+        apart = before.has("affirming") and not (plural and cue.name == "either")
+        if part.joint == "with":
+            shares = verb is not None and cue.kind == NEGATIVE
+        elif part.joint == "comma":
+            shares = listed and not apart
+        elif part.joint == "and":
+            shares = (plural or verb is None) and not (part.after_comma and apart)
+        else:
+            shares = part.joint in LISTING
+        if not shares or before.verb or before.cues or _is_complete(before):
+            return
+        yield before
 
 
 def _is_complete(part: Part) -> bool:

@@ -1,7 +1,7 @@
 """The sections of a report, by their headers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -16,10 +16,11 @@ _LONGEST_HEADER = 80
 
 # A header ends at a colon, or at the end of a line that it has to itself. A sentence wrapped
 # after its first word ("History / of falls") is told by how it goes on.
-_HEADER_END = re.compile(
-    r":|(?:\A|(?<=[.\n]))[ \t\r]*\n?[ \t]*(?P<line>[a-z][a-z /&]{4,40}+)\r?\n"
-    r"(?!\s*(?:of|is|are|was|were|with|to|for|and|or|in|on|from|shows?)\b|\s*[.,:])"
+_OWN_LINE = (
+    r"[ \t]*+(?P<line>[a-z][a-z /&]{4,40}+)(?=\r?\n)"
+    r"(?!\s*+(?:(?:of|is|are|was|were|with|to|for|and|or|in|on|from|shows?)\b|[.,:]))"
 )
+_HEADER_END = re.compile(rf"[:\n](?:(?<=:)|{_OWN_LINE})")
 _PARAGRAPH_END = re.compile(r"\S[ \t\r]*\n[ \t\r]*\n(?=[ \t]*\S)")
 _SENTENCE_END = re.compile(r"\.(?=\s)")
 
@@ -37,7 +38,6 @@ class _Headers:
         self.view_words = frozenset(words["view_words"].split())
         self.determiners = frozenset(words["determiners"].split())
         self.common_nouns = frozenset(words["common_nouns"].split())
-        self.placeholders = frozenset(words["placeholders"].split())
 
     def ending(self, words: list[str]) -> tuple[str, int] | None:
         """The section that the last of these words open, and the header's first word."""
@@ -87,13 +87,17 @@ def observed_spans(lowered: str) -> Iterator[tuple[int, int]]:
         if name in _OBSERVED:
             yield start, end
         elif name in _ONE_SENTENCE and not has_findings:
-            if stop := _SENTENCE_END.search(lowered, start, end):
-                yield stop.end(), end
+            stop = _SENTENCE_END.search(lowered, start, end)
+            yield stop.end() if stop else end, end
 
 
-def says_something(words: list[str]) -> bool:
-    placeholders = _headers().placeholders
-    return any(word.isalpha() and word not in placeholders for word in words)
+def only_sections(text: str, names: Collection[str]) -> str | None:
+    """`text` with all but these sections blanked out, so offsets hold. None if it has none."""
+    kept = ""
+    for name, start, end in _sections(lower(text)):
+        if name in names:
+            kept += ";" * (start - len(kept)) + text[start:end]
+    return kept or None
 
 
 def _sections(lowered: str) -> list[_Section]:
@@ -109,33 +113,40 @@ def _sections(lowered: str) -> list[_Section]:
     return _with_unheaded_findings(lowered, sections)
 
 
-def _find_headers(lowered: str) -> Iterator[tuple[str, int, int]]:
+def _find_headers(lowered: str) -> list[_Section]:
+    """Each header's section, and where the header itself lies."""
     if ":" not in lowered and "\n" not in lowered:
-        return
+        return []
     headers, done = _headers(), 0
-    for end in _HEADER_END.finditer(lowered):
+    with_colon, alone = [], []
+    padded = "\n" + lowered  # the first line is a line too
+    for end in _HEADER_END.finditer(padded):
         if end["line"]:
-            words = end["line"].split()
-            names = headers.names.get(words)
-            if names and names[0] != _ORGAN and _may_stand_alone(lowered, end, words):
+            names = headers.names.get(end["line"].split())
+            if names and _may_stand_alone(padded, end.start("line"), names[0]):
                 done = end.end()
-                yield names[0], end.start("line"), done
+                alone.append(_Section(names[0], end.start("line") - 1, done - 1))
             continue
-        tokens = list(
-            TOKEN.finditer(lowered, max(done, end.start() - _LONGEST_HEADER), end.start())
-        )
+        start = _sentence_start(padded, done, end.start())
+        tokens = list(TOKEN.finditer(padded, start, end.start()))
         done = end.end()
         if found := headers.ending([token[0] for token in tokens]):
-            yield found[0], tokens[found[1]].start(), done
+            with_colon.append(_Section(found[0], tokens[found[1]].start() - 1, done - 1))
+    named = {header.name for header in with_colon}
+    with_colon += [header for header in alone if header.name not in named]
+    return sorted(with_colon, key=lambda header: header.start)
 
 
-def _may_stand_alone(lowered: str, line: re.Match[str], words: list[str]) -> bool:
+def _sentence_start(lowered: str, earliest: int, colon: int) -> int:
+    earliest = max(earliest, colon - _LONGEST_HEADER)
+    return max(earliest, lowered.rfind(".", earliest, colon))
+
+
+def _may_stand_alone(text: str, start: int, name: str) -> bool:
     """Whether a line is a header, and not a word that narrow wrapping left by itself."""
-    before = lowered[max(line.start("line") - _LONGEST_HEADER, 0) : line.start("line")]
-    gap = before[len(before.rstrip()) :]
-    if not before.strip() or gap.count("\n") > 1:
-        return words != ["question"]
-    return "\n" in gap and (before.rstrip()[-1] == "." or words in (["findings"], ["impression"]))
+    before = text[max(start - _LONGEST_HEADER, 0) : start]
+    opens_paragraph = not before.strip() or before[len(before.rstrip()) :].count("\n") > 1
+    return name in ("findings", "impression") or (opens_paragraph and name != _ORGAN)
 
 
 def _with_unheaded_findings(lowered: str, sections: list[_Section]) -> list[_Section]:
@@ -145,8 +156,9 @@ def _with_unheaded_findings(lowered: str, sections: list[_Section]) -> list[_Sec
         return sections
     place = (names.index("impression") if "impression" in names else len(names)) - 1
     name, start, end = sections[place]
-    if name in ("indication", *_ONE_SENTENCE):
-        if gap := _PARAGRAPH_END.search(lowered, start, end):
-            halves = [_Section(name, start, gap.end()), _Section("findings", gap.end(), end)]
-            sections[place : place + 1] = halves
+    if name in ("indication", *_ONE_SENTENCE) and (
+        gap := _PARAGRAPH_END.search(lowered, start, end)
+    ):
+        halves = [_Section(name, start, gap.end()), _Section("findings", gap.end(), end)]
+        sections[place : place + 1] = halves
     return sections

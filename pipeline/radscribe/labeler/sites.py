@@ -24,9 +24,9 @@ def _is_ours(words: list[str], parts: list[Part], place: int, hit: Hit, site: Si
     for later in parts[place + 1 :]:
         if later.joint not in LISTING or later.verb or later.cues:
             break
-        if all(other.label == hit.label for other in later.hits):
-            if True in places(later.start, later.end):
-                return True
+        ours = all(other.label == hit.label for other in later.hits)
+        if ours and True in places(later.start, later.end):
+            return True
     if place and part.joint in ("colon", "with") and not near:  # "shoulders: degenerative change"
         before = parts[place - 1]
         near = places(before.start, before.end) if not before.hits else near

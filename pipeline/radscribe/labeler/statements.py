@@ -2,19 +2,19 @@
 
 from radscribe.labeler.clauses import Hit, Part
 from radscribe.labeler.labels import POSITIVE
-from radscribe.labeler.lexicon import Grammar, Statement
+from radscribe.labeler.lexicon import Statement
 
 # A state's first word, the word after its last, and its status.
 _State = tuple[int, int, str]
 
 
-def complete(words: list[str], parts: list[Part], rules: Grammar) -> None:
+def complete(words: list[str], parts: list[Part]) -> None:
     """Stretch each subject over its state, and drop those that have none."""
     moved = []
     for place, part in enumerate(parts):
         for hit in [hit for hit in part.hits if hit.statement]:
             part.hits.remove(hit)
-            found = _Search(words, parts, rules, hit).state(place)
+            found = _Search(words, parts, hit).state(place)
             if found is None:
                 hit.dropped = True
                 continue
@@ -29,11 +29,11 @@ def complete(words: list[str], parts: list[Part], rules: Grammar) -> None:
 
 
 class _Search:
-    def __init__(self, words: list[str], parts: list[Part], rules: Grammar, hit: Hit) -> None:
+    def __init__(self, words: list[str], parts: list[Part], hit: Hit) -> None:
         assert hit.statement is not None
         self.words, self.parts, self.hit = words, parts, hit
         self.statement: Statement = hit.statement
-        self.fillers = rules.statement_fillers
+        self.fillers = hit.statement.fillers
 
     def state(self, place: int) -> tuple[Part, _State] | None:
         part, hit = self.parts[place], self.hit
@@ -60,9 +60,9 @@ class _Search:
                         return part, state
                     if state[2] != POSITIVE and stands_alone:
                         return part, state
-            if not self._joined(part.start, part.end):
-                if part.verb or not listing or part.joint in ("with", "turn"):
-                    break
+            ends_list = part.verb or not listing or part.joint in ("with", "turn")
+            if ends_list and not self._joined(part.start, part.end):
+                break
         return None
 
     def _in_earlier_part(self, place: int) -> tuple[Part, _State] | None:
