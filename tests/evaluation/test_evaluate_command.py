@@ -68,7 +68,7 @@ def test_a_workspaces_phrases_add_findings(result, tmp_path):
 def test_the_verdict_comes_first_and_warnings_go_to_standard_error(files, capsys):
     evaluate(*files())
     out, err = capsys.readouterr()
-    assert out.startswith("The model is no better than its own drafts shuffled")
+    assert out.startswith("Too few references report a finding")
     assert "too few to judge" in out
     assert "warning: METEOR is not scored" in err and "warning" not in out
 

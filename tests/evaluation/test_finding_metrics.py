@@ -7,6 +7,7 @@ from radscribe.errors import InputError
 from radscribe.metrics import baselines, findings
 from radscribe.metrics.bootstrap import interval, resampled
 from radscribe.metrics.evaluation import evaluate
+from radscribe.metrics.scorecard import Scorecard
 from radscribe.metrics.tally import total
 from radscribe.metrics.validation import validation_scores
 
@@ -91,6 +92,23 @@ def test_a_generator_that_reads_the_image_gets_no_warning():
     assert [warning for warning in result["warnings"] if "METEOR" not in warning] == []
     assert result["baselines"]["shuffled"]["f1_micro"] == pytest.approx(1 / 3, abs=0.02)
     assert result["baselines"]["shuffled"]["abnormal_share"] == result["abnormal_share"]
+
+
+def test_perfect_drafts_of_a_few_studies_are_too_few_to_judge():
+    result = scored(MIXED[:3], MIXED[:3])
+    assert not result["beats_shuffle"]
+    assert result["warnings"][0].startswith("Too few references report a finding (2)")
+
+
+def test_blind_generators_seldom_pass_by_luck(labeler):
+    labels = findings.label_all(MIXED, labeler)
+    dice = np.random.default_rng(0)
+    passed = 0
+    for _ in range(100):
+        tally = findings.finding_tally([labels[i] for i in dice.permutation(60)], labels, labeler)
+        card = Scorecard(resampled(tally, [*map(str, range(60))]), distinct_reports=3)
+        passed += card.above_shuffle()["interval"][0] > 0
+    assert passed <= 5
 
 
 def test_the_chance_level_is_the_mean_over_every_shuffle(labeler):
