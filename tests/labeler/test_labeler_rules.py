@@ -49,7 +49,18 @@ def test_spans_hold_after_letters_whose_lower_case_is_longer(labeler):
 
 @pytest.mark.parametrize(
     "report",
-    ["", " \n", ".", "XXXX.", "___", "N/A", "nan", "FINDINGS: IMPRESSION:", "HISTORY: Pain."],
+    [
+        "",
+        " \n",
+        ".",
+        "XXXX.",
+        "___",
+        "N/A",
+        "\u80ba\u708e",
+        "nan",
+        "FINDINGS: IMPRESSION:",
+        "HISTORY: Pain.",
+    ],
 )
 def test_an_empty_report_is_not_no_finding(labeler, report):
     assert labeler.label(report).diseases == {}

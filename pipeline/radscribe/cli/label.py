@@ -55,7 +55,9 @@ def label(
         ),
     ] = None,
     # CheXpert's flag takes several words, and here all but the first arrive as arguments.
-    more_sections: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_sections: Annotated[
+        list[str] | None, typer.Argument(hidden=True, metavar="SECTION")
+    ] = None,
 ) -> None:
     """Label reports, with the CheXpert labeler's flags, input and output."""
     from radscribe.labeler import Labeler, chexpert

@@ -86,7 +86,7 @@ def _reach_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | 
             elif step.name == "givens":
                 paused = active.kind != "hypothetical"
             elif step.name == "causes" or step.name.endswith("verbs"):
-                paused = paused or active.kind in (NEGATIVE, "removed")
+                paused |= active.kind in (NEGATIVE, "removed") and active.text != "nor"
             elif step.text == "the" and active.name == "near":  # "does not obscure the tube"
                 paused = True
     return active
@@ -214,7 +214,9 @@ def _answer(parts: list[Part], place: int) -> None:
     hits = [hit for hit in heading.hits if not hit.statement]
     if not hits or hits[-1].end != heading.end or heading.verb or heading.cues:
         return
-    while place > 1 and parts[place - 1].joint in ("and", "or", "slash"):
+    joints = {"and", "or", "slash"}
+    while place > 1 and parts[place - 1].joint in joints and not parts[place - 2].verb:
+        joints.add("comma")
         place -= 1
         hits += [hit for hit in parts[place - 1].hits if not hit.statement]
     cue = next((cue for cue in answer.cues if cue.start <= answer.start + 2), None)
@@ -228,6 +230,11 @@ def _answer(parts: list[Part], place: int) -> None:
 def _differential(parts: list[Part], place: int) -> None:
     """Each of "atelectasis or pneumonia" is in doubt."""
     part, before = parts[place], parts[place - 1]
+    for earlier in reversed(parts[:place]):
+        if earlier.has("unchanged") and not earlier.has("links"):
+            return
+        if earlier.joint not in LISTING or earlier.has("links"):
+            break
     left = before.hits[-1] if before.hits else None
     right = part.hits[0] if part.hits else None
     if left and before.verb and before.verb.start > left.anchor:
@@ -242,7 +249,8 @@ def _differential(parts: list[Part], place: int) -> None:
         return
     if left in choices and before.joint == "comma" and place > 1 and before.end - before.start == 1:
         earlier = parts[place - 2]  # the list may be longer: "atelectasis, scar or pneumonia"
-        choices += [h for h in earlier.hits if h.end == earlier.end and earlier.has("links")]
+        if earlier.has("links") or part.after_comma:
+            choices += [hit for hit in earlier.hits if hit.end == earlier.end]
     for hit in choices:
         if hit.status == POSITIVE and hit.label != SUPPORT_DEVICES:
             hit.status, hit.cue = UNCERTAIN, "/" if part.joint == "slash" else part.joint

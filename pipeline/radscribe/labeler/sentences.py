@@ -42,7 +42,8 @@ def read(sentence: str, diseases: Diseases, rules: Grammar) -> Reading:
     return Reading(
         findings,
         [rules.pattern_of[word] for word in words if word in rules.pattern_of],
-        bool(findings) or any(w.isalpha() and w not in rules.placeholders for w in words),
+        bool(findings)
+        or any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in words),
     )
 
 
