@@ -164,8 +164,7 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         "stopped": "Self-training ended at max_rounds.",
         **provenance,
     }
-    (root / layout.BEST).mkdir(parents=True)
-    (root / layout.BEST / "model.json").write_text(json.dumps({"provenance": provenance}))
+    (root / layout.PROVENANCE).write_text(json.dumps(provenance))
     (root / layout.PAGE).parent.mkdir()
     (root / layout.SCORER_METRICS).write_text('{"w": 2.5, "auc": 0.8, "kept_share": 0.5}')
     (root / layout.ENCODER_AUC).write_text(

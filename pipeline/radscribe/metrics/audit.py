@@ -5,6 +5,7 @@ has any.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,7 @@ def audit_pairs(
     of_kept, of_dropped = ratio(sums["correct"], sums["pairs"], np.nan).T
     # Normal studies are easy for generator and scorer alike, which alone can make a correlation.
     abnormal = cases > 0
-    abnormal_patients = [patients[i] for i in np.flatnonzero(abnormal)]
+    abnormal_patients = list(compress(patients, abnormal))
     correlation = _rank_correlation(score, correctness, patients)
     edges = np.quantile(score, np.linspace(0, 1, _BANDS + 1)[1:-1])
     band = np.searchsorted(edges, score, side="right")

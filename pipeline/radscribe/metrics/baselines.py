@@ -57,7 +57,9 @@ def stock_reports(
 
 def _stock_sentences(wanted: set[str], reports: Sequence[str], labeler: Labeler) -> dict[str, str]:
     """The commonest sentence that reports each finding alone, or else the finding's bare name."""
-    stock = {name: f"{_SPOKEN.get(name, name)}." for name in finding_names(labeler) if name in wanted}
+    stock = {
+        name: f"{_SPOKEN.get(name, name)}." for name in finding_names(labeler) if name in wanted
+    }
     missing = set(stock)
     said = Counter(sentence for report in reports for sentence in sentences(report))
     for sentence, _ in said.most_common(MAX_CANDIDATES):

@@ -23,6 +23,8 @@ from radscribe.metrics.tally import Array, ratio
 _HOME = Path(wrapper.__file__).parent
 START_SECONDS = 120.0
 SECONDS_PER_PAIR = 0.1
+# The run is too short to repay the optimizing compiler.
+_JAVA_OPTIONS = ("-Xmx2G", "-Dfile.encoding=UTF-8", "-XX:TieredStopAtLevel=1")
 
 # The English ranking parameters of Denkowski and Lavie (2014), which the program defaults to.
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
@@ -71,8 +73,8 @@ def meteor(sums: Array) -> Array:
 def _paraphrases(texts: set[str]) -> bytes:
     """The entries of the paraphrase table that use only words of these texts.
 
-    No other entry can match, and Java takes five times as long to load all five million as it
-    takes to drop them here. An entry is three lines: a probability and two phrases.
+    No other entry can match, and dropping them here is several times quicker than letting Java
+    load all five million. An entry is three lines: a probability and two phrases.
     """
     text = " ".join(texts)
     # The program splits words again, at hyphens and at letters that it does not know.
@@ -94,7 +96,7 @@ def _paraphrases(texts: set[str]) -> bytes:
 
 
 def _align(java: str, paraphrases: Path, pairs: list[tuple[str, str]]) -> Array:
-    command = [java, "-Xmx2G", "-Dfile.encoding=UTF-8", "-jar", str(_HOME / wrapper.METEOR_JAR)]
+    command = [java, *_JAVA_OPTIONS, "-jar", str(_HOME / wrapper.METEOR_JAR)]
     limit = START_SECONDS + SECONDS_PER_PAIR * len(pairs)
     try:
         done = subprocess.run(

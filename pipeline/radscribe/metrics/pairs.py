@@ -47,6 +47,8 @@ def join(
             ],
         }
         faults += [f"{name} {fault} {_some(ids)}" for fault, ids in checks.items() if ids]
+    if predictions.keys() - references.keys() and references.keys() - predictions.keys():
+        faults.append("ids must be spelt alike, so 7 is neither 007 nor 7.0")
     if faults:
         raise InputError("; ".join(faults))
     if blank := [i for i, report in references.items() if not metric_tokens(report)]:

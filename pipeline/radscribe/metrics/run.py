@@ -18,7 +18,7 @@ _PREDICTED = ["model", "study_id", "report", "predicted_findings", "nearest_stud
 
 def evaluate_run(workspace: Path, labeler: Labeler) -> tuple[Pairs, dict[str, Any]]:
     """The delivered model's drafts, and their evaluation beside the teacher and all baselines."""
-    provenance = json.loads((workspace / layout.BEST / "model.json").read_bytes())["provenance"]
+    provenance = json.loads((workspace / layout.PROVENANCE).read_bytes())
     test = schemas.read(workspace / layout.TEST, ["study_id", "patient_id", "report"])
     if not test:
         raise InputError(f"{layout.TEST} has no studies to score: the data set is too small")

@@ -3,7 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from radscribe.metrics.scorecard import MIN_CASES
+
 Evaluation = Mapping[str, Any]
+
+_TIE = 1e-9
 
 SYSTEM_NAMES = {
     "classifier": "Classifier with stock sentences",
@@ -28,9 +32,15 @@ def verdict(evaluation: Evaluation) -> str:
             f"The drafts follow their studies: {ours}, against {theirs} for the same drafts "
             "shuffled across studies."
         )
+    abnormal = round(evaluation["references"]["abnormal_share"] * evaluation["studies"])
+    if abnormal < MIN_CASES and evaluation["above_shuffle"]["value"] > _TIE:
+        return (
+            f"Too few references report a finding ({abnormal}) to tell the model from its own "
+            f"drafts shuffled across studies: {ours}, against {theirs}."
+        )
     return (
-        f"The model is no better than its own drafts shuffled across studies: {ours}, against "
-        f"{theirs}, is within chance. Nothing here shows that it reads the image."
+        f"The model is no better than its own drafts shuffled across studies, beyond chance: "
+        f"{ours}, against {theirs}. Nothing here shows that it reads the image."
     )
 
 
@@ -58,7 +68,7 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
             f"model {evaluation['bleu_4']:.3f}, so BLEU says nothing in the model's favour."
         )
     highest = evaluation["intervals"]["f1_micro"][1]
-    for name in ("nearest", "classifier"):
+    for name in ("classifier", "nearest", "constant"):
         if name in baselines and baselines[name]["f1_micro"] > highest:
             yield (
                 f"The {SYSTEM_NAMES[name].lower()} has a higher micro-F1 than the model: "

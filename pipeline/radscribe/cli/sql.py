@@ -1,0 +1,55 @@
+"""`radscribe sql`."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from radscribe.errors import InputError
+
+_SHOWN_ROWS = 100
+_UNLIMITED_WIDTH = 10_000
+
+
+def sql(
+    query: Annotated[
+        str | None,
+        typer.Argument(
+            help="DuckDB SQL, or - to read it from standard input. None lists the views."
+        ),
+    ] = None,
+    workspace: Annotated[Path, typer.Option(help="The folder that holds dvc.yaml.")] = Path(),
+    as_json: Annotated[bool, typer.Option("--json", help="Print every row as JSON Lines.")] = False,
+    csv: Annotated[Path | None, typer.Option(help="Write every row to this CSV file.")] = None,
+) -> None:
+    """Query a run's studies, labels, pseudo-pairs, rounds and predictions with DuckDB."""
+    import duckdb
+
+    from radscribe.queries import connect, rows, views
+    from radscribe.tables import write_csv
+
+    if as_json and csv:
+        raise InputError("give --json or --csv, not both")
+    with connect(workspace) as db:
+        ready = views(db)
+        if query is None:
+            print(*(f"{name}: {', '.join(columns)}" for name, columns in ready.items()), sep="\n")
+            return
+        try:
+            result = db.sql(sys.stdin.read() if query == "-" else query)
+            if result is None:  # a statement such as COPY
+                return
+            if csv:
+                write_csv(csv, result.columns, rows(result))
+            elif as_json:
+                for (line,) in rows(result.set_alias("_row").select("to_json(_row)")):
+                    print(line)
+            else:
+                width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+                result.show(max_rows=_SHOWN_ROWS, max_width=width or _UNLIMITED_WIDTH)
+        except duckdb.CatalogException as error:
+            raise InputError(f"{error}\nThis run has the views {', '.join(ready)}.") from None
+        except duckdb.Error as error:
+            raise InputError(str(error)) from None

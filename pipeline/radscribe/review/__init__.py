@@ -1,0 +1,1 @@
+"""The review page: one offline HTML file about a run."""

@@ -1,0 +1,40 @@
+"""Radiographs and attention maps as data URIs of bounded size."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+MAX_SIDE = 256
+_MAX_GRID = 64
+_GLOW = (255, 140, 0)
+
+
+def radiograph(pixels: NDArray[np.uint8]) -> str:
+    image = Image.fromarray(np.array(pixels))
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    return _data_uri(image, "jpeg")
+
+
+def attention_overlay(weights: Sequence[float] | None) -> str | None:
+    """A translucent layer, clear at the least attention. None where nothing stands out."""
+    if not weights:
+        return None
+    side = math.isqrt(len(weights))
+    grid = np.array(weights, float).reshape(side, side)
+    if not np.ptp(grid) > 0:
+        return None
+    layer = Image.new("RGBA", (side, side), _GLOW)
+    layer.putalpha(Image.fromarray(((grid - grid.min()) / np.ptp(grid) * 150).astype(np.uint8)))
+    layer.thumbnail((_MAX_GRID, _MAX_GRID))
+    return _data_uri(layer, "png")
+
+
+def _data_uri(image: Image.Image, kind: str) -> str:
+    data = io.BytesIO()
+    image.save(data, kind, quality=85)
+    return f"data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
