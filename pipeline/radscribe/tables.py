@@ -22,6 +22,7 @@ MAX_CELL = 1_000_000
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports stop Excel from dropping leading zeros
@@ -187,9 +188,8 @@ def _delimited(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
 
 def _split(path: Path, text: str, separator: str) -> Iterator[_Record]:
     csv.field_size_limit(MAX_CELL)
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, strict=True, skipinitialspace=True
-    )
+    lines = (match[0] for match in _LINE.finditer(text))  # StringIO would take 4 bytes a letter
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:

@@ -51,7 +51,7 @@ def test_models_get_one_frontal_image_or_two_unknown_ones(make, read, views, lat
 
 
 def test_each_bad_row_is_listed_with_its_line_and_reason(make, read):
-    rows = make.rows(11)
+    rows = make.rows(12)
     Path("set/images/1.png").unlink()
     Path("set/images/2.png").write_text("not an image")
     rows[3]["view"] = "lateral"
@@ -59,6 +59,7 @@ def test_each_bad_row_is_listed_with_its_line_and_reason(make, read):
     rows[5]["report"] = "Clear. " * 3000
     rows[6]["study_id"] = rows[7]["study_id"]
     rows[8]["patient_id"] = "1.23E+15"
+    rows[11]["report"] = "#NAME?"
     rows[9]["image"] = rows[10]["image"]
     found = read(make.table("set/t.csv", [*rows, rows[0]]), max_lost=1)
     assert list(found.studies) == ["s0"]
@@ -74,7 +75,8 @@ def test_each_bad_row_is_listed_with_its_line_and_reason(make, read):
         10: "a spreadsheet rounded the id, as in 1.2E+15",
         11: "conflict",
         12: "conflict",
-        13: "repeated",
+        13: "corrupt",
+        14: "repeated",
     }
 
 

@@ -66,7 +66,7 @@ def test_known_names_go_wherever_they_stand_but_ordinary_words_stay():
     [
         "No Acute Disease",
         "Heart is normal. The nodule that was\nreported by an outside CT is gone. Ribs intact.",
-        "Critical result: large pneumothorax. The tube is reported to be new.",
+        "One critical result is a large pneumothorax. The tube is reported to be new.",
         "Lungs: clear. Heart: normal.",
         "Correlate with MR imaging. Known MS. The patient is rotated.",
         "Nodule reported by an outside CT is not seen. Signs of failure.",

@@ -9,7 +9,7 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, get_decoder
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, JPEGExtended12Bit
 
 from radscribe.images import attributes
 from radscribe.images.limits import UnusableImage, check_size
@@ -24,6 +24,8 @@ _NAME_TAGS = (
     "PerformingPhysicianName",
     "NameOfPhysiciansReadingStudy",
 )
+# pydicom would try GDCM first. Only lossless JPEG needs it.
+_DECODERS = ("pyjpegls", "pylibjpeg", "pillow", "pydicom", "gdcm")
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -112,8 +114,17 @@ def _stored_values(path: Path, dataset: pydicom.Dataset) -> NDArray[np.generic]:
             ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
         )
     syntax = dataset.file_meta.TransferSyntaxUID
-    if not get_decoder(syntax).is_available:
-        raise UnusableImage(path, f"no decoder is installed for {syntax.name}")
+    if syntax.is_compressed:
+        installed = get_decoder(syntax).available_plugins
+        deep_jpeg = syntax == JPEGExtended12Bit and dataset.BitsStored > 8
+        usable = [
+            name for name in (("pylibjpeg",) if deep_jpeg else _DECODERS) if name in installed
+        ]
+        if not usable:
+            raise UnusableImage(
+                path, f"no decoder for {syntax.name}: pip install pylibjpeg-libjpeg (GPL)"
+            )
+        dataset.pixel_array_options(decoding_plugin=usable[0])
     return dataset.pixel_array
 
 

@@ -14,6 +14,8 @@ TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
 
 # A sentence of three words or more before any header: findings that were given none.
 _OPENS_WITH_PROSE = re.compile(r"[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
+# Excel takes a report that starts with a dash for a formula.
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,9}[!?]")
 # What data frames, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
 
@@ -48,6 +50,9 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
     texts = {role: cells[role] for role in roles if not is_blank(cells.get(role, ""))}
     if any(len(text) > MAX_REPORT for text in texts.values()):
         entry.fault = TOO_LONG
+        return entry
+    if any(map(_SPREADSHEET_ERROR.fullmatch, texts.values())):
+        entry.fault = "corrupt: a spreadsheet replaced the report with an error such as #NAME?"
         return entry
     texts = {role: scrub(text, cells.get("names", "")) for role, text in texts.items()}
     whole = texts.pop("report", "")

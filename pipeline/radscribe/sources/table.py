@@ -91,6 +91,7 @@ def _entries(
             entry.excluded = f"not a radiograph: modality {cells['modality'][:16]}"
         if file := _report_file(source, cells.get("report", "")):
             cells["report"] = reports.read_file(entry, file)
+        table.rows[index] = {}  # so that a long table is not in memory twice
         yield entry, cells
 
 
