@@ -9,7 +9,7 @@ its codes: {"Hernia": ["hernia, hiatal"], "Cardiomegaly": ["cardiac shadow/enlar
 import argparse
 import json
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -49,16 +49,24 @@ def _studies(folder: Path, train: bool) -> Iterator[tuple[str, list[str]]]:
                     yield f"FINDINGS: {text['FINDINGS']}\nIMPRESSION: {text['IMPRESSION']}", codes
 
 
-def count(folder: Path, mapping_file: Path, train: bool) -> tuple[int, dict[str, Counts]]:
-    """The number of studies, and each disease's agreement. Uncertain counts as found."""
+def count(
+    folder: Path,
+    mapping_file: Path,
+    train: bool,
+    found: Collection[str] = ("positive", "uncertain"),
+) -> tuple[int, dict[str, Counts]]:
+    """The number of studies, and each disease's agreement. `found` names the statuses that count."""
     mapping = json.loads(mapping_file.read_bytes())
     labeler = Labeler()
-    studies = [(labeler.label(text).found, codes) for text, codes in _studies(folder, train)]
+    studies = [(labeler.label(text).diseases, codes) for text, codes in _studies(folder, train)]
     counts = {}
     for label, entries in mapping.items():
         pairs = [
-            (label in found, any(matches(code, entry) for code in codes for entry in entries))
-            for found, codes in studies
+            (
+                diseases.get(label) in found,
+                any(matches(code, entry) for code in codes for entry in entries),
+            )
+            for diseases, codes in studies
         ]
         counts[label] = Counts(*map(pairs.count, [(True, True), (True, False), (False, True)]))
     return len(studies), counts
@@ -85,6 +93,9 @@ def main() -> None:
         print(f"| {label} | {coded} | {precision:.2f} | {recall:.2f} | {one.f1:.2f} |")
     micro, macro = micro_and_macro_f1(counts)
     print(f"\n{studies} studies: micro-F1 {micro:.3f}, macro-F1 {macro:.3f}")
+    _, definite = count(args.folder, args.mapping, args.split == "train", found=["positive"])
+    micro, macro = micro_and_macro_f1(definite)
+    print(f"With uncertain as not found: micro-F1 {micro:.3f}, macro-F1 {macro:.3f}")
 
 
 if __name__ == "__main__":

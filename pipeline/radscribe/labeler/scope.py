@@ -99,6 +99,8 @@ def _carries(cue: Term, parts: list[Part], place: int) -> bool:
         return not before.hits and before.joint != "turn"
     if part.joint == "turn":  # "if there is concern for fracture"
         return cue.kind == "hypothetical" and cue.end == before.end
+    if part.joint == "with":  # "effusion, possibly with atelectasis"
+        return cue.kind == UNCERTAIN and (cue.start, cue.end) == (before.start, before.end)
     if part.joint not in LISTING:
         return False
     if part.joint in ("or", "slash", "versus"):
