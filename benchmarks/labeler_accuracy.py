@@ -55,7 +55,7 @@ def count(
     train: bool,
     found: Collection[str] = ("positive", "uncertain"),
 ) -> tuple[int, dict[str, Counts]]:
-    """The number of studies, and each disease's agreement. `found` names the statuses that count."""
+    """The number of studies, and each disease's agreement. The statuses in `found` count."""
     mapping = json.loads(mapping_file.read_bytes())
     labeler = Labeler()
     studies = [(labeler.label(text).diseases, codes) for text, codes in _studies(folder, train)]
