@@ -8,6 +8,7 @@ DOWNLOADS = Path("downloads")
 CHECK = Path("reports/check")
 
 SURVEY = Path("data/survey.json")
+BORROWED = Path("data/borrowed.json")
 PHANTOM = Path("data/phantom")
 
 INGESTED_STUDIES = Path("data/ingest/studies.parquet")
@@ -29,6 +30,7 @@ EMBEDDINGS = Path("data/embeddings")
 FEATURES = Path("data/features")
 POOL_EMBEDDINGS = Path("data/pool_embeddings.npy")
 ROUNDS = Path("data/rounds.parquet")
+PROVENANCE = Path("data/provenance.json")
 TEST_PREDICTIONS = Path("data/test_predictions.parquet")
 
 ENCODER = Path("models/encoder")

@@ -1,8 +1,9 @@
 """Saves phantoms as a user would keep real studies: a table beside a folder of images."""
 
 import csv
-from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass, fields
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,21 +38,23 @@ def write_dataset(folder: Path, studies: int) -> None:
     with (
         (folder / "studies.csv").open("w", newline="") as table_file,
         (folder / "truth.csv").open("w", newline="") as truth_file,
+        ProcessPoolExecutor() as workers,
     ):
         table, truth = csv.writer(table_file), csv.writer(truth_file)
         table.writerow(_COLUMNS)
         truth.writerow(["study_id", *(field.name for field in fields(Finding))])
-        for number, patient, age, sex in track(_visits(studies), "Drawing phantoms", studies):
-            phantom, study = make(number), f"s{number:05d}"
-            image = f"images/{study}.png"
-            Image.fromarray(phantom.pixels).save(folder / image, compress_level=1)
-            table.writerow([image, study, patient, "PA", phantom.report, age, sex])
-            truth.writerows([study, *astuple(finding)] for finding in phantom.findings)
+        drawn = workers.map(partial(_save, folder), range(studies), chunksize=64)
+        for row, findings in track(drawn, "Drawing phantoms", studies):
+            table.writerow(row)
+            truth.writerows([row[1], *astuple(finding)] for finding in findings)
 
 
-def _visits(studies: int) -> Iterator[tuple[int, str, int, str]]:
-    """Every tenth study is a second visit, so that a split by study would leak patients."""
-    for number in range(studies):
-        patient = number - (number % 10 == 9)
-        rng = np.random.default_rng([patient, 1])
-        yield number, f"p{patient:05d}", int(rng.integers(18, 91)), "FM"[rng.integers(2)]
+def _save(folder: Path, number: int) -> tuple[list[str], list[Finding]]:
+    phantom, study = make(number), f"s{number:05d}"
+    image = f"images/{study}.png"
+    Image.fromarray(phantom.pixels).save(folder / image, compress_level=1)
+    # Every tenth study is a second visit, so that a split by study would leak patients.
+    patient = number - (number % 10 == 9)
+    rng = np.random.default_rng([patient, 1])
+    age, sex = str(rng.integers(18, 91)), "FM"[rng.integers(2)]
+    return [image, study, f"p{patient:05d}", "PA", phantom.report, age, sex], phantom.findings

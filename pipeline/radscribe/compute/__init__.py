@@ -1,0 +1,1 @@
+"""Devices, processes and large arrays on disk. Nothing here knows of radiographs."""

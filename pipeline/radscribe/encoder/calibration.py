@@ -1,0 +1,72 @@
+"""Turns logits into probabilities and decisions, from a validation split that may be tiny.
+
+A threshold fitted per disease on a handful of cases is noise. So each label gets only an offset,
+set so that its mean probability equals its prevalence; the slope and the threshold on probability
+are fitted once, on all diseases together.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_SLOPES = torch.logspace(-0.8, 0.5, 27)
+_THRESHOLDS = torch.linspace(0.1, 0.5, 17)
+
+
+class Calibration(nn.Module):
+    slope: Tensor
+    offsets: Tensor
+    threshold: Tensor
+
+    def __init__(self, labels: int, diseases: int) -> None:
+        super().__init__()
+        self.diseases = diseases
+        self.register_buffer("slope", torch.ones(()))
+        self.register_buffer("offsets", torch.zeros(labels))
+        self.register_buffer("threshold", torch.tensor(0.5))
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return (self.slope * logits + self.offsets).sigmoid()
+
+    def margins(self, logits: Tensor) -> Tensor:
+        """Logits shifted so that 0, a probability of one half, is the decision threshold."""
+        return self.slope * logits + self.offsets - self.threshold.logit()
+
+    @torch.no_grad()
+    def fit(self, logits: Tensor, truth: Tensor, training_labels: Tensor) -> None:
+        """`logits` and `truth` are validation's [studies, labels]; `training_labels` only add to
+        the count of each label's cases."""
+        logits, truth = logits.float().cpu(), truth.float().cpu()
+        taught = training_labels.sum(0) > 0
+        prevalence = torch.cat([truth, training_labels]).mean(0) * taught
+        scaled = _SLOPES[:, None, None] * logits
+        offsets = _offsets(scaled, prevalence.clamp(1e-6, 1 - 1e-6))
+        shifted = (scaled + offsets[:, None])[..., : self.diseases]
+        truth = truth[:, : self.diseases]
+        surprise = F.binary_cross_entropy_with_logits(
+            shifted, truth.expand_as(shifted), reduction="none"
+        )
+        best = int((surprise * taught[: self.diseases]).sum((1, 2)).argmin())
+        self.slope.copy_(_SLOPES[best])
+        self.offsets.copy_(offsets[best])
+        self.threshold.copy_(_best_threshold(shifted[best].sigmoid(), truth))
+
+
+def _offsets(logits: Tensor, prevalence: Tensor) -> Tensor:
+    """By bisection, the offsets [slopes, labels] that give each label its prevalence."""
+    low = logits.new_full((len(logits), 1, len(prevalence)), -200.0)
+    high = -low
+    for _ in range(30):
+        middle = (low + high) / 2
+        over = (logits + middle).sigmoid().mean(1, keepdim=True) > prevalence
+        low, high = low.where(over, middle), middle.where(over, high)
+    return low[:, 0]
+
+
+def _best_threshold(probabilities: Tensor, truth: Tensor) -> Tensor:
+    """The threshold of highest micro-F1. Half of each case is counted from its probability, which
+    smooths a curve that single cases would otherwise decide."""
+    cases = (truth + probabilities) / 2
+    said = probabilities > _THRESHOLDS[:, None, None]
+    f1 = 2 * (said * cases).sum((1, 2)) / (said.sum((1, 2)) + cases.sum())
+    return _THRESHOLDS[f1.argmax()]

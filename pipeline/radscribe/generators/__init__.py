@@ -1,0 +1,1 @@
+"""Report generators. Each fits `interface.Generator`, and can be teacher and student."""

@@ -1,0 +1,112 @@
+"""A pre-norm Transformer decoder, and its key-value cache for beam search."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radscribe.generators.vocabulary import PAD
+
+
+class Layer(nn.Module):
+    def __init__(self, width: int, heads: int, feedforward: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
+        self.qkv, self.self_out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.query, self.cross_out = nn.Linear(width, width), nn.Linear(width, width)
+        self.memory_kv = nn.Linear(width, 2 * width)
+        self.expand, self.contract = nn.Linear(width, feedforward), nn.Linear(feedforward, width)
+        self.dropout = nn.Dropout(0.0)
+        self.drop_path: nn.Module = nn.Identity()
+
+    def by_head(self, x: Tensor, parts: int) -> Tensor:
+        """[studies, length, parts * width] as [parts, studies, heads, length, head width]."""
+        return x.unflatten(-1, (parts, self.heads, -1)).permute(2, 0, 3, 1, 4)
+
+    def project(self, x: Tensor) -> Tensor:
+        return self.by_head(self.qkv(self.norms[0](x)), 3)
+
+    def forward(self, x: Tensor, attended: Tensor, memory: Tensor, visible: Tensor | None) -> Tensor:
+        """The rest of the layer, given its self-attention's output and the memory's keys and values."""
+        x = self._add(x, self.self_out(attended.transpose(1, 2).flatten(2)))
+        query = self.by_head(self.query(self.norms[1](x)), 1)[0]
+        attended = F.scaled_dot_product_attention(query, memory[0], memory[1], visible)
+        x = self._add(x, self.cross_out(attended.transpose(1, 2).flatten(2)))
+        return self._add(x, self.contract(self.expand(self.norms[2](x)).relu_()))
+
+    def _add(self, x: Tensor, branch: Tensor) -> Tensor:
+        return x + (self.drop_path(self.dropout(branch)) if self.training else branch)
+
+
+class Decoder(nn.Module):
+    def __init__(
+        self, words: int, width: int, layers: int, heads: int, feedforward: int, max_tokens: int
+    ) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(words, width)
+        nn.init.normal_(self.embed.weight, std=0.5)
+        self.positions = nn.Parameter(0.2 * torch.randn(max_tokens, width))
+        self.layers = nn.ModuleList(Layer(width, heads, feedforward) for _ in range(layers))
+        self.norm, self.out = nn.LayerNorm(width), nn.Linear(width, words)
+
+    def forward(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
+        """Logits [studies, length, words] after each of `ids`, given `memory` [studies, slots, width]."""
+        x = self.embed(ids) + self.positions[: ids.shape[1]]
+        for layer in self.each_layer():
+            attended = F.scaled_dot_product_attention(*layer.project(x).unbind(), is_causal=True)
+            x = layer(x, attended, layer.by_head(layer.memory_kv(memory), 2), visible[:, None, None])
+        logits: Tensor = self.out(self.norm(x))
+        return logits
+
+    def loss(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
+        """REMOTE, eq. 2: cross-entropy summed over a report's words; the mean over reports."""
+        logits = self(ids[:, :-1], memory, visible).flatten(0, 1)
+        return F.cross_entropy(logits, ids[:, 1:].flatten(), ignore_index=PAD, reduction="sum") / len(ids)
+
+    def each_layer(self) -> list[Layer]:
+        return [layer for layer in self.layers if isinstance(layer, Layer)]
+
+
+class CachedDecoder:
+    """Steps a `Decoder` for beam search.
+
+    A study's beams share one cache, with a slot for every position and beam. Slots are written
+    once and never moved: when beams change places, only the small mask of each beam's ancestors
+    does. The memory's keys and values are computed once and shared too.
+    """
+
+    def __init__(self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int, max_tokens: int) -> None:
+        self.decoder, self.layers, self.beams = decoder, decoder.each_layer(), beams
+        self.memory = [one.by_head(one.memory_kv(memory), 2).contiguous() for one in self.layers]
+        self.visible = None if visible.all() else visible[:, None, None]
+        _, studies, heads, _, head_width = self.memory[0].shape
+        slots = max_tokens * beams
+        self.cache = [one.new_empty(2, studies, heads, slots, head_width) for one in self.memory]
+        self.ancestors = self.memory[0].new_full((studies, beams, slots), -torch.inf)
+        self.filled = 0
+
+    def step(self, tokens: Tensor, position: int) -> Tensor:
+        new = slice(position * self.beams, (position + 1) * self.beams)
+        self.filled = new.stop
+        self.ancestors[..., new].diagonal(dim1=1, dim2=2).zero_()
+        mask = self.ancestors[:, None, :, : self.filled]
+        x = self.decoder.embed(tokens) + self.decoder.positions[position]
+        for layer, cache, memory in zip(self.layers, self.cache, self.memory, strict=True):
+            projected = layer.project(x)
+            cache[..., new, :] = projected[1:]
+            keys, values = cache[..., : self.filled, :]
+            attended = F.scaled_dot_product_attention(projected[0], keys, values, mask)
+            x = layer(x, attended, memory, self.visible)
+        logits: Tensor = self.decoder.out(self.decoder.norm(x))
+        return logits
+
+    def reorder(self, parents: Tensor) -> None:
+        self.ancestors = self.ancestors.gather(1, parents[..., None].expand_as(self.ancestors))
+
+    def keep(self, studies: Tensor) -> None:
+        for cache in self.cache:
+            cache[:, : len(studies), :, : self.filled] = cache[:, studies, :, : self.filled]
+        self.cache = [cache[:, : len(studies)] for cache in self.cache]
+        self.memory = [memory[:, studies] for memory in self.memory]
+        self.ancestors = self.ancestors[studies]
+        self.visible = None if self.visible is None else self.visible[studies]

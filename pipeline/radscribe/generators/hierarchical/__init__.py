@@ -1,0 +1,1 @@
+"""Zhou et al.'s generator: semantic attention, a sentence LSTM and a word LSTM."""

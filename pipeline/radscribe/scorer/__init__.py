@@ -1,0 +1,1 @@
+"""MedCLIP and MedCLIPScore (REMOTE, section 2.3)."""

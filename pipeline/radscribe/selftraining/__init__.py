@@ -1,0 +1,1 @@
+"""REMOTE's loop: teach, generate, score, threshold, and again while validation improves."""

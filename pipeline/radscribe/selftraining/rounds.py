@@ -1,0 +1,87 @@
+"""Whether another round runs, and which round's model is the best."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from radscribe import schemas
+from radscribe.layout import Round
+from radscribe.schemas import Row
+
+_FINDINGS_WEIGHT = 0.5
+
+
+def joint_score(scores: Mapping[str, float]) -> float:
+    """What checkpoints and rounds are chosen by. BLEU alone would reward ignoring the image."""
+    return scores["bleu_4"] + _FINDINGS_WEIGHT * scores["f1_micro"]
+
+
+def write_json(path: Path, fields: Mapping[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(fields, indent=1) + "\n")
+
+
+def record_validation(this: Round, scores: Mapping[str, float] | None) -> None:
+    """`scores` is None for a round that trained no model."""
+    improved = scores is not None and (this.number == 0 or scores["score"] > _gate(this)["score_to_beat"])
+    write_json(this.validation, {"improved": improved, **(scores or {})})
+
+
+def write_gate(this: Round, max_rounds: int, pool_size: int) -> None:
+    """The file does not hold `max_rounds`, so raising that retrains no earlier round."""
+    before = _validation(Round(this.number - 1))
+    if this.number <= max_rounds and pool_size and before["improved"]:
+        write_json(this.gate, {"open": True, "score_to_beat": before["score"]})
+    else:
+        write_json(this.gate, {"open": False})
+
+
+def is_open(this: Round) -> bool:
+    return bool(_gate(this)["open"])
+
+
+def pair_count(path: Path) -> int:
+    return int(schemas.open_table(path).metadata.num_rows)
+
+
+def nothing_kept(this: Round, tau: float) -> str:
+    scores = pc.min_max(schemas.open_table(this.scored).read(["medclip_score"])[0]).as_py()
+    return (
+        f"tau = {tau} keeps none of round {this.number}'s pairs, whose MedCLIPScores run from "
+        f"{scores['min']:.3f} to {scores['max']:.3f}, so self-training ends there."
+    )
+
+
+def summarise(slots: int) -> list[Row]:
+    """A row of `schemas.ROUNDS` for each round that trained a model."""
+    rows = []
+    for this in map(Round, range(slots + 1)):
+        if "score" in (figures := _validation(this)):
+            counts = [pair_count(path) if this.number else 0 for path in (this.scored, this.selected)]
+            row = figures | {"round": this.number, "scored_pairs": counts[0], "selected_pairs": counts[1]}
+            rows.append({key: row.get(key) for key in schemas.ROUNDS.names})
+    best = max(rows, key=lambda row: row["score"])
+    return [row | {"best": row is best} for row in rows]
+
+
+def why_stopped(rows: list[Row], slots: int, pool_size: int, tau: float) -> str:
+    last = rows[-1]
+    following = Round(last["round"] + 1)
+    if not pool_size:
+        return "The pool is empty, so only the teacher was trained."
+    if following.number <= slots and is_open(following):
+        return nothing_kept(following, tau)
+    if not last["best"]:
+        return f"Round {last['round']} did not improve on validation."
+    return f"Self-training reached max_rounds ({last['round']})."
+
+
+def _gate(this: Round) -> dict[str, Any]:
+    return dict(json.loads(this.gate.read_bytes()))
+
+
+def _validation(this: Round) -> dict[str, Any]:
+    return dict(json.loads(this.validation.read_bytes()))

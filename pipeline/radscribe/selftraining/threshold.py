@@ -1,0 +1,70 @@
+"""Keeps the pairs whose MedCLIPScore reaches tau, and weighs them for the student."""
+
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from radscribe import schemas
+from radscribe.params.profile import SelectionParams
+
+_MAX_BOOST = 4
+
+# A pair's weight is the product of three factors. An image's beams share one vote. A text counts
+# for at most `max_repeats` images. Then pairs are grouped by their rarest finding, and each group
+# is brought toward the share that it has among the human reports.
+_BALANCED = """
+with prevalence as (select label, count(*) as cases from human group by label),
+human_groups as (
+    select arg_min(p.label, (p.cases, p.label)) as kind
+    from human_studies left join human using (study_id) left join prevalence p using (label)
+    group by study_id
+),
+wanted as (select kind, count(*) / sum(count(*)) over () as share from human_groups group by kind),
+kinds as (
+    select findings, arg_min(p.label, (p.cases, p.label)) as kind
+    from (select findings, unnest(findings) as label from (select distinct findings from kept))
+    left join prevalence p using (label) group by findings
+),
+by_image as (
+    select file_row_number, hash(report) as text, kind, 1 / count(*) over (partition by study_id) as weight
+    from kept left join kinds using (findings)
+),
+by_text as (
+    select file_row_number, kind, weight * least(1, $max_repeats / sum(weight) over (partition by text)) as weight
+    from by_image
+),
+boosts as (
+    select got.kind, least($max_boost, coalesce(wanted.share / got.share, 1)) as boost
+    from (select kind, sum(weight) / sum(sum(weight)) over () as share from by_text group by kind) got
+    left join wanted on wanted.kind is not distinct from got.kind
+)
+select file_row_number, round(weight * boost, 9) as weight
+from by_text join boosts on boosts.kind is not distinct from by_text.kind
+order by file_row_number
+"""
+_PLAIN = "select file_row_number, 1::double as weight from kept order by file_row_number"
+
+
+def select_pairs(
+    selected: Path, scored: Path, tau: float, params: SelectionParams, human: dict[str, set[str]]
+) -> None:
+    """Write the pairs of `scored` at or above `tau`. `human` has each reported study's findings."""
+    with duckdb.connect(config={"memory_limit": "1GB"}) as db:
+        pairs = db.read_parquet(str(scored), file_row_number=True)
+        pairs.filter(duckdb.ColumnExpression("medclip_score") >= duckdb.ConstantExpression(tau)).create_view("kept")
+        if params.balance:
+            found = [{"study_id": key, "label": one} for key, labels in human.items() for one in labels]
+            db.register("human", pa.Table.from_pylist(found, schemas.LABELS))
+            db.register("human_studies", pa.table({"study_id": pa.array(list(human), pa.string())}))
+            db.execute(_BALANCED, {"max_repeats": params.max_repeats, "max_boost": _MAX_BOOST})
+        else:
+            db.execute(_PLAIN)
+        kept = db.fetchnumpy()
+    rows, weights, start = kept["file_row_number"], kept["weight"], 0
+    with schemas.writer(selected, schemas.SELECTED) as out:
+        for batch in schemas.open_table(scored).iter_batches():
+            first, end = rows.searchsorted([start, start + len(batch)])
+            part = batch.take(pa.array(rows[first:end] - start))
+            out.write_batch(part.append_column("weight", pa.array(weights[first:end])).cast(schemas.SELECTED))
+            start += len(batch)

@@ -1,0 +1,1 @@
+"""What models are taught to say, worked out from reports. No torch is needed here."""

@@ -1,0 +1,50 @@
+"""A training's state in one safetensors file, replaced atomically."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from safetensors.torch import load_file, save_file
+from torch import Tensor, float64, nn, tensor
+from torch.optim import Optimizer
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    best_score: float = -math.inf
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+def snapshot(model: nn.Module) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True).contiguous() for name, value in model.state_dict().items()}
+
+
+def save(path: Path, model: nn.Module, optimizer: Optimizer, progress: Progress) -> None:
+    tensors = {"progress/at": tensor([progress.step, progress.best_score], dtype=float64)}
+    tensors |= {f"model/{name}": value for name, value in snapshot(model).items()}
+    tensors |= {f"best/{name}": value for name, value in progress.best_weights.items()}
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"{index}/{name}": value.cpu().contiguous() for name, value in state.items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    save_file(tensors, partial)
+    partial.replace(path)
+
+
+def restore(path: Path, model: nn.Module, optimizer: Optimizer) -> Progress:
+    parts: dict[str, dict[str, Tensor]] = {}
+    for key, value in load_file(path).items():
+        part, name = key.split("/", 1)
+        parts.setdefault(part, {})[name] = value
+    model.load_state_dict(parts["model"])
+    saved = optimizer.state_dict()
+    saved["state"] = {int(part): state for part, state in parts.items() if part.isdigit()}
+    optimizer.load_state_dict(saved)
+    # The fused optimizer walks a weight and its moments in memory order, so they must share it.
+    for weight, state in optimizer.state.items():
+        for name, value in state.items():
+            if value.dim():
+                state[name] = weight.detach().clone().copy_(value)
+    step, best_score = parts["progress"]["at"].tolist()
+    return Progress(int(step), best_score, parts.get("best", {}))

@@ -1,0 +1,48 @@
+"""Choose the round that is best on validation, which may be the teacher's."""
+
+from collections import Counter
+from pathlib import Path
+
+from radscribe import layout, schemas
+from radscribe.params import ROUND_SLOTS, Params
+from radscribe.progress import say
+from radscribe.selftraining.rounds import summarise, why_stopped, write_json
+from radscribe.tables import write_csv
+from stages.run import stage
+
+
+@stage
+def main(params: Params) -> None:
+    rounds = summarise(ROUND_SLOTS)
+    studies = Counter(study["split"] for study in schemas.read(layout.STUDIES, ["split"]))
+    borrowed = [f"the {part} of {Path(folder).name}" for part, folder in params.start_from if folder]
+    if params.sizes.scorer.checkpoint:
+        borrowed.append(f"the scorer {params.sizes.scorer.checkpoint}")
+    if params.pretrain_on_pool_labels:
+        borrowed.append("an encoder trained on the pools' own labels")
+    provenance = {
+        "dataset": params.dataset,
+        "synthetic": params.dataset == "phantom",
+        "profile": params.profile,
+        "generator": params.generator,
+        "labeled_fraction": params.labeled_fraction,
+        "labeled_studies": studies["train"],
+        "validation_studies": studies["validation"],
+        "pool_studies": studies["pool"],
+        "seed": params.seed,
+        "round": next(row["round"] for row in rounds if row["best"]),
+        "pretrained": sorted(
+            {params.sizes.sentence_encoder}
+            | {one.backbone for one in (params.sizes.encoder, params.sizes.scorer) if one.pretrained}
+        ),
+        "borrowed": borrowed,
+        "stopped": why_stopped(rounds, ROUND_SLOTS, studies["pool"], params.tau),
+    }
+    say(f"{provenance['stopped']} The best model is round {provenance['round']}'s.")
+    write_json(layout.PROVENANCE, provenance)
+    schemas.write(layout.ROUNDS, rounds, schemas.ROUNDS)
+    write_csv(layout.ROUNDS_PLOT, list(rounds[0]), [list(row.values()) for row in rounds])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""Give every pseudo-pair its MedCLIPScore."""
+
+from radscribe import layout, schemas
+from radscribe.params import Params
+from radscribe.selftraining.pool import read_pool
+from radscribe.selftraining.rounds import pair_count
+from stages.resume import scratch
+from stages.run import spread, stage, this_round
+
+
+@stage
+def main(params: Params) -> None:
+    this = this_round()
+    if not pair_count(this.generated):
+        schemas.write(this.scored, [], schemas.SCORED)
+        return
+    spread(params)
+    from radscribe.compute import device
+    from radscribe.compute.rows import RowFile
+    from radscribe.scorer.medclip import MedClip
+    from radscribe.selftraining.pseudo_reports import score
+
+    runtime = device.start(params.compute)
+    scorer = MedClip.load(layout.SCORER).to(runtime.device)
+    pool, embeddings = read_pool(layout.STUDIES), RowFile(layout.POOL_EMBEDDINGS)
+    with scratch(params) as folder:
+        score(this.scored, this.generated, scorer, pool, embeddings, runtime, folder)
+
+
+if __name__ == "__main__":
+    main()
