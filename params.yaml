@@ -13,7 +13,15 @@ pseudo_ratio: 6            # pseudo-pairs per human pair in a student's batch
 max_rounds: 2
 seed: 0
 
-source: {}
+source:
+  columns: {image: null, accession: null, study_uid: null, report: null, findings: null,
+    impression: null, indication: null, study_id: null, patient_id: null, view: null, split: null,
+    age: null, sex: null}
+  images_root: null
+  reports_root: null
+  max_lost: 0.25
+  accept_licence: false
+  download_url: https://openi.nlm.nih.gov/imgs/collections/
 phantom: {studies: 1800}
 pretrain_on_pool_labels: false
 start_from: {encoder: null, scorer: null}

@@ -3,7 +3,12 @@
 Stages import this workspace's own copy of the library, since that is the code DVC hashes.
 """
 
+import os
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
+
+# By default an idle OpenMP thread spins for long, and one other busy program then makes training
+# on two cores eight times slower.
+os.environ.setdefault("GOMP_SPINCOUNT", "20000")

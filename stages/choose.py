@@ -23,6 +23,7 @@ def main(params: Params) -> None:
     provenance = {
         "dataset": params.dataset,
         "synthetic": params.dataset == "phantom",
+        "report_section": params.report_section,
         "profile": params.profile,
         "generator": params.generator,
         "labeled_fraction": params.labeled_fraction,

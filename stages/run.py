@@ -1,5 +1,6 @@
 """What every stage does around its own work: load params, report mistakes, start its processes."""
 
+import atexit
 import gc
 import os
 import subprocess
@@ -16,6 +17,7 @@ def stage(work: Callable[[Params], None]) -> Callable[[], None]:
     def main() -> None:
         # Importing torch makes millions of objects, and collecting among them costs a second.
         gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         with exit_on_input_error():
             work(load())
 

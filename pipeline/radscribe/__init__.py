@@ -1,3 +1,29 @@
 """Draft chest X-ray reports. Only the names exported here are public."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+__all__ = ["Draft", "InputError", "Labeler", "Model", "__version__", "evaluate", "load_model"]
+
+if TYPE_CHECKING:
+    from radscribe.api.model import Draft, Model, load_model
+    from radscribe.errors import InputError
+    from radscribe.labeler import Labeler
+    from radscribe.metrics.evaluation import evaluate
+
+# Each name is imported on first use, so that labelling a report never loads torch.
+_HOMES = {
+    "Draft": "api.model",
+    "InputError": "errors",
+    "Labeler": "labeler",
+    "Model": "api.model",
+    "evaluate": "metrics.evaluation",
+    "load_model": "api.model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'radscribe' has no attribute {name!r}")
+    return getattr(import_module(f"radscribe.{_HOMES[name]}"), name)

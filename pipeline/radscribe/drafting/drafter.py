@@ -31,6 +31,7 @@ class Habits:
     """What a model was trained to expect, and how it writes."""
 
     search: Search
+    drop_history: bool
     findings_first: bool
     use_clinical: bool
     """Whether the pipeline gives it clinical features outside training."""

@@ -78,6 +78,7 @@ class Teaching:
         min_tokens = min(int(shortest), model.max_tokens // 2) if decoding.min_length_quantile else 0
         habits = Habits(
             Search(beams, model.max_tokens, min_tokens, decoding.length_penalty, decoding.block_repeats),
+            model.drop_history,
             model.findings_first,
             decoding.use_clinical,
             any(len(study["image_rows"]) > 1 for study in self.train),

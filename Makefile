@@ -1,0 +1,24 @@
+PYTHON ?= python3
+# DVC runs each stage with the first `python` on PATH.
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: run test lint bench
+
+run: .venv/installed-dev
+	.venv/bin/dvc repro
+
+test: .venv/installed-dev
+	.venv/bin/pytest
+
+lint: .venv/installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: .venv/installed-bench
+	.venv/bin/python -m benchmarks.all
+
+.venv/installed-%: pyproject.toml
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,5 @@
+"""`python -m radscribe`."""
+
+from radscribe.cli import main
+
+main()

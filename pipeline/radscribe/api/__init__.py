@@ -1,0 +1,1 @@
+"""A delivered model folder in a user's hands."""

@@ -1,0 +1,29 @@
+"""An image with attention maps laid over it."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from radscribe.images import pixels
+
+_SIDE, _CAPTION, _COLUMNS = 384, 44, 4
+_GLOW, _OPACITY = (255, 140, 0), 150
+
+
+def save_panels(path: Path, image: Path, maps: list[tuple[str, NDArray[np.float32]]]) -> None:
+    """A panel for each of `maps`, which are captions with square grids of weights."""
+    radiograph = Image.fromarray(pixels.load(image, _SIDE).pixels).convert("RGB")
+    height = _SIDE + _CAPTION * any(caption for caption, _ in maps)
+    sheet = Image.new("RGB", (_SIDE * min(len(maps), _COLUMNS), height * -(-len(maps) // _COLUMNS)))
+    for index, (caption, grid) in enumerate(maps):
+        left, top = _SIDE * (index % _COLUMNS), height * (index // _COLUMNS)
+        strength = (grid - grid.min()) / max(float(np.ptp(grid)), 1e-9) * _OPACITY
+        mask = Image.fromarray(strength.astype(np.uint8)).resize(radiograph.size, Image.Resampling.BICUBIC)
+        sheet.paste(radiograph, (left, top))
+        sheet.paste(_GLOW, (left, top), mask)
+        ImageDraw.Draw(sheet).text((left + 4, top + _SIDE + 4), textwrap.fill(caption, 56), font_size=13)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path, "png")

@@ -1,0 +1,54 @@
+"""`radscribe score`: the MedCLIPScore of a user's own pairs."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from radscribe import layout
+from radscribe.errors import InputError
+from radscribe.progress import say
+
+
+def score(
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="TABLE|IMAGE", help="A table with image and report columns, or one image."),
+    ],
+    report: Annotated[str | None, typer.Option(help="The report of the one image.")] = None,
+    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = layout.BEST,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Score how well reports fit their images. A bad row is named and skipped; the status is 1."""
+    pairs = [("", path, report)] if report is not None else _read_pairs(path)
+    from radscribe.api.model import load_model
+
+    loaded, failures = load_model(model), 0
+    for where, image, text in pairs:
+        try:
+            value = round(loaded.score(image, text), 4)
+        except InputError as error:
+            say(f"error: {where}{error}")
+            failures += 1
+            continue
+        row = {"image": str(image), "report": text, "medclip_score": value}
+        print(json.dumps(row) if as_json else f"{value:.4f}  {image}")
+    raise typer.Exit(1 if failures else 0)
+
+
+def _read_pairs(path: Path) -> list[tuple[str, Path, str]]:
+    """Each pair with its place in the table. Image paths are relative to the table."""
+    from radscribe.images.files import is_image
+    from radscribe.tables import read_table
+
+    if is_image(path):
+        raise InputError(f"{path} is an image: give its report with --report")
+    table = read_table(path, ("image", "image_path", "report"))
+    column = "image" if "image" in table.columns else "image_path"
+    if column not in table.columns or "report" not in table.columns:
+        raise InputError(f"{path} needs image and report columns; it has {', '.join(table.columns)}")
+    return [
+        (f"{path}, line {table.line(i)}: ", path.parent / row[column].replace("\\", "/"), row["report"])
+        for i, row in enumerate(table.rows)
+    ]
