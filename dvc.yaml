@@ -91,7 +91,8 @@ stages:
       pipeline/radscribe/encoder, pipeline/radscribe/errors.py, pipeline/radscribe/folders.py,
       pipeline/radscribe/labeler, pipeline/radscribe/layout.py, pipeline/radscribe/params,
       pipeline/radscribe/progress.py, pipeline/radscribe/schemas.py, pipeline/radscribe/tables.py,
-      pipeline/radscribe/targets, pipeline/radscribe/text.py, pipeline/radscribe/training]
+      pipeline/radscribe/targets/__init__.py, pipeline/radscribe/targets/findings.py,
+      pipeline/radscribe/text.py, pipeline/radscribe/training]
     params: [
       seed, pretrain_on_pool_labels, start_from.encoder, compute.precision,
       use.description_patterns, use.self_attention, use.report_embedding,
@@ -109,9 +110,9 @@ stages:
       pipeline/radscribe/encoder, pipeline/radscribe/errors.py, pipeline/radscribe/folders.py,
       pipeline/radscribe/labeler, pipeline/radscribe/layout.py, pipeline/radscribe/params,
       pipeline/radscribe/progress.py, pipeline/radscribe/schemas.py, pipeline/radscribe/tables.py,
-      pipeline/radscribe/targets, pipeline/radscribe/text.py,
-      pipeline/radscribe/training/__init__.py, pipeline/radscribe/training/checkpoint.py,
-      pipeline/radscribe/training/noise.py]
+      pipeline/radscribe/targets/__init__.py, pipeline/radscribe/targets/findings.py,
+      pipeline/radscribe/text.py, pipeline/radscribe/training/__init__.py,
+      pipeline/radscribe/training/checkpoint.py, pipeline/radscribe/training/noise.py]
     params: [seed, compute.precision, "profiles.${profile}.features"]
     outs: [data/features]
 
@@ -272,7 +273,7 @@ stages:
       pipeline/radscribe/selftraining/__init__.py, pipeline/radscribe/selftraining/rounds.py,
       pipeline/radscribe/tables.py]
     params: [
-      dataset, profile, generator, labeled_fraction, seed, tau, start_from,
+      dataset, report_section, profile, generator, labeled_fraction, seed, tau, start_from,
       pretrain_on_pool_labels, "profiles.${profile}.generator",
       "profiles.${profile}.sentence_encoder", "profiles.${profile}.encoder",
       "profiles.${profile}.scorer"]
@@ -319,7 +320,10 @@ stages:
       data/provenance.json, reports/evaluation.json, models/rounds/0, models/rounds/1,
       models/rounds/2, models/rounds/3, models/scorer, phrases,
       stages/deliver.py, stages/__init__.py, stages/run.py, pipeline/radscribe/__init__.py,
-      pipeline/radscribe/errors.py, pipeline/radscribe/layout.py, pipeline/radscribe/params]
+      pipeline/radscribe/card, pipeline/radscribe/errors.py, pipeline/radscribe/folders.py,
+      pipeline/radscribe/history, pipeline/radscribe/labeler, pipeline/radscribe/layout.py,
+      pipeline/radscribe/metrics, pipeline/radscribe/params, pipeline/radscribe/tables.py,
+      pipeline/radscribe/text.py]
     outs: [models/best]
 
   audit:

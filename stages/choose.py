@@ -15,7 +15,9 @@ from stages.run import stage
 def main(params: Params) -> None:
     rounds = summarise(ROUND_SLOTS)
     studies = Counter(study["split"] for study in schemas.read(layout.STUDIES, ["split"]))
-    borrowed = [f"the {part} of {Path(folder).name}" for part, folder in params.start_from if folder]
+    borrowed = [
+        f"the {part} of {Path(folder).name}" for part, folder in params.start_from if folder
+    ]
     if params.sizes.scorer.checkpoint:
         borrowed.append(f"the scorer {params.sizes.scorer.checkpoint}")
     if params.pretrain_on_pool_labels:
@@ -34,7 +36,11 @@ def main(params: Params) -> None:
         "round": next(row["round"] for row in rounds if row["best"]),
         "pretrained": sorted(
             {params.sizes.sentence_encoder}
-            | {one.backbone for one in (params.sizes.encoder, params.sizes.scorer) if one.pretrained}
+            | {
+                one.backbone
+                for one in (params.sizes.encoder, params.sizes.scorer)
+                if one.pretrained
+            }
         ),
         "borrowed": borrowed,
         "stopped": why_stopped(rounds, ROUND_SLOTS, studies["pool"], params.tau),

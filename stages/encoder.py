@@ -55,9 +55,17 @@ def main(params: Params) -> None:
     train = reported_examples(schemas.read(layout.TRAIN), *tables, labels)
     validation = reported_examples(schemas.read(layout.VALIDATION), *tables, labels)
     if params.pretrain_on_pool_labels:
-        train += pool_examples(schemas.read(layout.STUDIES), schemas.read(layout.POOL_LABELS), labels)
+        train += pool_examples(
+            schemas.read(layout.STUDIES), schemas.read(layout.POOL_LABELS), labels
+        )
     pretraining = Pretraining(
-        train, validation, Pixels(layout.IMAGES), clinical, embeddings, params.sizes.decoding.use_clinical, runtime
+        train,
+        validation,
+        Pixels(layout.IMAGES),
+        clinical,
+        embeddings,
+        params.sizes.decoding.use_clinical,
+        runtime,
     )
     with scratch(params) as folder:
         aucs = pretraining.run(encoder, sizes.training, params.seed, folder)

@@ -39,7 +39,9 @@ def _key(params: Params) -> str:
         return entry.replace("${profile}", params.profile)
 
     values = params.model_dump()
-    used = [functools.reduce(dict.get, filled(p).split("."), values) for p in declared.get("params", [])]  # type: ignore[arg-type]
+    used = [
+        functools.reduce(dict.get, filled(p).split("."), values) for p in declared.get("params", [])
+    ]  # type: ignore[arg-type]
     digest = hashlib.sha256(json.dumps(used).encode())
     for dep in (Path(filled(entry)) for entry in declared["deps"]):
         for file in sorted(dep.rglob("*")) if dep.is_dir() else [dep]:

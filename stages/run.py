@@ -43,4 +43,6 @@ def spread(params: Params) -> None:
         meeting = ["--rdzv-backend=c10d", f"--rdzv-endpoint={compute.rendezvous}"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting]
     torchrun += [f"--nnodes={compute.machines}", f"--nproc-per-node={compute.processes}"]
-    sys.exit(subprocess.call([*compute.launcher, *torchrun, "-m", f"stages.{name()}", *sys.argv[1:]]))
+    sys.exit(
+        subprocess.call([*compute.launcher, *torchrun, "-m", f"stages.{name()}", *sys.argv[1:]])
+    )

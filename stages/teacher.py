@@ -26,7 +26,9 @@ def prepare(params: Params) -> tuple[Teaching, Drafter]:
         device.start(params.compute),
     )
     encoder = load_encoder(layout.ENCODER)
-    return teaching, teaching.new_model(encoder, params.generator, params.use, params.beam_size, params.seed)
+    return teaching, teaching.new_model(
+        encoder, params.generator, params.use, params.beam_size, params.seed
+    )
 
 
 @stage

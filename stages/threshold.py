@@ -14,7 +14,9 @@ def main(params: Params) -> None:
     if not (scored := pair_count(this.scored)):
         schemas.write(this.selected, [], schemas.SELECTED)
         return
-    human: dict[str, set[str]] = {s["study_id"]: set() for s in schemas.read(layout.TRAIN, ["study_id"])}
+    human: dict[str, set[str]] = {
+        s["study_id"]: set() for s in schemas.read(layout.TRAIN, ["study_id"])
+    }
     for mention in schemas.read(layout.MENTIONS, ["study_id", "label", "status"]):
         if mention["study_id"] in human and mention["status"] != "negative":
             human[mention["study_id"]].add(mention["label"])

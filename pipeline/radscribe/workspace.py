@@ -10,7 +10,16 @@ from radscribe.errors import InputError
 _PACKAGE = Path(__file__).parent
 # A wheel carries the checkout's files inside the package.
 _TEMPLATE = _PACKAGE / "_template" if (_PACKAGE / "_template").is_dir() else _PACKAGE.parents[1]
-_COPIED = ("dvc.yaml", "params.yaml", "stages", "phrases", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")
+_COPIED = (
+    "dvc.yaml",
+    "params.yaml",
+    "stages",
+    "phrases",
+    ".dvcignore",
+    ".gitignore",
+    ".dvc/config",
+    ".dvc/.gitignore",
+)
 _STAMP = "radscribe-version.txt"
 _IDENTITY = {"user.name": "radscribe", "user.email": "radscribe@localhost"}
 
@@ -20,12 +29,16 @@ def create(folder: Path) -> None:
         raise InputError("git is not installed, and DVC needs it")
     sources = {name: _TEMPLATE / name for name in _COPIED} | {"pipeline/radscribe": _PACKAGE}
     names = [*sources, _STAMP]
-    if taken := [name for name in names if (folder / name).exists() or (folder / name).is_symlink()]:
+    if taken := [
+        name for name in names if (folder / name).exists() or (folder / name).is_symlink()
+    ]:
         raise InputError(f"{folder} already has {', '.join(taken)}; nothing was changed")
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__", "_template"))
+            shutil.copytree(
+                source, folder / name, ignore=shutil.ignore_patterns("__pycache__", "_template")
+            )
         else:
             shutil.copyfile(source, folder / name)
     (folder / _STAMP).write_text(f"{__version__}\n")
@@ -36,7 +49,15 @@ def create(folder: Path) -> None:
         if not _git(folder, "config", "--default", "", key).strip():
             _git(folder, "config", key, value)
     _git(folder, "add", "--force", "--", *names)
-    _git(folder, "commit", "--quiet", "-m", f"Start a radscribe {__version__} workspace", "--", *names)
+    _git(
+        folder,
+        "commit",
+        "--quiet",
+        "-m",
+        f"Start a radscribe {__version__} workspace",
+        "--",
+        *names,
+    )
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -32,7 +32,9 @@ def imported_files(module):
     while waiting:
         if (file := waiting.pop()) not in seen:
             seen.add(file)
-            waiting += [f for name in _imports(ast.parse(file.read_bytes())) for f in _files_of(name)]
+            waiting += [
+                f for name in _imports(ast.parse(file.read_bytes())) for f in _files_of(name)
+            ]
     return {file.relative_to(ROOT) for file in seen}
 
 

@@ -21,9 +21,13 @@ def save_panels(path: Path, image: Path, maps: list[tuple[str, NDArray[np.float3
     for index, (caption, grid) in enumerate(maps):
         left, top = _SIDE * (index % _COLUMNS), height * (index // _COLUMNS)
         strength = (grid - grid.min()) / max(float(np.ptp(grid)), 1e-9) * _OPACITY
-        mask = Image.fromarray(strength.astype(np.uint8)).resize(radiograph.size, Image.Resampling.BICUBIC)
+        mask = Image.fromarray(strength.astype(np.uint8)).resize(
+            radiograph.size, Image.Resampling.BICUBIC
+        )
         sheet.paste(radiograph, (left, top))
         sheet.paste(_GLOW, (left, top), mask)
-        ImageDraw.Draw(sheet).text((left + 4, top + _SIDE + 4), textwrap.fill(caption, 56), font_size=13)
+        ImageDraw.Draw(sheet).text(
+            (left + 4, top + _SIDE + 4), textwrap.fill(caption, 56), font_size=13
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     sheet.save(path, "png")

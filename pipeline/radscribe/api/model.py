@@ -51,7 +51,9 @@ class Model:
     def __init__(self, folder: Path) -> None:
         description = folders.read_description(folder / "model.json")
         if "provenance" not in description:
-            raise InputError(f"{folder} holds one round's model without its scorer: use models/best")
+            raise InputError(
+                f"{folder} holds one round's model without its scorer: use models/best"
+            )
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._labeler = Labeler(folder / "phrases")
         self._drafter = Drafter.load(folder, self._labeler, description).to(self._device)
@@ -75,10 +77,14 @@ class Model:
         if sex is not None and parse_sex(sex) is None:
             raise InputError(f"sex: {sex!r} is neither F nor M")
         path, frontal, inputs = self._read(images)
-        study = {"age": frontal.age, "sex": frontal.sex} if self._drafter.habits.use_clinical else {}
+        study = (
+            {"age": frontal.age, "sex": frontal.sex} if self._drafter.habits.use_clinical else {}
+        )
         given = {"indication": indication, "age": age, "sex": sex and parse_sex(sex)}
         study |= {key: value for key, value in given.items() if value is not None}
-        inputs["clinical"] = torch.from_numpy(self._drafter.clinical.of(study))[None].to(self._device)
+        inputs["clinical"] = torch.from_numpy(self._drafter.clinical.of(study))[None].to(
+            self._device
+        )
 
         drafted = self._drafter.draft(inputs)[0]
         best, diseases = drafted.beams[0], self._drafter.encoder.config.labels.diseases
@@ -103,27 +109,35 @@ class Model:
         if not text.sentences(report):
             raise InputError("the report is empty")
         # The scorer learned from reports in the form that the generator is taught to write.
-        return self._score(self._read(images)[2], text.readable(tokens_of(self._reader.target(report))))
+        return self._score(
+            self._read(images)[2], text.readable(tokens_of(self._reader.target(report)))
+        )
 
     @torch.no_grad()
     def _score(self, inputs: dict[str, Tensor], report: str) -> float:
         pair = self._scorer.encode_studies(inputs), self._scorer.encode_reports([report])
         return self._scorer.judge(*pair)["medclip_score"][0]
 
-    def _read(self, images: File | Sequence[File]) -> tuple[Path, pixels.Radiograph, dict[str, Tensor]]:
+    def _read(
+        self, images: File | Sequence[File]
+    ) -> tuple[Path, pixels.Radiograph, dict[str, Tensor]]:
         paths = [Path(images)] if isinstance(images, str | os.PathLike) else list(map(Path, images))
         if not paths:
             raise InputError("no image was given")
         size = self._drafter.encoder.config.image_size
         order = (FRONTAL, UNKNOWN, LATERAL)
-        views = sorted(((p, pixels.load(p, size)) for p in paths), key=lambda v: order.index(v[1].view))
+        views = sorted(
+            ((p, pixels.load(p, size)) for p in paths), key=lambda v: order.index(v[1].view)
+        )
         path, frontal = views[0]
         if frontal.view == LATERAL:
             raise InputError(f"{path}: a lateral view, and a draft needs a frontal one")
         used = views[: _MAX_VIEWS if self._drafter.habits.several_views else 1]
         if left_out := [str(one) for one, _ in views[len(used) :]]:
             reads = "one view" if len(used) == 1 else f"{len(used)} views"
-            warnings.warn(f"this model reads {reads}; left out: {', '.join(left_out)}", stacklevel=3)
+            warnings.warn(
+                f"this model reads {reads}; left out: {', '.join(left_out)}", stacklevel=3
+            )
         inputs = {
             "images": torch.from_numpy(np.stack([view.pixels for _, view in used])),
             "present": torch.ones(1, len(used), dtype=torch.bool),

@@ -22,7 +22,9 @@ def draft(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
     study: Annotated[
         bool,
-        typer.Option("--study", help="The files are one study's views, frontal first; so are each folder's."),
+        typer.Option(
+            "--study", help="The files are one study's views, frontal first; so are each folder's."
+        ),
     ] = False,
     indication: Annotated[str | None, typer.Option(help="Why the image was taken.")] = None,
     age: Annotated[float | None, typer.Option(help="In years.")] = None,
@@ -66,7 +68,14 @@ def _studies(paths: list[Path], together: bool) -> list[tuple[Path, list[Path]]]
 def _as_json(drafted: "Draft") -> str:
     findings = {name: round(probability, 4) for name, probability in drafted.findings.items()}
     score = round(drafted.medclip_score, 4)
-    return json.dumps({"image": drafted.image, "report": drafted.report, "findings": findings, "medclip_score": score})
+    return json.dumps(
+        {
+            "image": drafted.image,
+            "report": drafted.report,
+            "findings": findings,
+            "medclip_score": score,
+        }
+    )
 
 
 def _as_text(drafted: "Draft") -> str:

@@ -9,7 +9,9 @@ from radscribe.progress import say
 from radscribe.workspace import create
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is missing.")]) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is missing.")],
+) -> None:
     """Make a DVC workspace, with its first commit. No existing file is touched."""
     create(folder)
     say(f"Made a workspace in {folder}. Run `dvc repro` there to train on phantoms.")

@@ -14,7 +14,9 @@ from radscribe.progress import say
 def score(
     path: Annotated[
         Path,
-        typer.Argument(metavar="TABLE|IMAGE", help="A table with image and report columns, or one image."),
+        typer.Argument(
+            metavar="TABLE|IMAGE", help="A table with image and report columns, or one image."
+        ),
     ],
     report: Annotated[str | None, typer.Option(help="The report of the one image.")] = None,
     model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = layout.BEST,
@@ -47,8 +49,14 @@ def _read_pairs(path: Path) -> list[tuple[str, Path, str]]:
     table = read_table(path, ("image", "image_path", "report"))
     column = "image" if "image" in table.columns else "image_path"
     if column not in table.columns or "report" not in table.columns:
-        raise InputError(f"{path} needs image and report columns; it has {', '.join(table.columns)}")
+        raise InputError(
+            f"{path} needs image and report columns; it has {', '.join(table.columns)}"
+        )
     return [
-        (f"{path}, line {table.line(i)}: ", path.parent / row[column].replace("\\", "/"), row["report"])
+        (
+            f"{path}, line {table.line(i)}: ",
+            path.parent / row[column].replace("\\", "/"),
+            row["report"],
+        )
         for i, row in enumerate(table.rows)
     ]

@@ -25,14 +25,18 @@ class Runner:
 
     def draft(self, studies: Sequence[Row], beams: int | None = None) -> list[Drafted]:
         with self.runtime.autocast():
-            return [one for inputs in self._inputs(studies) for one in self.drafter.draft(inputs, beams)]
+            return [
+                one for inputs in self._inputs(studies) for one in self.drafter.draft(inputs, beams)
+            ]
 
     def encode(self, studies: Sequence[Row]) -> tuple[Tensor, Tensor]:
         """Each study's label logits and global feature."""
         with self.runtime.autocast():
             encoded = map(self.drafter.encode, self._inputs(studies))
             parts = [(one.logits.cpu(), one.pooled.float().cpu()) for one in encoded]
-        return torch.cat([logits for logits, _ in parts]), torch.cat([pooled for _, pooled in parts])
+        return torch.cat([logits for logits, _ in parts]), torch.cat(
+            [pooled for _, pooled in parts]
+        )
 
     def _inputs(self, studies: Sequence[Row]) -> Iterator[dict[str, Tensor]]:
         drafter = self.drafter.eval()

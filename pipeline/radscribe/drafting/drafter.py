@@ -100,7 +100,10 @@ class Drafter(nn.Module):
         context = self._context(encoded, inputs)
         written = self.generator.write(context, replace(search, beams=beams or search.beams))
         diseases = self.encoder.config.labels.diseases
-        found = [[d for d, said in zip(diseases, row, strict=True) if said] for row in context.plans[..., 0].tolist()]
+        found = [
+            [d for d, said in zip(diseases, row, strict=True) if said]
+            for row in context.plans[..., 0].tolist()
+        ]
         probabilities, focus = self.encoder.calibration(encoded.logits), self.encoder.focus(encoded)
         columns = (written, probabilities.cpu(), found, focus.cpu(), encoded.pooled.float().cpu())
         return [Drafted(*study) for study in zip(*columns, strict=True)]
@@ -122,14 +125,18 @@ class Drafter(nn.Module):
         save_file(weights, folder / WEIGHTS)
 
     @classmethod
-    def load(cls, folder: Path, labeler: Labeler, description: dict[str, Any] | None = None) -> Self:
+    def load(
+        cls, folder: Path, labeler: Labeler, description: dict[str, Any] | None = None
+    ) -> Self:
         description = description or folders.read_description(folder / "model.json")
         weights = load_file(folder / WEIGHTS)
         drafter = cls(
             Encoder(parse_config(description["encoder"])),
             TypeAdapter(GeneratorConfig).validate_python(description["generator"]),
             Vocabulary(description["vocabulary"]),
-            ClinicalFeatures(description["indication_words"], weights.pop("indication_vectors").numpy()),
+            ClinicalFeatures(
+                description["indication_words"], weights.pop("indication_vectors").numpy()
+            ),
             TypeAdapter(Habits).validate_python(description["habits"]),
             labeler,
         )

@@ -31,5 +31,7 @@ def predict(
             "attention": drafted.focus.flatten().tolist(),
             "nearest_study_id": train[neighbour]["study_id"],
         }
-        for study, drafted, report, score, neighbour in zip(test, drafts, reports, scores, nearest, strict=True)
+        for study, drafted, report, score, neighbour in zip(
+            test, drafts, reports, scores, nearest, strict=True
+        )
     ]

@@ -28,7 +28,9 @@ def reported_examples(
         mention = Mention(**{key: value for key, value in row.items() if key != "study_id"})
         mentioned.setdefault(row["study_id"], []).append(mention)
     return [
-        Example(study, label_set.vector(statuses.get(key, {})), label_set.plan(mentioned.get(key, [])))
+        Example(
+            study, label_set.vector(statuses.get(key, {})), label_set.plan(mentioned.get(key, []))
+        )
         for study in studies
         for key in [study["study_id"]]
     ]
@@ -43,9 +45,15 @@ def pool_examples(studies: list[Row], labels: list[Row], label_set: LabelSet) ->
         raise InputError("pretrain_on_pool_labels is true, but no pool came with labels")
     given: dict[str, dict[str, str]] = {}
     for study in labelled:
-        given.setdefault(study["source"], {}).update(dict.fromkeys(statuses[study["study_id"]], "negative"))
+        given.setdefault(study["source"], {}).update(
+            dict.fromkeys(statuses[study["study_id"]], "negative")
+        )
     return [
-        Example(study, label_set.vector(given[study["source"]] | statuses[study["study_id"]], UNKNOWN), label_set.plan([]))
+        Example(
+            study,
+            label_set.vector(given[study["source"]] | statuses[study["study_id"]], UNKNOWN),
+            label_set.plan([]),
+        )
         for study in labelled
     ]
 

@@ -45,6 +45,8 @@ def borrow(encoder: Encoder, model_folder: Path) -> None:
     fitting = {
         name: value
         for name, value in weights.items()
-        if name in own and value.shape == own[name].shape and (same_head or name.startswith("backbone."))
+        if name in own
+        and value.shape == own[name].shape
+        and (same_head or name.startswith("backbone."))
     }
     encoder.load_state_dict(fitting, strict=False)

@@ -52,7 +52,9 @@ class Evidence(nn.Module):
         left = (frontal.sum(-2) * ((place - 0.5).sign() + 1) / 2).sum(-1).clamp(1e-3, 1 - 1e-3)
         sides = [left.log(), (1 - left).log(), (4 * left * (1 - left)).log()]
         zone = torch.bucketize(place, place.new_tensor(_ZONE_EDGES))
-        zones = [((frontal.sum(-1) * (zone == z)).sum(-1) + 1e-3).log() for z in range(len(ZONES) - 1)]
+        zones = [
+            ((frontal.sum(-1) * (zone == z)).sum(-1) + 1e-3).log() for z in range(len(ZONES) - 1)
+        ]
         nothing = torch.zeros_like(left)
         details = [
             torch.stack([nothing, *sides], -1),

@@ -81,7 +81,9 @@ def training_inputs(
     return inputs | {"clinical": torch.from_numpy(np.stack(features))}
 
 
-def image_inputs(rows: list[list[int]], images: Images, noise: Rngs | None = None) -> dict[str, Tensor]:
+def image_inputs(
+    rows: list[list[int]], images: Images, noise: Rngs | None = None
+) -> dict[str, Tensor]:
     counts = torch.tensor([len(study) for study in rows])
     rngs = noise and [rng for rng, study in zip(noise, rows, strict=True) for _ in study]
     return {

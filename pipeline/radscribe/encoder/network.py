@@ -97,7 +97,9 @@ class Encoder(nn.Module):
             summary = torch.cat([summary, batch["clinical"]], -1)
         logits, details, maps = self.classify(summary).float(), None, None
         if self.evidence is not None:
-            local, details, maps = self.evidence(regions.detach() if shield else regions, visible, grid)
+            local, details, maps = self.evidence(
+                regions.detach() if shield else regions, visible, grid
+            )
             logits = logits + local
         report = None if self.regress is None else self.regress(summary)
         return Encoded(regions, visible, weights, pooled, logits, details, maps, report, grid)

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from radscribe.compute.device import Runtime
 from radscribe.embeddings import Embeddings
 from radscribe.encoder.clinical import ClinicalFeatures
+from radscribe.encoder.examples import Example
 from radscribe.encoder.inputs import Images, Rngs, batches, clean_inputs, on_device, training_inputs
 from radscribe.encoder.network import Encoder, finding_losses
 from radscribe.params.profile import Schedule
 from radscribe.schemas import Row
-from radscribe.encoder.examples import Example
 from radscribe.training.loop import Batch, Lessons, fit, shuffled
 
 _REPORT_WEIGHT = 3.0
@@ -86,7 +86,9 @@ class Pretraining:
                 "auc": auc and round(auc, 4),
                 "threshold": round(float(encoder.calibration.threshold), 4),
             }
-            for name, cases, auc in zip(labels.names, truth.sum(0), label_aucs(logits, truth), strict=True)
+            for name, cases, auc in zip(
+                labels.names, truth.sum(0), label_aucs(logits, truth), strict=True
+            )
         ]
 
     def _collate(self, examples: Sequence[Example], rngs: Rngs) -> Batch:

@@ -13,7 +13,9 @@ def agrees(sentence: Sentence, planned: Planned) -> bool:
     if not sentence.asserts <= planned.keys() or not sentence.denies.isdisjoint(planned):
         return False
     asserted = (mention for mention in sentence.mentions if mention.status != "negative")
-    return all(not (m.side and planned.get(m.label)) or m.side == planned[m.label] for m in asserted)
+    return all(
+        not (m.side and planned.get(m.label)) or m.side == planned[m.label] for m in asserted
+    )
 
 
 def consistent(sentences: Iterable[Sentence], planned: Planned) -> list[Sentence]:

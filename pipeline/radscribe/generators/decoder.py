@@ -26,7 +26,9 @@ class Layer(nn.Module):
     def project(self, x: Tensor) -> Tensor:
         return self.by_head(self.qkv(self.norms[0](x)), 3)
 
-    def forward(self, x: Tensor, attended: Tensor, memory: Tensor, visible: Tensor | None) -> Tensor:
+    def forward(
+        self, x: Tensor, attended: Tensor, memory: Tensor, visible: Tensor | None
+    ) -> Tensor:
         """The rest of the layer, given its self-attention's output and the memory's keys and values."""
         x = self._add(x, self.self_out(attended.transpose(1, 2).flatten(2)))
         query = self.by_head(self.query(self.norms[1](x)), 1)[0]
@@ -54,14 +56,18 @@ class Decoder(nn.Module):
         x = self.embed(ids) + self.positions[: ids.shape[1]]
         for layer in self.each_layer():
             attended = F.scaled_dot_product_attention(*layer.project(x).unbind(), is_causal=True)
-            x = layer(x, attended, layer.by_head(layer.memory_kv(memory), 2), visible[:, None, None])
+            x = layer(
+                x, attended, layer.by_head(layer.memory_kv(memory), 2), visible[:, None, None]
+            )
         logits: Tensor = self.out(self.norm(x))
         return logits
 
     def loss(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """REMOTE, eq. 2: cross-entropy summed over a report's words; the mean over reports."""
         logits = self(ids[:, :-1], memory, visible).flatten(0, 1)
-        return F.cross_entropy(logits, ids[:, 1:].flatten(), ignore_index=PAD, reduction="sum") / len(ids)
+        return F.cross_entropy(
+            logits, ids[:, 1:].flatten(), ignore_index=PAD, reduction="sum"
+        ) / len(ids)
 
     def each_layer(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]
@@ -75,7 +81,9 @@ class CachedDecoder:
     does. The memory's keys and values are computed once and shared too.
     """
 
-    def __init__(self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int, max_tokens: int) -> None:
+    def __init__(
+        self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int, max_tokens: int
+    ) -> None:
         self.decoder, self.layers, self.beams = decoder, decoder.each_layer(), beams
         self.memory = [one.by_head(one.memory_kv(memory), 2).contiguous() for one in self.layers]
         self.visible = None if visible.all() else visible[:, None, None]

@@ -32,13 +32,19 @@ class GuidedGenerator(nn.Module):
     encoder_learns_from: Literal["words", "labels", "nothing"] = "labels"
 
     def __init__(
-        self, config: GeneratorConfig, encoder: EncoderConfig, vocabulary: Vocabulary, reader: SentenceReader
+        self,
+        config: GeneratorConfig,
+        encoder: EncoderConfig,
+        vocabulary: Vocabulary,
+        reader: SentenceReader,
     ) -> None:
         super().__init__()
         self.config, self.vocabulary, self.reader = config, vocabulary, reader
         self.labels = encoder.labels
         self.regions = nn.Linear(encoder.width, config.width)
-        self.clinical = nn.Linear(config.clinical_width, config.width) if config.clinical_width else None
+        self.clinical = (
+            nn.Linear(config.clinical_width, config.width) if config.clinical_width else None
+        )
         self.diseases = nn.Parameter(torch.randn(len(self.labels.diseases), config.width))
         self.details = nn.Parameter(0.5 * torch.randn(4, len(SIDES), config.width))
         self.summary = nn.Parameter(torch.randn(config.width))
@@ -79,7 +85,9 @@ class GuidedGenerator(nn.Module):
     def _findings(self, plans: Tensor) -> tuple[Tensor, Tensor]:
         """A memory slot for each disease in `plans`, and one that sums them up."""
         stated = plans[..., 0] > 0
-        details = nn.functional.one_hot(plans, len(SIDES)).flatten(2).float() @ self.details.flatten(0, 1)
+        details = nn.functional.one_hot(plans, len(SIDES)).flatten(
+            2
+        ).float() @ self.details.flatten(0, 1)
         summary = self.summary + stated.float() @ self.diseases
         memory = torch.cat([summary[:, None], self.diseases + details], 1)
         return memory, nn.functional.pad(stated, (1, 0), value=True)
@@ -112,7 +120,10 @@ class GuidedGenerator(nn.Module):
         }
 
     def _revise(
-        self, beams: list[Beam], findings: dict[str, _Finding], alone: dict[_Finding, list[Sentence]]
+        self,
+        beams: list[Beam],
+        findings: dict[str, _Finding],
+        alone: dict[_Finding, list[Sentence]],
     ) -> list[Written]:
         """Drop what disagrees with the findings, add what was left out, and put first the beam
         that needed the least of either."""
@@ -124,7 +135,11 @@ class GuidedGenerator(nn.Module):
             left_out = missing(kept, planned)
             changes = len(written) - len(kept) + len(left_out)
             for disease in left_out:
-                options = (s for s in alone[findings[disease]] if disease in s.asserts and agrees(s, planned))
+                options = (
+                    s
+                    for s in alone[findings[disease]]
+                    if disease in s.asserts and agrees(s, planned)
+                )
                 if (sentence := next(options, None)) is not None:
                     kept = consistent([sentence, *kept], planned)
             report = text.readable(tokens_of(self.reader.arrange(kept) or written))

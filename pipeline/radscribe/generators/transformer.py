@@ -17,7 +17,9 @@ from radscribe.targets.sentences import Sentence
 
 
 def build_decoder(config: GeneratorConfig, words: int) -> Decoder:
-    return Decoder(words, config.width, config.layers, config.heads, config.feedforward, config.max_tokens)
+    return Decoder(
+        words, config.width, config.layers, config.heads, config.feedforward, config.max_tokens
+    )
 
 
 def decode(decoder: Decoder, memory: Tensor, visible: Tensor, search: Search) -> list[list[Beam]]:
@@ -32,7 +34,9 @@ def tokens_of(report: Iterable[Sentence]) -> list[str]:
 class TransformerGenerator(nn.Module):
     encoder_learns_from: Literal["words", "labels", "nothing"] = "words"
 
-    def __init__(self, config: GeneratorConfig, encoder: EncoderConfig, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, config: GeneratorConfig, encoder: EncoderConfig, vocabulary: Vocabulary
+    ) -> None:
         super().__init__()
         self.config, self.vocabulary = config, vocabulary
         self.regions = nn.Linear(encoder.width, config.width)
@@ -41,7 +45,9 @@ class TransformerGenerator(nn.Module):
     def targets(
         self, reports: list[list[Sentence]], rngs: Sequence[np.random.Generator], aids: TeachingAids
     ) -> dict[str, Tensor]:
-        return {"ids": self.vocabulary.encode(list(map(tokens_of, reports)), self.config.max_tokens)}
+        return {
+            "ids": self.vocabulary.encode(list(map(tokens_of, reports)), self.config.max_tokens)
+        }
 
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         memory = self.regions(context.encoded.regions)
@@ -50,6 +56,9 @@ class TransformerGenerator(nn.Module):
     def write(self, context: Context, search: Search) -> list[list[Written]]:
         memory = self.regions(context.encoded.regions)
         return [
-            [Written(text.readable(chain(*self.vocabulary.sentences(b.ids))), b.log_prob) for b in beams]
+            [
+                Written(text.readable(chain(*self.vocabulary.sentences(b.ids))), b.log_prob)
+                for b in beams
+            ]
             for beams in decode(self.decoder, memory, context.encoded.visible, search)
         ]

@@ -46,7 +46,9 @@ def draw(findings: list[Finding], rng: np.random.Generator) -> NDArray[np.uint8]
     vessels = np.exp(-((np.abs(chest.x) - 0.2) ** 2 + (chest.y + 0.1) ** 2) / 0.12)
     markings = air * (0.03 * _texture(rng, 40) + vessels * (0.09 + 0.045 * _texture(rng, 28)))
     body = _step(rng.uniform(0.9, 1.0) - np.abs(chest.x), 0.03)
-    body *= _step(chest.y + 0.88 - 0.3 * np.abs(chest.x) + np.exp(-np.square(25 * chest.x**2)), 0.03)
+    body *= _step(
+        chest.y + 0.88 - 0.3 * np.abs(chest.x) + np.exp(-np.square(25 * chest.x**2)), 0.03
+    )
     tissue = rng.uniform(0.55, 0.68) + 0.08 * chest.y + 0.02 * _texture(rng, 5)
     image = body * (tissue - 0.42 * air + 0.06 * heart + markings + _bones(chest, rng) + added)
     exposed = np.clip(image, 0, None) ** rng.uniform(0.8, 1.25) * rng.uniform(0.85, 1.05)

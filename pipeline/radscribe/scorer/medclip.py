@@ -22,7 +22,10 @@ from radscribe.training.checkpoint import snapshot
 _CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 _HEAD = "matching/head.safetensors"
 _CONTEXT, _TEXT_BATCH = 160, 128
-_IMAGENET = {"mean": list(open_clip.constants.IMAGENET_MEAN), "std": list(open_clip.constants.IMAGENET_STD)}
+_IMAGENET = {
+    "mean": list(open_clip.constants.IMAGENET_MEAN),
+    "std": list(open_clip.constants.IMAGENET_STD),
+}
 
 
 def medclip_score(cosine: Tensor, w: float) -> Tensor:
@@ -60,9 +63,16 @@ class MedClip(nn.Module):
         }
         built = copy.deepcopy(towers)
         if weights:
-            built["vision_cfg"] |= {"timm_model_name": f"local-dir:{weights}", "timm_model_pretrained": True}
+            built["vision_cfg"] |= {
+                "timm_model_name": f"local-dir:{weights}",
+                "timm_model_pretrained": True,
+            }
         config = {"model_cfg": towers | {"custom_text": True}, "preprocess_cfg": _IMAGENET}
-        return cls(open_clip.CustomTextCLIP(**built), open_clip.SimpleTokenizer(context_length=_CONTEXT), config)
+        return cls(
+            open_clip.CustomTextCLIP(**built),
+            open_clip.SimpleTokenizer(context_length=_CONTEXT),
+            config,
+        )
 
     @classmethod
     def _from_open_clip(cls, folder: Path) -> Self:
@@ -74,7 +84,9 @@ class MedClip(nn.Module):
             # The text tower's shape comes from the folder where we saved it, so none is downloaded.
             words["hf_model_name"] = str(folder / "text") if (folder / "text").is_dir() else name
         source = f"local-dir:{folder}"
-        clip = open_clip.create_model(source, require_pretrained=True, pretrained_text=False, text_cfg=words)
+        clip = open_clip.create_model(
+            source, require_pretrained=True, pretrained_text=False, text_cfg=words
+        )
         return cls(clip, open_clip.get_tokenizer(source), config)
 
     @classmethod
@@ -109,10 +121,14 @@ class MedClip(nn.Module):
         colour = ((grey - mean) / std).contiguous(memory_format=torch.channels_last)
         each = self.clip.encode_image(colour, normalize=True).float()
         present = batch["present"]
-        return F.normalize(each.new_zeros(*present.shape, each.shape[1]).index_put((present,), each).sum(1))
+        return F.normalize(
+            each.new_zeros(*present.shape, each.shape[1]).index_put((present,), each).sum(1)
+        )
 
     def tokenize(self, reports: Sequence[str]) -> Tensor:
-        ids: Tensor = self.tokenizer([" ".join(map(" ".join, text.sentence_tokens(r))) for r in reports])
+        ids: Tensor = self.tokenizer(
+            [" ".join(map(" ".join, text.sentence_tokens(r))) for r in reports]
+        )
         tower = getattr(self.clip, "text", None)
         # A causal tower that pools at the last word never looks at the padding after it.
         if getattr(tower, "pool_type", None) == "argmax" and tower.attn_mask is not None:
@@ -125,7 +141,10 @@ class MedClip(nn.Module):
     @torch.no_grad()
     def encode_reports(self, reports: Sequence[str]) -> Tensor:
         """[reports, width]. Identical texts are encoded once, in batches of like length."""
-        unique, device = sorted(set(reports), key=lambda one: (len(one), one)), self.matching.weight.device
+        unique, device = (
+            sorted(set(reports), key=lambda one: (len(one), one)),
+            self.matching.weight.device,
+        )
         parts = [
             self.encode_ids(self.tokenize(unique[start : start + _TEXT_BATCH]).to(device))
             for start in range(0, len(unique), _TEXT_BATCH)

@@ -1,6 +1,5 @@
 """MedCLIP's contrastive loss and REMOTE's image-text matching loss."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 

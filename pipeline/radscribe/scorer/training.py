@@ -31,7 +31,9 @@ _BATCH, _SHARD, _MAX_JUDGED = 32, 512, 2000
 
 
 @torch.no_grad()
-def encode_studies(scorer: MedClip, studies: Sequence[Row], pixels: Pixels, runtime: Runtime) -> Tensor:
+def encode_studies(
+    scorer: MedClip, studies: Sequence[Row], pixels: Pixels, runtime: Runtime
+) -> Tensor:
     parts = []
     for batch in batches(studies, _BATCH):
         inputs = image_inputs([study["image_rows"] for study in batch], pixels)
@@ -72,7 +74,11 @@ class ScorerTraining:
         cosines, auc = self._validate()
         self.scorer.w = params.w or fit_w(cosines)
         kept = (self.scorer.w * cosines >= REFERENCE_TAU).double().mean()
-        return {"w": round(self.scorer.w, 4), "auc": round(auc, 4), "kept_share": round(float(kept), 4)}
+        return {
+            "w": round(self.scorer.w, 4),
+            "auc": round(auc, 4),
+            "kept_share": round(float(kept), 4),
+        }
 
     def _tune(self, params: ScorerParams, seed: int, scratch: Path) -> None:
         clip, schedule = self.scorer.clip, params.training
@@ -89,7 +95,11 @@ class ScorerTraining:
         count, size = len(self.train), schedule.batch_size
         fit(
             ScorerObjective(self.scorer),
-            Lessons(schedule.steps(count), lambda step: [self.train[i] for i in shuffled(count, step, size, seed)], collate),
+            Lessons(
+                schedule.steps(count),
+                lambda step: [self.train[i] for i in shuffled(count, step, size, seed)],
+                collate,
+            ),
             schedule,
             pretrained=(clip if params.checkpoint else clip.visual.trunk).parameters(),
             validate=lambda: self._validate()[1],
@@ -106,7 +116,9 @@ class ScorerTraining:
             vector, plan = from_sentences(report, labels)
             sides = np.eye(len(SIDES), dtype=np.float32)[plan[:, 1], 1:]
             findings.append(np.concatenate([vector, _SIDE_WEIGHT * sides.ravel()]))
-        texts = [text.readable(token for one in report for token in one.tokens) for report in reports]
+        texts = [
+            text.readable(token for one in report for token in one.tokens) for report in reports
+        ]
         return {
             "ids": self.scorer.tokenize(texts),
             "findings": torch.from_numpy(np.stack(findings)),
@@ -119,7 +131,9 @@ class ScorerTraining:
 
         studies = self.validation[:_MAX_JUDGED]
         reports = [
-            text.readable(token for one in self.reader.target(study["report"]) for token in one.tokens)
+            text.readable(
+                token for one in self.reader.target(study["report"]) for token in one.tokens
+            )
             for study in studies
         ]
         images = encode_studies(self.scorer.eval(), studies, self.pixels, self.runtime)

@@ -43,7 +43,9 @@ class PseudoPairs:
     def draw(self, count: int, rng: np.random.Generator) -> list[Row]:
         rows = np.searchsorted(self._bounds, rng.random(count) * self._bounds[-1], side="right")
         studies = [self._pool.slice(self._studies[row], 1).to_pylist()[0] for row in rows]
-        return [s | {"report": self.reports[row].as_py()} for s, row in zip(studies, rows, strict=True)]
+        return [
+            s | {"report": self.reports[row].as_py()} for s, row in zip(studies, rows, strict=True)
+        ]
 
 
 class Mixture:

@@ -41,12 +41,25 @@ def generate(path: Path, runner: Runner, pool: pa.Table, number: int, scratch: P
         schemas.write(part, rows, schemas.GENERATED)
 
     shard_size = max(_SHARD, runner.batch_size)
-    parts = in_shards(write, len(pool), shard_size, scratch / "pairs.parquet", runner.runtime, "Writing pseudo-reports")
+    parts = in_shards(
+        write,
+        len(pool),
+        shard_size,
+        scratch / "pairs.parquet",
+        runner.runtime,
+        "Writing pseudo-reports",
+    )
     _join(parts, path, schemas.GENERATED, runner.runtime)
 
 
 def score(
-    path: Path, generated: Path, scorer: "MedClip", pool: pa.Table, embeddings: RowFile, runtime: Runtime, scratch: Path
+    path: Path,
+    generated: Path,
+    scorer: "MedClip",
+    pool: pa.Table,
+    embeddings: RowFile,
+    runtime: Runtime,
+    scratch: Path,
 ) -> None:
     source = schemas.open_table(generated)
     rows = pc.index_in(source.read(["study_id"])["study_id"], pool["study_id"]).to_numpy()
@@ -63,7 +76,9 @@ def score(
             pairs = pairs.append_column(name, pa.array(values, pa.float64()))
         pq.write_table(pairs, part)
 
-    parts = in_shards(write, source.num_row_groups, 8, scratch / "scores.parquet", runtime, "Scoring pairs")
+    parts = in_shards(
+        write, source.num_row_groups, 8, scratch / "scores.parquet", runtime, "Scoring pairs"
+    )
     _join(parts, path, schemas.SCORED, runtime)
 
 

@@ -26,7 +26,9 @@ def write_json(path: Path, fields: Mapping[str, Any]) -> None:
 
 def record_validation(this: Round, scores: Mapping[str, float] | None) -> None:
     """`scores` is None for a round that trained no model."""
-    improved = scores is not None and (this.number == 0 or scores["score"] > _gate(this)["score_to_beat"])
+    improved = scores is not None and (
+        this.number == 0 or scores["score"] > _gate(this)["score_to_beat"]
+    )
     write_json(this.validation, {"improved": improved, **(scores or {})})
 
 
@@ -60,8 +62,14 @@ def summarise(slots: int) -> list[Row]:
     rows = []
     for this in map(Round, range(slots + 1)):
         if "score" in (figures := _validation(this)):
-            counts = [pair_count(path) if this.number else 0 for path in (this.scored, this.selected)]
-            row = figures | {"round": this.number, "scored_pairs": counts[0], "selected_pairs": counts[1]}
+            counts = [
+                pair_count(path) if this.number else 0 for path in (this.scored, this.selected)
+            ]
+            row = figures | {
+                "round": this.number,
+                "scored_pairs": counts[0],
+                "selected_pairs": counts[1],
+            }
             rows.append({key: row.get(key) for key in schemas.ROUNDS.names})
     best = max(rows, key=lambda row: row["score"])
     return [row | {"best": row is best} for row in rows]

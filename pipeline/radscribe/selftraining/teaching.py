@@ -49,14 +49,18 @@ class Teaching:
 
     @cached_property
     def _reader(self) -> SentenceReader:
-        return SentenceReader(self.labeler, self.sizes.model.drop_history, self.sizes.model.findings_first)
+        return SentenceReader(
+            self.labeler, self.sizes.model.drop_history, self.sizes.model.findings_first
+        )
 
     @cached_property
     def _plain_reader(self) -> SentenceReader:
         """Labels come from the whole report, also from sentences that are no part of the target."""
         return SentenceReader(self.labeler)
 
-    def new_model(self, encoder: Encoder, name: GeneratorName, use: Switches, beams: int, seed: int) -> Drafter:
+    def new_model(
+        self, encoder: Encoder, name: GeneratorName, use: Switches, beams: int, seed: int
+    ) -> Drafter:
         """An untrained generator on the pretrained `encoder`."""
         model, decoding = self.sizes.model, self.sizes.decoding
         reports = [tokens_of(self._reader.target(study["report"])) for study in self.train]
@@ -75,15 +79,21 @@ class Teaching:
             use.description_loss,
         )
         shortest = np.quantile(list(map(len, reports)), decoding.min_length_quantile)
-        min_tokens = min(int(shortest), model.max_tokens // 2) if decoding.min_length_quantile else 0
+        min_tokens = (
+            min(int(shortest), model.max_tokens // 2) if decoding.min_length_quantile else 0
+        )
         habits = Habits(
-            Search(beams, model.max_tokens, min_tokens, decoding.length_penalty, decoding.block_repeats),
+            Search(
+                beams, model.max_tokens, min_tokens, decoding.length_penalty, decoding.block_repeats
+            ),
             model.drop_history,
             model.findings_first,
             decoding.use_clinical,
             any(len(study["image_rows"]) > 1 for study in self.train),
         )
-        vocabulary = Vocabulary.of((token for report in reports for token in report), model.min_word_count)
+        vocabulary = Vocabulary.of(
+            (token for report in reports for token in report), model.min_word_count
+        )
         torch.manual_seed(seed)
         drafter = Drafter(encoder, config, vocabulary, clinical, habits, self.labeler)
         if isinstance(drafter.generator, HierarchicalGenerator):
@@ -102,7 +112,13 @@ class Teaching:
         return self._fit(drafter, pairs, schedule, True, seed, scratch, "teacher")
 
     def student(
-        self, drafter: Drafter, pseudo: PseudoPairs, ratio: int, noise: NoiseParams, seed: int, scratch: Path
+        self,
+        drafter: Drafter,
+        pseudo: PseudoPairs,
+        ratio: int,
+        noise: NoiseParams,
+        seed: int,
+        scratch: Path,
     ) -> dict[str, float]:
         """Train on human and pseudo-pairs, with noise; returns the validation figures."""
         schedule, model = self.sizes.student, self.sizes.model
@@ -114,7 +130,9 @@ class Teaching:
         pairs = Mixture(self.train, pseudo, schedule.batch_size, ratio, seed)
         return self._fit(drafter, pairs, schedule, noise.input, seed, scratch, "student")
 
-    def lessons(self, drafter: Drafter, pairs: Mixture, schedule: Schedule, noise: bool) -> Lessons[Row]:
+    def lessons(
+        self, drafter: Drafter, pairs: Mixture, schedule: Schedule, noise: bool
+    ) -> Lessons[Row]:
         recombiner = Recombiner((study["report"] for study in self.train), self._reader)
         aids = TeachingAids(recombiner, schedule.recombined, self.embeddings.of)
         drafter.encoder.cut = self.images.cut
@@ -131,7 +149,14 @@ class Teaching:
         return Lessons(schedule.steps(pairs.studies), pairs, collate)
 
     def _fit(
-        self, drafter: Drafter, pairs: Mixture, schedule: Schedule, noise: bool, seed: int, scratch: Path, name: str
+        self,
+        drafter: Drafter,
+        pairs: Mixture,
+        schedule: Schedule,
+        noise: bool,
+        seed: int,
+        scratch: Path,
+        name: str,
     ) -> dict[str, float]:
         runner = Runner(drafter, self.images, self.sizes.decoding.batch_size, self.runtime)
         labels = drafter.encoder.config.labels
@@ -141,7 +166,9 @@ class Teaching:
             if drafter.generator.encoder_learns_from != "nothing":
                 drafter.encoder.calibration.fit(runner.encode(self.validation)[0], truth, taught)
             reports = [drafted.beams[0].report for drafted in runner.draft(self.validation)]
-            scores = validation_scores(reports, [s["report"] for s in self.validation], self.labeler)
+            scores = validation_scores(
+                reports, [s["report"] for s in self.validation], self.labeler
+            )
             return {"score": joint_score(scores)} | scores
 
         fit(
@@ -158,6 +185,8 @@ class Teaching:
         return validate()
 
     def _labels(self, studies: Sequence[Row], labels: LabelSet) -> tuple[Tensor, Tensor]:
-        read = [from_sentences(self._plain_reader.target(study["report"]), labels) for study in studies]
+        read = [
+            from_sentences(self._plain_reader.target(study["report"]), labels) for study in studies
+        ]
         vectors, plans = (torch.from_numpy(np.stack(part)) for part in zip(*read, strict=True))
         return vectors, plans

@@ -52,9 +52,13 @@ def select_pairs(
     """Write the pairs of `scored` at or above `tau`. `human` has each reported study's findings."""
     with duckdb.connect(config={"memory_limit": "1GB"}) as db:
         pairs = db.read_parquet(str(scored), file_row_number=True)
-        pairs.filter(duckdb.ColumnExpression("medclip_score") >= duckdb.ConstantExpression(tau)).create_view("kept")
+        pairs.filter(
+            duckdb.ColumnExpression("medclip_score") >= duckdb.ConstantExpression(tau)
+        ).create_view("kept")
         if params.balance:
-            found = [{"study_id": key, "label": one} for key, labels in human.items() for one in labels]
+            found = [
+                {"study_id": key, "label": one} for key, labels in human.items() for one in labels
+            ]
             db.register("human", pa.Table.from_pylist(found, schemas.LABELS))
             db.register("human_studies", pa.table({"study_id": pa.array(list(human), pa.string())}))
             db.execute(_BALANCED, {"max_repeats": params.max_repeats, "max_boost": _MAX_BOOST})
@@ -66,5 +70,7 @@ def select_pairs(
         for batch in schemas.open_table(scored).iter_batches():
             first, end = rows.searchsorted([start, start + len(batch)])
             part = batch.take(pa.array(rows[first:end] - start))
-            out.write_batch(part.append_column("weight", pa.array(weights[first:end])).cast(schemas.SELECTED))
+            out.write_batch(
+                part.append_column("weight", pa.array(weights[first:end])).cast(schemas.SELECTED)
+            )
             start += len(batch)

@@ -12,7 +12,6 @@ from radscribe.targets.findings import LabelSet, Plan
 from radscribe.targets.sentences import Sentence
 
 
-
 def label_rows(studies: Iterable[Row], labeler: Labeler) -> tuple[list[Row], list[Row]]:
     """Rows of the labels table and of the mentions table."""
     labels: list[Row] = []
@@ -25,7 +24,9 @@ def label_rows(studies: Iterable[Row], labeler: Labeler) -> tuple[list[Row], lis
     return labels, mentions
 
 
-def from_sentences(sentences: list[Sentence], label_set: LabelSet) -> tuple[NDArray[np.float32], Plan]:
+def from_sentences(
+    sentences: list[Sentence], label_set: LabelSet
+) -> tuple[NDArray[np.float32], Plan]:
     present = {label for one in sentences for label in one.asserts}
     if present <= {"Support Devices"}:
         present.add(NO_FINDING)

@@ -37,7 +37,9 @@ class SentenceReader:
     def target(self, report: str) -> list[Sentence]:
         """The report as a generator should learn to write it."""
         written = text.sentences(report)
-        kept = [one for one in map(self._of_this_study, written) if one] if self.drop_history else []
+        kept = (
+            [one for one in map(self._of_this_study, written) if one] if self.drop_history else []
+        )
         read = [self.sentence(tuple(text.sentence_tokens(one)[0])) for one in kept or written]
         return self.arrange(read)
 

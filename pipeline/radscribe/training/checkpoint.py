@@ -17,7 +17,9 @@ class Progress:
 
 
 def snapshot(model: nn.Module) -> dict[str, Tensor]:
-    return {name: value.to("cpu", copy=True).contiguous() for name, value in model.state_dict().items()}
+    return {
+        name: value.to("cpu", copy=True).contiguous() for name, value in model.state_dict().items()
+    }
 
 
 def save(path: Path, model: nn.Module, optimizer: Optimizer, progress: Progress) -> None:

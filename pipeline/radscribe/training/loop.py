@@ -139,7 +139,10 @@ def _optimizer(
 ) -> torch.optim.Optimizer:
     learning = [weight for weight in model.parameters() if weight.requires_grad]
     groups = [
-        {"params": [w for w in learning if w in pretrained], "peak": schedule.backbone_learning_rate},
+        {
+            "params": [w for w in learning if w in pretrained],
+            "peak": schedule.backbone_learning_rate,
+        },
         {"params": [w for w in learning if w not in pretrained], "peak": schedule.learning_rate},
     ]
     return torch.optim.AdamW(

@@ -41,12 +41,16 @@ class Modalities:
 
 
 class SemanticAttention(nn.Module):
-    def __init__(self, regions: int, labels: int, clinical: int, width: int, self_attention: bool) -> None:
+    def __init__(
+        self, regions: int, labels: int, clinical: int, width: int, self_attention: bool
+    ) -> None:
         super().__init__()
         self.visual, self.label = AdditiveScore(regions, width), AdditiveScore(labels, width)
         self.clinical = AdditiveScore(clinical, width) if clinical else None
         self.gamma_semantic = nn.Parameter(torch.tensor(0.5))
-        self.gamma_self = nn.Parameter(torch.tensor(0.5 * self_attention), requires_grad=self_attention)
+        self.gamma_self = nn.Parameter(
+            torch.tensor(0.5 * self_attention), requires_grad=self_attention
+        )
         self.fuse = nn.Linear(regions + clinical + labels, width)
 
     def prepare(self, encoded: Encoded, labels: Tensor, clinical: Tensor) -> Modalities:
@@ -58,7 +62,9 @@ class SemanticAttention(nn.Module):
     def forward(self, given: Modalities, state: Tensor) -> tuple[Tensor, Tensor]:
         """The context ctx^t [studies, width] and the semantic attention [studies, regions]."""
         encoded = given.encoded
-        semantic = self.visual(given.keys[0], state).masked_fill(~encoded.visible, -torch.inf).softmax(1)  # eq. 1
+        semantic = (
+            self.visual(given.keys[0], state).masked_fill(~encoded.visible, -torch.inf).softmax(1)
+        )  # eq. 1
         weights = self.gamma_semantic * semantic + self.gamma_self * encoded.self_attention
         attended = [(weights[..., None] * encoded.regions).sum(1)]  # eq. 4
         if self.clinical is not None:

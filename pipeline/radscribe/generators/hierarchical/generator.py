@@ -38,13 +38,17 @@ class HierarchicalGenerator(nn.Module):
     encoder_learns_from: Literal["words", "labels", "nothing"] = "nothing"
     label_embeddings: Tensor
 
-    def __init__(self, config: GeneratorConfig, encoder: EncoderConfig, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, config: GeneratorConfig, encoder: EncoderConfig, vocabulary: Vocabulary
+    ) -> None:
         super().__init__()
         self.config, self.vocabulary, self.labels = config, vocabulary, encoder.labels
         width, labels, clinical = config.width, len(encoder.labels.names), config.clinical_width
         self.register_buffer("label_embeddings", torch.zeros(labels, config.embedding_width))
         self.attention = (
-            SemanticAttention(encoder.width, config.embedding_width, clinical, width, encoder.self_attention)
+            SemanticAttention(
+                encoder.width, config.embedding_width, clinical, width, encoder.self_attention
+            )
             if config.mmsa
             else NoAttention(encoder.width, clinical, width)
         )
@@ -55,7 +59,11 @@ class HierarchicalGenerator(nn.Module):
         self.image_latent = nn.Sequential(nn.Linear(encoder.width, _LATENT), nn.ReLU())
         self.sentence_latent = nn.Sequential(nn.Linear(width, _LATENT), nn.ReLU())
         self.describe = nn.Sequential(
-            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, labels)
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, labels),
         )
         self.words = WordDecoder(len(vocabulary), width)
 
@@ -87,7 +95,9 @@ class HierarchicalGenerator(nn.Module):
         return {
             "ids": self.vocabulary.encode(sentences, MAX_WORDS),
             "real": torch.arange(int(counts.max())) < counts[:, None],
-            "sentences": torch.from_numpy(aids.sentence_vectors(list(map(text.readable, sentences)))),
+            "sentences": torch.from_numpy(
+                aids.sentence_vectors(list(map(text.readable, sentences)))
+            ),
         }
 
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -104,7 +114,9 @@ class HierarchicalGenerator(nn.Module):
             images = F.normalize(self.image_latent(context.encoded.pooled), dim=-1)
             sentences = F.normalize(self.sentence_latent(topics.vectors), dim=-1)
             normal = batch["labels"][:, len(self.labels.diseases)] > 0
-            terms["matching"] = losses.matching_loss(images, sentences, real, losses.draw_negatives(normal, real))
+            terms["matching"] = losses.matching_loss(
+                images, sentences, real, losses.draw_negatives(normal, real)
+            )
         if self.config.description_loss:
             described = self.describe(losses.sentence_mean(topics.vectors, real))
             terms["description"] = losses.description_loss(described, batch["labels"])
@@ -116,20 +128,30 @@ class HierarchicalGenerator(nn.Module):
         real = F.pad(stopped[:, :-1], (1, 0)) == 0
         vectors = topics.vectors[real]
         # One beam more than asked leaves a choice when an alternative would be a repeat.
-        each = replace(search, beams=search.beams + 1, max_tokens=MAX_WORDS, min_tokens=0, length_penalty=0)
-        options = iter(beam_search(WordStepper(self.words, vectors, each.beams), len(vectors), each, vectors.device))
+        each = replace(
+            search, beams=search.beams + 1, max_tokens=MAX_WORDS, min_tokens=0, length_penalty=0
+        )
+        options = iter(
+            beam_search(
+                WordStepper(self.words, vectors, each.beams), len(vectors), each, vectors.device
+            )
+        )
         return [
             self._best_reports(list(islice(options, count)), maps, search)
             for count, maps in zip(real.sum(1).tolist(), topics.maps.float().cpu(), strict=True)
         ]
 
-    def _best_reports(self, options: list[list[Beam]], maps: Tensor, search: Search) -> list[Written]:
+    def _best_reports(
+        self, options: list[list[Beam]], maps: Tensor, search: Search
+    ) -> list[Written]:
         """No topic depends on the words before it, so the likeliest whole reports are the best
         combinations of each sentence's own beams."""
         # A report is its log-probability, and its sentences with the topics that they came from.
         reports: list[tuple[float, list[tuple[tuple[str, ...], int]]]] = [(0.0, [])]
         for topic, beams in enumerate(options):
-            longer: dict[tuple[tuple[str, ...], ...], tuple[float, list[tuple[tuple[str, ...], int]]]] = {}
+            longer: dict[
+                tuple[tuple[str, ...], ...], tuple[float, list[tuple[tuple[str, ...], int]]]
+            ] = {}
             for log_prob, report in reports:
                 for beam in beams:
                     sentence = self.vocabulary.sentences(beam.ids)[0]
@@ -140,6 +162,10 @@ class HierarchicalGenerator(nn.Module):
                         longer[key] = (total, extended)
             reports = sorted(longer.values(), key=lambda one: -one[0])[: search.beams]
         return [
-            Written(text.readable(chain(*(s for s, _ in report))), log_prob, maps[[t for _, t in report]])
+            Written(
+                text.readable(chain(*(s for s, _ in report))),
+                log_prob,
+                maps[[t for _, t in report]],
+            )
             for log_prob, report in reports
         ]

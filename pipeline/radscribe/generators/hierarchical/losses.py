@@ -43,7 +43,9 @@ def draw_negatives(normal: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
     opposite = normal[:, None] != normal[None]
     allowed = torch.where(opposite.any(1, keepdim=True), opposite, others)
     sentences = (allowed[..., None] & real).flatten(1).float()
-    return allowed.float().multinomial(1)[:, 0], sentences.multinomial(real.shape[1], replacement=True)
+    return allowed.float().multinomial(1)[:, 0], sentences.multinomial(
+        real.shape[1], replacement=True
+    )
 
 
 def matching_loss(
@@ -54,4 +56,6 @@ def matching_loss(
     others = sentence_mean(sentences.flatten(0, 1)[negatives[1]], real)
     matched = (images * own).sum(1)
     wrong_image, wrong_sentences = (images[negatives[0]] * own).sum(1), (images * others).sum(1)
-    return ((MARGIN - matched + wrong_image).relu() + (MARGIN - matched + wrong_sentences).relu()).mean()
+    return (
+        (MARGIN - matched + wrong_image).relu() + (MARGIN - matched + wrong_sentences).relu()
+    ).mean()

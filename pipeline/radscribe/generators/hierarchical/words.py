@@ -26,7 +26,9 @@ class WordDecoder(nn.Module):
         """L_word, summed over all the words."""
         hidden, _ = self(ids[:, :-1], topics)
         real = ids[:, 1:] != PAD
-        return F.cross_entropy(self.out(self.dropout(hidden[real])), ids[:, 1:][real], reduction="sum")
+        return F.cross_entropy(
+            self.out(self.dropout(hidden[real])), ids[:, 1:][real], reduction="sum"
+        )
 
 
 class WordStepper:
@@ -38,7 +40,9 @@ class WordStepper:
 
     def step(self, tokens: Tensor, position: int) -> Tensor:
         hidden, cell = self.state.flatten(1, 2)[:, None].contiguous()
-        output, state = self.decoder(tokens.reshape(-1, 1), self.topics.flatten(0, 1), (hidden, cell))
+        output, state = self.decoder(
+            tokens.reshape(-1, 1), self.topics.flatten(0, 1), (hidden, cell)
+        )
         self.state = torch.cat(state).view_as(self.state)
         logits: Tensor = self.decoder.out(output.reshape_as(self.topics))
         return logits
