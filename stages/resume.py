@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import operator
 import os
 import shutil
 import sys
@@ -20,7 +21,7 @@ _HASHED_BYTES = 64 * 2**20
 
 @contextmanager
 def scratch(params: Params) -> Iterator[Path]:
-    """The folder is deleted when the stage succeeds. DVC deletes outs before a run, so it is none."""
+    """Deleted when the stage succeeds. It is no out, since DVC deletes those before a run."""
     root = Path(os.environ.get("DVC_ROOT", ".")) / ".checkpoints"
     folder = root / "-".join([name(), *sys.argv[1:], _key(params)])
     yield folder
@@ -40,8 +41,9 @@ def _key(params: Params) -> str:
 
     values = params.model_dump()
     used = [
-        functools.reduce(dict.get, filled(p).split("."), values) for p in declared.get("params", [])
-    ]  # type: ignore[arg-type]
+        functools.reduce(operator.getitem, filled(p).split("."), values)
+        for p in declared.get("params", [])
+    ]
     digest = hashlib.sha256(json.dumps(used).encode())
     for dep in (Path(filled(entry)) for entry in declared["deps"]):
         for file in sorted(dep.rglob("*")) if dep.is_dir() else [dep]:

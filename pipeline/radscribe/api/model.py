@@ -150,7 +150,7 @@ def load_model(folder: File) -> Model:
     model = Model(Path(folder))
     if model.synthetic:
         warnings.warn(
-            f"{folder} was trained on synthetic phantoms: its drafts of real radiographs mean nothing",
+            f"{folder} was trained on synthetic phantoms: its drafts of real images mean nothing",
             stacklevel=2,
         )
     return model

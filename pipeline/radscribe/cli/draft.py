@@ -80,4 +80,5 @@ def _as_json(drafted: "Draft") -> str:
 
 def _as_text(drafted: "Draft") -> str:
     findings = ", ".join(f"{name} ({p:.2f})" for name, p in drafted.findings.items()) or "none"
-    return f"{drafted.image}\n  {drafted.report}\n  Findings: {findings}\n  MedCLIPScore: {drafted.medclip_score:.2f}"
+    score = f"MedCLIPScore: {drafted.medclip_score:.2f}"
+    return "\n  ".join([drafted.image, drafted.report, f"Findings: {findings}", score])

@@ -9,7 +9,7 @@ _SAFE_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "open_clip_mo
 
 
 def fetch(name: str, param: str) -> Path:
-    """The folder that holds `name`: `ORG/NAME`, `hf-hub:ORG/NAME`, `local-dir:FOLDER` or a folder."""
+    """The folder of `name`: `ORG/NAME`, `hf-hub:ORG/NAME`, `local-dir:FOLDER` or a folder."""
     source = name.removeprefix("hf-hub:").removeprefix("local-dir:")
     local = name.startswith("local-dir:") or Path(source).is_dir()
     folder = Path(source) if local else _from_hub(source, param)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import timm
 import torch
@@ -33,12 +33,13 @@ class Backbone(nn.Module):
         super().__init__()
         source = f"local-dir:{weights}" if weights else architecture
         fixed_size = getattr(timm.get_pretrained_cfg(architecture), "fixed_input_size", False)
-        net = timm.create_model(
+        size: dict[str, Any] = {"img_size": image_size} if fixed_size else {}
+        net: Any = timm.create_model(
             source,
             pretrained=weights is not None,
             features_only=True,
             in_chans=1,
-            **({"img_size": image_size} if fixed_size else {}),
+            **size,
         )
         strides, channels = net.feature_info.reduction(), net.feature_info.channels()
         used = sum(one <= stride for one in strides)
@@ -49,7 +50,7 @@ class Backbone(nn.Module):
             self.stages, self.strides = nn.ModuleList(_stages_of(net)[:used]), strides[:used]
         else:
             self.stages, self.strides = nn.ModuleList([_Whole(net, used - 1)]), [strides[used - 1]]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def stages_until(self, stride: int) -> int:
         return sum(one <= stride for one in self.strides)

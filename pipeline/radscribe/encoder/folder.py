@@ -37,7 +37,8 @@ def borrow(encoder: Encoder, model_folder: Path) -> None:
     if (theirs.architecture, theirs.stride) != (ours.architecture, ours.stride):
         raise InputError(
             f"start_from.encoder: {model_folder} has a {theirs.architecture} to stride "
-            f"{theirs.stride}, but this profile's encoder is a {ours.architecture} to stride {ours.stride}"
+            f"{theirs.stride}, but this profile's encoder is a {ours.architecture} "
+            f"to stride {ours.stride}"
         )
     own = encoder.state_dict()
     weights = {k.removeprefix("encoder."): v for k, v in load_file(model_folder / WEIGHTS).items()}

@@ -44,7 +44,7 @@ class Stepper(Protocol):
 def beam_search(
     stepper: Stepper, studies: int, search: Search, device: torch.device
 ) -> list[list[Beam]]:
-    """Each study's beams, best first. A finished beam keeps its place until a better one takes it."""
+    """Each study's beams, best first. A finished beam stays until a better one replaces it."""
     shape = (studies, search.beams)
     owners = torch.arange(studies, device=device)
     ids = torch.full((*shape, search.max_tokens + 1), PAD, device=device)

@@ -29,7 +29,7 @@ class Layer(nn.Module):
     def forward(
         self, x: Tensor, attended: Tensor, memory: Tensor, visible: Tensor | None
     ) -> Tensor:
-        """The rest of the layer, given its self-attention's output and the memory's keys and values."""
+        """The rest of the layer, from self-attention's output and the memory's keys and values."""
         x = self._add(x, self.self_out(attended.transpose(1, 2).flatten(2)))
         query = self.by_head(self.query(self.norms[1](x)), 1)[0]
         attended = F.scaled_dot_product_attention(query, memory[0], memory[1], visible)
@@ -52,10 +52,11 @@ class Decoder(nn.Module):
         self.norm, self.out = nn.LayerNorm(width), nn.Linear(width, words)
 
     def forward(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
-        """Logits [studies, length, words] after each of `ids`, given `memory` [studies, slots, width]."""
+        """Logits [studies, length, words] after `ids`, given `memory` [studies, slots, width]."""
         x = self.embed(ids) + self.positions[: ids.shape[1]]
         for layer in self.each_layer():
-            attended = F.scaled_dot_product_attention(*layer.project(x).unbind(), is_causal=True)
+            queries, keys, values = layer.project(x)
+            attended = F.scaled_dot_product_attention(queries, keys, values, is_causal=True)
             x = layer(
                 x, attended, layer.by_head(layer.memory_kv(memory), 2), visible[:, None, None]
             )

@@ -24,7 +24,7 @@ class Vocabulary:
         return len(self.words)
 
     def encode(self, texts: Sequence[Sequence[str]], max_tokens: int) -> Tensor:
-        """[texts, length]: START, the tokens, END, padding. A text that is cut short gets no END."""
+        """[texts, length]: START, the tokens, END, padding. A text cut short gets no END."""
         rows = [[START, *(self._ids.get(token, UNKNOWN) for token in text), END] for text in texts]
         length = min(max(map(len, rows)), max_tokens + 1)
         return torch.tensor([(row + [PAD] * length)[:length] for row in rows])

@@ -70,6 +70,7 @@ class Grammar:
         self.sentence_end = sentence_end(cues.pop("abbreviations").split())
         self.placeholders = frozenset(cues.pop("placeholders").split())
         self.adjectives = frozenset(cues.pop("adjectives").split())
+        self.broad = frozenset(cues.pop("broad").split())
         self.roles = trie(
             (Role(kind, name), phrases)
             for kind, table in cues.items()

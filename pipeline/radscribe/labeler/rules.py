@@ -61,17 +61,15 @@ class Labeler:
                 f"a report has {len(text):,} characters, and the labeler reads up to "
                 f"{MAX_REPORT_CHARACTERS:,}"
             )
-        mentions, signs, patterns, spoke = [], [], [], False
+        mentions, patterns, spoke = [], [], False
         for offset, sentence in self._sentences(lower(text)):
             reading = self._remembered.get(sentence) or self._read(sentence)
             patterns += reading.patterns
             spoke |= reading.says_something
-            for label, start, end, details, mere_sign in reading.findings:
+            for label, start, end, details in reading.findings:
                 start, end = offset + start, offset + end
                 mentions.append(Mention(label, start, end, text[start:end], *details))
-                if mere_sign:
-                    signs.append(mentions[-1])
-        return _aggregate(_without_denied(mentions, signs), frozenset(patterns), spoke)
+        return _aggregate(mentions, frozenset(patterns), spoke)
 
     def _sentences(self, lowered: str) -> Iterator[tuple[int, str]]:
         for start, end in observed_spans(lowered):
@@ -87,17 +85,6 @@ class Labeler:
                 self._remembered.clear()
             self._remembered[sentence] = reading
         return reading
-
-
-def _without_denied(mentions: list[Mention], signs: list[Mention]) -> list[Mention]:
-    """A mere sign of a disease does not count against a plain denial of it."""
-    if not signs:
-        return mentions
-    mere = set(signs)
-    denials = {(m.label, m.side) for m in mentions if m.status == NEGATIVE and m not in mere}
-    return [
-        m for m in mentions if m not in mere or not {(m.label, None), (m.label, m.side)} & denials
-    ]
 
 
 def _aggregate(mentions: list[Mention], patterns: frozenset[str], spoke: bool) -> ReportLabels:

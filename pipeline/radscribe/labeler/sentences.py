@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from radscribe.labeler import clauses, modifiers, scope, sites, statements
-from radscribe.labeler.clauses import Hit
+from radscribe.labeler.clauses import Hit, Part
 from radscribe.labeler.labels import NEGATIVE, UNCERTAIN
 from radscribe.labeler.lexicon import Diseases, Grammar, LookAlike, Statement
 from radscribe.labeler.phrases import TOKEN
@@ -19,7 +19,6 @@ class Finding(NamedTuple):
     start: int
     end: int
     details: tuple[str, str | None, str | None, str | None, str | None]  # `Mention`'s last fields
-    mere_sign: bool
 
 
 class Reading(NamedTuple):
@@ -37,8 +36,7 @@ def read(sentence: str, diseases: Diseases, rules: Grammar) -> Reading:
         for hit in _mentions([*words[offset : offset + MAX_WORDS], "."], diseases, rules):
             start, end = tokens[offset + hit.start].start(), tokens[offset + hit.end - 1].end()
             details = hit.status, hit.cue, hit.side, hit.zone, hit.severity
-            mere_sign = hit.status == UNCERTAIN and bool(hit.statement and hit.statement.yields_to)
-            findings.append(Finding(hit.label, start, end, details, mere_sign))
+            findings.append(Finding(hit.label, start, end, details))
     return Reading(
         findings,
         [rules.pattern_of[word] for word in words if word in rules.pattern_of],
@@ -62,7 +60,17 @@ def _mentions(words: list[str], diseases: Diseases, rules: Grammar) -> list[Hit]
         if sign.statement and (causes := sign.statement.yields_to):
             named = (h for h in hits if not h.dropped and h.statement is not sign.statement)
             sign.dropped |= any(hit.label in causes and hit.status != NEGATIVE for hit in named)
+    if _weighs_alternatives(parts):
+        for hit in hits:
+            hit.dropped |= hit.status == UNCERTAIN and words[hit.start] in rules.broad
     return [hit for hit in hits if not hit.dropped]
+
+
+def _weighs_alternatives(parts: list[Part]) -> bool:
+    return any(
+        part.joint in ("or", "versus") or any("differential" in cue.text for cue in part.cues)
+        for part in parts
+    )
 
 
 def _find(words: list[str], diseases: Diseases) -> list[Hit]:

@@ -12,7 +12,7 @@ from PIL import Image
 from radscribe.phantom.cases import SEVERITIES, Finding
 
 SIZE = 160
-Field = NDArray[np.float32]
+Field = NDArray[np.floating]
 _SIGNS = {"left": (1,), "right": (-1,), "bilateral": (-1, 1), None: (0,)}
 _ZONE_HEIGHT = {"upper": -0.42, "middle": -0.1, "lower": 0.2}
 

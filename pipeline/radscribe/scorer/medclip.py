@@ -129,7 +129,7 @@ class MedClip(nn.Module):
         ids: Tensor = self.tokenizer(
             [" ".join(map(" ".join, text.sentence_tokens(r))) for r in reports]
         )
-        tower = getattr(self.clip, "text", None)
+        tower: Any = getattr(self.clip, "text", None)
         # A causal tower that pools at the last word never looks at the padding after it.
         if getattr(tower, "pool_type", None) == "argmax" and tower.attn_mask is not None:
             return ids[:, : int(ids.argmax(1).max()) + 1]

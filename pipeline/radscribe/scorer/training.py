@@ -1,5 +1,6 @@
 """Trains MedCLIP on the reports inside the budget, and fits its scale on validation."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,7 +84,9 @@ class ScorerTraining:
     def _tune(self, params: ScorerParams, seed: int, scratch: Path) -> None:
         clip, schedule = self.scorer.clip, params.training
         if params.tuned_groups:
-            clip.lock_image_tower(unlocked_groups=params.tuned_groups)
+            # open_clip imports a helper from timm by an old name, which is nothing a user can mend.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                clip.lock_image_tower(unlocked_groups=params.tuned_groups)
         recombiner = Recombiner((study["report"] for study in self.train), self.reader)
 
         def collate(studies: Sequence[Row], rngs: Rngs) -> Batch:

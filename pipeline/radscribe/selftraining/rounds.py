@@ -59,7 +59,7 @@ def nothing_kept(this: Round, tau: float) -> str:
 
 def summarise(slots: int) -> list[Row]:
     """A row of `schemas.ROUNDS` for each round that trained a model."""
-    rows = []
+    rows: list[Row] = []
     for this in map(Round, range(slots + 1)):
         if "score" in (figures := _validation(this)):
             counts = [

@@ -27,16 +27,19 @@ kinds as (
     left join prevalence p using (label) group by findings
 ),
 by_image as (
-    select file_row_number, hash(report) as text, kind, 1 / count(*) over (partition by study_id) as weight
+    select file_row_number, hash(report) as text, kind,
+        1 / count(*) over (partition by study_id) as weight
     from kept left join kinds using (findings)
 ),
 by_text as (
-    select file_row_number, kind, weight * least(1, $max_repeats / sum(weight) over (partition by text)) as weight
+    select file_row_number, kind,
+        weight * least(1, $max_repeats / sum(weight) over (partition by text)) as weight
     from by_image
 ),
 boosts as (
     select got.kind, least($max_boost, coalesce(wanted.share / got.share, 1)) as boost
-    from (select kind, sum(weight) / sum(sum(weight)) over () as share from by_text group by kind) got
+    from (select kind, sum(weight) / sum(sum(weight)) over () as share
+        from by_text group by kind) got
     left join wanted on wanted.kind is not distinct from got.kind
 )
 select file_row_number, round(weight * boost, 9) as weight
