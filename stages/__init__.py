@@ -12,3 +12,5 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "pipeline"))
 # By default an idle OpenMP thread spins for long, and one other busy program then makes training
 # on two cores eight times slower.
 os.environ.setdefault("GOMP_SPINCOUNT", "20000")
+# Huge pages spare torch a page fault for every 4 kB of each new tensor.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

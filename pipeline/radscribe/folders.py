@@ -9,12 +9,13 @@ from radscribe import __version__
 from radscribe.errors import InputError
 
 FORMAT_VERSION = 1
+_DIGEST = "description_sha256"
 
 
 def write_description(path: Path, fields: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     stamped = {"format_version": FORMAT_VERSION, "radscribe_version": __version__} | fields
-    path.write_text(json.dumps(stamped, indent=1) + "\n")
+    path.write_text(json.dumps(stamped | {_DIGEST: _digest(stamped)}, indent=1) + "\n")
 
 
 def read_description(path: Path) -> dict[str, Any]:
@@ -31,12 +32,18 @@ def read_description(path: Path) -> dict[str, Any]:
             f"{path.parent} has model format {fields['format_version']}, and this radscribe reads "
             f"up to {FORMAT_VERSION}: upgrade radscribe"
         )
+    if fields.pop(_DIGEST, None) != _digest(fields):
+        raise InputError(f"{path} is damaged: it has changed since it was saved")
     for name, expected in fields.get("sha256", {}).items():
         file = path.parent / name
         if not file.is_file() or checksum(file) != expected:
             problem = "has changed since it was saved" if file.is_file() else "is missing"
             raise InputError(f"{path.parent} is damaged: {name} {problem}. Copy the folder again")
     return fields
+
+
+def _digest(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
 def checksum(path: Path) -> str:

@@ -20,6 +20,8 @@ from radscribe.images import pixels
 from radscribe.images.attributes import FRONTAL, LATERAL, MAX_AGE, UNKNOWN, parse_sex
 from radscribe.labeler import Labeler
 from radscribe.scorer.medclip import MedClip
+from radscribe.sources import reports
+from radscribe.sources.entry import Entry
 from radscribe.targets.sentences import SentenceReader
 
 File = str | os.PathLike[str]
@@ -60,6 +62,7 @@ class Model:
         self._scorer = MedClip.load(folder / "scorer").to(self._device)
         habits = self._drafter.habits
         self._reader = SentenceReader(self._labeler, habits.drop_history, habits.findings_first)
+        self._section: str = description["provenance"]["report_section"]
         self.synthetic: bool = description["provenance"]["synthetic"]
         """Whether it was trained on phantoms."""
 
@@ -105,9 +108,9 @@ class Model:
 
     def score(self, images: File | Sequence[File], report: str) -> float:
         """The MedCLIPScore of a report for an image, or for the views of one study."""
-        self._labeler.label(report)  # Refuses a report past the length limit.
-        if not text.sentences(report):
-            raise InputError("the report is empty")
+        entry = reports.add_own_text(Entry("", ""), {"report": report})
+        if not (report := reports.target(entry, self._section)):
+            raise InputError(entry.fault or f"the report is empty, or lacks its {self._section}")
         # The scorer learned from reports in the form that the generator is taught to write.
         return self._score(
             self._read(images)[2], text.readable(tokens_of(self._reader.target(report)))

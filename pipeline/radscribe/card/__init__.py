@@ -1,6 +1,5 @@
 """The delivered model folder: a round's model, the scorer, the user's phrases and a model card."""
 
-import json
 import shutil
 from importlib.resources import files
 from pathlib import Path
@@ -33,7 +32,7 @@ def assemble(
                 copy_function=shutil.copyfile,
                 dirs_exist_ok=True,
             )
-    description = json.loads((folder / "model.json").read_bytes())
+    description = folders.read_description(folder / "model.json")
     needed = sorted(
         f for f in folder.rglob("*") if f.is_file() and f.name not in ("model.json", "README.md")
     )

@@ -65,7 +65,9 @@ class Decoder(nn.Module):
 
     def loss(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """REMOTE, eq. 2: cross-entropy summed over a report's words; the mean over reports."""
-        logits = self(ids[:, :-1], memory, visible).flatten(0, 1)
+        # On a CPU, attention's backward pass is ten times slower in bfloat16.
+        with torch.autocast("cpu", enabled=False):
+            logits = self(ids[:, :-1], memory.float(), visible).flatten(0, 1)
         return F.cross_entropy(
             logits, ids[:, 1:].flatten(), ignore_index=PAD, reduction="sum"
         ) / len(ids)

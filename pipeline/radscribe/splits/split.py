@@ -90,7 +90,7 @@ def split(labeled_fraction: float, seed: int, workspace: Path = Path()) -> None:
         TEST: layout.TEST,
     }.items():
         schemas.write(workspace / path, reported(name), schemas.REPORTED_STUDIES)
-    schemas.write(workspace / layout.HIDDEN, reported(POOL), schemas.REPORTS)
+    schemas.write(workspace / layout.HIDDEN, reported(POOL), schemas.REPORTED_STUDIES)
     schemas.write(workspace / layout.REJECTS, found.rejects, schemas.REJECTS)
     counts = Counter(study["split"] for study in studies)
     say(

@@ -1,8 +1,6 @@
 import ast
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -36,8 +34,3 @@ def imported_files(module):
                 f for name in _imports(ast.parse(file.read_bytes())) for f in _files_of(name)
             ]
     return {file.relative_to(ROOT) for file in seen}
-
-
-@pytest.fixture
-def imports_of():
-    return imported_files

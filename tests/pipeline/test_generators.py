@@ -1,0 +1,131 @@
+"""Every generator and switch, through the real stages."""
+
+import json
+from contextlib import chdir
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from radscribe import layout, params
+from radscribe.encoder.folder import load_encoder
+from radscribe.encoder.inputs import Pixels, open_images
+from radscribe.selftraining.mixture import Mixture
+from radscribe.training.loop import _Steps
+from stages.teacher import prepare
+from tests.workspaces import DATA, ROUNDS, TEACHER, changed, default_params, fork, run, start, table
+
+WEIGHTS = "weights.safetensors"
+
+
+def backbone_weights(folder):
+    weights = load_file(folder / WEIGHTS)
+    return torch.cat([weights[name].flatten() for name in sorted(weights) if "backbone." in name])
+
+
+@pytest.mark.parametrize("cut", [8, None], ids=["features", "pixels"])
+@pytest.mark.parametrize("generator", ["guided", "transformer", "hierarchical"])
+def test_each_generator_is_teacher_and_student(finished, tmp_path, generator, cut):
+    folder = fork(finished, tmp_path / "w", {"generator": generator, "@features.cut": cut})
+    run(folder, ["features", "teacher", *ROUNDS])
+
+    beams = {}
+    for pair in table(folder, layout.Round(1).scored):
+        beams.setdefault(pair["study_id"], []).append(pair["beam"])
+    pool = [s["study_id"] for s in table(folder, layout.STUDIES) if s["split"] == "pool"]
+    assert beams == {study: [0, 1, 2] for study in pool}
+    student = folder / layout.Round(1).model
+    assert json.loads((student / "model.json").read_bytes())["generator"]["name"] == generator
+    frozen = backbone_weights(student).equal(backbone_weights(folder / layout.ENCODER))
+    assert frozen == (generator == "hierarchical")
+
+
+@torch.no_grad()
+def test_cached_features_lead_to_what_pixels_lead_to(finished):
+    backbone = load_encoder(finished / layout.ENCODER).backbone
+    cached = open_images(finished / layout.IMAGES, finished / layout.FEATURES)
+    from_pixels = backbone(Pixels(finished / layout.IMAGES).read([5, 0]))
+    from_cache = backbone(cached.read([5, 0]), cached.cut)
+    assert (from_cache - from_pixels).norm() < 0.002 * from_pixels.norm()
+
+
+def hierarchical(finished, folder, changes):
+    """The names and shapes of a model's weights, and its losses on one batch."""
+    run(fork(finished, folder, {"generator": "hierarchical"} | changes), ["encoder", "features"])
+    with chdir(folder):
+        teaching, drafter = prepare(params.load())
+        pairs = Mixture(teaching.train, None, 4, 0, 0)
+        lessons = teaching.lessons(drafter, pairs, teaching.sizes.teacher, False)
+        losses = drafter(_Steps(lessons, 0, teaching.runtime)[0])
+    shapes = {name: value.shape for name, value in drafter.state_dict().items()}
+    return shapes | {f"loss {name}": () for name in losses}
+
+
+@pytest.fixture(scope="module")
+def whole(finished, tmp_path_factory):
+    return hierarchical(finished, tmp_path_factory.mktemp("whole") / "w", {})
+
+
+@pytest.mark.parametrize(
+    ("switch", "part"),
+    [
+        ("mmsa", "generator.attention.visual.score.weight"),
+        ("clinical_features", "generator.attention.clinical.score.weight"),
+        ("matching_loss", "loss matching"),
+        ("description_loss", "loss description"),
+        ("self_attention", "encoder.attention.gamma"),
+        ("report_embedding", "encoder.regress.weight"),
+    ],
+)
+def test_a_switch_removes_what_it_names(finished, tmp_path, whole, switch, part):
+    without = hierarchical(finished, tmp_path / "w", {f"use.{switch}": False})
+    assert part in whole
+    assert part not in without
+    assert {name for name in whole if "loss" in name} - without.keys() <= {part}
+
+
+def test_without_description_patterns_18_of_the_50_labels_remain(finished, tmp_path, whole):
+    without = hierarchical(finished, tmp_path / "w", {"use.description_patterns": False})
+    for name in ("encoder.classify.weight", "generator.label_embeddings"):
+        assert (whole[name][0], without[name][0]) == (50, 18)
+
+
+def test_the_encoder_can_read_clinical_features(finished, tmp_path, whole):
+    given = hierarchical(finished, tmp_path / "w", {"use.encoder_clinical_features": True})
+    name = "encoder.classify.weight"
+    assert given[name][1] - whole[name][1] == 16 + 20 + 2
+
+
+@pytest.mark.parametrize("switch", ["noise.input", "noise.model"])
+def test_a_noise_switch_changes_the_student_and_not_the_teacher(finished, tmp_path, switch):
+    folder = run(fork(finished, tmp_path / "w", {switch: False}), ["teacher", "student 1"])
+    for number in (0, 1):
+        path = layout.Round(number).model / WEIGHTS
+        assert ((folder / path).read_bytes() == (finished / path).read_bytes()) == (number == 0)
+
+
+@pytest.mark.parametrize(
+    ("profile", "architecture", "generator"),
+    [
+        ("paper_remote", "resnet50", "transformer"),
+        ("paper_zhou", "densenet201", "hierarchical"),
+        ("gpu", "resnet50", "guided"),
+    ],
+)
+def test_a_full_size_profile_trains(tmp_path, tiny_weights, profile, architecture, generator):
+    steps = {"min_steps": 2, "max_steps": 2, "batch_size": 2, "checks": 1}
+    changes = {
+        "profile": profile,
+        "phantom.studies": 30,
+        "labeled_fraction": 1,
+        "@sentence_encoder": str(tiny_weights / "bert"),
+        "@encoder.pretrained": False,
+        "@scorer.pretrained": False,
+    } | dict.fromkeys(["@encoder.training", "@scorer.training", "@teacher"], steps)
+    folder = start(tmp_path, changed(default_params(), changes))
+    run(folder, [*DATA, *TEACHER, "scorer"])
+    model = json.loads((folder / layout.Round(0).model / "model.json").read_bytes())
+    assert model["encoder"]["architecture"] == architecture
+    assert (model["generator"]["name"], model["generator"]["width"]) == (generator, 512)
+    w = json.loads((folder / layout.SCORER_METRICS).read_bytes())["w"]
+    assert (w == 2.5) == (profile == "paper_remote")

@@ -1,0 +1,44 @@
+import pytest
+
+from radscribe import schemas
+from radscribe.layout import Round
+from radscribe.selftraining.rounds import (
+    is_open,
+    joint_score,
+    record_validation,
+    summarise,
+    why_stopped,
+    write_gate,
+)
+
+
+def play(scores, max_rounds=3, pool=10):
+    record_validation(Round(0), {"score": scores[0]})
+    for this in map(Round, (1, 2, 3)):
+        write_gate(this, max_rounds, pool)
+        schemas.write(this.scored, [], schemas.SCORED)
+        schemas.write(this.selected, [], schemas.SELECTED)
+        record_validation(this, {"score": scores[this.number]} if is_open(this) else None)
+    rows = summarise(3)
+    return [row["best"] for row in rows], why_stopped(rows, 3, pool, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("scores", "options", "best", "reason"),
+    [
+        ([1, 2, 2, 9], {}, [False, True, False], "Round 2 did not improve"),
+        ([3, 2, 9, 9], {}, [True, False], "Round 1 did not improve"),
+        ([1, 2, 3, 4], {"max_rounds": 2}, [False, False, True], "reached max_rounds (2)"),
+        ([1, 2, 3, 4], {"pool": 0}, [True], "pool is empty"),
+    ],
+)
+def test_rounds_stop_and_the_best_is_chosen(tmp_path, monkeypatch, scores, options, best, reason):
+    monkeypatch.chdir(tmp_path)
+    chosen, why = play(scores, **options)
+    assert chosen == best
+    assert reason in why
+
+
+def test_a_constant_reports_bleu_does_not_outrank_findings():
+    constant, reading = {"bleu_4": 0.16, "f1_micro": 0}, {"bleu_4": 0.14, "f1_micro": 0.2}
+    assert joint_score(reading) > joint_score(constant)

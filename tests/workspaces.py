@@ -1,0 +1,95 @@
+"""Tiny workspaces, and their stages run inside the test's own process."""
+
+import shutil
+import sys
+from contextlib import chdir
+from importlib import import_module
+from pathlib import Path
+from unittest import mock
+
+import yaml
+
+from radscribe import schemas
+
+ROOT = Path(__file__).parents[1]
+DATA = ["survey", "phantom", "ingest", "split", "labels", "embed"]
+TEACHER = ["encoder", "features", "teacher"]
+ROUND = ["gate", "generate", "score", "threshold", "student"]
+ROUNDS = [f"{stage} {number}" for number in (1, 2, 3) for stage in ROUND]
+RESULTS = ["choose", "predict", "evaluate", "deliver", "audit", "review"]
+ALL = [*DATA, *TEACHER, "scorer", *ROUNDS, *RESULTS]
+
+_STEPS = {"min_steps": 4, "max_steps": 4, "batch_size": 4, "checks": 1}
+
+
+def changed(params, changes):
+    """`changes` has dotted keys, as `-S` takes them; `@` stands for the chosen profile."""
+    for key, value in changes.items():
+        *groups, name = key.replace("@", f"profiles.{params['profile']}.").split(".")
+        group = params
+        for part in groups:
+            group = group[part]
+        group[name] = group[name] | value if isinstance(value, dict) else value
+    return params
+
+
+def default_params():
+    return yaml.safe_load((ROOT / "params.yaml").read_bytes())
+
+
+def tiny_params(weights=None):
+    backbone = {"backbone": "test_resnet", "pretrained": False}
+    if weights:
+        backbone = {"backbone": f"local-dir:{weights / 'resnet'}", "pretrained": True}
+    changes = {
+        "phantom.studies": 80,
+        "labeled_fraction": 0.5,
+        "max_rounds": 1,
+        "tau": 0,
+        "compute.precision": "float32",
+        "@images.size": 64,
+        "@sentence_encoder": str(weights / "bert") if weights else "unused",
+        "@encoder": backbone | {"width": 16},
+        "@encoder.training": _STEPS,
+        "@scorer": backbone | {"image_size": 32, "text_width": 32, "text_layers": 1},
+        "@scorer.training": _STEPS,
+        "@model": {"width": 16, "layers": 1, "heads": 2, "feedforward": 16, "max_tokens": 40},
+        "@teacher": _STEPS,
+        "@student": _STEPS | {"batch_size": 7},
+    }
+    return changed(default_params(), changes)
+
+
+def start(folder, params):
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copytree(ROOT / "phrases", folder / "phrases")
+    shutil.copy(ROOT / "dvc.yaml", folder)
+    (folder / "params.yaml").write_text(yaml.safe_dump(params))
+    return folder
+
+
+def edit(folder, changes):
+    params = changed(yaml.safe_load((folder / "params.yaml").read_bytes()), changes)
+    (folder / "params.yaml").write_text(yaml.safe_dump(params))
+    return folder
+
+
+def fork(source, folder, changes=None):
+    return edit(shutil.copytree(source, folder), changes or {})
+
+
+def run(folder, stages):
+    with chdir(folder):
+        for stage in stages:
+            with mock.patch.object(sys, "argv", stage.split()):
+                import_module(f"stages.{stage.split()[0]}").main()
+    return folder
+
+
+def table(folder, path):
+    return schemas.read(folder / path)
+
+
+def contents(folder):
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
