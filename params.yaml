@@ -10,7 +10,7 @@ labeled_fraction: auto     # share of the training reports used; auto is 0.1 for
 tau: 0.75                  # pairs with a lower MedCLIPScore are dropped
 beam_size: 3
 pseudo_ratio: 6            # pseudo-pairs per human pair in a student's batch
-max_rounds: 2
+max_rounds: 1
 seed: 0
 
 source:
@@ -58,7 +58,7 @@ profiles:
       evidence_maps: true
       training: {epochs: 15, min_steps: 120, max_steps: 120, batch_size: 16, checks: 1,
         learning_rate: 0.002, backbone_learning_rate: 0.0005}
-    features: {cut: 8, labeled_views: 4, pool_views: 1}
+    features: {cut: 8, labeled_views: 8, pool_views: 3}
     scorer:
       checkpoint: null
       backbone: resnet18.a1_in1k
@@ -73,12 +73,12 @@ profiles:
     model: {width: 128, layers: 2, heads: 4, feedforward: 256, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 1, max_tokens: 80, drop_history: true, findings_first: true}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: true,
-      use_clinical: false, batch_size: 128}
+      consensus: true, use_clinical: false, batch_size: 128}
     selection: {balance: true, max_repeats: 50}
     teacher: {epochs: 10, min_steps: 250, max_steps: 250, batch_size: 8, checks: 1,
-      learning_rate: 0.002, backbone_learning_rate: 0.0002, recombined: 2}
+      learning_rate: 0.002, backbone_learning_rate: 0.001, recombined: 1}
     student: {epochs: 5, min_steps: 220, max_steps: 220, batch_size: 28, checks: 1,
-      learning_rate: 0.002, backbone_learning_rate: 0.0005, recombined: 0}
+      learning_rate: 0.002, backbone_learning_rate: 0.002, recombined: 0}
 
   # Real data without a GPU.
   cpu:
@@ -92,7 +92,7 @@ profiles:
       frozen_stride: 8
       width: 192
       evidence_maps: true
-      training: {epochs: 4, min_steps: 120, max_steps: 600, batch_size: 16, checks: 4,
+      training: {epochs: 7, min_steps: 120, max_steps: 1000, batch_size: 16, checks: 3,
         learning_rate: 0.001, backbone_learning_rate: 0.0003}
     features: {cut: 32, labeled_views: 1, pool_views: 1}
     scorer:
@@ -109,11 +109,11 @@ profiles:
     model: {width: 192, layers: 2, heads: 4, feedforward: 384, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 3, max_tokens: 100, drop_history: true, findings_first: true}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
-      use_clinical: false, batch_size: 128}
+      consensus: true, use_clinical: false, batch_size: 128}
     selection: {balance: true, max_repeats: 50}
-    teacher: {epochs: 8, min_steps: 400, max_steps: 1200, batch_size: 16, checks: 3,
+    teacher: {epochs: 5, min_steps: 300, max_steps: 1200, batch_size: 16, checks: 1,
       learning_rate: 0.001, backbone_learning_rate: 0.0001, recombined: 1}
-    student: {epochs: 8, min_steps: 400, max_steps: 1200, batch_size: 28, checks: 3,
+    student: {epochs: 5, min_steps: 300, max_steps: 1200, batch_size: 28, checks: 1,
       learning_rate: 0.001, backbone_learning_rate: 0.0001, recombined: 1}
 
   # The same method at full size.
@@ -145,7 +145,7 @@ profiles:
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 3, max_tokens: 160, drop_history: true, findings_first: true}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
-      use_clinical: true, batch_size: 256}
+      consensus: true, use_clinical: true, batch_size: 256}
     selection: {balance: true, max_repeats: 50}
     teacher: {epochs: 10, min_steps: 1000, max_steps: null, batch_size: 64, checks: 5,
       learning_rate: 0.0003, backbone_learning_rate: 0.00003, recombined: 1}
@@ -181,7 +181,7 @@ profiles:
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 3, max_tokens: 160, drop_history: false, findings_first: false}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: false,
-      use_clinical: false, batch_size: 256}
+      consensus: false, use_clinical: false, batch_size: 256}
     selection: {balance: false, max_repeats: 50}
     teacher: {epochs: 20, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
       learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 0}
@@ -217,7 +217,7 @@ profiles:
     model: {width: 512, layers: 2, heads: 8, feedforward: 512, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 3, max_tokens: 160, drop_history: false, findings_first: false}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: false,
-      use_clinical: true, batch_size: 256}
+      consensus: false, use_clinical: true, batch_size: 256}
     selection: {balance: false, max_repeats: 50}
     teacher: {epochs: 30, min_steps: 500, max_steps: null, batch_size: 32, checks: 10,
       learning_rate: 0.0002, backbone_learning_rate: 0.0002, recombined: 0, weight_decay: 0}

@@ -68,6 +68,8 @@ _PAIR = {
     "report": _TEXT,
     "log_prob": pa.float64(),
     "findings": _TEXTS,  # the diseases that the report asserts or suspects
+    # The writing model's classifier on this image, in the order of its model.json's labels.
+    "probabilities": pa.list_(pa.float32()),
 }
 _SCORES = {"cosine": pa.float64(), "medclip_score": pa.float64(), "itm_prob": pa.float64()}
 GENERATED = _schema(**_PAIR)

@@ -14,6 +14,7 @@ from radscribe.encoder.clinical import ClinicalFeatures
 from radscribe.encoder.folder import WEIGHTS, parse_config
 from radscribe.encoder.network import Encoded, Encoder, finding_losses
 from radscribe.generators.beam import Search
+from radscribe.generators.consensus import Usage
 from radscribe.generators.guided import GuidedGenerator
 from radscribe.generators.hierarchical.generator import HierarchicalGenerator
 from radscribe.generators.interface import Context, Generator, GeneratorConfig, Written
@@ -37,6 +38,8 @@ class Habits:
     """Whether the pipeline gives it clinical features outside training."""
     several_views: bool
     """Whether any training study had more than one image."""
+    usage: Usage | None
+    """What the guided generator words its normal sentences by."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,9 @@ class Drafter(nn.Module):
                 self.generator = TransformerGenerator(config, encoder.config, vocabulary)
             case "guided":
                 reader = SentenceReader(labeler, findings_first=habits.findings_first)
-                self.generator = GuidedGenerator(config, encoder.config, vocabulary, reader)
+                self.generator = GuidedGenerator(
+                    config, encoder.config, vocabulary, reader, habits.usage
+                )
             case "hierarchical":
                 self.generator = HierarchicalGenerator(config, encoder.config, vocabulary)
 
@@ -84,7 +89,7 @@ class Drafter(nn.Module):
         encoded = self.encoder(batch, shield=learns_from == "words")
         losses = self.generator.losses(self._context(encoded, batch), batch)
         if learns_from != "nothing":
-            losses |= finding_losses(encoded, batch["labels"], batch["plans"])
+            losses |= finding_losses(encoded, batch["beliefs"], batch["plans"])
         return losses
 
     @torch.no_grad()

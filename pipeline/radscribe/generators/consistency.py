@@ -23,7 +23,7 @@ def consistent(sentences: Iterable[Sentence], planned: Planned) -> list[Sentence
     kept: list[Sentence] = []
     said: set[str] = set()
     for sentence in sentences:
-        about = sentence.asserts or {mention.label for mention in sentence.mentions}
+        about = sentence.asserts or sentence.denies
         repeats = sentence in kept or (about and about <= said)
         if not repeats and agrees(sentence, planned):
             kept.append(sentence)

@@ -1,10 +1,23 @@
 """A pre-norm Transformer decoder, and its key-value cache for beam search."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.generators.vocabulary import PAD
+
+
+def _attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool = False
+) -> Tensor:
+    if queries.requires_grad and queries.is_cpu:
+        # There, the backward pass is ten times slower in bfloat16.
+        with torch.autocast("cpu", enabled=False):
+            precise = queries.float(), keys.float(), values.float()
+            return F.scaled_dot_product_attention(*precise, mask, is_causal=causal)
+    return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
 
 
 class Layer(nn.Module):
@@ -32,7 +45,7 @@ class Layer(nn.Module):
         """The rest of the layer, from self-attention's output and the memory's keys and values."""
         x = self._add(x, self.self_out(attended.transpose(1, 2).flatten(2)))
         query = self.by_head(self.query(self.norms[1](x)), 1)[0]
-        attended = F.scaled_dot_product_attention(query, memory[0], memory[1], visible)
+        attended = _attend(query, memory[0], memory[1], visible)
         x = self._add(x, self.cross_out(attended.transpose(1, 2).flatten(2)))
         return self._add(x, self.contract(self.expand(self.norms[2](x)).relu_()))
 
@@ -56,7 +69,7 @@ class Decoder(nn.Module):
         x = self.embed(ids) + self.positions[: ids.shape[1]]
         for layer in self.each_layer():
             queries, keys, values = layer.project(x)
-            attended = F.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+            attended = _attend(queries, keys, values, None, causal=True)
             x = layer(
                 x, attended, layer.by_head(layer.memory_kv(memory), 2), visible[:, None, None]
             )
@@ -65,12 +78,17 @@ class Decoder(nn.Module):
 
     def loss(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """REMOTE, eq. 2: cross-entropy summed over a report's words; the mean over reports."""
-        # On a CPU, attention's backward pass is ten times slower in bfloat16.
-        with torch.autocast("cpu", enabled=False):
-            logits = self(ids[:, :-1], memory.float(), visible).flatten(0, 1)
-        return F.cross_entropy(
-            logits, ids[:, 1:].flatten(), ignore_index=PAD, reduction="sum"
-        ) / len(ids)
+        lengths, order = (ids != PAD).sum(1).sort()
+        total = memory.new_zeros((), dtype=torch.float32)
+        # The longest quarter goes apart, so that the rest are not padded to its length.
+        for part in (slice(0, 3 * len(ids) // 4), slice(3 * len(ids) // 4, None)):
+            if len(rows := order[part]):
+                words = ids[rows, : math.ceil((int(lengths[part][-1]) - 1) / 8) * 8 + 1]
+                logits = self(words[:, :-1], memory[rows], visible[rows]).flatten(0, 1)
+                total = total + F.cross_entropy(
+                    logits, words[:, 1:].flatten(), ignore_index=PAD, reduction="sum"
+                )
+        return total / len(ids)
 
     def each_layer(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from radscribe import text
 from radscribe.encoder.network import EncoderConfig
 from radscribe.generators.beam import Beam, Search
+from radscribe.generators.consensus import Rewording, Usage
 from radscribe.generators.consistency import Planned, agrees, consistent, missing
 from radscribe.generators.interface import Context, GeneratorConfig, TeachingAids, Written
 from radscribe.generators.transformer import build_decoder, decode, tokens_of
@@ -24,6 +25,7 @@ from radscribe.targets.sentences import Sentence, SentenceReader
 
 _CHANCE_OF_NO_REGIONS = 0.5
 _ALONE = Search(beams=4, max_tokens=32)
+_NORMAL = Search(beams=96, max_tokens=60)
 _Finding = tuple[int, ...]
 """A disease's index, then its row of a plan."""
 
@@ -37,10 +39,11 @@ class GuidedGenerator(nn.Module):
         encoder: EncoderConfig,
         vocabulary: Vocabulary,
         reader: SentenceReader,
+        usage: Usage | None,
     ) -> None:
         super().__init__()
         self.config, self.vocabulary, self.reader = config, vocabulary, reader
-        self.labels = encoder.labels
+        self.labels, self.usage = encoder.labels, usage
         self.regions = nn.Linear(encoder.width, config.width)
         self.clinical = (
             nn.Linear(config.clinical_width, config.width) if config.clinical_width else None
@@ -75,7 +78,8 @@ class GuidedGenerator(nn.Module):
             for plan in context.plans.tolist()
         ]
         alone = self._written_alone(sorted({one for study in findings for one in study.values()}))
-        return [self._revise(*study, alone) for study in zip(beams, findings, strict=True)]
+        reword = self.usage and Rewording(self.usage, self._written_as_normal())
+        return [self._revise(*study, alone, reword) for study in zip(beams, findings, strict=True)]
 
     def _encode(self, reports: list[list[Sentence]], prefix: str) -> dict[str, Tensor]:
         plans = [self.labels.plan(m for one in report for m in one.mentions) for report in reports]
@@ -112,21 +116,26 @@ class GuidedGenerator(nn.Module):
         rows = torch.tensor(findings, device=self.summary.device)
         plans = rows.new_zeros(len(rows), len(self.labels.diseases), 4)
         plans[torch.arange(len(rows)), rows[:, 0]] = rows[:, 1:]
-        search = replace(_ALONE, max_tokens=min(_ALONE.max_tokens, self.config.max_tokens))
+        return dict(zip(findings, self._sentences_for(plans, _ALONE), strict=True))
+
+    def _written_as_normal(self) -> list[Sentence]:
+        nothing = self.summary.new_zeros(1, len(self.labels.diseases), 4, dtype=torch.long)
+        return self._sentences_for(nothing, _NORMAL)[0]
+
+    def _sentences_for(self, plans: Tensor, search: Search) -> list[list[Sentence]]:
+        search = replace(search, max_tokens=min(search.max_tokens, self.config.max_tokens))
         written = decode(self.decoder, *self._findings(plans), search)
-        return {
-            finding: [sentence for beam in beams for sentence in self._read(beam)]
-            for finding, beams in zip(findings, written, strict=True)
-        }
+        return [[one for beam in beams for one in self._read(beam)] for beams in written]
 
     def _revise(
         self,
         beams: list[Beam],
         findings: dict[str, _Finding],
         alone: dict[_Finding, list[Sentence]],
+        reword: Rewording | None,
     ) -> list[Written]:
         """Drop what disagrees with the findings, add what was left out, and put first the beam
-        that needed the least of either."""
+        that needed the least of either. That one is then reworded."""
         planned: Planned = {disease: SIDES[finding[2]] for disease, finding in findings.items()}
         revised = []
         for beam in beams:
@@ -142,6 +151,10 @@ class GuidedGenerator(nn.Module):
                 )
                 if (sentence := next(options, None)) is not None:
                     kept = consistent([sentence, *kept], planned)
-            report = text.readable(tokens_of(self.reader.arrange(kept) or written))
-            revised.append((changes, Written(report, beam.log_prob)))
-        return [written for _, written in sorted(revised, key=lambda one: one[0])]
+            revised.append((changes, self.reader.arrange(kept) or written, beam.log_prob))
+        _, reports, log_probs = zip(*sorted(revised, key=lambda one: one[0]), strict=True)
+        first = reword(reports[0], planned) if reword else reports[0]
+        return [
+            Written(text.readable(tokens_of(report)), log_prob)
+            for report, log_prob in zip([first, *reports[1:]], log_probs, strict=True)
+        ]

@@ -22,7 +22,7 @@ class Schedule(Group):
     batch_size: int = Field(ge=2)
     learning_rate: PositiveFloat
     backbone_learning_rate: PositiveFloat
-    """For the pretrained layers."""
+    """For the pretrained layers; in a teacher or a student, that is the whole encoder."""
     checks: PositiveInt
     """How many checkpoints are tried on validation."""
     recombined: NonNegativeInt = 0
@@ -100,6 +100,8 @@ class DecodingParams(Group):
     """Beams are ranked by log-probability over length to this power."""
     min_length_quantile: float = Field(ge=0, le=1)
     """A Transformer writes at least this quantile of the training reports' lengths; 0 is off."""
+    consensus: bool
+    """The guided generator rewords its normal sentences, and needs no minimum length."""
     block_repeats: bool
     use_clinical: bool
     """Give validation, pool and test studies their indication, age and sex."""

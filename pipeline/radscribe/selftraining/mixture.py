@@ -11,6 +11,7 @@ from radscribe import schemas
 from radscribe.schemas import Row
 from radscribe.training.loop import shuffled
 
+_TAUGHT = ["report", "probabilities"]
 _MAX_EXTRA_EXPOSURE = 2
 """A pool image is shown at most this many times as often as a reported one."""
 
@@ -35,17 +36,18 @@ class PseudoPairs:
         self.images = len(np.unique(self._studies))
         scratch.mkdir(parents=True, exist_ok=True)
         path = scratch / f"reports-{os.environ.get('RANK', 0)}.arrow"
-        with pa.ipc.new_file(path, pa.schema([source.schema_arrow.field("report")])) as out:
-            for batch in source.iter_batches(columns=["report"]):
+        with pa.ipc.new_file(path, pa.schema(map(source.schema_arrow.field, _TAUGHT))) as out:
+            for batch in source.iter_batches(columns=_TAUGHT):
                 out.write_batch(batch)
-        self.reports = pa.ipc.open_file(pa.memory_map(str(path))).read_all()["report"]
+        self.taught = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Row]:
         rows = np.searchsorted(self._bounds, rng.random(count) * self._bounds[-1], side="right")
-        studies = [self._pool.slice(self._studies[row], 1).to_pylist()[0] for row in rows]
-        return [
-            s | {"report": self.reports[row].as_py()} for s, row in zip(studies, rows, strict=True)
-        ]
+        return [_row(self._pool, self._studies[row]) | _row(self.taught, row) for row in rows]
+
+
+def _row(table: pa.Table, index: int) -> Row:
+    return dict(table.slice(index, 1).to_pylist()[0])
 
 
 class Mixture:

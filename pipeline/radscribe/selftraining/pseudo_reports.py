@@ -34,6 +34,7 @@ def generate(path: Path, runner: Runner, pool: pa.Table, number: int, scratch: P
                 "report": written.report,
                 "log_prob": written.log_prob,
                 "findings": sorted(labeler.label(written.report).found),
+                "probabilities": drafted.probabilities.tolist(),
             }
             for study, drafted in zip(studies, runner.draft(studies), strict=True)
             for beam, written in enumerate(drafted.beams)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from radscribe.encoder.clinical import ClinicalFeatures
 from radscribe.encoder.inputs import Images, Rngs, training_inputs
 from radscribe.encoder.network import Encoder
 from radscribe.generators.beam import Search
+from radscribe.generators.consensus import Usage
 from radscribe.generators.hierarchical.generator import HierarchicalGenerator
 from radscribe.generators.interface import GeneratorConfig, TeachingAids
 from radscribe.generators.transformer import tokens_of
@@ -78,10 +80,13 @@ class Teaching:
             use.matching_loss,
             use.description_loss,
         )
-        shortest = np.quantile(list(map(len, reports)), decoding.min_length_quantile)
-        min_tokens = (
-            min(int(shortest), model.max_tokens // 2) if decoding.min_length_quantile else 0
-        )
+        vocabulary = Vocabulary.of(chain(*reports), model.min_word_count)
+        usage, min_tokens = None, 0
+        if decoding.consensus and name == "guided":
+            usage = Usage.of([study["report"] for study in self.train], vocabulary.words)
+        elif decoding.min_length_quantile:
+            shortest = np.quantile(list(map(len, reports)), decoding.min_length_quantile)
+            min_tokens = min(int(shortest), model.max_tokens // 2)
         habits = Habits(
             Search(
                 beams, model.max_tokens, min_tokens, decoding.length_penalty, decoding.block_repeats
@@ -90,9 +95,7 @@ class Teaching:
             model.findings_first,
             decoding.use_clinical,
             any(len(study["image_rows"]) > 1 for study in self.train),
-        )
-        vocabulary = Vocabulary.of(
-            (token for report in reports for token in report), model.min_word_count
+            usage,
         )
         torch.manual_seed(seed)
         drafter = Drafter(encoder, config, vocabulary, clinical, habits, self.labeler)
@@ -124,7 +127,7 @@ class Teaching:
         schedule, model = self.sizes.student, self.sizes.model
         set_model_noise(drafter, model.dropout * noise.model, model.stochastic_depth * noise.model)
         if isinstance(drafter.generator, HierarchicalGenerator):
-            targets = (self._reader.target(report.as_py()) for report in pseudo.reports)
+            targets = (self._reader.target(report.as_py()) for report in pseudo.taught["report"])
             sentences = (text.readable(one.tokens) for target in targets for one in target)
             self.embeddings.add(sentences, SentenceEncoder(self.sizes.sentence_encoder))
         pairs = Mixture(self.train, pseudo, schedule.batch_size, ratio, seed)
@@ -140,10 +143,15 @@ class Teaching:
         def collate(studies: Sequence[Row], rngs: Rngs) -> Batch:
             labels, plans = self._labels(studies, drafter.encoder.config.labels)
             targets = [self._reader.target(study["report"]) for study in studies]
+            # From a pseudo-report alone, a classifier would learn that every near miss is absent.
+            beliefs = [
+                study.get("probabilities") or stated
+                for study, stated in zip(studies, labels.tolist(), strict=True)
+            ]
             return (
                 training_inputs(studies, rngs, self.images, drafter.clinical, noise)
                 | drafter.generator.targets(targets, rngs, aids)
-                | {"labels": labels, "plans": plans}
+                | {"labels": labels, "beliefs": torch.tensor(beliefs), "plans": plans}
             )
 
         return Lessons(schedule.steps(pairs.studies), pairs, collate)
@@ -175,7 +183,7 @@ class Teaching:
             drafter,
             self.lessons(drafter, pairs, schedule, noise),
             schedule,
-            pretrained=drafter.encoder.backbone.parameters(),
+            pretrained=drafter.encoder.parameters(),
             validate=lambda: validate()["score"],
             seed=seed,
             runtime=self.runtime,

@@ -1,0 +1,1 @@
+"""The study of both papers' claims, which writes docs/results.md."""
