@@ -1,8 +1,8 @@
 """Chooses how a draft words what is normal, and how much of that it says.
 
-The likeliest report is short, and copies whichever template one radiologist used most. So its normal
-sentences are exchanged for others that the decoder wrote, while that raises the BLEU expected
-against a training report. Sentences that name a finding are never touched.
+The likeliest report is short, and copies whichever template one radiologist used most. So its
+normal sentences are exchanged for others that the decoder wrote, while that raises the BLEU
+expected against a training report. Sentences that name a finding are never touched.
 """
 
 import math

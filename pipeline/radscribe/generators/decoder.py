@@ -9,15 +9,17 @@ from torch.nn import functional as F
 from radscribe.generators.vocabulary import PAD
 
 
-def _attend(
-    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool = False
-) -> Tensor:
-    if queries.requires_grad and queries.is_cpu:
-        # There, the backward pass is ten times slower in bfloat16.
-        with torch.autocast("cpu", enabled=False):
-            precise = queries.float(), keys.float(), values.float()
-            return F.scaled_dot_product_attention(*precise, mask, is_causal=causal)
-    return F.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+    """`mask` is added to the scores. On a CPU, plain products beat the fused kernel several times
+    over: for the few queries of a decoding step, and for a backward pass in bfloat16."""
+    if not queries.is_cpu:
+        return F.scaled_dot_product_attention(queries, keys, values, mask)
+    scores = (keys @ (queries * queries.shape[-1] ** -0.5).mT).mT
+    return (scores if mask is None else scores + mask).softmax(-1) @ values
+
+
+def _mask(visible: Tensor) -> Tensor:
+    return visible.float().log()
 
 
 class Layer(nn.Module):
@@ -67,12 +69,12 @@ class Decoder(nn.Module):
     def forward(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """Logits [studies, length, words] after `ids`, given `memory` [studies, slots, width]."""
         x = self.embed(ids) + self.positions[: ids.shape[1]]
+        earlier = _mask(visible.new_ones(ids.shape[1], ids.shape[1]).tril())
+        shown = _mask(visible)[:, None, None]
         for layer in self.each_layer():
             queries, keys, values = layer.project(x)
-            attended = _attend(queries, keys, values, None, causal=True)
-            x = layer(
-                x, attended, layer.by_head(layer.memory_kv(memory), 2), visible[:, None, None]
-            )
+            attended = _attend(queries, keys, values, earlier)
+            x = layer(x, attended, layer.by_head(layer.memory_kv(memory), 2), shown)
         logits: Tensor = self.out(self.norm(x))
         return logits
 
@@ -107,7 +109,7 @@ class CachedDecoder:
     ) -> None:
         self.decoder, self.layers, self.beams = decoder, decoder.each_layer(), beams
         self.memory = [one.by_head(one.memory_kv(memory), 2).contiguous() for one in self.layers]
-        self.visible = None if visible.all() else visible[:, None, None]
+        self.visible = None if visible.all() else _mask(visible)[:, None, None].to(self.memory[0])
         _, studies, heads, _, head_width = self.memory[0].shape
         slots = max_tokens * beams
         self.cache = [one.new_empty(2, studies, heads, slots, head_width) for one in self.memory]
@@ -124,7 +126,7 @@ class CachedDecoder:
             projected = layer.project(x)
             cache[..., new, :] = projected[1:]
             keys, values = cache[..., : self.filled, :]
-            attended = F.scaled_dot_product_attention(projected[0], keys, values, mask)
+            attended = _attend(projected[0], keys, values, mask)
             x = layer(x, attended, memory, self.visible)
         logits: Tensor = self.decoder.out(self.decoder.norm(x))
         return logits

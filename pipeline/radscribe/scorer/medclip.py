@@ -83,6 +83,7 @@ class MedClip(nn.Module):
         if name := words.get("hf_model_name"):
             # The text tower's shape comes from the folder where we saved it, so none is downloaded.
             words["hf_model_name"] = str(folder / "text") if (folder / "text").is_dir() else name
+            words["hf_model_pretrained"] = False
         source = f"local-dir:{folder}"
         clip = open_clip.create_model(
             source, require_pretrained=True, pretrained_text=False, text_cfg=words
