@@ -283,9 +283,9 @@ stages:
     desc: Draft the test split
     cmd: python -m stages.predict
     deps: [
-      data/provenance.json, models/rounds/0, models/rounds/1, models/rounds/2, models/rounds/3,
-      models/scorer, data/split/train.parquet, data/split/test.parquet, data/ingest/images.npy,
-      data/features, phrases,
+      data/provenance.json, data/rounds.parquet, models/rounds/0, models/rounds/1, models/rounds/2,
+      models/rounds/3, models/scorer, data/split/train.parquet, data/split/test.parquet,
+      data/ingest/images.npy, data/features, phrases,
       stages/predict.py, stages/__init__.py, stages/run.py, pipeline/radscribe/__init__.py,
       pipeline/radscribe/compute, pipeline/radscribe/drafting, pipeline/radscribe/embeddings.py,
       pipeline/radscribe/encoder, pipeline/radscribe/errors.py, pipeline/radscribe/folders.py,

@@ -20,7 +20,7 @@ from radscribe.generators.transformer import decode
 from radscribe.params import ComputeParams
 
 BEAMS, TOKENS, REGIONS, LAYERS, WIDTH, FEEDFORWARD, HEADS, WORDS = 3, 60, 49, 3, 512, 512, 8, 760
-BATCHES = (16, 64, 128)
+BATCHES = (32, 64, 128)
 _FINALISTS, _REPEATS = 2, 3
 
 Run = Callable[[int], list[int]]
@@ -143,29 +143,27 @@ def _rate(run: Run, batch: int) -> float:
     seconds = time.perf_counter() - start
     if lengths != [TOKENS] * (batch * BEAMS):
         raise RuntimeError(f"a decoder wrote reports of {set(lengths)} tokens, not {TOKENS}")
-    return batch / seconds
-
-
-def _rates(runs: Iterator[tuple[str, Run]]) -> dict[str, float]:
-    """Every setting is timed once, and the fastest ones again, since machines are noisy."""
-    settings = {}
-    for precision, run in runs:
-        run(BATCHES[0])
-        settings |= {f"{precision}, batch {size}": partial(_rate, run, size) for size in BATCHES}
-    rates = {name: timed() for name, timed in settings.items()}
-    for name in sorted(rates, key=rates.__getitem__)[-_FINALISTS:] * _REPEATS:
-        rates[name] = max(rates[name], settings[name]())
-    return {name: round(rate, 1) for name, rate in rates.items()}
+    return round(batch / seconds, 1)
 
 
 def measure() -> dict[str, Any]:
-    tried = {
-        "radscribe": _rates(radscribe_runs()),
-        "transformers": _rates(transformers_runs()),
-        "ctranslate2": _rates(ctranslate2_runs()),
-    }
-    best = {name: max(rates.values()) for name, rates in tried.items()}
-    return {"reports_per_second": best, "decoding_settings": tried}
+    """Every setting is timed once. Machines are noisy, so each decoder's fastest settings then take
+    turns, and keep their best time."""
+    peers = {"transformers": transformers_runs(), "ctranslate2": ctranslate2_runs()}
+    rates: dict[str, dict[str, float]] = {}
+    finalists = []
+    for name, runs in ({"radscribe": radscribe_runs()} | peers).items():
+        settings = {}
+        for precision, run in runs:
+            run(2)
+            settings |= {f"{precision}, batch {n}": partial(_rate, run, n) for n in BATCHES}
+        rates[name] = {setting: timed() for setting, timed in settings.items()}
+        fastest = sorted(settings, key=rates[name].__getitem__)[-_FINALISTS:]
+        finalists += [(name, setting, settings[setting]) for setting in fastest]
+    for name, setting, timed in finalists * _REPEATS:
+        rates[name][setting] = max(rates[name][setting], timed())
+    best = {name: max(tried.values()) for name, tried in rates.items()}
+    return {"reports_per_second": best, "decoding_settings": rates}
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ def main(params: Params) -> None:
         from radscribe.phantom.dataset import write_dataset
 
         write_dataset(layout.PHANTOM, params.phantom.studies)
+    else:
+        # DVC warns of an empty folder at every stage.
+        (layout.PHANTOM / "unused.txt").write_text("This run reads another data set.\n")
 
 
 if __name__ == "__main__":

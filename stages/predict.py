@@ -1,4 +1,4 @@
-"""The best model and the teacher draft the test split."""
+"""The best model, the teacher and the best student draft the test split."""
 
 import json
 
@@ -24,6 +24,8 @@ def main(params: Params) -> None:
     scorer_images = encode_studies(scorer, test, Pixels(layout.IMAGES), runtime)
     images = open_images(layout.IMAGES, layout.FEATURES)
     rounds = {"best": json.loads(layout.PROVENANCE.read_bytes())["round"], "teacher": 0}
+    if students := schemas.read(layout.ROUNDS)[1:]:
+        rounds["student"] = max(students, key=lambda row: row["score"])["round"]
     drafted = {}
     for number in set(rounds.values()):
         drafter = Drafter.load(layout.Round(number).model, labeler)

@@ -7,6 +7,7 @@ import torch
 from radscribe import text
 from radscribe.encoder.calibration import Calibration
 from radscribe.encoder.clinical import ClinicalFeatures
+from radscribe.generators.consensus import Rewording, Usage
 from radscribe.generators.consistency import consistent, missing
 from radscribe.generators.transformer import tokens_of
 from radscribe.labeler import Labeler
@@ -45,6 +46,15 @@ def test_a_draft_loses_what_contradicts_or_repeats_its_findings():
     kept = consistent(draft, planned)
     assert written(kept) == "Left effusion. No pneumothorax."
     assert missing(kept, planned) == ["Edema"]
+
+
+def test_rewording_adds_only_usual_sentences_that_agree_and_keeps_the_findings():
+    usual = "Mild cardiomegaly. The lungs are clear. No pleural effusion. The heart is normal."
+    usage = Usage.of([usual, usual], text.metric_tokens(usual))
+    options = READER.target(f"{usual} There no is pneumothorax.")
+    draft = READER.target("Big left effusion. Clear lungs.")
+    reworded = written(Rewording(usage, options)(draft, {"Pleural Effusion"}))
+    assert reworded == "Big left effusion. The lungs are clear. The heart is normal."
 
 
 def test_recombined_reports_are_new_and_never_deny_what_they_assert():

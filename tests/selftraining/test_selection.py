@@ -63,11 +63,13 @@ def test_a_batch_is_one_to_m_unless_the_pool_is_tiny(human, pool, expected):
 
 def test_pseudo_pairs_are_drawn_by_weight_with_their_own_image(tmp_path):
     rows = [pair("x", "X.") | {"weight": 3.0}, pair("y", "Y.") | {"weight": 1.0}]
+    rows[0]["probabilities"] = [0.25]
     schemas.write(tmp_path / "selected", rows, schemas.SELECTED)
     pool = pa.table({"study_id": ["y", "unused", "x"], "image_rows": [[0], [1], [2]]})
     pseudo = PseudoPairs(tmp_path / "selected", pool, tmp_path)
     drawn = pseudo.draw(2000, np.random.default_rng(0))
     counts = Counter((row["report"], *row["image_rows"]) for row in drawn)
     assert counts == approx({("X.", 2): 1500, ("Y.", 0): 500}, abs=60)
+    assert all((row["probabilities"] == [0.25]) == (row["report"] == "X.") for row in drawn)
     batch = Mixture([{"report": "Human."}], pseudo, 4, 3, 0)(step=0)
     assert [row["report"] == "Human." for row in batch] == [True, False, False, False]

@@ -8,14 +8,17 @@ from torch.nn import functional as F
 
 from radscribe.generators.vocabulary import PAD
 
+_FREE_POSITIONS = 6
+"""The cache is repacked when it is full, with room for at least this many more steps."""
+
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
     """`mask` is added to the scores. On a CPU, plain products beat the fused kernel several times
     over: for the few queries of a decoding step, and for a backward pass in bfloat16."""
     if not queries.is_cpu:
         return F.scaled_dot_product_attention(queries, keys, values, mask)
-    scores = (keys @ (queries * queries.shape[-1] ** -0.5).mT).mT
-    return (scores if mask is None else scores + mask).softmax(-1) @ values
+    scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+    return (scores if mask is None else scores.add_(mask)).softmax(-1) @ values
 
 
 def _mask(visible: Tensor) -> Tensor:
@@ -99,45 +102,56 @@ class Decoder(nn.Module):
 class CachedDecoder:
     """Steps a `Decoder` for beam search.
 
-    A study's beams share one cache, with a slot for every position and beam. Slots are written
-    once and never moved: when beams change places, only the small mask of each beam's ancestors
-    does. The memory's keys and values are computed once and shared too.
+    A study's beams share one cache, with a slot for every position and beam. When beams change
+    places, slots do not: only the small mask of each beam's ancestors follows. The memory's keys
+    and values are computed once and shared too.
     """
 
-    def __init__(
-        self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int, max_tokens: int
-    ) -> None:
+    def __init__(self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int) -> None:
         self.decoder, self.layers, self.beams = decoder, decoder.each_layer(), beams
         self.memory = [one.by_head(one.memory_kv(memory), 2).contiguous() for one in self.layers]
         self.visible = None if visible.all() else _mask(visible)[:, None, None].to(self.memory[0])
-        _, studies, heads, _, head_width = self.memory[0].shape
-        slots = max_tokens * beams
-        self.cache = [one.new_empty(2, studies, heads, slots, head_width) for one in self.memory]
-        self.ancestors = self.memory[0].new_full((studies, beams, slots), -torch.inf)
-        self.filled = 0
+        self.cache = [torch.zeros_like(memory[..., :1, :]) for memory in self.memory]
+        self.ancestors = self.memory[0].new_full((len(visible), beams, 1), -torch.inf)
+        self.filled = 1
 
     def step(self, tokens: Tensor, position: int) -> Tensor:
-        new = slice(position * self.beams, (position + 1) * self.beams)
+        if self.filled + self.beams > self.ancestors.shape[-1]:
+            self._make_room()
+        new = slice(self.filled, self.filled + self.beams)
         self.filled = new.stop
         self.ancestors[..., new].diagonal(dim1=1, dim2=2).zero_()
-        mask = self.ancestors[:, None, :, : self.filled]
         x = self.decoder.embed(tokens) + self.decoder.positions[position]
         for layer, cache, memory in zip(self.layers, self.cache, self.memory, strict=True):
             projected = layer.project(x)
             cache[..., new, :] = projected[1:]
-            keys, values = cache[..., : self.filled, :]
-            attended = _attend(projected[0], keys, values, mask)
+            attended = _attend(projected[0], cache[0], cache[1], self.ancestors[:, None])
             x = layer(x, attended, memory, self.visible)
         logits: Tensor = self.decoder.out(self.decoder.norm(x))
         return logits
+
+    def _make_room(self) -> None:
+        """Drop the slots that no beam descends from, which are most, and add free ones. Sizes are
+        rounded, since a CPU compiles a kernel for each."""
+        alive = self.ancestors.amax(1) == 0
+        self.filled = int(alive.sum(1).max())
+        size = math.ceil((self.filled + _FREE_POSITIONS * self.beams) / 16) * 16
+        kept = alive.argsort(dim=1, descending=True, stable=True)[:, : self.filled]
+        ancestors = self.ancestors.gather(2, kept[:, None].expand(-1, self.beams, -1))
+        self.ancestors = F.pad(ancestors, (0, size - self.filled), value=-torch.inf)
+        *heads, slots, width = self.cache[0].shape
+        starts = slots * torch.arange(math.prod(heads), device=kept.device).view(*heads, 1)
+        rows = (starts + F.pad(kept, (0, size - self.filled))[:, None]).flatten()
+        self.cache = [
+            cache.reshape(-1, width).index_select(0, rows).view(*heads, size, width)
+            for cache in self.cache
+        ]
 
     def reorder(self, parents: Tensor) -> None:
         self.ancestors = self.ancestors.gather(1, parents[..., None].expand_as(self.ancestors))
 
     def keep(self, studies: Tensor) -> None:
-        for cache in self.cache:
-            cache[:, : len(studies), :, : self.filled] = cache[:, studies, :, : self.filled]
-        self.cache = [cache[:, : len(studies)] for cache in self.cache]
+        self.cache = [cache[:, studies] for cache in self.cache]
         self.memory = [memory[:, studies] for memory in self.memory]
         self.ancestors = self.ancestors[studies]
         self.visible = None if self.visible is None else self.visible[studies]

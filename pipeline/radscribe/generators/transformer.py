@@ -23,7 +23,7 @@ def build_decoder(config: GeneratorConfig, words: int) -> Decoder:
 
 
 def decode(decoder: Decoder, memory: Tensor, visible: Tensor, search: Search) -> list[list[Beam]]:
-    stepper = CachedDecoder(decoder, memory, visible, search.beams, search.max_tokens)
+    stepper = CachedDecoder(decoder, memory, visible, search.beams)
     return beam_search(stepper, len(memory), search, memory.device)
 
 
