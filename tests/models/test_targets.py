@@ -48,10 +48,10 @@ def test_a_draft_loses_what_contradicts_or_repeats_its_findings():
     assert missing(kept, planned) == ["Edema"]
 
 
-def test_rewording_adds_only_usual_sentences_that_agree_and_keeps_the_findings():
+def test_rewording_adds_only_sentences_that_agree_and_keeps_the_findings():
     usual = "Mild cardiomegaly. The lungs are clear. No pleural effusion. The heart is normal."
     usage = Usage.of([usual, usual], text.metric_tokens(usual))
-    options = READER.target(f"{usual} There no is pneumothorax.")
+    options = READER.target(f"{usual} Big right effusion.")
     draft = READER.target("Big left effusion. Clear lungs.")
     reworded = written(Rewording(usage, options)(draft, {"Pleural Effusion"}))
     assert reworded == "Big left effusion. The lungs are clear. The heart is normal."

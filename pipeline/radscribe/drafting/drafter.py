@@ -39,7 +39,7 @@ class Habits:
     several_views: bool
     """Whether any training study had more than one image."""
     usage: Usage | None
-    """What the guided generator words its normal sentences by."""
+    """What the guided generator words its drafts by."""
 
 
 @dataclass(frozen=True)
@@ -118,13 +118,15 @@ class Drafter(nn.Module):
         return Context(encoded, margins, self.encoder.plan(encoded), inputs["clinical"])
 
     def save(self, folder: Path) -> None:
-        description = {
+        description: dict[str, Any] = {
             "encoder": asdict(self.encoder.config),
             "generator": asdict(self.config),
             "habits": asdict(self.habits),
             "vocabulary": self.vocabulary.words,
             "indication_words": self.clinical.words,
         }
+        if isinstance(self.generator, GuidedGenerator):
+            description["rehearsed"] = self.generator.rehearsed
         folders.write_description(folder / "model.json", description)
         weights = snapshot(self) | {"indication_vectors": torch.from_numpy(self.clinical.vectors)}
         save_file(weights, folder / WEIGHTS)
@@ -146,4 +148,6 @@ class Drafter(nn.Module):
             labeler,
         )
         drafter.load_state_dict(weights)
+        if isinstance(drafter.generator, GuidedGenerator):
+            drafter.generator.recall(description["rehearsed"])
         return drafter.eval()

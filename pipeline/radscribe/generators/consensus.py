@@ -1,15 +1,15 @@
-"""Chooses how a draft words what is normal, and how much of that it says.
+"""Chooses how a draft is worded, and how much it says of what is normal.
 
 The likeliest report is short, and copies whichever template one radiologist used most. So its
-normal sentences are exchanged for others that the decoder wrote, while that raises the BLEU
-expected against a training report. Sentences that name a finding are never touched.
+sentences are exchanged for others that the decoder writes, while that raises the BLEU expected
+against a training report. A finding keeps its status, side, zone and severity.
 """
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Self
 
 from radscribe import text
@@ -17,6 +17,7 @@ from radscribe.targets.sentences import Sentence
 
 _ORDERS = (1, 2, 3, 4)
 _MIN_SHARE, _MIN_REPORTS = 0.01, 2
+_ROUNDING = 0.1
 _Runs = tuple[int, *tuple[frozenset[str], ...]]
 """A sentence's length, then for each order the common runs that end in it."""
 
@@ -58,10 +59,13 @@ class Usage:
 
 class Rewording:
     def __init__(self, usage: Usage, options: Sequence[Sentence]) -> None:
-        self._usage, usual = usage, set(usage.sentences)
-        normal = dict.fromkeys(filter(_is_normal, options))
-        self._options = [one for one in normal if " ".join(one.tokens) in usual]
-        self._runs, self._done = cache(self._common_runs), cache(self._reworded)
+        self._usage = usage
+        self._options = list(filter(_is_normal, options))
+        self._alike: dict[tuple[object, ...], list[Sentence]] = {}
+        for one in options:
+            if one.asserts:
+                self._alike.setdefault(_meaning(one), []).append(one)
+        self._runs, self._done = (lru_cache(50_000)(f) for f in (self._common_runs, self._reworded))
 
     def __call__(self, report: list[Sentence], findings: Collection[str]) -> list[Sentence]:
         return self._done(tuple(report), frozenset(findings))
@@ -70,10 +74,16 @@ class Rewording:
         report = list(draft)
         options = [one for one in self._options if one.denies.isdisjoint(findings)]
         while True:
-            best = max([report, *_edits(report, options)], key=self._expected_bleu)
+            edits = [*_normal_edits(report, options), *self._paraphrases(report)]
+            best = max([report, *edits], key=self._expected_bleu)
             if best is report:
                 return report
             report = best
+
+    def _paraphrases(self, report: list[Sentence]) -> Iterator[list[Sentence]]:
+        for place, sentence in enumerate(report):
+            for option in self._alike.get(_meaning(sentence), ()):
+                yield [*report[:place], option, *report[place + 1 :]]
 
     def _common_runs(self, before: tuple[str, ...], own: tuple[str, ...]) -> _Runs:
         lead, words = (text.metric_tokens(" ".join(tokens)) for tokens in (before, own))
@@ -89,18 +99,26 @@ class Rewording:
         shares, length = self._usage.shares, sum(lengths)
         matches = (math.fsum(map(shares.__getitem__, set().union(*runs))) for runs in orders)
         precision = sum(math.log((count + 1e-3) / length) for count in matches) / len(orders)
-        return precision + min(0.0, 1 - self._usage.length / length)
+        # BLEU's brevity penalty with its corner rounded, where a search would otherwise stick.
+        short = min(self._usage.length / length - 1, 10)
+        return precision - _ROUNDING * math.log1p(math.exp(short / _ROUNDING))
 
 
 def _is_normal(sentence: Sentence) -> bool:
     return bool(sentence.denies) and not sentence.asserts
 
 
-def _edits(report: list[Sentence], options: list[Sentence]) -> Iterator[list[Sentence]]:
-    """The report with one normal sentence more, or with one replaced."""
+def _meaning(sentence: Sentence) -> tuple[object, ...]:
+    said = {(m.label, m.status, m.side, m.zone, m.severity) for m in sentence.mentions}
+    return frozenset(said), sentence.denies
+
+
+def _normal_edits(report: list[Sentence], options: list[Sentence]) -> Iterator[list[Sentence]]:
+    """The report with one normal sentence added, replaced or left out."""
     places = [place for place, sentence in enumerate(report) if _is_normal(sentence)]
     for place in [*places, len(report)]:
         before, after = report[:place], report[place + 1 :]
+        yield before + after
         named = {mention.label for one in before + after for mention in one.mentions}
         denied = {disease for one in before + after for disease in one.denies}
         for option in options:

@@ -25,7 +25,7 @@ from radscribe.targets.sentences import Sentence, SentenceReader
 
 _CHANCE_OF_NO_REGIONS = 0.5
 _ALONE = Search(beams=4, max_tokens=32)
-_NORMAL = Search(beams=96, max_tokens=60)
+_NORMAL, _EACH = Search(beams=256, max_tokens=50), Search(beams=24, max_tokens=24)
 _Finding = tuple[int, ...]
 """A disease's index, then its row of a plan."""
 
@@ -52,6 +52,7 @@ class GuidedGenerator(nn.Module):
         self.details = nn.Parameter(0.5 * torch.randn(4, len(SIDES), config.width))
         self.summary = nn.Parameter(torch.randn(config.width))
         self.decoder = build_decoder(config, len(vocabulary))
+        self.recall([])
 
     def targets(
         self, reports: list[list[Sentence]], rngs: Sequence[np.random.Generator], aids: TeachingAids
@@ -78,8 +79,25 @@ class GuidedGenerator(nn.Module):
             for plan in context.plans.tolist()
         ]
         alone = self._written_alone(sorted({one for study in findings for one in study.values()}))
-        reword = self.usage and Rewording(self.usage, self._written_as_normal())
-        return [self._revise(*study, alone, reword) for study in zip(beams, findings, strict=True)]
+        return [self._revise(*study, alone) for study in zip(beams, findings, strict=True)]
+
+    @torch.no_grad()
+    def rehearse(self) -> None:
+        """Collect the usual sentences that the decoder writes for no finding, and for each one."""
+        if self.usage:
+            count = len(self.labels.diseases)
+            plans = self.summary.new_zeros(count + 1, count, 4, dtype=torch.long)
+            plans[1:, :, 0].fill_diagonal_(1)
+            written = self._sentences_for(plans[:1], _NORMAL) + self._sentences_for(
+                plans[1:], _EACH
+            )
+            sentences = {" ".join(one.tokens) for some in written for one in some}
+            self.recall(sorted(sentences.intersection(self.usage.sentences)))
+
+    def recall(self, rehearsed: list[str]) -> None:
+        self.rehearsed = rehearsed
+        options = [self.reader.sentence(tuple(one.split())) for one in rehearsed]
+        self._reword = self.usage and Rewording(self.usage, options)
 
     def _encode(self, reports: list[list[Sentence]], prefix: str) -> dict[str, Tensor]:
         plans = [self.labels.plan(m for one in report for m in one.mentions) for report in reports]
@@ -118,10 +136,6 @@ class GuidedGenerator(nn.Module):
         plans[torch.arange(len(rows)), rows[:, 0]] = rows[:, 1:]
         return dict(zip(findings, self._sentences_for(plans, _ALONE), strict=True))
 
-    def _written_as_normal(self) -> list[Sentence]:
-        nothing = self.summary.new_zeros(1, len(self.labels.diseases), 4, dtype=torch.long)
-        return self._sentences_for(nothing, _NORMAL)[0]
-
     def _sentences_for(self, plans: Tensor, search: Search) -> list[list[Sentence]]:
         search = replace(search, max_tokens=min(search.max_tokens, self.config.max_tokens))
         written = decode(self.decoder, *self._findings(plans), search)
@@ -132,7 +146,6 @@ class GuidedGenerator(nn.Module):
         beams: list[Beam],
         findings: dict[str, _Finding],
         alone: dict[_Finding, list[Sentence]],
-        reword: Rewording | None,
     ) -> list[Written]:
         """Drop what disagrees with the findings, add what was left out, and put first the beam
         that needed the least of either. That one is then reworded."""
@@ -153,7 +166,7 @@ class GuidedGenerator(nn.Module):
                     kept = consistent([sentence, *kept], planned)
             revised.append((changes, self.reader.arrange(kept) or written, beam.log_prob))
         _, reports, log_probs = zip(*sorted(revised, key=lambda one: one[0]), strict=True)
-        first = reword(reports[0], planned) if reword else reports[0]
+        first = self._reword(reports[0], planned) if self._reword else reports[0]
         return [
             Written(text.readable(tokens_of(report)), log_prob)
             for report, log_prob in zip([first, *reports[1:]], log_probs, strict=True)

@@ -101,7 +101,7 @@ class DecodingParams(Group):
     min_length_quantile: float = Field(ge=0, le=1)
     """A Transformer writes at least this quantile of the training reports' lengths; 0 is off."""
     consensus: bool
-    """The guided generator rewords its normal sentences, and needs no minimum length."""
+    """The guided generator rewords its drafts, and needs no minimum length."""
     block_repeats: bool
     use_clinical: bool
     """Give validation, pool and test studies their indication, age and sex."""

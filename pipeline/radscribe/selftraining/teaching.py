@@ -20,6 +20,7 @@ from radscribe.encoder.inputs import Images, Rngs, training_inputs
 from radscribe.encoder.network import Encoder
 from radscribe.generators.beam import Search
 from radscribe.generators.consensus import Usage
+from radscribe.generators.guided import GuidedGenerator
 from radscribe.generators.hierarchical.generator import HierarchicalGenerator
 from radscribe.generators.interface import GeneratorConfig, TeachingAids
 from radscribe.generators.transformer import tokens_of
@@ -173,6 +174,8 @@ class Teaching:
         def validate() -> dict[str, float]:
             if drafter.generator.encoder_learns_from != "nothing":
                 drafter.encoder.calibration.fit(runner.encode(self.validation)[0], truth, taught)
+            if isinstance(drafter.generator, GuidedGenerator):
+                drafter.generator.rehearse()
             reports = [drafted.beams[0].report for drafted in runner.draft(self.validation)]
             scores = validation_scores(
                 reports, [s["report"] for s in self.validation], self.labeler
