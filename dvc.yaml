@@ -46,8 +46,7 @@ stages:
       pipeline/radscribe/errors.py, pipeline/radscribe/images/__init__.py,
       pipeline/radscribe/images/attributes.py, pipeline/radscribe/images/store.py,
       pipeline/radscribe/layout.py, pipeline/radscribe/params, pipeline/radscribe/progress.py,
-      pipeline/radscribe/schemas.py, pipeline/radscribe/sources/__init__.py,
-      pipeline/radscribe/sources/entry.py, pipeline/radscribe/splits]
+      pipeline/radscribe/schemas.py, pipeline/radscribe/sources, pipeline/radscribe/splits]
     params: [dataset, labeled_fraction, seed]
     outs: [
       data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,
@@ -91,8 +90,7 @@ stages:
       pipeline/radscribe/encoder, pipeline/radscribe/errors.py, pipeline/radscribe/folders.py,
       pipeline/radscribe/labeler, pipeline/radscribe/layout.py, pipeline/radscribe/params,
       pipeline/radscribe/progress.py, pipeline/radscribe/schemas.py, pipeline/radscribe/tables.py,
-      pipeline/radscribe/targets/__init__.py, pipeline/radscribe/targets/findings.py,
-      pipeline/radscribe/text.py, pipeline/radscribe/training]
+      pipeline/radscribe/targets, pipeline/radscribe/text.py, pipeline/radscribe/training]
     params: [
       seed, pretrain_on_pool_labels, start_from.encoder, compute.precision,
       use.description_patterns, use.self_attention, use.report_embedding,
@@ -110,9 +108,9 @@ stages:
       pipeline/radscribe/encoder, pipeline/radscribe/errors.py, pipeline/radscribe/folders.py,
       pipeline/radscribe/labeler, pipeline/radscribe/layout.py, pipeline/radscribe/params,
       pipeline/radscribe/progress.py, pipeline/radscribe/schemas.py, pipeline/radscribe/tables.py,
-      pipeline/radscribe/targets/__init__.py, pipeline/radscribe/targets/findings.py,
-      pipeline/radscribe/text.py, pipeline/radscribe/training/__init__.py,
-      pipeline/radscribe/training/checkpoint.py, pipeline/radscribe/training/noise.py]
+      pipeline/radscribe/targets, pipeline/radscribe/text.py,
+      pipeline/radscribe/training/__init__.py, pipeline/radscribe/training/checkpoint.py,
+      pipeline/radscribe/training/noise.py]
     params: [seed, compute.precision, "profiles.${profile}.features"]
     outs: [data/features]
 

@@ -56,8 +56,8 @@ profiles:
       frozen_stride: 4
       width: 128
       evidence_maps: true
-      training: {epochs: 15, min_steps: 120, max_steps: 120, batch_size: 16, checks: 1,
-        learning_rate: 0.002, backbone_learning_rate: 0.0005}
+      training: {epochs: 15, min_steps: 300, max_steps: 300, batch_size: 16, checks: 1,
+        learning_rate: 0.002, backbone_learning_rate: 0.001}
     features: {cut: 8, labeled_views: 8, pool_views: 3}
     scorer:
       checkpoint: null
@@ -71,7 +71,8 @@ profiles:
       training: {epochs: 12, min_steps: 100, max_steps: 100, batch_size: 16, checks: 1,
         learning_rate: 0.002, backbone_learning_rate: 0.0005, recombined: 1}
     model: {width: 128, layers: 2, heads: 4, feedforward: 256, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 1, max_tokens: 80, drop_history: true, findings_first: true}
+      min_word_count: 1, max_tokens: 80, drop_history: true, findings_first: true,
+      lstm_step_factor: 3}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: true,
       consensus: true, use_clinical: false, batch_size: 128}
     selection: {balance: true, max_repeats: 50}

@@ -26,7 +26,7 @@ class Schedule(Group):
     checks: PositiveInt
     """How many checkpoints are tried on validation."""
     recombined: NonNegativeInt = 0
-    """Reports of recombined sentences per real one (the guided generator and the scorer)."""
+    """Reports of recombined sentences per real one. The plain Transformer takes none."""
     beta1: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: float = Field(default=0.01, ge=0)
 
@@ -87,6 +87,8 @@ class ModelParams(Group):
     """Take wording about earlier studies, and anonymisation gaps, out of the training targets."""
     findings_first: bool
     """Put the sentences that name findings first in the training targets."""
+    lstm_step_factor: PositiveInt = 1
+    """The hierarchical generator learns more slowly, and takes this many times the steps."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

@@ -155,7 +155,9 @@ class Teaching:
                 | {"labels": labels, "beliefs": torch.tensor(beliefs), "plans": plans}
             )
 
-        return Lessons(schedule.steps(pairs.studies), pairs, collate)
+        slow = isinstance(drafter.generator, HierarchicalGenerator)
+        factor = self.sizes.model.lstm_step_factor if slow else 1
+        return Lessons(factor * schedule.steps(pairs.studies), pairs, collate)
 
     def _fit(
         self,

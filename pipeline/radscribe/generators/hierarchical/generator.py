@@ -18,6 +18,7 @@ from radscribe.generators.hierarchical.attention import NoAttention, SemanticAtt
 from radscribe.generators.hierarchical.words import WordDecoder, WordStepper
 from radscribe.generators.interface import Context, GeneratorConfig, TeachingAids, Written
 from radscribe.generators.vocabulary import Vocabulary
+from radscribe.targets.labels import from_sentences
 from radscribe.targets.sentences import Sentence
 
 MAX_SENTENCES, MAX_WORDS = 12, 30
@@ -32,6 +33,17 @@ class Topics:
     """[studies, sentences]: the logit of eq. 8."""
     maps: Tensor
     """[studies, sentences, regions]."""
+
+
+def _with_recombined(context: Context, labels: Tensor) -> Context:
+    """Recombined reports come with their own labels and any study's image, so that a decoder with
+    few reports learns to follow the labels, and not to recognise the images."""
+    encoded, studies = context.encoded, len(context.margins)
+    rows = torch.arange(studies + len(labels), device=labels.device) % studies
+    parts = ("regions", "visible", "self_attention", "pooled")
+    repeated = replace(encoded, **{part: getattr(encoded, part)[rows] for part in parts})
+    margins = torch.cat([context.margins, 2 * labels - 1])
+    return Context(repeated, margins, context.plans[rows], context.clinical[rows])
 
 
 class HierarchicalGenerator(nn.Module):
@@ -90,10 +102,14 @@ class HierarchicalGenerator(nn.Module):
     def targets(
         self, reports: list[list[Sentence]], rngs: Sequence[np.random.Generator], aids: TeachingAids
     ) -> dict[str, Tensor]:
+        recombined = [aids.recombiner.draw(rng) for _ in range(aids.recombined) for rng in rngs]
+        stated = [from_sentences(report, self.labels)[0] for report in recombined]
+        reports = reports + recombined
         sentences = [one.tokens for report in reports for one in report[:MAX_SENTENCES]]
         counts = torch.tensor([min(len(report), MAX_SENTENCES) for report in reports])
         return {
             "ids": self.vocabulary.encode(sentences, MAX_WORDS),
+            "recombined_labels": torch.tensor(np.array(stated, np.float32)),
             "real": torch.arange(int(counts.max())) < counts[:, None],
             "sentences": torch.from_numpy(
                 aids.sentence_vectors(list(map(text.readable, sentences)))
@@ -101,8 +117,9 @@ class HierarchicalGenerator(nn.Module):
         }
 
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        real = batch["real"]
-        topics = self.topics(context, real.shape[1])
+        real, studies = batch["real"], len(batch["labels"])
+        labels = torch.cat([batch["labels"], batch["recombined_labels"]])
+        topics = self.topics(_with_recombined(context, labels[studies:]), real.shape[1])
         true = batch["sentences"].new_zeros(*real.shape, self.config.embedding_width)
         true[real] = batch["sentences"]
         terms = {
@@ -112,14 +129,14 @@ class HierarchicalGenerator(nn.Module):
         }
         if self.config.matching_loss:
             images = F.normalize(self.image_latent(context.encoded.pooled), dim=-1)
-            sentences = F.normalize(self.sentence_latent(topics.vectors), dim=-1)
-            normal = batch["labels"][:, len(self.labels.diseases)] > 0
+            sentences = F.normalize(self.sentence_latent(topics.vectors[:studies]), dim=-1)
+            normal, own = batch["labels"][:, len(self.labels.diseases)] > 0, real[:studies]
             terms["matching"] = losses.matching_loss(
-                images, sentences, real, losses.draw_negatives(normal, real)
+                images, sentences, own, losses.draw_negatives(normal, own)
             )
         if self.config.description_loss:
             described = self.describe(losses.sentence_mean(topics.vectors, real))
-            terms["description"] = losses.description_loss(described, batch["labels"])
+            terms["description"] = losses.description_loss(described, labels)
         return {name: losses.WEIGHTS[name] * term for name, term in terms.items()}
 
     def write(self, context: Context, search: Search) -> list[list[Written]]:
