@@ -22,7 +22,7 @@ source:
   max_lost: 0.25
   accept_licence: false
   download_url: https://openi.nlm.nih.gov/imgs/collections/
-phantom: {studies: 1800}
+phantom: {studies: 1600}
 pretrain_on_pool_labels: false
 start_from: {encoder: null, scorer: null}
 noise: {input: true, model: true}
@@ -56,14 +56,14 @@ profiles:
       frozen_stride: 4
       width: 128
       evidence_maps: true
-      training: {epochs: 15, min_steps: 300, max_steps: 300, batch_size: 16, checks: 1,
+      training: {epochs: 15, min_steps: 260, max_steps: 260, batch_size: 16, checks: 1,
         learning_rate: 0.002, backbone_learning_rate: 0.001}
-    features: {cut: 8, labeled_views: 8, pool_views: 3}
+    features: {cut: 8, labeled_views: 8, pool_views: 2}
     scorer:
       checkpoint: null
       backbone: resnet18.a1_in1k
       pretrained: true
-      image_size: 112
+      image_size: 96
       tuned_groups: 5
       text_width: 64
       text_layers: 2
@@ -72,13 +72,13 @@ profiles:
         learning_rate: 0.002, backbone_learning_rate: 0.0005, recombined: 1}
     model: {width: 128, layers: 2, heads: 4, feedforward: 256, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 1, max_tokens: 80, drop_history: true, findings_first: true,
-      lstm_step_factor: 3}
+      lstm_step_factor: 3, stop_weight: 5}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: true,
       consensus: true, use_clinical: false, batch_size: 128}
     selection: {balance: true, max_repeats: 50}
     teacher: {epochs: 10, min_steps: 250, max_steps: 250, batch_size: 8, checks: 1,
       learning_rate: 0.002, backbone_learning_rate: 0.001, recombined: 1}
-    student: {epochs: 5, min_steps: 220, max_steps: 220, batch_size: 28, checks: 1,
+    student: {epochs: 5, min_steps: 200, max_steps: 200, batch_size: 28, checks: 1,
       learning_rate: 0.002, backbone_learning_rate: 0.002, recombined: 0}
 
   # Real data without a GPU.
@@ -108,7 +108,8 @@ profiles:
       training: {epochs: 3, min_steps: 150, max_steps: 400, batch_size: 16, checks: 2,
         learning_rate: 0.001, backbone_learning_rate: 0.0003, recombined: 1}
     model: {width: 192, layers: 2, heads: 4, feedforward: 384, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 3, max_tokens: 100, drop_history: true, findings_first: true}
+      min_word_count: 3, max_tokens: 100, drop_history: true, findings_first: true,
+      lstm_step_factor: 2, stop_weight: 5}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
       consensus: true, use_clinical: false, batch_size: 128}
     selection: {balance: true, max_repeats: 50}
@@ -144,7 +145,8 @@ profiles:
       training: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 128, checks: 10,
         learning_rate: 0.0005, backbone_learning_rate: 0.0001, recombined: 1}
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 3, max_tokens: 160, drop_history: true, findings_first: true}
+      min_word_count: 3, max_tokens: 160, drop_history: true, findings_first: true,
+      lstm_step_factor: 2, stop_weight: 5}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
       consensus: true, use_clinical: true, batch_size: 256}
     selection: {balance: true, max_repeats: 50}

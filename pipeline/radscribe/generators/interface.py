@@ -30,6 +30,7 @@ class GeneratorConfig:
     mmsa: bool
     matching_loss: bool
     description_loss: bool
+    stop_weight: float
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,8 @@ class ModelParams(Group):
     """Put the sentences that name findings first in the training targets."""
     lstm_step_factor: PositiveInt = 1
     """The hierarchical generator learns more slowly, and takes this many times the steps."""
+    stop_weight: PositiveFloat = 100
+    """Of the hierarchical generator's stop loss; the default is Zhou et al.'s."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

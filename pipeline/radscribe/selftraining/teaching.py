@@ -80,6 +80,7 @@ class Teaching:
             use.mmsa,
             use.matching_loss,
             use.description_loss,
+            model.stop_weight,
         )
         vocabulary = Vocabulary.of(chain(*reports), model.min_word_count)
         usage, min_tokens = None, 0

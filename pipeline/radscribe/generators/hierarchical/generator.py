@@ -137,7 +137,8 @@ class HierarchicalGenerator(nn.Module):
         if self.config.description_loss:
             described = self.describe(losses.sentence_mean(topics.vectors, real))
             terms["description"] = losses.description_loss(described, labels)
-        return {name: losses.WEIGHTS[name] * term for name, term in terms.items()}
+        weights = losses.WEIGHTS | {"stop": self.config.stop_weight}
+        return {name: weights[name] * term for name, term in terms.items()}
 
     def write(self, context: Context, search: Search) -> list[list[Written]]:
         topics = self.topics(context, MAX_SENTENCES)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-WEIGHTS = {"matching": 10.0, "description": 10.0, "sentence": 1.0, "stop": 100.0, "words": 1.0}
-"""Eq. 10."""
+WEIGHTS = {"matching": 10.0, "description": 10.0, "sentence": 1.0, "words": 1.0}
+"""Eq. 10. The stop loss's weight is the param `model.stop_weight`."""
 MARGIN = 0.2
 
 
