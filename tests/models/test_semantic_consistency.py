@@ -47,7 +47,7 @@ def test_semantic_attention_follows_equations_1_to_6():
 
     first = sigmoid(tanh(1.5) - tanh(-1.5))
     visual = (0.7 * first + 0.2 * 0.25) * 1 + (0.7 * (1 - first) + 0.2 * 0.75) * -2
-    clinical, label = sigmoid(tanh(2.5)) * 2, sigmoid(tanh(3.5) - tanh(0.5)) * 3
+    clinical, label = sigmoid(tanh(2.5)) * 2, sigmoid(tanh(0.1 * 3 + 0.5)) * 3
     assert looked[0].tolist() == approx([first, 1 - first, 0])
     assert context.item() == approx(visual + 10 * clinical + 100 * label)
 

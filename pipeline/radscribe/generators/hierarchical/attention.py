@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from radscribe.encoder.network import Encoded
 
 TOP_LABELS = 20
+# Label embeddings are long. At full length they saturate eq. 3's tanh, which then hides the state.
+_LABEL_KEY_SCALE = 0.1
 
 
 def top_labels(margins: Tensor, embeddings: Tensor) -> Tensor:
@@ -54,7 +56,7 @@ class SemanticAttention(nn.Module):
         self.fuse = nn.Linear(regions + clinical + labels, width)
 
     def prepare(self, encoded: Encoded, labels: Tensor, clinical: Tensor) -> Modalities:
-        keys = [self.visual.feature(encoded.regions), self.label.feature(labels)]
+        keys = [self.visual.feature(encoded.regions), self.label.feature(labels * _LABEL_KEY_SCALE)]
         if self.clinical is not None:
             keys.append(self.clinical.feature(clinical[:, None]))
         return Modalities(encoded, labels, clinical, keys)
@@ -70,7 +72,7 @@ class SemanticAttention(nn.Module):
         if self.clinical is not None:
             # A softmax over one vector is always 1, so eq. 2 is a gate.
             attended.append(self.clinical(given.keys[2], state).sigmoid() * given.clinical)  # eq. 5
-        labels = self.label(given.keys[1], state).softmax(1)  # eq. 3
+        labels = self.label(given.keys[1], state).sigmoid()  # eq. 3
         attended.append((labels[..., None] * given.labels).sum(1))  # eq. 6
         return self.fuse(torch.cat(attended, 1)), semantic
 
