@@ -95,8 +95,8 @@ def _ctranslate2_spec() -> Any:
     for stack in (spec.encoder, spec.decoder):
         fill_norm(stack.layer_norm)
         for layer in stack.layer:
-            attentions = [(layer.self_attention, (3, 1))]
-            attentions += [(layer.attention, (1, 2, 1))] if stack is spec.decoder else []
+            attentions = [(layer.self_attention, [3, 1])]
+            attentions += [(layer.attention, [1, 2, 1])] if stack is spec.decoder else []
             for attention, widths in attentions:
                 fill_norm(attention.layer_norm)
                 for linear, times in zip(attention.linear, widths, strict=True):
@@ -153,7 +153,7 @@ def measure() -> dict[str, Any]:
     rates: dict[str, dict[str, float]] = {}
     finalists = []
     for name, runs in ({"radscribe": radscribe_runs()} | peers).items():
-        settings = {}
+        settings: dict[str, Callable[[], float]] = {}
         for precision, run in runs:
             run(2)
             settings |= {f"{precision}, batch {n}": partial(_rate, run, n) for n in BATCHES}

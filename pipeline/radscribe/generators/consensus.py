@@ -65,7 +65,8 @@ class Rewording:
         for one in options:
             if one.asserts:
                 self._alike.setdefault(_meaning(one), []).append(one)
-        self._runs, self._done = (lru_cache(50_000)(f) for f in (self._common_runs, self._reworded))
+        self._runs = lru_cache(50_000)(self._common_runs)
+        self._done = lru_cache(50_000)(self._reworded)
 
     def __call__(self, report: list[Sentence], findings: Collection[str]) -> list[Sentence]:
         return self._done(tuple(report), frozenset(findings))
