@@ -53,7 +53,7 @@ def test_another_process_with_the_same_seed_makes_the_same_models(workspace, fin
 def test_the_readmes_query_runs_in_plain_duckdb(workspace, monkeypatch):
     monkeypatch.chdir(workspace)
     query = re.search(r"```sql\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
-    number, pairs, *_ = duckdb.connect().sql(query).fetchone()
+    number, pairs, *_ = duckdb.connect().sql(query).fetchall()[0]
     pool = duckdb.connect().sql("FROM 'data/split/studies.parquet' WHERE split = 'pool'")
     assert (number, pairs) == (1, 3 * len(pool))
 
