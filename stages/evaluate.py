@@ -30,7 +30,10 @@ def main(params: Params) -> None:
     layout.METRICS.write_text(json.dumps(headline(evaluation), indent=2) + "\n")
 
     provenance = evaluation["provenance"]
-    print(metric_table(evaluation), evaluation["verdict"], evaluation["self_training"], sep="\n")
+    print(metric_table(evaluation))
+    if evaluation["verdict"] not in evaluation["warnings"]:
+        print(evaluation["verdict"])
+    print(evaluation["self_training"])
     if provenance["borrowed"]:
         print(f"Weights from outside the label budget: {'; '.join(provenance['borrowed'])}")
     if provenance["synthetic"]:

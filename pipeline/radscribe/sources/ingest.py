@@ -130,9 +130,10 @@ def _most_images(study: Study, params: ImageParams) -> int:
 
 def _announce(tally: Tally) -> None:
     name = tally.source.name
+    rest = ", and the rest listed with their reasons" if tally.images < tally.rows else ""
     say(
         f"{name}: {tally.studies} studies, {tally.reported} with a report; {tally.images} of "
-        f"{tally.rows} rows kept, and the rest listed with their reasons"
+        f"{tally.rows} rows kept{rest}"
     )
     if tally.lost:
         reason = tally.faults.most_common(1)[0][0]
