@@ -1,6 +1,7 @@
 """Reports as sentences and tokens, and back to readable text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 # A full stop ends a sentence unless it is a decimal point.
@@ -13,7 +14,8 @@ _PUNCTUATION = re.compile(r"[^\w\s-]|_")
 
 def sentences(report: str) -> list[str]:
     """The report's sentences in lower case, without list numbers or full stops."""
-    parts = _SENTENCE_END.split(_LIST_NUMBER.sub(" ", report.lower()))
+    lowered = unicodedata.normalize("NFC", report).lower()
+    parts = _SENTENCE_END.split(_LIST_NUMBER.sub(" ", lowered))
     return [" ".join(part.split()) for part in parts if any(c.isalnum() for c in part)]
 
 

@@ -98,3 +98,9 @@ def test_clinical_features_are_a_word_mean_an_age_bin_and_a_sex():
     vector = clinical.of({"indication": "Cough, FEVER, other", "age": 43, "sex": "M"})
     assert {i: value for i, value in enumerate(vector) if value} == {0: 3, 1 + 8: 1, 22: 1}
     assert not clinical.of({}).any()
+
+
+def test_an_accent_typed_as_two_characters_gives_the_same_tokens():
+    expected = ["caf\u00e9", "spots", "."]
+    assert text.metric_tokens("Cafe\u0301 spots") == expected
+    assert text.sentence_tokens("Cafe\u0301 spots") == [expected]
