@@ -93,6 +93,16 @@ def test_a_finding_with_no_validation_case_is_calibrated_by_its_prevalence():
     assert calibration(logits).mean(0).tolist() == pytest.approx([0.3, 0.02], abs=1e-3)
 
 
+def test_a_weak_classifier_does_not_give_most_studies_the_commonest_disease():
+    torch.manual_seed(0)
+    truth = (torch.rand(1000, 2) < torch.tensor([0.2, 0.02])).float()
+    logits, calibration = torch.randn(1000, 2) + truth * torch.tensor([0.3, 1.2]), Calibration(2, 2)
+    calibration.fit(logits, truth, truth)
+    common, rare = (calibration.margins(logits) > 0).sum(0) / truth.sum(0)
+    assert 0.5 < common <= 2.01
+    assert 0.2 < rare <= 2.01
+
+
 def test_clinical_features_are_a_word_mean_an_age_bin_and_a_sex():
     clinical = ClinicalFeatures(["cough", "fever"], np.array([[2], [4]], np.float32))
     vector = clinical.of({"indication": "Cough, FEVER, other", "age": 43, "sex": "M"})

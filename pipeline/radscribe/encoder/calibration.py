@@ -1,8 +1,8 @@
 """Turns logits into probabilities and decisions, from a validation split that may be tiny.
 
 A threshold fitted per disease on a handful of cases is noise. So each label gets only an offset,
-set so that its mean probability equals its prevalence; the slope and the threshold on probability
-are fitted once, on all diseases together.
+set so that its mean probability equals its prevalence, and a threshold that follows from that
+prevalence. One slope and one level of the thresholds are fitted, on all diseases together.
 """
 
 import torch
@@ -10,27 +10,29 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 _SLOPES = torch.logspace(-0.8, 0.5, 27)
-_THRESHOLDS = torch.linspace(0.1, 0.5, 17)
+_LEVELS = torch.linspace(0.2, 1.4, 49)
+_LOWEST, _HIGHEST = 0.03, 0.5
+_MOST_CALLS_PER_CASE = 2
 
 
 class Calibration(nn.Module):
     slope: Tensor
     offsets: Tensor
-    threshold: Tensor
+    thresholds: Tensor
 
     def __init__(self, labels: int, diseases: int) -> None:
         super().__init__()
         self.diseases = diseases
         self.register_buffer("slope", torch.ones(()))
         self.register_buffer("offsets", torch.zeros(labels))
-        self.register_buffer("threshold", torch.tensor(0.5))
+        self.register_buffer("thresholds", torch.full((labels,), _HIGHEST))
 
     def forward(self, logits: Tensor) -> Tensor:
         return (self.slope * logits + self.offsets).sigmoid()
 
     def margins(self, logits: Tensor) -> Tensor:
         """Logits shifted so that 0, a probability of one half, is the decision threshold."""
-        return self.slope * logits + self.offsets - self.threshold.logit()
+        return self.slope * logits + self.offsets - self.thresholds.logit()
 
     @torch.no_grad()
     def fit(self, logits: Tensor, truth: Tensor, training_labels: Tensor) -> None:
@@ -49,7 +51,9 @@ class Calibration(nn.Module):
         best = int((surprise * taught[: self.diseases]).sum((1, 2)).argmin())
         self.slope.copy_(_SLOPES[best])
         self.offsets.copy_(offsets[best])
-        self.threshold.copy_(_best_threshold(shifted[best].sigmoid(), truth))
+        options = _threshold_options((scaled[best] + offsets[best]).sigmoid(), prevalence)
+        f1 = _smooth_f1(options[:, : self.diseases], shifted[best].sigmoid(), truth)
+        self.thresholds.copy_(options[f1.argmax()])
 
 
 def _offsets(logits: Tensor, prevalence: Tensor) -> Tensor:
@@ -63,10 +67,19 @@ def _offsets(logits: Tensor, prevalence: Tensor) -> Tensor:
     return low[:, 0]
 
 
-def _best_threshold(probabilities: Tensor, truth: Tensor) -> Tensor:
-    """The threshold of highest micro-F1. Half of each case is counted from its probability, which
-    smooths a curve that single cases would otherwise decide."""
+def _threshold_options(probabilities: Tensor, prevalence: Tensor) -> Tensor:
+    """[levels, labels]. Under one threshold for all, a weak classifier scores best by giving most
+    studies the commonest disease, and none a rare one. So a threshold grows with its label's
+    prevalence, and never lets through more than twice as many studies as have the label."""
+    ranked = probabilities.sort(0, descending=True).values
+    allowed = (_MOST_CALLS_PER_CASE * prevalence * len(ranked)).ceil().long()
+    crowded = F.pad(ranked, (0, 0, 0, 1)).gather(0, allowed.clamp_max(len(ranked))[None])
+    return (_LEVELS[:, None] * prevalence ** (1 / 3)).maximum(crowded).clamp(_LOWEST, _HIGHEST)
+
+
+def _smooth_f1(thresholds: Tensor, probabilities: Tensor, truth: Tensor) -> Tensor:
+    """Micro-F1 for each row of `thresholds`. Half of each case is counted from its probability,
+    which smooths a curve that single cases would otherwise decide."""
     cases = (truth + probabilities) / 2
-    said = probabilities > _THRESHOLDS[:, None, None]
-    f1 = 2 * (said * cases).sum((1, 2)) / (said.sum((1, 2)) + cases.sum())
-    return _THRESHOLDS[f1.argmax()]
+    said = probabilities > thresholds[:, None]
+    return 2 * (said * cases).sum((1, 2)) / (said.sum((1, 2)) + cases.sum())

@@ -77,6 +77,7 @@ class Pretraining:
         logits = self._logits(encoder)
         encoder.calibration.fit(logits, truth, _stack(e for e in self.train if "report" in e.study))
         labels = encoder.config.labels
+        columns = (truth.sum(0), label_aucs(logits, truth), encoder.calibration.thresholds.tolist())
         return [
             {
                 "split": "validation",
@@ -84,11 +85,9 @@ class Pretraining:
                 "label": name,
                 "cases": int(cases),
                 "auc": auc and round(auc, 4),
-                "threshold": round(float(encoder.calibration.threshold), 4),
+                "threshold": round(threshold, 4),
             }
-            for name, cases, auc in zip(
-                labels.names, truth.sum(0), label_aucs(logits, truth), strict=True
-            )
+            for name, cases, auc, threshold in zip(labels.names, *columns, strict=True)
         ]
 
     def _collate(self, examples: Sequence[Example], rngs: Rngs) -> Batch:
