@@ -150,6 +150,8 @@ class Teaching:
                 study.get("probabilities") or stated
                 for study, stated in zip(studies, labels.tolist(), strict=True)
             ]
+            # From pseudo-reports, it would learn that a finding is always on its likeliest side.
+            plans[torch.tensor(["probabilities" in study for study in studies])] = 0
             return (
                 training_inputs(studies, rngs, self.images, drafter.clinical, noise)
                 | drafter.generator.targets(targets, rngs, aids)
