@@ -3,6 +3,7 @@
 import json
 from contextlib import chdir
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -129,3 +130,18 @@ def test_a_full_size_profile_trains(tmp_path, tiny_weights, profile, architectur
     assert (model["generator"]["name"], model["generator"]["width"]) == (generator, 512)
     w = json.loads((folder / layout.SCORER_METRICS).read_bytes())["w"]
     assert (w == 2.5) == (profile == "paper_remote")
+
+
+def test_a_student_learns_sides_from_human_reports_alone(finished):
+    with chdir(finished):
+        teaching, drafter = prepare(params.load())
+    human = teaching.train[0] | {"report": "There is a small left pleural effusion."}
+    pseudo = human | {"probabilities": [0.25] * len(drafter.encoder.config.labels.names)}
+    lessons = teaching.lessons(
+        drafter, Mixture([human], None, 1, 0, 0), teaching.sizes.student, True
+    )
+    batch = lessons.collate([human, pseudo], np.random.default_rng(0).spawn(2))
+
+    assert batch["plans"].flatten(1).any(1).tolist() == [True, False]
+    assert batch["stated"][1].equal(batch["plans"][0])
+    assert batch["beliefs"][1].unique().tolist() == [0.25]
