@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+import radscribe
 from radscribe.cli.evaluate import evaluate
 from radscribe.cli.export import export
 from radscribe.errors import InputError
@@ -41,6 +42,15 @@ def test_rows_are_joined_on_study_id_and_metric_keys_are_at_the_top(result):
     assert set(METRIC_KEYS) <= scores.keys()
     assert set(scores["baselines"]) == {"constant", "shuffled"}
     assert "Empty drafts are scored as saying nothing: 1 of 3." in scores["warnings"]
+
+
+@pytest.mark.parametrize(("called", "warned"), [(2, False), (3, True)])
+def test_findings_in_over_twice_as_many_drafts_as_references_are_warned_of(called, warned):
+    def reports(abnormal):
+        return {str(n): "Cardiomegaly." if n < abnormal else "Clear lungs." for n in range(4)}
+
+    warnings = radscribe.evaluate(reports(called), reports(1))["warnings"]
+    assert any("lean to abnormal" in one for one in warnings) == warned
 
 
 def test_a_spreadsheets_export_scores_as_the_clean_file_does(result):

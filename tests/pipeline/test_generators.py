@@ -132,9 +132,9 @@ def test_a_full_size_profile_trains(tmp_path, tiny_weights, profile, architectur
     assert (w == 2.5) == (profile == "paper_remote")
 
 
-def test_a_student_learns_sides_from_human_reports_alone(finished):
-    with chdir(finished):
-        teaching, drafter = prepare(params.load())
+def test_a_student_learns_sides_from_human_reports_alone(finished, monkeypatch):
+    monkeypatch.chdir(finished)
+    teaching, drafter = prepare(params.load())
     human = teaching.train[0] | {"report": "There is a small left pleural effusion."}
     pseudo = human | {"probabilities": [0.25] * len(drafter.encoder.config.labels.names)}
     lessons = teaching.lessons(

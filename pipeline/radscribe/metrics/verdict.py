@@ -79,10 +79,11 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
             f"The drafts hardly vary: {evaluation['distinct_reports']} distinct, where the "
             f"references have {references['distinct_reports']}."
         )
-    if evaluation["abnormal_share"] < references["abnormal_share"] / 2:
+    drafted, true = evaluation["abnormal_share"], references["abnormal_share"]
+    if not true / 2 <= drafted <= true * 2:
         yield (
-            f"The drafts lean to normal: {evaluation['abnormal_share']:.0%} report a finding, "
-            f"against {references['abnormal_share']:.0%} of the references."
+            f"The drafts lean to {'normal' if drafted < true else 'abnormal'}: {drafted:.0%} "
+            f"report a finding, against {true:.0%} of the references."
         )
     if evaluation["repeated_sentences"] > references["repeated_sentences"] + 0.05:
         yield f"{evaluation['repeated_sentences']:.0%} of the drafts repeat a sentence."
