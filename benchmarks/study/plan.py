@@ -5,6 +5,7 @@ from typing import Literal
 
 SEEDS = [f"10%, seed {seed}" for seed in range(3)]
 ZHOU = "Zhou et al.'s whole model"
+PLAIN = "10%, plain Transformer"
 LONG_TEACHER = "teacher trained as long as the student"
 
 
@@ -61,6 +62,7 @@ def runs(profile: str, pools: list[str], student_steps: int) -> list[Run]:
         Run("100%", "budgets", whole, "student", published="0.125"),
         *(Run(name, "budgets", tenth | {"seed": n}, "student") for n, name in enumerate(SEEDS)),
         Run("1%", "budgets", tenth | {"labeled_fraction": 0.01}, "student", published="0.115"),
+        Run(PLAIN, "budgets", tenth | {"generator": "transformer"}, "student"),
         Run(LONG_TEACHER, "remote", tenth | steps | {"max_rounds": 0}, against=SEEDS[0]),
         *(
             Run(name, "remote", tenth | one, "student", SEEDS[0], paper)
