@@ -4,6 +4,7 @@ import torch
 from radscribe.generators.beam import Search, beam_search
 from radscribe.generators.decoder import Decoder
 from radscribe.generators.hierarchical.words import WordDecoder, WordStepper
+from radscribe.generators.threads import side_by_side
 from radscribe.generators.transformer import decode
 from radscribe.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
 
@@ -86,3 +87,20 @@ def test_the_word_lstm_is_searched_as_a_naive_search_would():
             return decoder.out(decoder(ids, topic[None])[0][0, -1])
 
         assert_same(beams, naive_search(next_logits, search))
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_cores_share_a_batch_in_order_and_in_the_callers_precision(bfloat16):
+    def work(part):
+        dtype = (torch.ones(1, 1) @ torch.ones(1, 1)).dtype
+        return [(n, part.start, dtype, torch.get_num_threads()) for n in range(101)[part]]
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    with torch.autocast("cpu", enabled=bfloat16):
+        done, after = side_by_side(work, 101), torch.get_num_threads()
+    torch.set_num_threads(before)
+
+    dtype = torch.bfloat16 if bfloat16 else torch.float32
+    assert done == [(n, 50 * (n >= 50), dtype, 1) for n in range(101)]
+    assert after == 2

@@ -12,6 +12,7 @@ from radscribe.encoder.network import EncoderConfig
 from radscribe.generators.beam import Beam, Search, beam_search
 from radscribe.generators.decoder import CachedDecoder, Decoder
 from radscribe.generators.interface import Context, GeneratorConfig, TeachingAids, Written
+from radscribe.generators.threads import side_by_side
 from radscribe.generators.vocabulary import Vocabulary
 from radscribe.targets.sentences import Sentence
 
@@ -23,8 +24,11 @@ def build_decoder(config: GeneratorConfig, words: int) -> Decoder:
 
 
 def decode(decoder: Decoder, memory: Tensor, visible: Tensor, search: Search) -> list[list[Beam]]:
-    stepper = CachedDecoder(decoder, memory, visible, search.beams)
-    return beam_search(stepper, len(memory), search, memory.device)
+    def some(studies: slice) -> list[list[Beam]]:
+        stepper = CachedDecoder(decoder, memory[studies], visible[studies], search.beams)
+        return beam_search(stepper, len(memory[studies]), search, memory.device)
+
+    return side_by_side(some, len(memory)) if memory.is_cpu else some(slice(None))
 
 
 def tokens_of(report: Iterable[Sentence]) -> list[str]:
