@@ -36,14 +36,14 @@ class Topics:
 
 
 def _with_recombined(context: Context, labels: Tensor) -> Context:
-    """Recombined reports come with their own labels and any study's image, so that a decoder with
-    few reports learns to follow the labels, and not to recognise the images."""
-    encoded, studies = context.encoded, len(context.margins)
-    rows = torch.arange(studies + len(labels), device=labels.device) % studies
+    """Recombined reports come with any study's image, and every report with the `labels` that it
+    states. A decoder with few reports then learns to follow the labels. From predicted ones it
+    would learn that a finding is more often left unsaid, and so never say it."""
+    encoded = context.encoded
+    rows = torch.arange(len(labels), device=labels.device) % len(context.margins)
     parts = ("regions", "visible", "self_attention", "pooled")
     repeated = replace(encoded, **{part: getattr(encoded, part)[rows] for part in parts})
-    margins = torch.cat([context.margins, 2 * labels - 1])
-    return Context(repeated, margins, context.plans[rows], context.clinical[rows])
+    return Context(repeated, 2 * labels - 1, context.plans[rows], context.clinical[rows])
 
 
 class HierarchicalGenerator(nn.Module):
@@ -119,7 +119,8 @@ class HierarchicalGenerator(nn.Module):
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         real, studies = batch["real"], len(batch["labels"])
         labels = torch.cat([batch["labels"], batch["recombined_labels"]])
-        topics = self.topics(_with_recombined(context, labels[studies:]), real.shape[1])
+        taught = _with_recombined(context, labels) if len(labels) > studies else context
+        topics = self.topics(taught, real.shape[1])
         true = batch["sentences"].new_zeros(*real.shape, self.config.embedding_width)
         true[real] = batch["sentences"]
         terms = {
