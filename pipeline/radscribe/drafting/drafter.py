@@ -68,16 +68,16 @@ class Drafter(nn.Module):
         self.encoder, self.config, self.vocabulary = encoder, config, vocabulary
         self.clinical, self.habits, self.labeler = clinical, habits, labeler
         self.generator: Generator
+        reader = SentenceReader(labeler, findings_first=habits.findings_first)
         match config.name:
             case "transformer":
                 self.generator = TransformerGenerator(config, encoder.config, vocabulary)
             case "guided":
-                reader = SentenceReader(labeler, findings_first=habits.findings_first)
                 self.generator = GuidedGenerator(
                     config, encoder.config, vocabulary, reader, habits.usage
                 )
             case "hierarchical":
-                self.generator = HierarchicalGenerator(config, encoder.config, vocabulary)
+                self.generator = HierarchicalGenerator(config, encoder.config, vocabulary, reader)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

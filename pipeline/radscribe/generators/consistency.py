@@ -1,6 +1,6 @@
 """Holds a draft to the findings that it was meant to report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from radscribe.targets.sentences import Sentence
 
@@ -18,16 +18,19 @@ def agrees(sentence: Sentence, planned: Planned) -> bool:
     )
 
 
+def is_new(sentence: Sentence, earlier: Collection[Sentence]) -> bool:
+    """It repeats no sentence, and is not only about diseases that have been dealt with."""
+    about = sentence.asserts or sentence.denies
+    said = {disease for one in earlier for disease in one.asserts or one.denies}
+    return sentence not in earlier and not (about and about <= said)
+
+
 def consistent(sentences: Iterable[Sentence], planned: Planned) -> list[Sentence]:
     """The sentences that agree with the plan and say something new."""
     kept: list[Sentence] = []
-    said: set[str] = set()
     for sentence in sentences:
-        about = sentence.asserts or sentence.denies
-        repeats = sentence in kept or (about and about <= said)
-        if not repeats and agrees(sentence, planned):
+        if is_new(sentence, kept) and agrees(sentence, planned):
             kept.append(sentence)
-            said |= about
     return kept
 
 

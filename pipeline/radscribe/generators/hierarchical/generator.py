@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -12,17 +12,19 @@ from torch.nn import functional as F
 
 from radscribe import text
 from radscribe.encoder.network import EncoderConfig
-from radscribe.generators.beam import Beam, Search, beam_search
+from radscribe.generators.beam import Search, beam_search
 from radscribe.generators.hierarchical import losses
+from radscribe.generators.hierarchical.assembly import Options, best_reports
 from radscribe.generators.hierarchical.attention import NoAttention, SemanticAttention, top_labels
 from radscribe.generators.hierarchical.words import WordDecoder, WordStepper
 from radscribe.generators.interface import Context, GeneratorConfig, TeachingAids, Written
+from radscribe.generators.transformer import tokens_of
 from radscribe.generators.vocabulary import Vocabulary
 from radscribe.targets.labels import from_sentences
-from radscribe.targets.sentences import Sentence
+from radscribe.targets.sentences import Sentence, SentenceReader
 
 MAX_SENTENCES, MAX_WORDS = 12, 30
-_LATENT = 128
+_LATENT, _SPARE_TOPICS = 128, 4
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,15 @@ class HierarchicalGenerator(nn.Module):
     label_embeddings: Tensor
 
     def __init__(
-        self, config: GeneratorConfig, encoder: EncoderConfig, vocabulary: Vocabulary
+        self,
+        config: GeneratorConfig,
+        encoder: EncoderConfig,
+        vocabulary: Vocabulary,
+        reader: SentenceReader,
     ) -> None:
         super().__init__()
         self.config, self.vocabulary, self.labels = config, vocabulary, encoder.labels
+        self.reader = reader
         width, labels, clinical = config.width, len(encoder.labels.names), config.clinical_width
         self.register_buffer("label_embeddings", torch.zeros(labels, config.embedding_width))
         self.attention = (
@@ -143,48 +150,24 @@ class HierarchicalGenerator(nn.Module):
 
     def write(self, context: Context, search: Search) -> list[list[Written]]:
         topics = self.topics(context, MAX_SENTENCES)
-        stopped = (topics.stops.sigmoid() > 0.5).cumsum(1)
-        real = F.pad(stopped[:, :-1], (1, 0)) == 0
-        vectors = topics.vectors[real]
-        # One beam more than asked leaves a choice when an alternative would be a repeat.
-        each = replace(
-            search, beams=search.beams + 1, max_tokens=MAX_WORDS, min_tokens=0, length_penalty=0
-        )
-        options = iter(
-            beam_search(
-                WordStepper(self.words, vectors, each.beams), len(vectors), each, vectors.device
-            )
-        )
+        stops = ((topics.stops.sigmoid() > 0.5).cumsum(1) == 0).sum(1) + 1
+        counts = stops + _SPARE_TOPICS * bool(search.min_tokens)
+        used = torch.arange(MAX_SENTENCES, device=counts.device) < counts[:, None]
+        options = iter(self._sentences(topics.vectors[used], search))
+        studies = zip(used.sum(1).tolist(), stops.tolist(), topics.maps.float().cpu(), strict=True)
         return [
-            self._best_reports(list(islice(options, count)), maps, search)
-            for count, maps in zip(real.sum(1).tolist(), topics.maps.float().cpu(), strict=True)
+            [
+                Written(text.readable(tokens_of(one.sentences)), one.log_prob, maps[[*one.topics]])
+                for one in best_reports(list(islice(options, count)), stop, search)
+            ]
+            for count, stop, maps in studies
         ]
 
-    def _best_reports(
-        self, options: list[list[Beam]], maps: Tensor, search: Search
-    ) -> list[Written]:
-        """No topic depends on the words before it, so the likeliest whole reports are the best
-        combinations of each sentence's own beams."""
-        # A report is its log-probability, and its sentences with the topics that they came from.
-        reports: list[tuple[float, list[tuple[tuple[str, ...], int]]]] = [(0.0, [])]
-        for topic, beams in enumerate(options):
-            longer: dict[
-                tuple[tuple[str, ...], ...], tuple[float, list[tuple[tuple[str, ...], int]]]
-            ] = {}
-            for log_prob, report in reports:
-                for beam in beams:
-                    sentence = self.vocabulary.sentences(beam.ids)[0]
-                    repeat = search.block_repeats and any(sentence == old for old, _ in report)
-                    extended = report if repeat else [*report, (sentence, topic)]
-                    key, total = tuple(one for one, _ in extended), log_prob + beam.log_prob
-                    if key not in longer or longer[key][0] < total:
-                        longer[key] = (total, extended)
-            reports = sorted(longer.values(), key=lambda one: -one[0])[: search.beams]
+    def _sentences(self, topics: Tensor, search: Search) -> list[Options]:
+        # One beam more than asked leaves a choice when an alternative would be a repeat.
+        each = replace(search, beams=search.beams + 1, max_tokens=MAX_WORDS, min_tokens=0)
+        stepper = WordStepper(self.words, topics, each.beams)
         return [
-            Written(
-                text.readable(chain(*(s for s, _ in report))),
-                log_prob,
-                maps[[t for _, t in report]],
-            )
-            for log_prob, report in reports
+            [(self.reader.sentence(self.vocabulary.sentences(b.ids)[0]), b.log_prob) for b in beams]
+            for beams in beam_search(stepper, len(topics), each, topics.device)
         ]
