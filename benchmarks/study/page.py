@@ -79,7 +79,8 @@ def _plot(path: Path, budgets: dict[str, Any]) -> None:
                     axes.vlines(x, *figures[key]["interval"], colour)
                     label = None if place else system
                     axes.plot(x, figures[key]["value"], "o", color=colour, label=label)
-        axes.set_xticks(range(len(budgets)), [name.replace(", ", "\n") for name in budgets])
+        names = [name.replace(", ", "\n").replace("plain ", "plain\n") for name in budgets]
+        axes.set_xticks(range(len(budgets)), names, fontsize="small")
         axes.set(title=f"Test {title}", ylim=(0, None))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(path, dpi=110, metadata={"Software": None})
