@@ -7,8 +7,8 @@ validation studies of the workspace's last split.
 import time
 import zlib
 
-import numpy as np
 import torch
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -36,31 +36,34 @@ def _features(name: str, size: int, rows: list[int]) -> tuple[Tensor, float]:
     return torch.cat(parts), time.process_time() - start
 
 
-def _mean_auc(features: Tensor, ill: Tensor, folds: Tensor, penalty: float) -> float:
+def _mean_auc(features: Tensor, ill: Tensor, folds: Tensor) -> float:
+    """At the best of the penalties."""
     features = (features - features.mean(0)) / (features.std(0) + 1e-6)
-    kernel, scores = (features @ features.T).double(), torch.zeros(ill.shape).double()
-    for fold in range(_FOLDS):
-        held, targets = folds == fold, ill[folds != fold].double()
-        system = kernel[~held][:, ~held] + penalty * torch.eye(len(targets))
-        scores[held] = kernel[held][:, ~held] @ torch.linalg.solve(
-            system, targets - targets.mean(0)
-        )
-    ordered = ill.gather(0, scores.argsort(0))
-    above = (ordered * (~ordered).cumsum(0)).sum(0)
-    return float((above / (ill.sum(0) * (~ill).sum(0))).mean())
+    kernel = (features @ features.T).double()
+
+    def auc(penalty: float) -> float:
+        scores = torch.zeros(ill.shape).double()
+        for fold in range(_FOLDS):
+            held, targets = folds == fold, ill[folds != fold].double()
+            system = kernel[~held][:, ~held] + penalty * torch.eye(len(targets))
+            weights = torch.linalg.solve(system, targets - targets.mean(0))
+            scores[held] = kernel[held][:, ~held] @ weights
+        return float(roc_auc_score(ill.numpy(), scores.numpy()))
+
+    return max(map(auc, _PENALTIES))
 
 
 def main() -> None:
     labeler = Labeler(layout.PHRASES)
     studies = schemas.read(layout.TRAIN) + schemas.read(layout.VALIDATION)
     found = [labeler.label(study["report"]).found for study in studies]
-    ill = torch.tensor(np.array([[one in f for one in finding_names(labeler)] for f in found]))
+    ill = torch.tensor([[one in f for one in finding_names(labeler)] for f in found])
     ill = ill[:, ill.sum(0) >= MIN_CASES]
     folds = torch.tensor([zlib.crc32(study["patient_id"].encode()) % _FOLDS for study in studies])
     frontal, last = ([study["image_rows"][view] for study in studies] for view in (0, -1))
 
     def show(name: str, features: Tensor, seconds: float) -> None:
-        auc = max(_mean_auc(features, ill, folds, penalty) for penalty in _PENALTIES)
+        auc = _mean_auc(features, ill, folds)
         print(f"| {name} | {auc:.3f} | {1000 * seconds / len(studies):.0f} |", flush=True)
 
     print(f"{len(studies)} studies, {ill.shape[1]} diseases\n")

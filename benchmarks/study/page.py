@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from textwrap import fill
 from typing import Any
 
 import jinja2
@@ -79,7 +80,7 @@ def _plot(path: Path, budgets: dict[str, Any]) -> None:
                     axes.vlines(x, *figures[key]["interval"], colour)
                     label = None if place else system
                     axes.plot(x, figures[key]["value"], "o", color=colour, label=label)
-        names = [name.replace(", ", "\n").replace("plain ", "plain\n") for name in budgets]
+        names = ["\n".join(fill(part, 11) for part in name.split(", ")) for name in budgets]
         axes.set_xticks(range(len(budgets)), names, fontsize="small")
         axes.set(title=f"Test {title}", ylim=(0, None))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
