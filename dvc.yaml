@@ -92,7 +92,7 @@ stages:
       pipeline/radscribe/progress.py, pipeline/radscribe/schemas.py, pipeline/radscribe/tables.py,
       pipeline/radscribe/targets, pipeline/radscribe/text.py, pipeline/radscribe/training]
     params: [
-      seed, pretrain_on_pool_labels, start_from.encoder, compute.precision,
+      seed, pretrain_on_pool_labels, start_from.encoder, compute.precision, compute.deterministic,
       use.description_patterns, use.self_attention, use.report_embedding,
       use.encoder_clinical_features, "profiles.${profile}.images", "profiles.${profile}.encoder",
       "profiles.${profile}.decoding.use_clinical"]
@@ -130,8 +130,9 @@ stages:
       pipeline/radscribe/tables.py, pipeline/radscribe/targets, pipeline/radscribe/text.py,
       pipeline/radscribe/training]
     params: [
-      seed, start_from.scorer, compute.precision, "profiles.${profile}.scorer",
-      "profiles.${profile}.model.drop_history", "profiles.${profile}.model.findings_first"]
+      seed, start_from.scorer, compute.precision, compute.deterministic,
+      "profiles.${profile}.scorer", "profiles.${profile}.model.drop_history",
+      "profiles.${profile}.model.findings_first"]
     outs: [models/scorer, data/pool_embeddings.npy, reports/scorer.json]
 
   teacher:
@@ -151,8 +152,9 @@ stages:
       pipeline/radscribe/selftraining, pipeline/radscribe/tables.py, pipeline/radscribe/targets,
       pipeline/radscribe/text.py, pipeline/radscribe/training]
     params: [
-      generator, beam_size, seed, use, compute.precision, "profiles.${profile}.generator",
-      "profiles.${profile}.encoder.frozen_stride", "profiles.${profile}.model",
+      generator, beam_size, seed, use, compute.precision, compute.deterministic,
+      "profiles.${profile}.generator", "profiles.${profile}.encoder.frozen_stride",
+      "profiles.${profile}.model",
       "profiles.${profile}.decoding", "profiles.${profile}.teacher"]
     outs: [models/rounds/0, data/rounds/0/validation.json]
 
@@ -250,8 +252,9 @@ stages:
         pipeline/radscribe/selftraining, pipeline/radscribe/tables.py, pipeline/radscribe/targets,
         pipeline/radscribe/text.py, pipeline/radscribe/training]
       params: [
-        generator, beam_size, seed, use, compute.precision, "profiles.${profile}.generator",
-        "profiles.${profile}.encoder.frozen_stride", "profiles.${profile}.model",
+        generator, beam_size, seed, use, compute.precision, compute.deterministic,
+        "profiles.${profile}.generator", "profiles.${profile}.encoder.frozen_stride",
+        "profiles.${profile}.model",
         "profiles.${profile}.decoding", pseudo_ratio, noise,
         "profiles.${profile}.sentence_encoder", "profiles.${profile}.student"]
       outs: ["models/rounds/${key}", "data/rounds/${key}/validation.json"]
