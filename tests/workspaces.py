@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
+import torch
 import yaml
 
 from radscribe import schemas
@@ -47,6 +48,7 @@ def tiny_params(weights=None):
         "max_rounds": 1,
         "tau": 0,
         "compute.precision": "float32",
+        "compute.deterministic": torch.cuda.is_available(),
         "@images.size": 64,
         "@sentence_encoder": str(weights / "bert") if weights else "unused",
         "@encoder": backbone | {"width": 16},

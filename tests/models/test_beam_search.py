@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 
@@ -9,6 +11,7 @@ from radscribe.generators.transformer import decode
 from radscribe.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
 
 WORDS, WIDTH, STUDIES = 8, 16, 9
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 SEARCHES = [
     Search(beams=1, max_tokens=12),
     Search(beams=3, max_tokens=14),
@@ -51,8 +54,9 @@ def assert_same(found, expected):
 
 @pytest.mark.parametrize("search", SEARCHES)
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("device", DEVICES)
 @torch.no_grad()
-def test_cached_search_equals_a_naive_one(search, seed):
+def test_cached_search_equals_a_naive_one(search, seed, device):
     torch.manual_seed(seed)
     decoder = Decoder(WORDS, WIDTH, 2, 2, 32, search.max_tokens).eval()
     decoder.out.weight *= 3
@@ -60,7 +64,7 @@ def test_cached_search_equals_a_naive_one(search, seed):
     memory, visible = 5 * torch.randn(STUDIES, 6, WIDTH), torch.rand(STUDIES, 6) < 0.7
     visible[:, 0] = True
 
-    found = decode(decoder, memory, visible, search)
+    found = decode(deepcopy(decoder).to(device), memory.to(device), visible.to(device), search)
 
     for beams, slots, mask in zip(found, memory, visible, strict=True):
 

@@ -24,10 +24,11 @@ def backbone_weights(folder):
     return torch.cat([weights[name].flatten() for name in sorted(weights) if "backbone." in name])
 
 
-@pytest.mark.parametrize("cut", [8, None], ids=["features", "pixels"])
+@pytest.mark.parametrize(("cut", "precision"), [(8, "float32"), (None, "auto")])
 @pytest.mark.parametrize("generator", ["guided", "transformer", "hierarchical"])
-def test_each_generator_is_teacher_and_student(finished, tmp_path, generator, cut):
-    folder = fork(finished, tmp_path / "w", {"generator": generator, "@features.cut": cut})
+def test_each_generator_is_teacher_and_student(finished, tmp_path, generator, cut, precision):
+    changes = {"generator": generator, "@features.cut": cut, "compute.precision": precision}
+    folder = fork(finished, tmp_path / "w", changes)
     run(folder, ["features", "teacher", *ROUNDS])
 
     beams = {}

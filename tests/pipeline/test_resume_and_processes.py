@@ -7,7 +7,10 @@ import torch
 from safetensors.torch import load_file
 
 from radscribe import layout
+from radscribe.compute import device
 from radscribe.drafting.batches import Runner
+from radscribe.errors import InputError
+from radscribe.params import ComputeParams
 from radscribe.selftraining import pseudo_reports
 from radscribe.training import loop
 from tests.workspaces import ROOT, contents, edit, fork, run, table
@@ -84,6 +87,17 @@ def python(folder, *arguments):
     subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True)
 
 
+two_processes = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
+
+
+def test_more_processes_than_gpus_are_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    with pytest.raises(InputError, match=r"compute.processes is 4, .* has 3"):
+        device.start(ComputeParams(processes=4))
+
+
+@two_processes
 def test_two_processes_get_the_gradient_of_one(finished, tmp_path):
     from tests.pipeline.gradient import save_gradient
 
@@ -96,6 +110,7 @@ def test_two_processes_get_the_gradient_of_one(finished, tmp_path):
     torch.testing.assert_close(two, one, atol=1e-5, rtol=1e-3)
 
 
+@two_processes
 def test_two_processes_lose_and_double_no_study(finished, tmp_path):
     folder = fork(finished, tmp_path / "w", {"phantom.studies": 500, "labeled_fraction": 0.1})
     run(folder, ["phantom", "ingest", "split", "embed", "scorer", "features"])

@@ -2,13 +2,17 @@
 
 import atexit
 import os
+import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 import torch
 import torch.distributed as dist
 
+from radscribe.errors import InputError
 from radscribe.params import ComputeParams
+
+_MAX_LOADERS = 12
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,14 @@ class Runtime:
         """Whether this is the one process that writes a stage's outs."""
         return self.rank == 0
 
+    @property
+    def loaders(self) -> int:
+        """How many forked processes prepare batches. On a CPU, the model needs every core."""
+        if self.device.type == "cpu" or sys.platform != "linux":
+            return 0
+        cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return min(_MAX_LOADERS, max(cores - 1, 1))
+
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
@@ -35,9 +47,15 @@ def start(compute: ComputeParams) -> Runtime:
     """Choose the device and precision, and join the other processes if torchrun started any."""
     device = torch.device("cpu")
     if torch.cuda.is_available():
+        if compute.processes > (gpus := torch.cuda.device_count()):
+            raise InputError(
+                f"compute.processes is {compute.processes}, but each needs its own GPU and this "
+                f"machine has {gpus}"
+            )
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = not compute.deterministic
+        # cuDNN builds an attention kernel for each shape, and ours change at nearly every step.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     if compute.deterministic:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True)

@@ -54,8 +54,6 @@ class _Steps(Dataset[Batch], Generic[Example]):
 
     def __getitem__(self, step: int) -> Batch:
         examples, processes = self.lessons.draw(step), self.runtime.processes
-        if len(examples) < processes:
-            raise InputError(f"a batch_size of {len(examples)} cannot feed {processes} processes")
         mine = range(len(examples))[self.runtime.rank :: processes]
         rngs = [np.random.default_rng([self.seed, step, i]) for i in mine]
         batch = self.lessons.collate([examples[i] for i in mine], rngs)
@@ -76,6 +74,8 @@ def fit(
     name: str,
 ) -> None:
     """Train `model`, and leave it with the weights that `validate` scored highest."""
+    if (size := len(lessons.draw(0))) < runtime.processes:
+        raise InputError(f"{name}: a batch of {size} cannot feed {runtime.processes} processes")
     model.to(runtime.device)
     optimizer = _optimizer(model, set(pretrained), schedule)
     path = scratch / "training.safetensors"
@@ -87,9 +87,13 @@ def fit(
     if runtime.processes > 1:
         forward = nn.parallel.DistributedDataParallel(model, find_unused_parameters=True)
     steps = range(progress.step, lessons.steps)
-    cuda = runtime.device.type == "cuda"
     loader = DataLoader(
-        _Steps(lessons, seed, runtime), None, sampler=steps, num_workers=6 * cuda, pin_memory=cuda
+        _Steps(lessons, seed, runtime),
+        batch_size=None,
+        sampler=steps,
+        num_workers=runtime.loaders,
+        multiprocessing_context="fork" if runtime.loaders else None,  # Lessons do not pickle.
+        pin_memory=runtime.device.type == "cuda",
     )
     checks = {math.ceil(lessons.steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
     saved_at = time.monotonic()
