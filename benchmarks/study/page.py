@@ -52,7 +52,9 @@ def write(folder: Path, study: dict[str, Any], runs: dict[str, plan.Run]) -> Non
         lstrip_blocks=True,
     )
     environment.filters["estimate"] = _estimate
-    budgets = [name for name in ("1%", *plan.SEEDS, plan.PLAIN, "100%") if name in done]
+    budgets = [
+        name for name in ("1%", plan.EVERY_WORD, *plan.SEEDS, plan.PLAIN, "100%") if name in done
+    ]
     text = environment.get_template("results.md.jinja").render(
         setting=study["setting"],
         done=done,

@@ -1,5 +1,6 @@
 """The study's runs, most valuable first."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,8 @@ SEEDS = [f"10%, seed {seed}" for seed in range(3)]
 ZHOU = "Zhou et al.'s whole model"
 PLAIN = "10%, plain Transformer"
 LONG_TEACHER = "teacher trained as long as the student"
+EVERY_WORD = "1%, rare words kept"
+REMOTE_SEEDS = [f"paper_remote, {name}" for name in SEEDS]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ def runs(profile: str, pools: list[str], student_steps: int) -> list[Run]:
     """`student_steps` is how long the first seed's student trained."""
     tenth: dict[str, object] = {"labeled_fraction": 0.1, "max_rounds": 1}
     whole: dict[str, object] = {"labeled_fraction": 1, "max_rounds": 1}
+    hundredth = tenth | {"labeled_fraction": 0.01}
     alone = whole | {"max_rounds": 0}
     # Zhou et al. give their model the indication at test time too.
     zhou = alone | {"generator": "hierarchical", f"profiles.{profile}.decoding.use_clinical": True}
@@ -40,12 +44,7 @@ def runs(profile: str, pools: list[str], student_steps: int) -> list[Run]:
     external = [
         Run("10% and external pools", "pools", tenth | {"pools": pools}, "student", SEEDS[0]),
         Run(
-            "100% and external pools",
-            "pools",
-            whole | {"pools": pools},
-            "student",
-            "100%",
-            "0.182, from 0.125",
+            "100% and external pools", "pools", whole | {"pools": pools}, "student", "100%", "0.182"
         ),
     ]
     ablations = [
@@ -61,7 +60,8 @@ def runs(profile: str, pools: list[str], student_steps: int) -> list[Run]:
     return [
         Run("100%", "budgets", whole, "student", published="0.125"),
         *(Run(name, "budgets", tenth | {"seed": n}, "student") for n, name in enumerate(SEEDS)),
-        Run("1%", "budgets", tenth | {"labeled_fraction": 0.01}, "student", published="0.115"),
+        Run("1%", "budgets", hundredth, "student", published="0.115"),
+        Run(EVERY_WORD, "budgets", hundredth | {f"profiles.{profile}.model.min_word_count": 1}),
         Run(PLAIN, "budgets", tenth | {"generator": "transformer"}, "student"),
         Run(LONG_TEACHER, "remote", tenth | steps | {"max_rounds": 0}, against=SEEDS[0]),
         *(
@@ -78,4 +78,23 @@ def runs(profile: str, pools: list[str], student_steps: int) -> list[Run]:
             for table, name, switch, paper in ablations
         ),
         Run("with clinical features", "encoder", clinical, against=ZHOU, published="0.852"),
+    ]
+
+
+def full_size() -> list[Run]:
+    """Runs with their own profile, which need a GPU."""
+    zhou = {"profiles.paper_zhou.encoder.backbone": "resnet50.a1_in1k"}
+    chosen: list[tuple[str, str, float, int, Mapping[str, object]]] = [
+        ("gpu, 100%", "gpu", 1, 0, {}),
+        ("gpu, 10%", "gpu", 0.1, 1, {}),
+        *((name, "paper_remote", 0.1, 1, {"seed": n}) for n, name in enumerate(REMOTE_SEEDS)),
+        ("paper_zhou with ResNet-50, 100%", "paper_zhou", 1, 0, zhou),
+    ]
+    return [
+        Run(
+            name,
+            "full size",
+            {"profile": profile, "labeled_fraction": share, "max_rounds": rounds, **more},
+        )
+        for name, profile, share, rounds, more in chosen
     ]
