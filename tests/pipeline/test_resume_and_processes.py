@@ -82,6 +82,15 @@ def test_a_loss_that_is_not_finite_stops_with_a_message(finished, tmp_path, caps
     assert "the loss is not finite" in capsys.readouterr().err
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="loaders are forked")
+def test_batches_from_loaders_give_the_same_weights(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(device.Runtime, "loaders", 2)
+    collated = count_calls(monkeypatch, loop._Steps, "__getitem__")
+    folder = run(fork(finished, tmp_path / "w"), ["encoder", "scorer", "teacher", "student 1"])
+    assert collated == []
+    assert contents(folder / "models") == contents(finished / "models")
+
+
 def python(folder, *arguments):
     environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'pipeline'}"}
     subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True)
