@@ -108,7 +108,7 @@ profiles:
       training: {epochs: 3, min_steps: 150, max_steps: 400, batch_size: 16, checks: 2,
         learning_rate: 0.001, backbone_learning_rate: 0.0003, recombined: 1}
     model: {width: 192, layers: 2, heads: 4, feedforward: 384, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 3, max_tokens: 100, drop_history: true, findings_first: true,
+      min_word_count: null, max_tokens: 100, drop_history: true, findings_first: true,
       lstm_step_factor: 2, stop_weight: 5}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
       consensus: true, use_clinical: false, batch_size: 128}
@@ -145,7 +145,7 @@ profiles:
       training: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 128, checks: 10,
         learning_rate: 0.0005, backbone_learning_rate: 0.0001, recombined: 1}
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 3, max_tokens: 160, drop_history: true, findings_first: true,
+      min_word_count: null, max_tokens: 160, drop_history: true, findings_first: true,
       lstm_step_factor: 2, stop_weight: 5}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
       consensus: true, use_clinical: true, batch_size: 256}

@@ -53,7 +53,7 @@ def write(folder: Path, study: dict[str, Any], runs: dict[str, plan.Run]) -> Non
     )
     environment.filters["estimate"] = _estimate
     budgets = [
-        name for name in ("1%", plan.EVERY_WORD, *plan.SEEDS, plan.PLAIN, "100%") if name in done
+        name for name in ("1%", plan.COMMON_WORDS, *plan.SEEDS, plan.PLAIN, "100%") if name in done
     ]
     text = environment.get_template("results.md.jinja").render(
         setting=study["setting"],

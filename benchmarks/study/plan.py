@@ -8,7 +8,7 @@ SEEDS = [f"10%, seed {seed}" for seed in range(3)]
 ZHOU = "Zhou et al.'s whole model"
 PLAIN = "10%, plain Transformer"
 LONG_TEACHER = "teacher trained as long as the student"
-EVERY_WORD = "1%, rare words kept"
+COMMON_WORDS = "1%, without rare words"
 REMOTE_SEEDS = [f"paper_remote, {name}" for name in SEEDS]
 
 
@@ -61,7 +61,7 @@ def runs(profile: str, pools: list[str], student_steps: int) -> list[Run]:
         Run("100%", "budgets", whole, "student", published="0.125"),
         *(Run(name, "budgets", tenth | {"seed": n}, "student") for n, name in enumerate(SEEDS)),
         Run("1%", "budgets", hundredth, "student", published="0.115"),
-        Run(EVERY_WORD, "budgets", hundredth | {f"profiles.{profile}.model.min_word_count": 1}),
+        Run(COMMON_WORDS, "budgets", hundredth | {f"profiles.{profile}.model.min_word_count": 3}),
         Run(PLAIN, "budgets", tenth | {"generator": "transformer"}, "student"),
         Run(LONG_TEACHER, "remote", tenth | steps | {"max_rounds": 0}, against=SEEDS[0]),
         *(

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import chdir
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -146,3 +147,19 @@ def test_a_student_learns_sides_from_human_reports_alone(finished, monkeypatch):
     assert batch["plans"].flatten(1).any(1).tolist() == [True, False]
     assert batch["stated"][1].equal(batch["plans"][0])
     assert batch["beliefs"][1].unique().tolist() == [0.25]
+
+
+@pytest.mark.parametrize(
+    ("given", "reports", "least"),
+    [(None, 100, 1), (None, 101, 2), (None, 201, 3), (None, 900, 3), (3, 20, 3), (1, 900, 1)],
+)
+def test_few_reports_keep_their_rare_words(finished, tmp_path, monkeypatch, given, reports, least):
+    monkeypatch.chdir(fork(finished, tmp_path / "w", {"@model.min_word_count": given}))
+    chosen = params.load()
+    teaching, drafter = prepare(chosen)
+    by_count = ["emphysema", "cardiomegaly", "atelectasis"]
+    texts = [f"There is {word}." for count, word in enumerate(by_count, 1) for _ in range(count)]
+    texts += ["The lungs are clear."] * (reports - len(texts))
+    teaching = replace(teaching, train=[teaching.train[0] | {"report": one} for one in texts])
+    model = teaching.new_model(drafter.encoder, "guided", chosen.use, 3, 0)
+    assert [word for word in by_count if word in model.vocabulary.words] == by_count[least - 1 :]

@@ -1,5 +1,6 @@
 """The words that a generator can write."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +9,11 @@ from torch import Tensor
 
 PAD, START, END, UNKNOWN, STOP = range(5)
 _SPECIAL = ("<pad>", "<start>", "<end>", "<unknown>", ".")
+
+
+def usual_min_count(reports: int) -> int:
+    """Among a few dozen reports, nearly every word for a finding is rare."""
+    return min(math.ceil(reports / 100), 3)
 
 
 class Vocabulary:

@@ -81,7 +81,8 @@ class ModelParams(Group):
     dropout: float = Field(ge=0, lt=1)
     stochastic_depth: float = Field(ge=0, lt=1)
     """For students only."""
-    min_word_count: PositiveInt
+    min_word_count: PositiveInt | None
+    """None suits it to the number of training reports."""
     max_tokens: int = Field(ge=8, le=1024)
     drop_history: bool
     """Take wording about earlier studies, and anonymisation gaps, out of the training targets."""

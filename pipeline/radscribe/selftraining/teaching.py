@@ -24,7 +24,7 @@ from radscribe.generators.guided import GuidedGenerator
 from radscribe.generators.hierarchical.generator import HierarchicalGenerator
 from radscribe.generators.interface import GeneratorConfig, TeachingAids
 from radscribe.generators.transformer import tokens_of
-from radscribe.generators.vocabulary import Vocabulary
+from radscribe.generators.vocabulary import Vocabulary, usual_min_count
 from radscribe.labeler import Labeler
 from radscribe.metrics.validation import validation_scores
 from radscribe.params import NoiseParams, Switches
@@ -82,7 +82,8 @@ class Teaching:
             use.description_loss,
             model.stop_weight,
         )
-        vocabulary = Vocabulary.of(chain(*reports), model.min_word_count)
+        min_count = model.min_word_count or usual_min_count(len(reports))
+        vocabulary = Vocabulary.of(chain(*reports), min_count)
         usage, min_tokens = None, 0
         if decoding.consensus and name == "guided":
             usage = Usage.of([study["report"] for study in self.train], vocabulary.words)
