@@ -22,7 +22,6 @@ def _arguments() -> argparse.Namespace:
     add("--dataset", default="openi")
     add("--profile", default="cpu")
     add("--pool", action="append", default=[], type=Path, help="an external pool")
-    add("--full-size", action="store_true", help="also run the profiles that need a GPU")
     add("--only", action="append", metavar="RUN", help="do this run, even if it has been done")
     add("-S", dest="settings", action="append", default=[], metavar="NAME=VALUE")
     add("--output", type=Path, default=Path("docs/results"), help="a folder; the page is beside it")
@@ -57,10 +56,9 @@ def main() -> None:
         raise InputError(f"{stored} is of {study['setting']}: name another --output")
     done, pools = study["runs"], [str(pool.resolve()) for pool in given.pool]
 
-    def planned(pools: list[str], full_size: bool = given.full_size) -> dict[str, plan.Run]:
+    def planned(pools: list[str]) -> dict[str, plan.Run]:
         steps = done.get(plan.SEEDS[0], {}).get("student_steps", 0)
-        runs = plan.runs(given.profile, pools, steps) + (plan.full_size() if full_size else [])
-        return {run.name: run for run in runs}
+        return {run.name: run for run in plan.runs(given.profile, pools, steps)}
 
     def do(name: str) -> None:
         against = planned(pools)[name].against
@@ -75,7 +73,7 @@ def main() -> None:
         partial = stored.with_suffix(".partial")
         partial.write_text(json.dumps(study, indent=1) + "\n")
         partial.replace(stored)
-        page.write(given.output, study, planned(["any"], full_size=True))
+        page.write(given.output, study, planned(["any"]))
 
     if unknown := set(given.only or ()) - planned(pools).keys():
         raise InputError(f"--only {', '.join(unknown)}: the runs are {'; '.join(planned(pools))}")

@@ -1,6 +1,5 @@
 """The study's runs, most valuable first."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +8,6 @@ ZHOU = "Zhou et al.'s whole model"
 PLAIN = "10%, plain Transformer"
 LONG_TEACHER = "teacher trained as long as the student"
 COMMON_WORDS = "1%, without rare words"
-REMOTE_SEEDS = [f"paper_remote, {name}" for name in SEEDS]
 
 
 @dataclass(frozen=True)
@@ -78,23 +76,4 @@ def runs(profile: str, pools: list[str], student_steps: int) -> list[Run]:
             for table, name, switch, paper in ablations
         ),
         Run("with clinical features", "encoder", clinical, against=ZHOU, published="0.852"),
-    ]
-
-
-def full_size() -> list[Run]:
-    """Runs with their own profile, which need a GPU."""
-    zhou = {"profiles.paper_zhou.encoder.backbone": "resnet50.a1_in1k"}
-    chosen: list[tuple[str, str, float, int, Mapping[str, object]]] = [
-        ("gpu, 100%", "gpu", 1, 0, {}),
-        ("gpu, 10%", "gpu", 0.1, 1, {}),
-        *((name, "paper_remote", 0.1, 1, {"seed": n}) for n, name in enumerate(REMOTE_SEEDS)),
-        ("paper_zhou with ResNet-50, 100%", "paper_zhou", 1, 0, zhou),
-    ]
-    return [
-        Run(
-            name,
-            "full size",
-            {"profile": profile, "labeled_fraction": share, "max_rounds": rounds, **more},
-        )
-        for name, profile, share, rounds, more in chosen
     ]
