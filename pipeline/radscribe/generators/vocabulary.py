@@ -12,7 +12,7 @@ _SPECIAL = ("<pad>", "<start>", "<end>", "<unknown>", ".")
 
 
 def usual_min_count(reports: int) -> int:
-    """Among a few dozen reports, nearly every word for a finding is rare."""
+    """Among a few dozen reports, the words for findings are among the rare ones."""
     return min(math.ceil(reports / 100), 3)
 
 
