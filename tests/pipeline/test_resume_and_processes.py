@@ -106,6 +106,13 @@ def test_more_processes_than_gpus_are_refused(monkeypatch):
         device.start(ComputeParams(processes=4))
 
 
+def test_more_processes_than_examples_are_refused(finished, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(device, "start", lambda _: device.Runtime(processes=5))
+    with pytest.raises(SystemExit):
+        run(fork(finished, tmp_path / "w"), ["teacher"])
+    assert "teacher: a batch_size of 4 cannot feed 5 processes" in capsys.readouterr().err
+
+
 @two_processes
 def test_two_processes_get_the_gradient_of_one(finished, tmp_path):
     from tests.pipeline.gradient import save_gradient

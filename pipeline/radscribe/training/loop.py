@@ -75,7 +75,9 @@ def fit(
 ) -> None:
     """Train `model`, and leave it with the weights that `validate` scored highest."""
     if (size := len(lessons.draw(0))) < runtime.processes:
-        raise InputError(f"{name}: a batch of {size} cannot feed {runtime.processes} processes")
+        raise InputError(
+            f"{name}: a batch_size of {size} cannot feed {runtime.processes} processes"
+        )
     model.to(runtime.device)
     optimizer = _optimizer(model, set(pretrained), schedule)
     path = scratch / "training.safetensors"
