@@ -13,12 +13,13 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
+	PYTHONPATH=pipeline .venv/bin/lint-imports
 	.venv/bin/mypy
 
 bench: .venv/installed-bench
 	.venv/bin/python -m benchmarks.all
 
-.venv/installed-%: pyproject.toml
+.venv/installed-%: pyproject.toml constraints.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --editable ".[$*]"
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@

@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from radscribe.images.pixels import find_images, load
-from radscribe.phantom.dataset import write_dataset
-from radscribe.splits.duplicates import find_copies
+from radscribe.data.images.pixels import find_images, load
+from radscribe.data.phantom.dataset import write_dataset
+from radscribe.data.splits.duplicates import find_copies
 
 SIZE = 224
 PHANTOMS = 1800
@@ -25,8 +25,9 @@ COPIES = 200
 
 _INGEST = f"""
 import re, sys
-from radscribe.params.data import DataParams, ImageParams
-from radscribe.sources.ingest import ingest
+from radscribe.core.params.data import DataParams
+from radscribe.core.params.data import ImageParams
+from radscribe.data.sources.ingest import ingest
 data = DataParams(dataset="table", data_root=sys.argv[1], pools=[], report_section="findings")
 ingest(data, ImageParams(size={SIZE}, lateral=False))
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])

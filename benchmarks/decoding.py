@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from radscribe.compute import device
-from radscribe.generators.beam import Search
-from radscribe.generators.decoder import Decoder
-from radscribe.generators.transformer import decode
-from radscribe.params import ComputeParams
+from radscribe.core.params import ComputeParams
+from radscribe.models.generators.beam import Search
+from radscribe.models.generators.decoder import Decoder
+from radscribe.models.generators.transformer import decode
+from radscribe.training import device
 
 BEAMS, TOKENS, REGIONS, LAYERS, WIDTH, FEEDFORWARD, HEADS, WORDS = 3, 60, 49, 3, 512, 512, 8, 760
 BATCHES = (32, 64, 128)

@@ -12,12 +12,12 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.nn import functional as F
 
-from radscribe import layout, schemas
-from radscribe.encoder.backbone import Backbone, locate
-from radscribe.encoder.inputs import Pixels
-from radscribe.labeler import Labeler
-from radscribe.metrics.findings import finding_names
-from radscribe.metrics.scorecard import MIN_CASES
+from radscribe.core import artifacts, schemas
+from radscribe.evaluation.metrics.findings import finding_names
+from radscribe.evaluation.metrics.scorecard import MIN_CASES
+from radscribe.models.encoder.backbone import Backbone, locate
+from radscribe.models.encoder.inputs import Pixels
+from radscribe.text.labeler import Labeler
 
 _FOLDS, _BATCH = 5, 16
 _PENALTIES = (1e3, 1e4, 1e5)
@@ -27,7 +27,7 @@ _PENALTIES = (1e3, 1e4, 1e5)
 def _features(name: str, size: int, rows: list[int]) -> tuple[Tensor, float]:
     """Each channel's mean and maximum, and the CPU seconds that they took."""
     architecture, weights = locate(name, True, "backbone")
-    backbone, images = Backbone(architecture, size, 32, weights).eval(), Pixels(layout.IMAGES)
+    backbone, images = Backbone(architecture, size, 32, weights).eval(), Pixels(artifacts.IMAGES)
     start, parts = time.process_time(), []
     for first in range(0, len(rows), _BATCH):
         pixels = images.read(rows[first : first + _BATCH])[:, None]
@@ -54,8 +54,8 @@ def _mean_auc(features: Tensor, ill: Tensor, folds: Tensor) -> float:
 
 
 def main() -> None:
-    labeler = Labeler(layout.PHRASES)
-    studies = schemas.read(layout.TRAIN) + schemas.read(layout.VALIDATION)
+    labeler = Labeler(artifacts.PHRASES)
+    studies = schemas.read(artifacts.TRAIN) + schemas.read(artifacts.VALIDATION)
     found = [labeler.label(study["report"]).found for study in studies]
     ill = torch.tensor([[one in f for one in finding_names(labeler)] for f in found])
     ill = ill[:, ill.sum(0) >= MIN_CASES]

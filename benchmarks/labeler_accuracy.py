@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from radscribe.labeler import Labeler
+from radscribe.text.labeler import Labeler
 
 
 class Counts(NamedTuple):

@@ -4,7 +4,7 @@ import json
 import random
 import time
 
-from radscribe.labeler import Labeler
+from radscribe.text.labeler import Labeler
 
 _SENTENCES = (
     ["The heart is {grade}ly enlarged.", "Heart size and mediastinal contours are normal."],

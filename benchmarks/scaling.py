@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 import yaml
 
-from radscribe import layout, schemas
-from radscribe.workspace import create
+from radscribe.cli.workspace import create
+from radscribe.core import artifacts, schemas
 
 _SCALED = ("ingest", "features", "generate 1", "score 1")
 _IMAGES, _BEAMS = 377_000, 3
@@ -50,7 +50,7 @@ def _stage(folder: Path, stage: str) -> dict[str, float]:
 
 def _many_pairs(folder: Path) -> None:
     """Round 1's pairs, repeated under new ids and with texts that mostly differ."""
-    path = folder / layout.Round(1).scored
+    path = folder / artifacts.Round(1).scored
     pairs, rows = schemas.open_table(path).read(), np.arange(_IMAGES * _BEAMS)
     with schemas.writer(path, schemas.SCORED) as out:
         for part in np.array_split(rows, len(rows) // 6000):

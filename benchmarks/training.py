@@ -13,11 +13,10 @@ from unittest import mock
 
 import yaml
 
-from radscribe import layout, params, schemas
-from radscribe.compute import device
-from radscribe.scorer.medclip import MedClip
-from radscribe.training import loop
-from radscribe.workspace import create
+from radscribe.cli.workspace import create
+from radscribe.core import artifacts, params, schemas
+from radscribe.models.scorer.medclip import MedClip
+from radscribe.training import device, loop
 
 _STEPS = {"min_steps": 12, "max_steps": 12, "checks": 1}
 _STAGES = (
@@ -49,8 +48,8 @@ def _studies_per_second(stage: str) -> float | None:
 
 def _texts_per_second() -> float:
     runtime = device.start(params.load().compute)
-    scorer = MedClip.load(layout.SCORER).to(runtime.device)
-    reports = sorted({study["report"] for study in schemas.read(layout.TRAIN)})
+    scorer = MedClip.load(artifacts.SCORER).to(runtime.device)
+    reports = sorted({study["report"] for study in schemas.read(artifacts.TRAIN)})
     start = time.perf_counter()
     with runtime.autocast():
         scorer.encode_reports(reports).cpu()

@@ -3,18 +3,18 @@
 import json
 from pathlib import Path
 
-from radscribe import layout
-from radscribe.labeler import Labeler
-from radscribe.metrics.audit import audit_run
-from radscribe.params import Params
+from radscribe.core import artifacts
+from radscribe.core.params import Params
+from radscribe.evaluation.metrics.audit import audit_run
+from radscribe.text.labeler import Labeler
 from stages.run import stage
 
 
 @stage
 def main(params: Params) -> None:
-    audit = audit_run(Path(), Labeler(layout.PHRASES))
-    layout.AUDIT.parent.mkdir(exist_ok=True)
-    layout.AUDIT.write_text(json.dumps(audit, indent=2) + "\n")
+    audit = audit_run(Path(), Labeler(artifacts.PHRASES))
+    artifacts.AUDIT.parent.mkdir(exist_ok=True)
+    artifacts.AUDIT.write_text(json.dumps(audit, indent=2) + "\n")
     for entry in audit["rounds"]:
         print(f"Round {entry['round']}: {entry['verdict']}")
     if not audit["rounds"]:

@@ -2,18 +2,18 @@
 
 import json
 
-from radscribe import layout
-from radscribe.card import assemble
-from radscribe.params import Params
+from radscribe.core import artifacts
+from radscribe.core.params import Params
+from radscribe.evaluation.model_card import assemble
 from stages.run import stage
 
 
 @stage
 def main(params: Params) -> None:
-    provenance = json.loads(layout.PROVENANCE.read_bytes())
-    evaluation = json.loads(layout.EVALUATION.read_bytes())
-    model = layout.Round(provenance["round"]).model
-    assemble(layout.BEST, model, layout.SCORER, layout.PHRASES, provenance, evaluation)
+    provenance = json.loads(artifacts.PROVENANCE.read_bytes())
+    evaluation = json.loads(artifacts.EVALUATION.read_bytes())
+    model = artifacts.Round(provenance["round"]).model
+    assemble(artifacts.BEST, model, artifacts.SCORER, artifacts.PHRASES, provenance, evaluation)
 
 
 if __name__ == "__main__":

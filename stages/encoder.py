@@ -4,20 +4,20 @@ from pathlib import Path
 
 import torch
 
-from radscribe import layout, schemas
-from radscribe.compute import device
-from radscribe.embeddings import Embeddings
-from radscribe.encoder.backbone import locate
-from radscribe.encoder.clinical import ClinicalFeatures
-from radscribe.encoder.examples import pool_examples, reported_examples
-from radscribe.encoder.folder import borrow, save_encoder
-from radscribe.encoder.inputs import Pixels
-from radscribe.encoder.network import Encoder, EncoderConfig
-from radscribe.encoder.pretraining import Pretraining
-from radscribe.labeler import Labeler
-from radscribe.params import Params
-from radscribe.tables import write_csv
-from radscribe.targets.findings import LabelSet
+from radscribe.core import artifacts, schemas
+from radscribe.core.params import Params
+from radscribe.core.tables import write_csv
+from radscribe.models.embeddings import Embeddings
+from radscribe.models.encoder.backbone import locate
+from radscribe.models.encoder.clinical import ClinicalFeatures
+from radscribe.models.encoder.examples import pool_examples, reported_examples
+from radscribe.models.encoder.folder import borrow, save_encoder
+from radscribe.models.encoder.inputs import Pixels
+from radscribe.models.encoder.network import Encoder, EncoderConfig
+from radscribe.models.encoder.pretraining import Pretraining
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.findings import LabelSet
+from radscribe.training import device
 from radscribe.training.noise import set_model_noise
 from stages.resume import scratch
 from stages.run import spread, stage
@@ -28,14 +28,14 @@ _DROPOUT = 0.1
 @stage
 def main(params: Params) -> None:
     spread(params)
-    runtime, sizes = device.start(params.compute), params.sizes.encoder
-    embeddings = Embeddings(layout.EMBEDDINGS)
+    runtime, sizes = device.start(params.compute), params.active_profile.encoder
+    embeddings = Embeddings(artifacts.EMBEDDINGS)
     clinical = ClinicalFeatures.of_embeddings(embeddings)
-    labels = LabelSet.of(Labeler(layout.PHRASES), params.use.description_patterns)
+    labels = LabelSet.of(Labeler(artifacts.PHRASES), params.use.description_patterns)
     architecture, weights = locate(sizes.backbone, sizes.pretrained, "encoder.backbone")
     config = EncoderConfig(
         architecture,
-        params.sizes.images.size,
+        params.active_profile.images.size,
         sizes.stride,
         sizes.width,
         labels,
@@ -51,28 +51,28 @@ def main(params: Params) -> None:
     encoder.backbone.freeze(sizes.frozen_stride)
     set_model_noise(encoder, _DROPOUT, 0.0)
 
-    tables = schemas.read(layout.LABELS), schemas.read(layout.MENTIONS)
-    train = reported_examples(schemas.read(layout.TRAIN), *tables, labels)
-    validation = reported_examples(schemas.read(layout.VALIDATION), *tables, labels)
+    tables = schemas.read(artifacts.LABELS), schemas.read(artifacts.MENTIONS)
+    train = reported_examples(schemas.read(artifacts.TRAIN), *tables, labels)
+    validation = reported_examples(schemas.read(artifacts.VALIDATION), *tables, labels)
     if params.pretrain_on_pool_labels:
         train += pool_examples(
-            schemas.read(layout.STUDIES), schemas.read(layout.POOL_LABELS), labels
+            schemas.read(artifacts.STUDIES), schemas.read(artifacts.POOL_LABELS), labels
         )
     pretraining = Pretraining(
         train,
         validation,
-        Pixels(layout.IMAGES),
+        Pixels(artifacts.IMAGES),
         clinical,
         embeddings,
-        params.sizes.decoding.use_clinical,
+        params.active_profile.decoding.use_clinical,
         runtime,
     )
     with scratch(params) as folder:
         aucs = pretraining.run(encoder, sizes.training, params.seed, folder)
         if runtime.leads:
-            save_encoder(layout.ENCODER, encoder)
-            layout.ENCODER_AUC.parent.mkdir(exist_ok=True)
-            write_csv(layout.ENCODER_AUC, list(aucs[0]), [list(row.values()) for row in aucs])
+            save_encoder(artifacts.ENCODER, encoder)
+            artifacts.ENCODER_AUC.parent.mkdir(exist_ok=True)
+            write_csv(artifacts.ENCODER_AUC, list(aucs[0]), [list(row.values()) for row in aucs])
 
 
 if __name__ == "__main__":

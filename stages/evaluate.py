@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from radscribe import layout
-from radscribe.labeler import Labeler
-from radscribe.metrics.printout import metric_table
-from radscribe.metrics.run import evaluate_run, headline
-from radscribe.params import Params
-from radscribe.progress import warn
-from radscribe.tables import write_csv
+from radscribe.core import artifacts
+from radscribe.core.params import Params
+from radscribe.core.progress import warn
+from radscribe.core.tables import write_csv
+from radscribe.evaluation.metrics.printout import metric_table
+from radscribe.evaluation.metrics.run import evaluate_run, headline
+from radscribe.text.labeler import Labeler
 from stages.run import stage
 
 _PLOTTED = ("finding", "f1", "precision", "recall", "cases", "too_few")
@@ -17,17 +17,17 @@ _PLOTTED = ("finding", "f1", "precision", "recall", "cases", "too_few")
 
 @stage
 def main(params: Params) -> None:
-    pairs, evaluation = evaluate_run(Path(), Labeler(layout.PHRASES))
+    pairs, evaluation = evaluate_run(Path(), Labeler(artifacts.PHRASES))
 
     for path, reports in (
-        (layout.PREDICTIONS, pairs.drafts),
-        (layout.REFERENCES, pairs.references),
+        (artifacts.PREDICTIONS, pairs.drafts),
+        (artifacts.REFERENCES, pairs.references),
     ):
         write_csv(path, ("study_id", "report"), zip(pairs.study_ids, reports, strict=True))
     rows = ([row[column] for column in _PLOTTED] for row in evaluation["findings"])
-    write_csv(layout.FINDINGS_PLOT, _PLOTTED, rows)
-    layout.EVALUATION.write_text(json.dumps(evaluation, indent=2) + "\n")
-    layout.METRICS.write_text(json.dumps(headline(evaluation), indent=2) + "\n")
+    write_csv(artifacts.FINDINGS_PLOT, _PLOTTED, rows)
+    artifacts.EVALUATION.write_text(json.dumps(evaluation, indent=2) + "\n")
+    artifacts.METRICS.write_text(json.dumps(headline(evaluation), indent=2) + "\n")
 
     provenance = evaluation["provenance"]
     print(metric_table(evaluation))

@@ -1,28 +1,28 @@
 """Cache the frozen trunk's output, unless models are to read pixels."""
 
-from radscribe import layout, schemas
-from radscribe.compute import device
-from radscribe.encoder.features import cache_features, write_index
-from radscribe.encoder.folder import load_encoder
-from radscribe.encoder.inputs import Pixels
-from radscribe.params import Params
+from radscribe.core import artifacts, schemas
+from radscribe.core.params import Params
+from radscribe.models.encoder.features import cache_features, write_index
+from radscribe.models.encoder.folder import load_encoder
+from radscribe.models.encoder.inputs import Pixels
+from radscribe.training import device
 from stages.resume import scratch
 from stages.run import spread, stage
 
 
 @stage
 def main(params: Params) -> None:
-    if not params.sizes.features.cut:
-        write_index(layout.FEATURES, None)
+    if not params.active_profile.features.cut:
+        write_index(artifacts.FEATURES, None)
         return
     spread(params)
     with scratch(params) as folder:
         cache_features(
-            layout.FEATURES,
-            load_encoder(layout.ENCODER).backbone,
-            Pixels(layout.IMAGES),
-            schemas.read(layout.STUDIES, ["image_rows", "split"]),
-            params.sizes.features,
+            artifacts.FEATURES,
+            load_encoder(artifacts.ENCODER).backbone,
+            Pixels(artifacts.IMAGES),
+            schemas.read(artifacts.STUDIES, ["image_rows", "split"]),
+            params.active_profile.features,
             params.seed,
             device.start(params.compute),
             folder,

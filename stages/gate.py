@@ -1,7 +1,7 @@
 """Open this round if the one before it improved on validation."""
 
-from radscribe import layout
-from radscribe.params import Params
+from radscribe.core import artifacts
+from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import write_gate
 from stages.run import stage, this_round
@@ -9,7 +9,7 @@ from stages.run import stage, this_round
 
 @stage
 def main(params: Params) -> None:
-    write_gate(this_round(), params.max_rounds, len(read_pool(layout.STUDIES)))
+    write_gate(this_round(), params.max_rounds, len(read_pool(artifacts.STUDIES)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The previous round's model writes pseudo-reports for the pool."""
 
-from radscribe import layout, schemas
-from radscribe.params import Params
+from radscribe.core import artifacts, schemas
+from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import is_open
 from stages.resume import scratch
@@ -15,21 +15,21 @@ def main(params: Params) -> None:
         schemas.write(this.generated, [], schemas.GENERATED)
         return
     spread(params)
-    from radscribe.compute import device
-    from radscribe.drafting.batches import Runner
-    from radscribe.drafting.drafter import Drafter
-    from radscribe.encoder.inputs import open_images
-    from radscribe.labeler import Labeler
+    from radscribe.models.drafter import Drafter
+    from radscribe.models.encoder.inputs import open_images
+    from radscribe.models.inference import Runner
     from radscribe.selftraining.pseudo_reports import generate
+    from radscribe.text.labeler import Labeler
+    from radscribe.training import device
 
     runner = Runner(
-        Drafter.load(layout.Round(this.number - 1).model, Labeler(layout.PHRASES)),
-        open_images(layout.IMAGES, layout.FEATURES),
-        params.sizes.decoding.batch_size,
+        Drafter.load(artifacts.Round(this.number - 1).model, Labeler(artifacts.PHRASES)),
+        open_images(artifacts.IMAGES, artifacts.FEATURES),
+        params.active_profile.decoding.batch_size,
         device.start(params.compute),
     )
     with scratch(params) as folder:
-        generate(this.generated, runner, read_pool(layout.STUDIES), this.number, folder)
+        generate(this.generated, runner, read_pool(artifacts.STUDIES), this.number, folder)
 
 
 if __name__ == "__main__":

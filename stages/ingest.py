@@ -1,14 +1,18 @@
 """Read the data set and the pools into a table of studies and a store of decoded images."""
 
-from radscribe.disk import require_space
-from radscribe.params import Params
-from radscribe.sources.ingest import ingest
+from radscribe.core.params import Params
+from radscribe.data.disk_space import require_space
+from radscribe.data.sources.ingest import ingest
 from stages.run import stage
 
 
 @stage
 def main(params: Params) -> None:
-    ingest(params.data, params.sizes.images, before_decoding=lambda n: require_space(n, params))
+    ingest(
+        params.data,
+        params.active_profile.images,
+        before_decoding=lambda n: require_space(n, params),
+    )
 
 
 if __name__ == "__main__":

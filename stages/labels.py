@@ -1,18 +1,18 @@
 """Label the training and validation reports."""
 
-from radscribe import layout, schemas
-from radscribe.labeler import Labeler
-from radscribe.params import Params
-from radscribe.targets.labels import label_rows
+from radscribe.core import artifacts, schemas
+from radscribe.core.params import Params
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.labels import label_rows
 from stages.run import stage
 
 
 @stage
 def main(params: Params) -> None:
-    studies = schemas.read(layout.TRAIN) + schemas.read(layout.VALIDATION)
-    labels, mentions = label_rows(studies, Labeler(layout.PHRASES))
-    schemas.write(layout.LABELS, labels, schemas.LABELS)
-    schemas.write(layout.MENTIONS, mentions, schemas.MENTIONS)
+    studies = schemas.read(artifacts.TRAIN) + schemas.read(artifacts.VALIDATION)
+    labels, mentions = label_rows(studies, Labeler(artifacts.PHRASES))
+    schemas.write(artifacts.LABELS, labels, schemas.LABELS)
+    schemas.write(artifacts.MENTIONS, mentions, schemas.MENTIONS)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from radscribe.params import Params
+from radscribe.core.params import Params
 from stages.run import name
 
 _HASHED_BYTES = 64 * 2**20

@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
-from radscribe import layout
-from radscribe.labeler import Labeler
-from radscribe.params import Params
-from radscribe.review.page import render
+from radscribe.core import artifacts
+from radscribe.core.params import Params
+from radscribe.evaluation.review.page import render
+from radscribe.text.labeler import Labeler
 from stages.run import stage
 
 
 @stage
 def main(params: Params) -> None:
-    layout.PAGE.write_text(render(Path(), params.tau, Labeler(layout.PHRASES)), encoding="utf-8")
-    print(f"Open {layout.PAGE} to review this run.")
+    artifacts.PAGE.write_text(
+        render(Path(), params.tau, Labeler(artifacts.PHRASES)), encoding="utf-8"
+    )
+    print(f"Open {artifacts.PAGE} to review this run.")
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from radscribe import layout
-from radscribe.errors import exit_on_input_error
-from radscribe.params import Params, load
+from radscribe.core import artifacts
+from radscribe.core.errors import exit_on_input_error
+from radscribe.core.params import Params, load
 
 
 def stage(work: Callable[[Params], None]) -> Callable[[], None]:
@@ -29,8 +29,8 @@ def name() -> str:
     return Path(sys.argv[0]).stem
 
 
-def this_round() -> layout.Round:
-    return layout.Round(int(sys.argv[1]))
+def this_round() -> artifacts.Round:
+    return artifacts.Round(int(sys.argv[1]))
 
 
 def spread(params: Params) -> None:

@@ -1,7 +1,7 @@
 """Give every pseudo-pair its MedCLIPScore."""
 
-from radscribe import layout, schemas
-from radscribe.params import Params
+from radscribe.core import artifacts, schemas
+from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import pair_count
 from stages.resume import scratch
@@ -15,14 +15,14 @@ def main(params: Params) -> None:
         schemas.write(this.scored, [], schemas.SCORED)
         return
     spread(params)
-    from radscribe.compute import device
-    from radscribe.compute.rows import RowFile
-    from radscribe.scorer.medclip import MedClip
+    from radscribe.core.arrays import RowFile
+    from radscribe.models.scorer.medclip import MedClip
     from radscribe.selftraining.pseudo_reports import score
+    from radscribe.training import device
 
     runtime = device.start(params.compute)
-    scorer = MedClip.load(layout.SCORER).to(runtime.device)
-    pool, embeddings = read_pool(layout.STUDIES), RowFile(layout.POOL_EMBEDDINGS)
+    scorer = MedClip.load(artifacts.SCORER).to(runtime.device)
+    pool, embeddings = read_pool(artifacts.STUDIES), RowFile(artifacts.POOL_EMBEDDINGS)
     with scratch(params) as folder:
         score(this.scored, this.generated, scorer, pool, embeddings, runtime, folder)
 

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import torch
 
-from radscribe import layout, schemas
-from radscribe.compute import device
-from radscribe.encoder.inputs import Pixels
-from radscribe.labeler import Labeler
-from radscribe.params import Params
-from radscribe.scorer.medclip import MedClip
-from radscribe.scorer.training import ScorerTraining, embed_pool
+from radscribe.core import artifacts, schemas
+from radscribe.core.params import Params
+from radscribe.models.encoder.inputs import Pixels
+from radscribe.models.scorer.medclip import MedClip
+from radscribe.models.scorer.training import ScorerTraining, embed_pool
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import write_json
-from radscribe.targets.sentences import SentenceReader
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import SentenceReader
+from radscribe.training import device
 from stages.resume import scratch
 from stages.run import spread, stage
 
@@ -21,25 +21,32 @@ from stages.run import spread, stage
 @stage
 def main(params: Params) -> None:
     spread(params)
-    runtime, pixels = device.start(params.compute), Pixels(layout.IMAGES)
+    runtime, pixels = device.start(params.compute), Pixels(artifacts.IMAGES)
     torch.manual_seed(params.seed)
     if params.start_from.scorer:
         scorer = MedClip.load(Path(params.start_from.scorer) / "scorer")
     else:
-        scorer = MedClip.start(params.sizes.scorer)
+        scorer = MedClip.start(params.active_profile.scorer)
     reader = SentenceReader(
-        Labeler(layout.PHRASES), params.sizes.model.drop_history, params.sizes.model.findings_first
+        Labeler(artifacts.PHRASES),
+        params.active_profile.model.drop_history,
+        params.active_profile.model.findings_first,
     )
     training = ScorerTraining(
-        scorer, schemas.read(layout.TRAIN), schemas.read(layout.VALIDATION), pixels, reader, runtime
+        scorer,
+        schemas.read(artifacts.TRAIN),
+        schemas.read(artifacts.VALIDATION),
+        pixels,
+        reader,
+        runtime,
     )
     with scratch(params) as folder:
-        figures = training.run(params.sizes.scorer, params.seed, folder)
-        pool = read_pool(layout.STUDIES).select(["image_rows"]).to_pylist()
-        embed_pool(layout.POOL_EMBEDDINGS, scorer, pool, pixels, runtime, folder)
+        figures = training.run(params.active_profile.scorer, params.seed, folder)
+        pool = read_pool(artifacts.STUDIES).select(["image_rows"]).to_pylist()
+        embed_pool(artifacts.POOL_EMBEDDINGS, scorer, pool, pixels, runtime, folder)
         if runtime.leads:
-            scorer.save(layout.SCORER)
-            write_json(layout.SCORER_METRICS, figures)
+            scorer.save(artifacts.SCORER)
+            write_json(artifacts.SCORER_METRICS, figures)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Split by patient, apply the label budget, and keep held-out images out of the pool."""
 
-from radscribe.params import Params
-from radscribe.splits.split import split
+from radscribe.core.params import Params
+from radscribe.data.splits.split import split
 from stages.run import stage
 
 

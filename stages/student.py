@@ -1,7 +1,7 @@
 """Train a noisy student on human pairs and this round's selected pseudo-pairs."""
 
-from radscribe import layout
-from radscribe.params import Params
+from radscribe.core import artifacts
+from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import pair_count, record_validation, write_json
 from stages.resume import scratch
@@ -21,7 +21,7 @@ def main(params: Params) -> None:
 
     teaching, drafter = prepare(params)
     with scratch(params) as folder:
-        pseudo = PseudoPairs(this.selected, read_pool(layout.STUDIES), folder)
+        pseudo = PseudoPairs(this.selected, read_pool(artifacts.STUDIES), folder)
         seed = params.seed * 100 + this.number
         scores = teaching.student(drafter, pseudo, params.pseudo_ratio, params.noise, seed, folder)
         if teaching.runtime.leads:

@@ -1,11 +1,12 @@
-"""Validate every param and list the source files, before any work starts."""
+"""Before any work starts: validate the params, list the source files and hash the code."""
 
 import json
 from pathlib import Path
 
-from radscribe import folders, layout
-from radscribe.params import Params
-from radscribe.sources.survey import survey
+from radscribe.core import artifacts, manifest
+from radscribe.core.params import Params
+from radscribe.data.sources.survey import survey
+from stages.code_hashes import write_code_hashes
 from stages.run import stage
 
 
@@ -13,12 +14,13 @@ from stages.run import stage
 def main(params: Params) -> None:
     # A borrowed model is no dep of its own, so its checksums stand in for it.
     borrowed = {
-        part: folder and folders.read_description(Path(folder) / "model.json").get("sha256")
+        part: folder and manifest.read_description(Path(folder) / "model.json").get("sha256")
         for part, folder in params.start_from
     }
-    layout.SURVEY.parent.mkdir(parents=True, exist_ok=True)
-    layout.SURVEY.write_text(json.dumps(survey(params.data), indent=1) + "\n")
-    layout.BORROWED.write_text(json.dumps(borrowed, indent=1) + "\n")
+    artifacts.SURVEY.parent.mkdir(parents=True, exist_ok=True)
+    artifacts.SURVEY.write_text(json.dumps(survey(params.data), indent=1) + "\n")
+    artifacts.BORROWED.write_text(json.dumps(borrowed, indent=1) + "\n")
+    write_code_hashes(artifacts.CODE)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from unittest import mock
 import torch
 import yaml
 
-from radscribe import schemas
+from radscribe.core import schemas
 
 ROOT = Path(__file__).parents[1]
 DATA = ["survey", "phantom", "ingest", "split", "labels", "embed"]

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.study import page, plan, records
-from radscribe.errors import InputError, exit_on_input_error
-from radscribe.progress import say
+from radscribe.core.errors import InputError, exit_on_input_error
+from radscribe.core.progress import say
 
 _PARAMS = Path("params.yaml")
 

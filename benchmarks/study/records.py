@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.study.plan import Run
-from radscribe import layout, params, schemas
-from radscribe.labeler import Labeler
-from radscribe.metrics.bootstrap import estimate, resampled
-from radscribe.metrics.findings import finding_names
-from radscribe.metrics.scorecard import MIN_CASES, score_systems
-from radscribe.metrics.tally import Array, ratio
-from radscribe.schemas import Row
+from radscribe.core import artifacts, params, schemas
+from radscribe.core.schemas import Row
+from radscribe.evaluation.metrics.bootstrap import estimate, resampled
+from radscribe.evaluation.metrics.findings import finding_names
+from radscribe.evaluation.metrics.scorecard import MIN_CASES, score_systems
+from radscribe.evaluation.metrics.tally import Array, ratio
+from radscribe.text.labeler import Labeler
 
 _KEPT = ("bleu_4", "rouge_l", "f1_micro", "nktd", "abnormal_share")
 
@@ -25,9 +25,11 @@ def drafts_path(name: str) -> Path:
 
 def record(run: Run) -> dict[str, Any]:
     """Score the workspace's last run."""
-    labeler, test = Labeler(layout.PHRASES), schemas.read(layout.TEST)
+    labeler, test = Labeler(artifacts.PHRASES), schemas.read(artifacts.TEST)
     test.sort(key=lambda study: study["study_id"])
-    rows = schemas.read(layout.TEST_PREDICTIONS, ["model", "study_id", "report", "probabilities"])
+    rows = schemas.read(
+        artifacts.TEST_PREDICTIONS, ["model", "study_id", "report", "probabilities"]
+    )
     rows.sort(key=lambda row: row["study_id"])
     drafts = {
         name: [row for row in rows if row["model"] == name] for name in ("teacher", "student")
@@ -50,8 +52,8 @@ def record(run: Run) -> dict[str, Any]:
         paired = cards[first].minus(cards[second])
         return {key: paired[key] for key in _KEPT} | {"auc": estimate(aucs[first] - aucs[second])}
 
-    evaluation = json.loads(layout.EVALUATION.read_bytes())
-    audit = json.loads(layout.AUDIT.read_bytes())["rounds"]
+    evaluation = json.loads(artifacts.EVALUATION.read_bytes())
+    audit = json.loads(artifacts.AUDIT.read_bytes())["rounds"]
     provenance = evaluation["provenance"]
     return {
         "models": {
@@ -76,7 +78,7 @@ def _figures(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _student_steps(human: int) -> int:
-    kept = {pair["study_id"] for pair in schemas.read(layout.Round(1).selected, ["study_id"])}
+    kept = {pair["study_id"] for pair in schemas.read(artifacts.Round(1).selected, ["study_id"])}
     return params.load().sizes.student.steps(human + len(kept))
 
 

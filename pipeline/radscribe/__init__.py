@@ -8,17 +8,17 @@ __all__ = ["Draft", "InputError", "Labeler", "Model", "__version__", "evaluate",
 
 if TYPE_CHECKING:
     from radscribe.api.model import Draft, Model, load_model
-    from radscribe.errors import InputError
-    from radscribe.labeler import Labeler
-    from radscribe.metrics.evaluation import evaluate
+    from radscribe.core.errors import InputError
+    from radscribe.evaluation.metrics.evaluation import evaluate
+    from radscribe.text.labeler import Labeler
 
 # Each name is imported on first use, so that labelling a report never loads torch.
 _HOMES = {
     "Draft": "api.model",
-    "InputError": "errors",
-    "Labeler": "labeler",
+    "InputError": "core.errors",
+    "Labeler": "text.labeler",
     "Model": "api.model",
-    "evaluate": "metrics.evaluation",
+    "evaluate": "evaluation.metrics.evaluation",
     "load_model": "api.model",
 }
 

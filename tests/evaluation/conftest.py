@@ -7,11 +7,11 @@ import shutil
 import numpy as np
 import pytest
 
-from radscribe import layout, schemas
-from radscribe.labeler import Labeler
-from radscribe.metrics import meteor
-from radscribe.metrics.audit import audit_run
-from radscribe.metrics.run import evaluate_run
+from radscribe.core import artifacts, schemas
+from radscribe.evaluation.metrics import meteor
+from radscribe.evaluation.metrics.audit import audit_run
+from radscribe.evaluation.metrics.run import evaluate_run
+from radscribe.text.labeler import Labeler
 
 TAU = 0.75
 NORMAL = "The lungs are clear. No pneumothorax."
@@ -86,29 +86,29 @@ def scored_pairs(number):
 
 def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **provenance):
     files = {
-        "train": layout.TRAIN,
-        "validation": layout.VALIDATION,
-        "test": layout.TEST,
-        "pool": layout.HIDDEN,
+        "train": artifacts.TRAIN,
+        "validation": artifacts.VALIDATION,
+        "test": artifacts.TEST,
+        "pool": artifacts.HIDDEN,
     }
     for split, path in files.items():
         schemas.write(root / path, studies(split), schemas.REPORTED_STUDIES)
     everyone = [study for split in SPLITS for study in studies(split)]
-    schemas.write(root / layout.STUDIES, everyone, schemas.STUDIES)
+    schemas.write(root / artifacts.STUDIES, everyone, schemas.STUDIES)
     rejects = [{"source": "phantom", "item": f"line {n}", "reason": MARKUP} for n in (7, 9)]
-    schemas.write(root / layout.REJECTS, rejects, schemas.REJECTS)
+    schemas.write(root / artifacts.REJECTS, rejects, schemas.REJECTS)
     labels = [
         {"study_id": study["study_id"], "label": name, "status": "positive"}
         for n, study in enumerate(studies("train"))
         for name in truth(n)
     ]
-    schemas.write(root / layout.LABELS, labels, schemas.LABELS)
-    schemas.write(root / layout.MENTIONS, labels, schemas.MENTIONS)
-    (root / layout.IMAGES).parent.mkdir()
+    schemas.write(root / artifacts.LABELS, labels, schemas.LABELS)
+    schemas.write(root / artifacts.MENTIONS, labels, schemas.MENTIONS)
+    (root / artifacts.IMAGES).parent.mkdir()
     noise = np.random.default_rng(0).integers(0, 256, (len(everyone), 32, 32), np.uint8)
-    np.save(root / layout.IMAGES, noise)
+    np.save(root / artifacts.IMAGES, noise)
 
-    for one in map(layout.Round, (1, 2, 3)):
+    for one in map(artifacts.Round, (1, 2, 3)):
         pairs = list(scored_pairs(one.number)) if one.number in open_rounds else []
         schemas.write(root / one.scored, pairs, schemas.SCORED)
         kept = [pair for pair in pairs if pair["medclip_score"] >= TAU]
@@ -127,7 +127,7 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         }
         for n in (0, *open_rounds)
     ]
-    schemas.write(root / layout.ROUNDS, rounds, schemas.ROUNDS)
+    schemas.write(root / artifacts.ROUNDS, rounds, schemas.ROUNDS)
     predictions = [
         {
             "model": model,
@@ -147,7 +147,7 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         for model, draft in (("best", best), ("teacher", teacher_draft if best_round else best))
         for n, study in enumerate(studies("test"))
     ]
-    schemas.write(root / layout.TEST_PREDICTIONS, predictions, schemas.TEST_PREDICTIONS)
+    schemas.write(root / artifacts.TEST_PREDICTIONS, predictions, schemas.TEST_PREDICTIONS)
 
     provenance = {
         "dataset": "phantom",
@@ -164,10 +164,10 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         "stopped": "Self-training ended at max_rounds.",
         **provenance,
     }
-    (root / layout.PROVENANCE).write_text(json.dumps(provenance))
-    (root / layout.PAGE).parent.mkdir()
-    (root / layout.SCORER_METRICS).write_text('{"w": 2.5, "auc": 0.8, "kept_share": 0.5}')
-    (root / layout.ENCODER_AUC).write_text(
+    (root / artifacts.PROVENANCE).write_text(json.dumps(provenance))
+    (root / artifacts.PAGE).parent.mkdir()
+    (root / artifacts.SCORER_METRICS).write_text('{"w": 2.5, "auc": 0.8, "kept_share": 0.5}')
+    (root / artifacts.ENCODER_AUC).write_text(
         "split,kind,label,cases,auc,threshold\n"
         "validation,disease,Cardiomegaly,3,0.875,0.5\nvalidation,disease,Fracture,0,,0.5\n"
     )
@@ -179,8 +179,8 @@ def finish_run(root, **how):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(meteor.shutil, "which", lambda _: None)
         evaluation = evaluate_run(root, Labeler())[1]
-    (root / layout.EVALUATION).write_text(json.dumps(evaluation, allow_nan=False))
-    (root / layout.AUDIT).write_text(json.dumps(audit_run(root, Labeler()), allow_nan=False))
+    (root / artifacts.EVALUATION).write_text(json.dumps(evaluation, allow_nan=False))
+    (root / artifacts.AUDIT).write_text(json.dumps(audit_run(root, Labeler()), allow_nan=False))
     return root
 
 

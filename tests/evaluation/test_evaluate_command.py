@@ -6,8 +6,8 @@ import pytest
 import radscribe
 from radscribe.cli.evaluate import evaluate
 from radscribe.cli.export import export
-from radscribe.errors import InputError
-from radscribe.metrics.scorecard import METRIC_KEYS
+from radscribe.core.errors import InputError
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 
 pytestmark = pytest.mark.usefixtures("no_java")
 

@@ -3,13 +3,13 @@ import itertools
 import numpy as np
 import pytest
 
-from radscribe.errors import InputError
-from radscribe.metrics import baselines, findings
-from radscribe.metrics.bootstrap import interval, resampled
-from radscribe.metrics.evaluation import evaluate
-from radscribe.metrics.scorecard import Scorecard
-from radscribe.metrics.tally import total
-from radscribe.metrics.validation import validation_scores
+from radscribe.core.errors import InputError
+from radscribe.evaluation.metrics import baselines, findings
+from radscribe.evaluation.metrics.bootstrap import interval, resampled
+from radscribe.evaluation.metrics.evaluation import evaluate
+from radscribe.evaluation.metrics.scorecard import Scorecard
+from radscribe.evaluation.metrics.tally import total
+from radscribe.evaluation.metrics.validation import validation_scores
 
 pytestmark = pytest.mark.usefixtures("no_java")
 

@@ -3,9 +3,9 @@ import shutil
 import numpy as np
 import pytest
 
-from radscribe import layout, schemas
-from radscribe.review import cases
-from radscribe.review.page import render
+from radscribe.core import artifacts, schemas
+from radscribe.evaluation.review import cases
+from radscribe.evaluation.review.page import render
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_a_real_teacher_only_run_says_what_it_holds_and_borrowed(make_run, label
 
 def test_a_tau_that_kept_nothing_is_still_on_the_axis(workspace, labeler):
     for number in (1, 2):
-        schemas.write(workspace / layout.Round(number).selected, [], schemas.SELECTED)
+        schemas.write(workspace / artifacts.Round(number).selected, [], schemas.SELECTED)
     html = render(workspace, 2.0, labeler)
     assert "0 of 80 pairs kept" in html
     assert 46 < float(html.split('<line class="tau" x1="')[1].split('"')[0]) <= 506
@@ -116,13 +116,13 @@ def test_a_tau_that_kept_nothing_is_still_on_the_axis(workspace, labeler):
 
 def test_the_page_stays_small_with_large_images_long_reports_and_many_rows(workspace, labeler):
     noise = np.random.default_rng(0).integers(0, 256, (136, 384, 384), np.uint8)
-    np.save(workspace / layout.IMAGES, noise)
+    np.save(workspace / artifacts.IMAGES, noise)
     for number in (1, 2):
-        path = workspace / layout.Round(number).scored
+        path = workspace / artifacts.Round(number).scored
         pairs = [pair | {"report": "<" * 200_000} for pair in schemas.read(path)]
         schemas.write(path, pairs, schemas.SCORED)
     rejects = ({"source": "s", "item": "i" * 500, "reason": f"{n} " * 200} for n in range(20_000))
-    schemas.write(workspace / layout.REJECTS, rejects, schemas.REJECTS)
+    schemas.write(workspace / artifacts.REJECTS, rejects, schemas.REJECTS)
     html = render(workspace, 0.75, labeler)
     assert "19,970 more have other reasons" in html
     assert len(html.encode()) < 4_000_000

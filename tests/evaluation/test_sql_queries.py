@@ -7,10 +7,10 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from radscribe import layout, schemas
 from radscribe.cli.sql import sql
-from radscribe.errors import InputError
-from radscribe.queries import connect, views
+from radscribe.core import artifacts, schemas
+from radscribe.core.errors import InputError
+from radscribe.evaluation.queries import connect, views
 
 DOCS = (Path(__file__).parents[2] / "docs" / "queries.md").read_text()
 RECIPES = dict(re.findall(r"^#+ ([^\n]+)\n(?:(?!^#).)*?```sql\n(.*?)```", DOCS, re.M | re.S))
@@ -45,7 +45,7 @@ def test_which_findings_get_filtered_out(finished):
 
 
 def change_first_study(workspace, beam, findings):
-    path = workspace / layout.Round(2).scored
+    path = workspace / artifacts.Round(2).scored
     pairs = schemas.read(path)
     pairs[beam]["findings"] = findings
     schemas.write(path, pairs, schemas.SCORED)
@@ -88,7 +88,7 @@ def test_the_files_work_from_plain_duckdb(workspace, monkeypatch):
 
 
 def test_no_view_shows_a_hidden_report(workspace):
-    for path in (layout.HIDDEN, layout.INGESTED_REPORTS):
+    for path in (artifacts.HIDDEN, artifacts.INGESTED_REPORTS):
         secret = [{"study_id": "pool-00", "report": "zebra"}]
         schemas.write(workspace / path, secret, schemas.REPORTED_STUDIES)
     with connect(workspace) as db:
@@ -122,13 +122,13 @@ def test_mistakes_are_named(workspace, tmp_path):
         sql("FROM hidden", workspace)
     with pytest.raises(InputError, match="holds no run"):
         sql("FROM rounds", tmp_path)
-    (workspace / layout.ROUNDS).write_text("half a file")
+    (workspace / artifacts.ROUNDS).write_text("half a file")
     with pytest.raises(InputError, match=r"rounds\.parquet is damaged"):
         sql("FROM rounds", workspace)
 
 
 def test_a_run_that_stopped_early_has_the_views_of_its_stages(workspace):
-    for path in [layout.TEST_PREDICTIONS, *workspace.glob("data/rounds/*/selected.parquet")]:
+    for path in [artifacts.TEST_PREDICTIONS, *workspace.glob("data/rounds/*/selected.parquet")]:
         (workspace / path).unlink()
     ready = views(connect(workspace))
     assert "scored" in ready and not {"pairs", "selected", "predictions"} & ready.keys()

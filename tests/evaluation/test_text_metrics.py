@@ -8,10 +8,10 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.rouge.rouge import Rouge
 
-from radscribe.metrics import meteor
-from radscribe.metrics.evaluation import evaluate
-from radscribe.metrics.overlap import tokenized
-from radscribe.metrics.validation import validation_scores
+from radscribe.evaluation.metrics import meteor
+from radscribe.evaluation.metrics.evaluation import evaluate
+from radscribe.evaluation.metrics.overlap import tokenized
+from radscribe.evaluation.metrics.validation import validation_scores
 
 PHRASES = [
     *("the heart", "is enlarged", "hearts", "are large", "big", "no", "left-sided", "effusion"),
@@ -57,7 +57,7 @@ def test_meteor_equals_pycocoevalcap_with_its_whole_paraphrase_table(monkeypatch
         counted.append(meteor.meteor_counts(*pairs))
         return counted[-1]
 
-    monkeypatch.setattr("radscribe.metrics.scorecard.meteor_counts", spy)
+    monkeypatch.setattr("radscribe.evaluation.metrics.scorecard.meteor_counts", spy)
     drafts, references = corpus(1, size=80)
     ours = evaluate(drafts, references)
     corpus_score, each = theirs.compute_score(coco(references), coco(drafts))

@@ -3,12 +3,12 @@ from copy import deepcopy
 import pytest
 import torch
 
-from radscribe.generators.beam import Search, beam_search
-from radscribe.generators.decoder import Decoder
-from radscribe.generators.hierarchical.words import WordDecoder, WordStepper
-from radscribe.generators.threads import side_by_side
-from radscribe.generators.transformer import decode
-from radscribe.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
+from radscribe.models.generators.beam import Search, beam_search
+from radscribe.models.generators.decoder import Decoder
+from radscribe.models.generators.hierarchical.words import WordDecoder, WordStepper
+from radscribe.models.generators.threads import side_by_side
+from radscribe.models.generators.transformer import decode
+from radscribe.models.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
 
 WORDS, WIDTH, STUDIES = 8, 16, 9
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]

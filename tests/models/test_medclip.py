@@ -4,10 +4,10 @@ import torch
 from pytest import approx
 from torch import tensor
 
-from radscribe.params.profile import ScorerParams
-from radscribe.scorer.medclip import MedClip, medclip_score
-from radscribe.scorer.objective import ScorerObjective, affinity, contrastive_loss
-from radscribe.scorer.training import fit_w
+from radscribe.core.params.profile import ScorerParams
+from radscribe.models.scorer.medclip import MedClip, medclip_score
+from radscribe.models.scorer.objective import ScorerObjective, affinity, contrastive_loss
+from radscribe.models.scorer.training import fit_w
 from tests.workspaces import tiny_params
 
 REPORTS = ["The lungs are clear.", "Small left effusion. No pneumothorax is seen on either side."]

@@ -1,10 +1,10 @@
 import pytest
 
-from radscribe import text
-from radscribe.generators.beam import Search
-from radscribe.generators.hierarchical.assembly import best_reports
-from radscribe.labeler import Labeler
-from radscribe.targets.sentences import SentenceReader
+from radscribe.models.generators.beam import Search
+from radscribe.models.generators.hierarchical.assembly import best_reports
+from radscribe.text import tokenization
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import SentenceReader
 
 TOPICS = [
     {"No pneumothorax or effusion.": -1, "Mild cardiomegaly.": -4},
@@ -17,7 +17,7 @@ def reports(stop, **search):
     read = SentenceReader(Labeler()).target
     topics = [[(read(one)[0], p) for one, p in options.items()] for options in TOPICS]
     return [
-        (" ".join(text.readable(one.tokens) for one in report.sentences), report.log_prob)
+        (" ".join(tokenization.readable(one.tokens) for one in report.sentences), report.log_prob)
         for report in best_reports(topics, stop, Search(2, 30, **search))
     ]
 

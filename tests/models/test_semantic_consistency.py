@@ -7,13 +7,13 @@ import torch
 from pytest import approx
 from torch import tensor
 
-from radscribe.encoder.heads import SelfAttention
-from radscribe.encoder.network import Encoded, finding_losses
-from radscribe.encoder.pretraining import EncoderObjective
-from radscribe.generators.hierarchical import losses
-from radscribe.generators.hierarchical.attention import SemanticAttention, top_labels
-from radscribe.generators.hierarchical.words import WordDecoder
-from radscribe.generators.vocabulary import END, PAD, START, STOP
+from radscribe.models.encoder.heads import SelfAttention
+from radscribe.models.encoder.network import Encoded, finding_losses
+from radscribe.models.encoder.pretraining import EncoderObjective
+from radscribe.models.generators.hierarchical import losses
+from radscribe.models.generators.hierarchical.attention import SemanticAttention, top_labels
+from radscribe.models.generators.hierarchical.words import WordDecoder
+from radscribe.models.generators.vocabulary import END, PAD, START, STOP
 
 REAL = tensor([[True, True], [True, False]])
 

@@ -1,7 +1,7 @@
 import pytest
 
-from radscribe import schemas
-from radscribe.layout import Round
+from radscribe.core import schemas
+from radscribe.core.artifacts import Round
 from radscribe.selftraining.rounds import (
     is_open,
     joint_score,

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
-from radscribe import schemas
-from radscribe.params.profile import SelectionParams
+from radscribe.core import schemas
+from radscribe.core.params.profile import SelectionParams
 from radscribe.selftraining.mixture import Mixture, PseudoPairs, batch_shares
 from radscribe.selftraining.threshold import select_pairs
 

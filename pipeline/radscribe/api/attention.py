@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from radscribe.images import pixels
+from radscribe.data.images import pixels
 
 _SIDE, _CAPTION, _COLUMNS = 384, 44, 4
 _GLOW, _OPACITY = (255, 140, 0), 150

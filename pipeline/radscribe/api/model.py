@@ -11,18 +11,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from radscribe import folders, text
-from radscribe.drafting.drafter import Drafter
-from radscribe.encoder.inputs import on_device
-from radscribe.errors import InputError
-from radscribe.generators.transformer import tokens_of
-from radscribe.images import pixels
-from radscribe.images.attributes import FRONTAL, LATERAL, MAX_AGE, UNKNOWN, parse_sex
-from radscribe.labeler import Labeler
-from radscribe.scorer.medclip import MedClip
-from radscribe.sources import reports
-from radscribe.sources.entry import Entry
-from radscribe.targets.sentences import SentenceReader
+from radscribe.core import manifest
+from radscribe.core.errors import InputError
+from radscribe.data.images import pixels
+from radscribe.data.images.attributes import FRONTAL, LATERAL, MAX_AGE, UNKNOWN, parse_sex
+from radscribe.data.sources import reports
+from radscribe.data.sources.entry import Entry
+from radscribe.models.drafter import Drafter
+from radscribe.models.encoder.inputs import on_device
+from radscribe.models.generators.transformer import tokens_of
+from radscribe.models.scorer.medclip import MedClip
+from radscribe.text import tokenization
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import SentenceReader
 
 File = str | os.PathLike[str]
 _MAX_VIEWS = 2
@@ -51,7 +52,7 @@ class Model:
     """Made by `load_model`."""
 
     def __init__(self, folder: Path) -> None:
-        description = folders.read_description(folder / "model.json")
+        description = manifest.read_description(folder / "model.json")
         if "provenance" not in description:
             raise InputError(
                 f"{folder} holds one round's model without its scorer: use models/best"
@@ -96,7 +97,7 @@ class Model:
         maps = [("", drafted.focus.numpy())]
         if best.sentence_maps is not None:
             grids = best.sentence_maps[:, : drafted.focus.numel()].unflatten(1, drafted.focus.shape)
-            maps = list(zip(text.sentences(best.report), grids.numpy(), strict=False))
+            maps = list(zip(tokenization.sentences(best.report), grids.numpy(), strict=False))
         return Draft(
             str(path),
             best.report,
@@ -113,7 +114,7 @@ class Model:
             raise InputError(entry.fault or f"the report is empty, or lacks its {self._section}")
         # The scorer learned from reports in the form that the generator is taught to write.
         return self._score(
-            self._read(images)[2], text.readable(tokens_of(self._reader.target(report)))
+            self._read(images)[2], tokenization.readable(tokens_of(self._reader.target(report)))
         )
 
     @torch.no_grad()

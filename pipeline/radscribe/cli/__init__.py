@@ -9,8 +9,8 @@ import typer
 
 from radscribe import __version__
 from radscribe.cli import check, draft, evaluate, export, init, label, score, sql
-from radscribe.errors import exit_on_input_error
-from radscribe.progress import warn
+from radscribe.core.errors import exit_on_input_error
+from radscribe.core.progress import warn
 
 # A traceback's local variables could show report text, so Typer's own is off.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from radscribe import layout
-from radscribe.errors import InputError
+from radscribe.core import artifacts
+from radscribe.core.errors import InputError
 
 if TYPE_CHECKING:
-    from radscribe.params.data import DataParams, ImageParams
+    from radscribe.core.params.data import DataParams, ImageParams
 
 _SIZE = 128
 
@@ -29,15 +29,15 @@ def check(
     ] = None,
     output: Annotated[
         Path, typer.Option(help="The folder for the rejects and the contact sheet.")
-    ] = layout.CHECK,
+    ] = artifacts.CHECK,
 ) -> None:
     """Read a data set as a run would, and show its studies, findings and rejects."""
-    from radscribe.sources.catalogue import OPENI_DOWNLOAD
-    from radscribe.sources.download import fetch_openi
-    from radscribe.splits.overview import look
+    from radscribe.data.sources.catalogue import OPENI_DOWNLOAD
+    from radscribe.data.sources.download import fetch_openi
+    from radscribe.data.splits.overview import look
 
     data, images = _params(data_root, settings or [])
-    if data.dataset == "phantom" and not (layout.PHANTOM / "studies.csv").is_file():
+    if data.dataset == "phantom" and not (artifacts.PHANTOM / "studies.csv").is_file():
         raise InputError("the phantoms are not drawn yet: run `dvc repro phantom`, or give a path")
     if data.dataset == "openi" and data.data_root is None:
         fetch_openi(OPENI_DOWNLOAD, data.source)
@@ -50,15 +50,15 @@ def check(
 def _params(data_root: Path | None, settings: list[str]) -> tuple["DataParams", "ImageParams"]:
     from pydantic import ValidationError
 
-    from radscribe.params import load
-    from radscribe.params.data import DataParams, ImageParams
+    from radscribe.core.params import load
+    from radscribe.core.params.data import DataParams, ImageParams
 
     images = ImageParams(size=_SIZE, lateral=False)
     raw: dict[str, Any] = {"dataset": "auto", "pools": [], "report_section": "findings"}
     raw["data_root"] = data_root and str(data_root)
     if data_root is None and Path("params.yaml").is_file():
         params = load()
-        raw, images = params.data.model_dump(), params.sizes.images
+        raw, images = params.data.model_dump(), params.active_profile.images
     elif data_root is None and not settings:
         raise InputError("there is no params.yaml here: give the path of a data set")
     for setting in settings:

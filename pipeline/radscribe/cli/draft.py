@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from radscribe import layout
-from radscribe.errors import InputError
-from radscribe.images.files import find_images, stem
-from radscribe.progress import say
+from radscribe.core import artifacts
+from radscribe.core.errors import InputError
+from radscribe.core.progress import say
+from radscribe.data.images.files import find_images, stem
 
 if TYPE_CHECKING:
     from radscribe import Draft
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def draft(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Files or folders.")],
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = layout.BEST,
+    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = artifacts.BEST,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
     study: Annotated[
         bool,

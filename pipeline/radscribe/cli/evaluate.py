@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from radscribe.errors import InputError
-from radscribe.progress import warn
+from radscribe.core.errors import InputError
+from radscribe.core.progress import warn
 
 
 def evaluate(
@@ -21,10 +21,10 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score any system's reports, beside a constant report and its own reports shuffled."""
-    from radscribe.labeler import Labeler
-    from radscribe.metrics.evaluation import evaluate_alone
-    from radscribe.metrics.pairs import read_pairs
-    from radscribe.metrics.printout import finding_table, metric_table
+    from radscribe.evaluation.metrics.evaluation import evaluate_alone
+    from radscribe.evaluation.metrics.pairs import read_pairs
+    from radscribe.evaluation.metrics.printout import finding_table, metric_table
+    from radscribe.text.labeler import Labeler
 
     if phrases and not phrases.is_dir():
         raise InputError(f"--phrases: {phrases} is not a folder")

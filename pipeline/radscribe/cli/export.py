@@ -12,7 +12,7 @@ def export(
     folder: Annotated[Path, typer.Argument(help="Gets predictions.csv and references.csv.")],
 ) -> None:
     """Write aligned files with integer ids, for RadEval and CXR-Report-Metric."""
-    from radscribe.metrics.export import export_pairs
-    from radscribe.metrics.pairs import read_pairs
+    from radscribe.evaluation.metrics.export import export_pairs
+    from radscribe.evaluation.metrics.pairs import read_pairs
 
     print(*export_pairs(read_pairs(predictions, references), folder), sep="\n")

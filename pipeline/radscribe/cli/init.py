@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from radscribe.progress import say
-from radscribe.workspace import create
+from radscribe.cli.workspace import create
+from radscribe.core.progress import say
 
 
 def init(

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from radscribe.errors import InputError
-from radscribe.progress import say, track, warn
+from radscribe.core.errors import InputError
+from radscribe.core.progress import say, track, warn
 
 
 def label(
@@ -60,9 +60,9 @@ def label(
     ] = None,
 ) -> None:
     """Label reports, with the CheXpert labeler's flags, input and output."""
-    from radscribe.labeler import Labeler, chexpert
-    from radscribe.labeler.sections import only_sections
-    from radscribe.tables import write_csv
+    from radscribe.core.tables import write_csv
+    from radscribe.text.labeler import Labeler, chexpert
+    from radscribe.text.labeler.sections import only_sections
 
     if rule_file:
         raise InputError(
@@ -100,7 +100,7 @@ def label(
 
     write_csv(output_path, [*([id_column] if id_column else []), "Reports", *columns.names], rows)
     if mentions:
-        from radscribe import schemas
+        from radscribe.core import schemas
 
         schemas.write(mentions, ({"study_id": i, **asdict(m)} for i, m in found), schemas.MENTIONS)
     if lacking:
@@ -123,7 +123,7 @@ def _check_outputs(reports_path: Path, output_path: Path, mentions: Path | None)
 
 
 def _section_names(sections: list[str], more: list[str], strict: bool) -> list[str]:
-    from radscribe.labeler.sections import section_name
+    from radscribe.text.labeler.sections import section_name
 
     if more and not sections:
         raise InputError(f"unexpected argument {more[0]!r}")

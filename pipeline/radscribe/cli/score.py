@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from radscribe import layout
-from radscribe.errors import InputError
-from radscribe.progress import say
+from radscribe.core import artifacts
+from radscribe.core.errors import InputError
+from radscribe.core.progress import say
 
 
 def score(
@@ -19,7 +19,7 @@ def score(
         ),
     ],
     report: Annotated[str | None, typer.Option(help="The report of the one image.")] = None,
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = layout.BEST,
+    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = artifacts.BEST,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
 ) -> None:
     """Score how well reports fit their images. A bad row is named and skipped; the status is 1."""
@@ -41,8 +41,8 @@ def score(
 
 def _read_pairs(path: Path) -> list[tuple[str, Path, str]]:
     """Each pair with its place in the table. Image paths are relative to the table."""
-    from radscribe.images.files import is_image
-    from radscribe.tables import read_table
+    from radscribe.core.tables import read_table
+    from radscribe.data.images.files import is_image
 
     if is_image(path):
         raise InputError(f"{path} is an image: give its report with --report")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from radscribe.errors import InputError
+from radscribe.core.errors import InputError
 
 _SHOWN_ROWS = 100
 _UNLIMITED_WIDTH = 10_000
@@ -27,8 +27,8 @@ def sql(
     """Query a run's studies, labels, pseudo-pairs, rounds and predictions with DuckDB."""
     import duckdb
 
-    from radscribe.queries import connect, rows, views
-    from radscribe.tables import write_csv
+    from radscribe.core.tables import write_csv
+    from radscribe.evaluation.queries import connect, rows, views
 
     if as_json and csv:
         raise InputError("give --json or --csv, not both")

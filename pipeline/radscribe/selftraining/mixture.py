@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from radscribe import schemas
-from radscribe.schemas import Row
+from radscribe.core import schemas
+from radscribe.core.schemas import Row
 from radscribe.training.loop import shuffled
 
 _TAUGHT = ["report", "probabilities"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from radscribe import schemas
+from radscribe.core import schemas
 
 
 def read_pool(studies: Path) -> pa.Table:

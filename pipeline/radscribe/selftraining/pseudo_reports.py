@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
-from radscribe import schemas
-from radscribe.compute.device import Runtime
-from radscribe.compute.rows import RowFile
-from radscribe.compute.shards import in_shards
-from radscribe.drafting.batches import Runner
+from radscribe.core import schemas
+from radscribe.core.arrays import RowFile
+from radscribe.models.inference import Runner
+from radscribe.training.device import Runtime
+from radscribe.training.shards import in_shards
 
 if TYPE_CHECKING:
-    from radscribe.scorer.medclip import MedClip
+    from radscribe.models.scorer.medclip import MedClip
 
 _SHARD = 256
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from radscribe import schemas
-from radscribe.layout import Round
-from radscribe.schemas import Row
+from radscribe.core import schemas
+from radscribe.core.artifacts import Round
+from radscribe.core.schemas import Row
 
 _FINDINGS_WEIGHT = 0.5
 

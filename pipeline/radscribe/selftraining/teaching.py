@@ -10,32 +10,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from radscribe import text
-from radscribe.compute.device import Runtime
-from radscribe.drafting.batches import Runner
-from radscribe.drafting.drafter import Drafter, Habits
-from radscribe.embeddings import Embeddings, SentenceEncoder
-from radscribe.encoder.clinical import ClinicalFeatures
-from radscribe.encoder.inputs import Images, Rngs, training_inputs
-from radscribe.encoder.network import Encoder
-from radscribe.generators.beam import Search
-from radscribe.generators.consensus import Usage
-from radscribe.generators.guided import GuidedGenerator
-from radscribe.generators.hierarchical.generator import HierarchicalGenerator
-from radscribe.generators.interface import GeneratorConfig, TeachingAids
-from radscribe.generators.transformer import tokens_of
-from radscribe.generators.vocabulary import Vocabulary, usual_min_count
-from radscribe.labeler import Labeler
-from radscribe.metrics.validation import validation_scores
-from radscribe.params import NoiseParams, Switches
-from radscribe.params.profile import GeneratorName, Profile, Schedule
-from radscribe.schemas import Row
+from radscribe.core.params import NoiseParams, Switches
+from radscribe.core.params.profile import GeneratorName, Profile, Schedule
+from radscribe.core.schemas import Row
+from radscribe.evaluation.metrics.validation import validation_scores
+from radscribe.models.drafter import Drafter, Habits
+from radscribe.models.embeddings import Embeddings, SentenceEncoder
+from radscribe.models.encoder.clinical import ClinicalFeatures
+from radscribe.models.encoder.inputs import Images, Rngs, training_inputs
+from radscribe.models.encoder.network import Encoder
+from radscribe.models.generators.beam import Search
+from radscribe.models.generators.consensus import Usage
+from radscribe.models.generators.guided import GuidedGenerator
+from radscribe.models.generators.hierarchical.generator import HierarchicalGenerator
+from radscribe.models.generators.interface import GeneratorConfig, TeachingAids
+from radscribe.models.generators.transformer import tokens_of
+from radscribe.models.generators.vocabulary import Vocabulary, usual_min_count
+from radscribe.models.inference import Runner
 from radscribe.selftraining.mixture import Mixture, PseudoPairs
 from radscribe.selftraining.rounds import joint_score
-from radscribe.targets.findings import LabelSet
-from radscribe.targets.labels import from_sentences
-from radscribe.targets.recombination import Recombiner
-from radscribe.targets.sentences import SentenceReader
+from radscribe.text import tokenization
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.findings import LabelSet
+from radscribe.text.targets.labels import from_sentences
+from radscribe.text.targets.recombination import Recombiner
+from radscribe.text.targets.sentences import SentenceReader
+from radscribe.training.device import Runtime
 from radscribe.training.loop import Batch, Lessons, fit
 from radscribe.training.noise import set_model_noise
 
@@ -131,7 +131,7 @@ class Teaching:
         set_model_noise(drafter, model.dropout * noise.model, model.stochastic_depth * noise.model)
         if isinstance(drafter.generator, HierarchicalGenerator):
             targets = (self._reader.target(report.as_py()) for report in pseudo.taught["report"])
-            sentences = (text.readable(one.tokens) for target in targets for one in target)
+            sentences = (tokenization.readable(one.tokens) for target in targets for one in target)
             self.embeddings.add(sentences, SentenceEncoder(self.sizes.sentence_encoder))
         pairs = Mixture(self.train, pseudo, schedule.batch_size, ratio, seed)
         return self._fit(drafter, pairs, schedule, noise.input, seed, scratch, "student")

@@ -5,8 +5,8 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from radscribe import schemas
-from radscribe.params.profile import SelectionParams
+from radscribe.core import schemas
+from radscribe.core.params.profile import SelectionParams
 
 _MAX_BOOST = 4
 

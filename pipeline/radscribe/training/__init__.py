@@ -1,1 +1,1 @@
-"""The one training loop, with its checkpoints and its noise."""
+"""Devices and processes, the one training loop, its checkpoints and its noise."""

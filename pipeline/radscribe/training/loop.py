@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from radscribe.compute.device import Runtime
-from radscribe.errors import InputError
-from radscribe.params.profile import Schedule
-from radscribe.progress import say, track
+from radscribe.core.errors import InputError
+from radscribe.core.params.profile import Schedule
+from radscribe.core.progress import say, track
 from radscribe.training import checkpoint
+from radscribe.training.device import Runtime
 
 Batch = dict[str, Tensor]
 Example = TypeVar("Example")

@@ -1,0 +1,67 @@
+"""A new DVC workspace, with its own copy of the stages and the library."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from radscribe import __version__
+from radscribe.core.errors import InputError
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the checkout's files inside the package.
+_TEMPLATE = _PACKAGE / "_template" if (_PACKAGE / "_template").is_dir() else _PACKAGE.parents[1]
+_COPIED = (
+    "dvc.yaml",
+    "params.yaml",
+    "stages",
+    "phrases",
+    ".dvcignore",
+    ".gitignore",
+    ".dvc/config",
+    ".dvc/.gitignore",
+)
+_STAMP = "radscribe-version.txt"
+_IDENTITY = {"user.name": "radscribe", "user.email": "radscribe@localhost"}
+
+
+def create(folder: Path) -> None:
+    if not shutil.which("git"):
+        raise InputError("git is not installed, and DVC needs it")
+    sources = {name: _TEMPLATE / name for name in _COPIED} | {"pipeline/radscribe": _PACKAGE}
+    names = [*sources, _STAMP]
+    if taken := [
+        name for name in names if (folder / name).exists() or (folder / name).is_symlink()
+    ]:
+        raise InputError(f"{folder} already has {', '.join(taken)}; nothing was changed")
+    for name, source in sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(
+                source, folder / name, ignore=shutil.ignore_patterns("__pycache__", "_template")
+            )
+        else:
+            shutil.copyfile(source, folder / name)
+    (folder / _STAMP).write_text(f"{__version__}\n")
+
+    _git(folder, "init", "--quiet")
+    # `dvc exp run` commits too, so a missing identity is set for this repository, not just once.
+    for key, value in _IDENTITY.items():
+        if not _git(folder, "config", "--default", "", key).strip():
+            _git(folder, "config", key, value)
+    _git(folder, "add", "--force", "--", *names)
+    _git(
+        folder,
+        "commit",
+        "--quiet",
+        "-m",
+        f"Start a radscribe {__version__} workspace",
+        "--",
+        *names,
+    )
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")
+    return done.stdout

@@ -1,1 +1,0 @@
-"""Devices, processes and large arrays on disk. Nothing here knows of radiographs."""

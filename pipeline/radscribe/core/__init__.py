@@ -1,0 +1,1 @@
+"""Params, artifact paths, table schemas, errors and progress, which every other package uses."""

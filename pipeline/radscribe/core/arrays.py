@@ -1,0 +1,78 @@
+"""Large `.npy` arrays, such as the image store, read and written a few rows at a time.
+
+Both directions use plain file calls. Pages touched through a memory map would count as resident
+memory, which would then grow with the data set.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+
+class RowFile:
+    def __init__(self, path: Path) -> None:
+        header = np.load(path, mmap_mode="r")
+        self.path, self.shape, self.dtype = path, header.shape, header.dtype
+        self._start = header.offset
+        self._row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def row(self, row: int) -> NDArray[Any]:
+        return self.take([row])[0]
+
+    def take(self, rows: Iterable[int]) -> NDArray[Any]:
+        wanted = list(rows)
+        out = np.empty((len(wanted), *self.shape[1:]), self.dtype)
+        with self.path.open("rb", buffering=0) as file:
+            for into, row in zip(out, wanted, strict=True):
+                file.seek(self._start + int(row) * self._row_bytes)
+                if file.readinto(into.data) != self._row_bytes:
+                    raise IndexError(f"{self.path} has no row {row}")
+        return out
+
+
+@contextmanager
+def row_writer(
+    path: Path, row_shape: tuple[int, ...], dtype: DTypeLike
+) -> Iterator[Callable[[NDArray[Any]], int]]:
+    """Gives a function that appends a row and returns its index. The file appears once whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    descr, count = np.lib.format.dtype_to_descr(np.dtype(dtype)), 0
+    try:
+        with partial.open("wb") as file:
+
+            def write_header() -> None:  # numpy pads it, so a longer count fits in the same place
+                header = {"descr": descr, "fortran_order": False, "shape": (count, *row_shape)}
+                np.lib.format.write_array_header_1_0(file, header)
+
+            def append(row: NDArray[Any]) -> int:
+                nonlocal count
+                file.write(row.astype(dtype, copy=False).tobytes())
+                count += 1
+                return count - 1
+
+            write_header()
+            yield append
+            file.seek(0)
+            write_header()
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def concatenate(parts: list[Path], path: Path) -> None:
+    """Join `.npy` files along their rows, deleting each so that none is on disk twice."""
+    first = np.load(parts[0], mmap_mode="r") if parts else np.empty((0, 1), np.float32)
+    with row_writer(path, first.shape[1:], first.dtype) as append:
+        for part in parts:
+            for row in np.load(part):
+                append(row)
+            part.unlink()

@@ -1,0 +1,85 @@
+"""Where every artifact lies, relative to a workspace. `dvc.yaml` declares the same paths."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+PHRASES = Path("phrases")
+DOWNLOADS = Path("downloads")
+CHECK = Path("reports/check")
+
+SURVEY = Path("data/survey.json")
+CODE = Path("data/code")
+BORROWED = Path("data/borrowed.json")
+PHANTOM = Path("data/phantom")
+
+INGESTED_STUDIES = Path("data/ingest/studies.parquet")
+INGESTED_REPORTS = Path("data/ingest/reports.parquet")
+IMAGES = Path("data/ingest/images.npy")
+POOL_LABELS = Path("data/ingest/pool_labels.parquet")
+INGEST_REJECTS = Path("data/ingest/rejects.parquet")
+
+STUDIES = Path("data/split/studies.parquet")
+TRAIN = Path("data/split/train.parquet")
+VALIDATION = Path("data/split/validation.parquet")
+TEST = Path("data/split/test.parquet")
+HIDDEN = Path("data/split/hidden.parquet")
+REJECTS = Path("data/split/rejects.parquet")
+
+LABELS = Path("data/labels/labels.parquet")
+MENTIONS = Path("data/labels/mentions.parquet")
+EMBEDDINGS = Path("data/embeddings")
+FEATURES = Path("data/features")
+POOL_EMBEDDINGS = Path("data/pool_embeddings.npy")
+ROUNDS = Path("data/rounds.parquet")
+PROVENANCE = Path("data/provenance.json")
+TEST_PREDICTIONS = Path("data/test_predictions.parquet")
+
+ENCODER = Path("models/encoder")
+SCORER = Path("models/scorer")
+BEST = Path("models/best")
+
+ENCODER_AUC = Path("reports/encoder_auc.csv")
+SCORER_METRICS = Path("reports/scorer.json")
+ROUNDS_PLOT = Path("reports/rounds.csv")
+METRICS = Path("reports/metrics.json")
+EVALUATION = Path("reports/evaluation.json")
+FINDINGS_PLOT = Path("reports/findings.csv")
+PREDICTIONS = Path("reports/predictions.csv")
+REFERENCES = Path("reports/references.csv")
+AUDIT = Path("reports/audit.json")
+PAGE = Path("reports/index.html")
+
+
+@dataclass(frozen=True)
+class Round:
+    """The artifacts of one round. Round 0 is the teacher, and has no gate or pseudo-reports."""
+
+    number: int
+
+    @property
+    def folder(self) -> Path:
+        return Path(f"data/rounds/{self.number}")
+
+    @property
+    def gate(self) -> Path:
+        return self.folder / "gate.json"
+
+    @property
+    def generated(self) -> Path:
+        return self.folder / "generated.parquet"
+
+    @property
+    def scored(self) -> Path:
+        return self.folder / "scored.parquet"
+
+    @property
+    def selected(self) -> Path:
+        return self.folder / "selected.parquet"
+
+    @property
+    def validation(self) -> Path:
+        return self.folder / "validation.json"
+
+    @property
+    def model(self) -> Path:
+        return Path(f"models/rounds/{self.number}")

@@ -1,0 +1,51 @@
+"""The versioned JSON file that describes a folder of weights."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from radscribe import __version__
+from radscribe.core.errors import InputError
+
+FORMAT_VERSION = 1
+_DIGEST = "description_sha256"
+
+
+def write_description(path: Path, fields: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stamped = {"format_version": FORMAT_VERSION, "radscribe_version": __version__} | fields
+    path.write_text(json.dumps(stamped | {_DIGEST: _digest(stamped)}, indent=1) + "\n")
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    """The description, once its version and any checksums of the files beside it are checked."""
+    if not path.is_file():
+        raise InputError(f"{path.parent} is not a radscribe model folder: it has no {path.name}")
+    try:
+        fields: dict[str, Any] = json.loads(path.read_bytes())
+        newer = fields["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error!r}") from None
+    if newer:
+        raise InputError(
+            f"{path.parent} has model format {fields['format_version']}, and this radscribe reads "
+            f"up to {FORMAT_VERSION}: upgrade radscribe"
+        )
+    if fields.pop(_DIGEST, None) != _digest(fields):
+        raise InputError(f"{path} is damaged: it has changed since it was saved")
+    for name, expected in fields.get("sha256", {}).items():
+        file = path.parent / name
+        if not file.is_file() or checksum(file) != expected:
+            problem = "has changed since it was saved" if file.is_file() else "is missing"
+            raise InputError(f"{path.parent} is damaged: {name} {problem}. Copy the folder again")
+    return fields
+
+
+def _digest(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

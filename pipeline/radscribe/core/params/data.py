@@ -1,0 +1,104 @@
+"""Params that say which data to read."""
+
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from radscribe.core.params.group import Group
+
+Dataset = Literal[
+    "phantom",
+    "auto",
+    "table",
+    "folder",
+    "openi",
+    "r2gen",
+    "mimic",
+    "chexpert",
+    "nih",
+    "rsna",
+    "covid_radiography",
+    "cohen",
+]
+
+
+class ColumnParams(Group):
+    """The heading of each column in a user's table, where it is not one of the usual ones."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    image: str | None = None
+    accession: str | None = None
+    study_uid: str | None = None
+    report: str | None = None
+    findings: str | None = None
+    impression: str | None = None
+    indication: str | None = None
+    study_id: str | None = None
+    patient_id: str | None = None
+    view: str | None = None
+    split: str | None = None
+    age: str | None = None
+    sex: str | None = None
+
+
+class SourceParams(Group):
+    """How to read `data_root`."""
+
+    columns: ColumnParams = ColumnParams()
+    images_root: str | None = None
+    """The folder of the images or the DICOM tree, where it is not the one that holds the table."""
+    reports_root: str | None = None
+    """MIMIC-CXR's reports, as a folder or the zip file, where they are not beside the images."""
+    max_lost: float = Field(default=0.25, ge=0, le=1)
+    """Stop when faults cost a data set or a pool more than this share of its studies."""
+    accept_licence: bool = False
+    """Download Open-i without asking, as a run with no terminal must."""
+    download_url: str = Field(
+        default="https://openi.nlm.nih.gov/imgs/collections/", pattern=r"^https?://"
+    )
+    """The folder that serves Open-i's two archives."""
+
+
+class ImageParams(Group):
+    size: int = Field(ge=32, le=1024)
+    """Side in pixels of the square to which every image is scaled."""
+    lateral: bool
+    """Give models the lateral view beside the frontal one."""
+
+
+class DataParams(Group):
+    """The top-level params of survey and ingest."""
+
+    dataset: Dataset
+    data_root: str | None
+    pools: list[str]
+    report_section: Literal["findings", "impression", "both"]
+    source: SourceParams = SourceParams()
+
+    @field_validator("pools", mode="before")
+    @classmethod
+    def _one_pool_needs_no_brackets(cls, pools: object) -> object:
+        return [pools] if isinstance(pools, str) else [] if pools is None else pools
+
+    @field_validator("pools")
+    @classmethod
+    def _pools_are_distinct_paths(cls, pools: list[str]) -> list[str]:
+        if not all(pool.strip() for pool in pools):
+            raise ValueError("an entry of pools is blank")
+        if len({pool.rstrip("/") for pool in pools}) < len(pools):
+            raise ValueError("pools names the same path twice")
+        return pools
+
+    @model_validator(mode="after")
+    def _data_root_suits_dataset(self) -> Self:
+        if self.data_root is not None and not self.data_root.strip():
+            raise ValueError("data_root is blank: give a path, or null")
+        if self.dataset == "phantom" and self.data_root:
+            raise ValueError(
+                "data_root is set, but dataset is phantom, which reads no files of yours: "
+                "set dataset=auto as well"
+            )
+        if self.dataset not in ("phantom", "openi") and not self.data_root:
+            raise ValueError(f"dataset is {self.dataset}, so data_root must say where it is")
+        return self

@@ -1,0 +1,143 @@
+"""A profile: the sizes, schedules and rules that suit one kind of machine or one paper."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from radscribe.core.params.data import ImageParams
+from radscribe.core.params.group import Group
+
+GeneratorName = Literal["transformer", "guided", "hierarchical"]
+
+
+class Schedule(Group):
+    """How long and how fast one model trains."""
+
+    epochs: PositiveFloat
+    min_steps: PositiveInt
+    """A few reports still get this many steps."""
+    max_steps: PositiveInt | None
+    """Many reports get no more than this."""
+    batch_size: int = Field(ge=2)
+    learning_rate: PositiveFloat
+    backbone_learning_rate: PositiveFloat
+    """For the pretrained layers; in a teacher or a student, that is the whole encoder."""
+    checks: PositiveInt
+    """How many checkpoints are tried on validation."""
+    recombined: NonNegativeInt = 0
+    """Reports of recombined sentences per real one. The plain Transformer takes none."""
+    beta1: float = Field(default=0.9, ge=0, lt=1)
+    weight_decay: float = Field(default=0.01, ge=0)
+
+    def steps(self, examples: int) -> int:
+        steps = max(self.min_steps, math.ceil(self.epochs * examples / self.batch_size))
+        return min(steps, self.max_steps or steps)
+
+
+class EncoderParams(Group):
+    backbone: str
+    """A timm model name, `hf-hub:ORG/NAME` or `local-dir:FOLDER`."""
+    pretrained: bool
+    stride: PositiveInt
+    """The backbone is used up to the stage whose grid is this much coarser than the image."""
+    frozen_stride: NonNegativeInt
+    """Stages up to this stride keep their pretrained weights."""
+    width: int = Field(gt=0, multiple_of=8)
+    evidence_maps: bool
+    """Score each label per region as well as from the whole image."""
+    training: Schedule
+
+
+class FeatureParams(Group):
+    cut: PositiveInt | None
+    """Stride up to which the encoder's output is cached; null trains from pixels."""
+    labeled_views: PositiveInt
+    """Noised copies cached of each reported image."""
+    pool_views: PositiveInt
+
+
+class ScorerParams(Group):
+    checkpoint: str | None
+    """An open_clip model to start from, as `hf-hub:ORG/NAME` or `local-dir:FOLDER`."""
+    backbone: str
+    """The timm image tower, where there is no checkpoint."""
+    pretrained: bool
+    image_size: int = Field(ge=32, le=1024)
+    tuned_groups: PositiveInt | None
+    """How many of the image tower's last layer groups train; null is all."""
+    text_width: int = Field(gt=0, multiple_of=32)
+    text_layers: PositiveInt
+    w: PositiveFloat | None
+    """REMOTE's w; null fits it on validation."""
+    training: Schedule
+
+
+class ModelParams(Group):
+    width: PositiveInt
+    layers: PositiveInt
+    heads: PositiveInt
+    feedforward: PositiveInt
+    dropout: float = Field(ge=0, lt=1)
+    stochastic_depth: float = Field(ge=0, lt=1)
+    """For students only."""
+    min_word_count: PositiveInt | None
+    """None suits it to the number of training reports."""
+    max_tokens: int = Field(ge=8, le=1024)
+    drop_history: bool
+    """Take wording about earlier studies, and anonymisation gaps, out of the training targets."""
+    findings_first: bool
+    """Put the sentences that name findings first in the training targets."""
+    lstm_step_factor: PositiveInt = 1
+    """The hierarchical generator learns more slowly, and takes this many times the steps."""
+    stop_weight: PositiveFloat = 100
+    """Of the hierarchical generator's stop loss; the default is Zhou et al.'s."""
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+        return self
+
+
+class DecodingParams(Group):
+    length_penalty: float = Field(ge=0)
+    """Beams are ranked by log-probability over length to this power."""
+    min_length_quantile: float = Field(ge=0, le=1)
+    """A Transformer writes at least this quantile of the training reports' lengths; 0 is off."""
+    consensus: bool
+    """The guided generator rewords its drafts, and needs no minimum length."""
+    block_repeats: bool
+    use_clinical: bool
+    """Give validation, pool and test studies their indication, age and sex."""
+    batch_size: PositiveInt
+
+
+class SelectionParams(Group):
+    balance: bool
+    """Weigh kept pairs by image, text and finding; false is REMOTE's plain rule."""
+    max_repeats: PositiveInt
+    """One text counts for at most this many images."""
+
+
+class Profile(Group):
+    generator: GeneratorName
+    images: ImageParams
+    sentence_encoder: str
+    """A transformers model on the Hub or in a folder."""
+    encoder: EncoderParams
+    features: FeatureParams
+    scorer: ScorerParams
+    model: ModelParams
+    decoding: DecodingParams
+    selection: SelectionParams
+    teacher: Schedule
+    student: Schedule
+
+    @model_validator(mode="after")
+    def _cut_lies_in_the_backbone(self) -> Self:
+        if (self.features.cut or 0) > self.encoder.stride:
+            raise ValueError(
+                f"features.cut {self.features.cut} lies past encoder.stride {self.encoder.stride}"
+            )
+        return self

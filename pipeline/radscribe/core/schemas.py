@@ -1,0 +1,133 @@
+"""Every Parquet table's columns, and the format version that each file carries."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from radscribe.core.errors import InputError
+
+FORMAT_VERSION = 1
+_VERSION_KEY = b"radscribe_format"
+
+Row = dict[str, Any]
+
+_TEXT = pa.string()
+_TEXTS = pa.list_(_TEXT)
+
+
+def _schema(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema(columns.items(), metadata={_VERSION_KEY: str(FORMAT_VERSION)})
+
+
+_STUDY = {
+    "study_id": _TEXT,
+    "patient_id": _TEXT,
+    "source": _TEXT,  # the data set or pool that it came from
+    "image_path": _TEXT,  # the file of the first of `image_rows`
+    "image_rows": pa.list_(pa.int32()),  # rows of the image store, a frontal view first
+    "views": _TEXTS,  # per image: frontal, lateral or unknown
+    "age": pa.float32(),
+    "sex": _TEXT,  # F or M
+}
+_REPORT = {"report": _TEXT, "indication": _TEXT}
+
+# publisher_split: train, validation or test; pool for a study of an external pool or outside the
+# publisher's split; null where the publisher made none.
+INGESTED_STUDIES = _schema(**_STUDY, publisher_split=_TEXT)
+REPORTS = _schema(study_id=_TEXT, **_REPORT)
+REJECTS = _schema(source=_TEXT, item=_TEXT, reason=_TEXT)
+
+# split: train (inside the label budget), validation, test or pool. No report text is in it.
+STUDIES = _schema(**_STUDY, split=_TEXT)
+REPORTED_STUDIES = _schema(**_STUDY, split=_TEXT, **_REPORT)
+
+# One row per study and label that is known. status: positive, negative or uncertain.
+LABELS = _schema(study_id=_TEXT, label=_TEXT, status=_TEXT)
+MENTIONS = _schema(
+    study_id=_TEXT,
+    label=_TEXT,
+    start=pa.int32(),
+    end=pa.int32(),
+    text=_TEXT,
+    status=_TEXT,
+    cue=_TEXT,
+    side=_TEXT,
+    zone=_TEXT,
+    severity=_TEXT,
+)
+
+_PAIR = {
+    "round": pa.int32(),
+    "study_id": _TEXT,
+    "image_path": _TEXT,
+    "beam": pa.int32(),  # 0 is the generator's first choice
+    "report": _TEXT,
+    "log_prob": pa.float64(),
+    "findings": _TEXTS,  # the diseases that the report asserts or suspects
+    # The writing model's classifier on this image, in the order of its model.json's labels.
+    "probabilities": pa.list_(pa.float32()),
+}
+_SCORES = {"cosine": pa.float64(), "medclip_score": pa.float64(), "itm_prob": pa.float64()}
+GENERATED = _schema(**_PAIR)
+SCORED = _schema(**_PAIR, **_SCORES)
+# weight: the pair's relative chance of being drawn into a student's batch.
+SELECTED = _schema(**_PAIR, **_SCORES, weight=pa.float64())
+
+# One row per round that trained a model, with its validation figures.
+ROUNDS = _schema(
+    round=pa.int32(),
+    best=pa.bool_(),
+    scored_pairs=pa.int64(),
+    selected_pairs=pa.int64(),
+    score=pa.float64(),
+    bleu_4=pa.float64(),
+    f1_micro=pa.float64(),
+    distinct_reports=pa.int64(),
+    abnormal_share=pa.float64(),
+)
+
+TEST_PREDICTIONS = _schema(
+    model=_TEXT,  # best or teacher
+    study_id=_TEXT,
+    report=_TEXT,
+    medclip_score=pa.float64(),
+    predicted_findings=_TEXTS,  # the diseases that the model's classifier puts over its thresholds
+    probabilities=pa.map_(_TEXT, pa.float32()),  # the classifier's, for every label
+    attention=pa.list_(pa.float32()),  # a square grid over the first image, row by row
+    nearest_study_id=_TEXT,  # the training study whose image is most alike
+)
+
+
+def write(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema) -> None:
+    with writer(path, schema) as out:
+        out.write_table(pa.Table.from_pylist(list(rows), schema))
+
+
+@contextmanager
+def writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
+    """Write a table piece by piece. It appears under its name only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    with pq.ParquetWriter(partial, schema, compression="zstd") as out:
+        yield out
+    partial.replace(path)
+
+
+def open_table(path: Path) -> pq.ParquetFile:
+    file = pq.ParquetFile(path)
+    version = int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, FORMAT_VERSION))
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has table format {version}, and this radscribe reads up to "
+            f"{FORMAT_VERSION}: upgrade radscribe"
+        )
+    return file
+
+
+def read(path: Path, columns: list[str] | None = None) -> list[Row]:
+    rows: list[Row] = open_table(path).read(columns).to_pylist()
+    return rows

@@ -1,0 +1,260 @@
+"""Tables as people and spreadsheets save them: CSV, TSV, Excel, Parquet and JSON Lines."""
+
+import csv
+import gzip
+import io
+import json
+import re
+import unicodedata
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from radscribe.core.errors import InputError
+
+SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson")
+MAX_CELL = 1_000_000
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 30
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports stop Excel from dropping leading zeros
+
+# A row's line in the file, and its cells.
+_Record = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    rows: list[dict[str, str]]
+    lines: list[int]
+
+    def line(self, index: int) -> int:
+        """The line of the file, or row of the sheet, on which `rows[index]` starts."""
+        return self.lines[index]
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in self.columns:
+                raise InputError(
+                    f"{self.path} has no column {name}; its columns are {', '.join(self.columns)}"
+                )
+
+
+def fold(name: str) -> str:
+    """A column's name in lower_snake_case, without accents."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()))
+
+
+def decode(data: bytes, name: object) -> str:
+    """The text of a file in one of the encodings that Excel and Notepad write."""
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
+    ).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{name} is not readable text: save it as UTF-8")
+    return str(text).removeprefix("\ufeff")
+
+
+def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = False) -> Table:
+    """Read every cell as text.
+
+    `expect` names likely header cells. They find the header under title rows and the right sheet
+    of a workbook, and a column that matches one but for case and spacing takes its spelling.
+    """
+    if not path.is_file():
+        raise InputError(f"{path} is {'a folder, not a table' if path.is_dir() else 'missing'}")
+    wanted = {_squash(name): fold(name) for name in expect}
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path}: {suffix} files are not read; save it as .xlsx or CSV")
+    if suffix == ".parquet":
+        records = _parquet(path)
+    elif suffix in (".jsonl", ".ndjson"):
+        records = _json_lines(path)
+    elif suffix in (".xlsx", ".xlsm"):
+        records = _workbook(path, wanted)
+    else:
+        records = _delimited(path, wanted)
+    return _table(path, islice(records, 1 if header_only else None), wanted)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write UTF-8. Text that a spreadsheet would run gets an apostrophe, which reading removes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        out = csv.writer(file)
+        out.writerow(map(_guarded, header))
+        out.writerows(map(_guarded, row) for row in rows)
+
+
+def _guarded(cell: object) -> object:
+    runs = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if runs else cell
+
+
+def _squash(name: str) -> str:
+    return fold(name).replace("_", "")
+
+
+def _text(value: object) -> str:
+    if value is None or value != value:  # NaN is how data frames write a blank
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = str(value).replace("\r\n", "\n").strip()
+    if text.startswith("'") and _FORMULA.match(text, 1):
+        return text[1:].strip()
+    kept = _KEPT_AS_TEXT.fullmatch(text)
+    return kept[1] if kept else text
+
+
+def _table(path: Path, records: Iterable[_Record], wanted: dict[str, str]) -> Table:
+    """`records` starts at the header."""
+    filled = (record for record in records if any(record[1]))
+    first = next(filled, None)
+    if first is None:
+        raise InputError(f"{path} is empty")
+    header = first[1]
+    names: dict[int, str] = {}
+    for place, cell in enumerate(header):
+        name = wanted.get(_squash(cell), fold(cell))
+        if name in names.values() and name in wanted.values():
+            raise InputError(f"{path} has two columns named {name}: rename or remove one")
+        if name:
+            names[place] = f"{name}_{place + 1}" if name in names.values() else name
+    width = max(names, default=0) + 1
+    rows, lines = [], []
+    for line, cells in filled:
+        if any(cells[width:]):
+            raise InputError(
+                f"{path}, line {line}: more cells than the header on line {first[0]} has names. "
+                "Name every column, and put text that holds the separator in double quotes"
+            )
+        if cells != header:  # files joined end to end repeat it
+            cells += [""] * (width - len(cells))
+            rows.append({name: cells[place] for place, name in names.items()})
+            lines.append(line)
+    return Table(path, list(names.values()), rows, lines)
+
+
+def _find_header(head: list[_Record], wanted: dict[str, str]) -> tuple[tuple[int, int], int]:
+    """How like a header the best of these first rows is, and its line."""
+    if not head:
+        return (0, 0), 0
+    widths = [sum(map(bool, cells)) for _, cells in head]
+    hits = [len({_squash(c) for c in cells if len(c) < 100} & wanted.keys()) for _, cells in head]
+    if max(hits):
+        best = max(range(len(head)), key=lambda i: (hits[i], min(widths[i], 2)))
+    else:  # a title fills fewer cells than the rows under it do
+        usual = Counter(reversed(widths)).most_common(1)[0][0]
+        best = next(i for i, width in enumerate(widths) if width >= min(usual, 2))
+    return (hits[best], widths[best]), head[best][0]
+
+
+def _head(records: Iterable[_Record]) -> list[_Record]:
+    head = []
+    with suppress(InputError):  # the wrong separator breaks quoting; the right one is read again
+        for record in islice((r for r in records if any(r[1])), _HEADER_WITHIN):
+            head.append(record)
+    return head
+
+
+def _delimited(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
+    data = path.read_bytes()
+    if path.suffix.lower() == ".gz":
+        try:
+            data = gzip.decompress(data)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{path} cannot be unpacked: {error}") from None
+    text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", decode(data, path))
+    start = text[: 2 * MAX_CELL]
+    found = {s: _find_header(_head(_split(path, start, s)), wanted) for s in _SEPARATORS}
+    separator = max(found, key=lambda s: found[s][0])
+    return (record for record in _split(path, text, separator) if record[0] >= found[separator][1])
+
+
+def _split(path: Path, text: str, separator: str) -> Iterator[_Record]:
+    csv.field_size_limit(MAX_CELL)
+    lines = (match[0] for match in _LINE.finditer(text))  # StringIO would take 4 bytes a letter
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, [_text(cell) for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: {error}. Look for a double quote that is not closed or doubled"
+        ) from None
+
+
+def _workbook(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
+    import openpyxl
+
+    def shown(value: object, number_format: str | None) -> str:
+        if isinstance(value, int | float) and re.fullmatch("0+", number_format or ""):
+            return _text(value).zfill(len(number_format or ""))
+        return _text(value).replace("_x000D_", "")
+
+    sheets: dict[str, list[_Record]] = {}
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                if sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # some exporters state them wrongly
+                    sheets[sheet.title] = [
+                        (line, [shown(cell.value, cell.number_format) for cell in row])
+                        for line, row in enumerate(sheet.iter_rows(), 1)
+                    ]
+    except Exception as error:  # openpyxl lets zip, XML and key errors through
+        raise InputError(f"{path} is not a readable Excel workbook: {error}") from None
+    heads = {title: head for title, rows in sheets.items() if (head := _head(rows))}
+    found = {title: _find_header(head, wanted) for title, head in heads.items()}
+    most = max((score[0] for score, _ in found.values()), default=0)
+    best = [title for title, (score, _) in found.items() if score[0] == most]
+    if most and len(best) > 1:
+        raise InputError(f"{path}: sheets {' and '.join(best)} each hold such a table; keep one")
+    return (row for title in best[:1] for row in sheets[title] if row[0] >= found[title][1])
+
+
+def _parquet(path: Path) -> Iterator[_Record]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(path).read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
+    yield 0, table.column_names
+    for line, row in enumerate(zip(*(c.to_pylist() for c in table.columns), strict=True), 1):
+        yield line, [_text(value) for value in row]
+
+
+def _json_lines(path: Path) -> Iterator[_Record]:
+    entries = {}
+    for line, text in enumerate(io.StringIO(decode(path.read_bytes(), path), newline=None), 1):
+        if text.strip():
+            try:
+                entry = json.loads(text)
+            except (ValueError, RecursionError) as error:
+                raise InputError(f"{path}, line {line} is not JSON: {error}") from None
+            if not isinstance(entry, dict):
+                raise InputError(f"{path}, line {line}: each line must be one JSON object")
+            entries[line] = entry
+    keys = list(dict.fromkeys(key for entry in entries.values() for key in entry))
+    yield 0, keys
+    for line, entry in entries.items():
+        yield line, [_text(entry.get(key)) for key in keys]

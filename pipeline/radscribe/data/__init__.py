@@ -1,0 +1,1 @@
+"""From a data set's files to one table of studies, an image store and the splits."""

@@ -1,0 +1,34 @@
+"""Refuse a run early when the disk cannot hold it."""
+
+import shutil
+from pathlib import Path
+
+from radscribe.core.errors import InputError
+from radscribe.core.params import Params
+
+_MODEL_BYTES = 200e6
+_PAIR_BYTES = 300
+
+
+def needed_bytes(n_images: int, params: Params) -> int:
+    """An estimate from above for the image store, the feature cache, the pairs and the models."""
+    size, features = params.active_profile.images.size, params.active_profile.features
+    per_image = float(size**2 + _PAIR_BYTES * params.beam_size * params.max_rounds)
+    if features.cut:
+        # Channels per unit of stride: 16 in the small ResNets, at most 112 in DenseNet-201.
+        small = params.active_profile.encoder.backbone.startswith(("resnet18", "resnet34"))
+        channels = features.cut * (16 if small else 112)
+        share = params.labeled_fraction
+        views = 1 + share * features.labeled_views + (1 - share) * features.pool_views
+        per_image += views * 2 * channels * (size / features.cut) ** 2
+    return int(n_images * per_image + _MODEL_BYTES * (params.max_rounds + 4))
+
+
+def require_space(n_images: int, params: Params) -> None:
+    needed, free = needed_bytes(n_images, params), shutil.disk_usage(Path.cwd()).free
+    if needed > free:
+        raise InputError(
+            f"a run on {n_images:,} images needs about {needed / 1e9:.1f} GB, and {Path.cwd()} has "
+            f"{free / 1e9:.1f} GB free. Make room, or train without a feature cache: "
+            f"-S profiles.{params.profile}.features.cut=null"
+        )

@@ -1,0 +1,143 @@
+"""DICOM headers and pixels."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from numpy.typing import NDArray
+from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, get_decoder
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, JPEGExtended12Bit
+
+from radscribe.data.images import attributes
+from radscribe.data.images.limits import UnusableImage, check_size
+
+# Scanners fill in the body part loosely, so only a part that is clearly another one is refused.
+_OTHER_PARTS = re.compile(
+    "SKULL|HEAD|CSPINE|LSPINE|PELVIS|HIP|FEMUR|KNEE|LEG|ANKLE|FOOT|ELBOW|WRIST|HAND|EXTREMITY"
+)
+_NAME_TAGS = (
+    "PatientName",
+    "ReferringPhysicianName",
+    "PerformingPhysicianName",
+    "NameOfPhysiciansReadingStudy",
+)
+# pydicom would try GDCM first. Only lossless JPEG needs it.
+_DECODERS = ("pyjpegls", "pylibjpeg", "pillow", "pydicom", "gdcm")
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """`accession`, `study_uid` and `names` serve to join and to scrub, and are never written."""
+
+    accession: str
+    study_uid: str
+    patient: str
+    """A pseudonym, or blank."""
+    names: str
+    view: str
+    age: float | None
+    sex: str | None
+    not_a_chest_film: str
+    """Why not, or blank."""
+
+
+def read_header(path: Path) -> Header:
+    try:
+        return _header(_open(path))
+    except Exception:  # pydicom raises a dozen kinds, and their text can quote the header
+        raise UnusableImage(path, "corrupt: the DICOM header cannot be read") from None
+
+
+def read(path: Path) -> tuple[NDArray[np.generic], Header]:
+    """Grey values after the modality and VOI transforms, with bone bright."""
+    try:
+        dataset = _open(path)
+        header = _header(dataset)
+        if header.not_a_chest_film:
+            raise UnusableImage(path, header.not_a_chest_film)
+        check_size(path, dataset.Columns, dataset.Rows)
+        return _grey(dataset, _stored_values(path, dataset)), header
+    except UnusableImage:
+        raise
+    except Exception:
+        raise UnusableImage(path, "corrupt: the DICOM file cannot be decoded") from None
+
+
+def _open(path: Path) -> pydicom.Dataset:
+    # Its warnings about malformed values would print identifiers.
+    pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+    return pydicom.dcmread(path, force=True, defer_size=4096)
+
+
+def _header(dataset: pydicom.Dataset) -> Header:
+    def text(keyword: str) -> str:
+        return str(dataset.get(keyword) or "").strip()
+
+    coded = [str(code.get("CodeMeaning", "")) for code in dataset.get("ViewCodeSequence") or []]
+    views = map(attributes.parse_view, [text("ViewPosition"), *coded, text("SeriesDescription")])
+    age = attributes.parse_age(text("PatientAge"))
+    problem = ""
+    if not attributes.is_radiography(text("Modality")):
+        problem = f"not a radiograph: modality {text('Modality')[:16]}"
+    elif int(text("NumberOfFrames") or 1) > 1:
+        problem = "not a radiograph: several frames"
+    elif _OTHER_PARTS.fullmatch(text("BodyPartExamined").upper()):
+        problem = f"not a chest: body part {text('BodyPartExamined').upper()}"
+    return Header(
+        accession=text("AccessionNumber"),
+        study_uid=text("StudyInstanceUID"),
+        patient=text("PatientID") and attributes.pseudonym(text("PatientID")),
+        names=" ".join(map(text, _NAME_TAGS)),
+        view=next((view for view in views if view != attributes.UNKNOWN), attributes.UNKNOWN),
+        age=_years(text("PatientBirthDate"), text("StudyDate")) if age is None else age,
+        sex=attributes.parse_sex(text("PatientSex")),
+        not_a_chest_film=problem,
+    )
+
+
+def _years(born: str, seen: str) -> float | None:
+    try:
+        days = (date.fromisoformat(seen) - date.fromisoformat(born)).days
+    except ValueError:
+        return None
+    return attributes.parse_age(str(int(days // 365.25)))
+
+
+def _stored_values(path: Path, dataset: pydicom.Dataset) -> NDArray[np.generic]:
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = (
+            ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+        )
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax.is_compressed:
+        installed = get_decoder(syntax).available_plugins
+        deep_jpeg = syntax == JPEGExtended12Bit and dataset.BitsStored > 8
+        usable = [
+            name for name in (("pylibjpeg",) if deep_jpeg else _DECODERS) if name in installed
+        ]
+        if not usable:
+            raise UnusableImage(
+                path, f"no decoder for {syntax.name}: pip install pylibjpeg-libjpeg (GPL)"
+            )
+        dataset.pixel_array_options(decoding_plugin=usable[0])
+    return dataset.pixel_array
+
+
+def _grey(dataset: pydicom.Dataset, stored: NDArray[np.generic]) -> NDArray[np.generic]:
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        stored = apply_color_lut(stored, dataset)
+    if stored.ndim == 3:
+        return np.asarray(stored[..., :3] @ _LUMA)
+    values = apply_modality_lut(stored, dataset)
+    if dataset.get("VOILUTSequence"):
+        values = apply_voi_lut(np.rint(values).astype(np.int64), dataset)
+    elif dataset.get("WindowCenter") is not None and np.min(dataset.get("WindowWidth") or 0) > 1:
+        values = apply_voi_lut(values, dataset)
+    if dataset.PhotometricInterpretation == "MONOCHROME1":
+        return -values.astype(np.float64)
+    return values

@@ -1,0 +1,69 @@
+"""Which files are images. Nothing here decodes one."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from radscribe.core.errors import InputError
+
+SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".dcm", ".dicom", ".ima"}
+)
+_NEVER_IMAGES = frozenset({".txt", ".xml", ".csv", ".json", ".gz", ".tgz", ".zip", ".xlsx"})
+_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+# Old equipment writes no preamble, and starts with an early tag of group 2 or 8.
+_BARE_DICOM = (b"\x02\0\0\0", b"\x02\0\x01\0", b"\x08\0\0\0", b"\x08\0\x05\0", b"\x08\0\x08\0")
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every visible file under `folder`, in a fixed order, through links but never in a circle."""
+    visited = set()
+
+    def stop(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be listed: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=stop, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
+        base = Path(parent)
+        yield from (base / name for name in sorted(names) if not name.startswith((".", "~$")))
+
+
+def is_dicom(path: Path) -> bool:
+    start = _start(path)
+    return start[128:] == b"DICM" or start.startswith(_BARE_DICOM)
+
+
+def is_image(path: Path) -> bool:
+    """By suffix, or by content for the files of a DICOM tree, which often have none."""
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES:
+        return True
+    if suffix in _NEVER_IMAGES or path.name.upper() == "DICOMDIR":
+        return False
+    return is_dicom(path) or _start(path).startswith(_SIGNATURES)
+
+
+def find_images(folder: Path) -> list[Path]:
+    return [path for path in walk(folder) if is_image(path)]
+
+
+def stem(name: str) -> str:
+    """A name without its image suffixes. A UID's dots stay, and `a.dcm.png` gives `a`."""
+    while (dot := name.rfind(".")) > 0 and name[dot:].lower() in SUFFIXES:
+        name = name[:dot]
+    return name
+
+
+def _start(path: Path) -> bytes:
+    try:
+        if not path.is_file():  # opening a pipe would wait for ever
+            return b""
+        with path.open("rb") as file:
+            return file.read(132)
+    except OSError:
+        return b""

@@ -1,0 +1,25 @@
+"""What makes a file unusable as a radiograph."""
+
+from pathlib import Path
+
+from radscribe.core.errors import InputError
+
+MAX_PIXELS = 50_000_000
+MIN_SIDE = 32
+TOO_LARGE = f"too large: over {MAX_PIXELS // 1_000_000} million pixels"
+
+
+class UnusableImage(InputError):
+    """`reason` leaves out the file's name, so that rejects can be counted by it."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"{path}: {reason}")
+        self.reason = reason
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    """Called with the header's figures, before any memory is spent on pixels."""
+    if width * height > MAX_PIXELS:
+        raise UnusableImage(path, TOO_LARGE)
+    if min(width, height) < MIN_SIDE:
+        raise UnusableImage(path, f"too small: under {MIN_SIDE} pixels a side")

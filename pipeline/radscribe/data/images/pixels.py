@@ -1,0 +1,104 @@
+"""The one path from a file to pixels, for training and for drafting alike."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
+
+from radscribe.data.images.attributes import UNKNOWN
+from radscribe.data.images.files import find_images, is_dicom
+from radscribe.data.images.limits import TOO_LARGE, UnusableImage, check_size
+
+__all__ = ["Radiograph", "find_images", "load"]
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "JPEG2000")
+_MASK_LEVELS = 8
+_MASK_EXTREMES = 0.95
+
+Pixels = NDArray[np.uint8]
+"""[size, size], grey, with bone bright."""
+
+
+@dataclass(frozen=True)
+class Radiograph:
+    pixels: NDArray[np.uint8]
+    """[size, size], with bone bright."""
+    view: str = UNKNOWN
+    age: float | None = None
+    sex: str | None = None
+    patient: str = ""
+    """A pseudonym of the DICOM patient id."""
+
+
+def load(path: Path, size: int) -> Radiograph:
+    """Content decides the format, never the suffix."""
+    if not path.is_file():
+        raise UnusableImage(path, "missing: no such image file")
+    if not is_dicom(path):
+        return Radiograph(_scaled(path, _read_picture(path), size))
+    from radscribe.data.images import dicom  # slow to import, and most data sets hold none
+
+    values, header = dicom.read(path)
+    pixels = _scaled(path, values, size)
+    return Radiograph(pixels, header.view, header.age, header.sex, header.patient)
+
+
+def _read_picture(path: Path) -> NDArray[np.generic]:
+    try:
+        # Given a name, Pillow maps an uncompressed TIFF, and then garbles one that is turned.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
+            check_size(path, *image.size)
+            white_is_zero = False
+            if isinstance(image, TiffImageFile):
+                if image.is_animated:
+                    raise UnusableImage(path, "not a radiograph: several frames")
+                white_is_zero = image.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode.startswith(("I", "F")):  # Pillow inverts only shallower images itself
+                return -np.asarray(image, np.float64) if white_is_zero else np.asarray(image)
+            if image.has_transparency_data:
+                black = Image.new("RGBA", image.size, "black")
+                return np.asarray(Image.alpha_composite(black, image.convert("RGBA")).convert("L"))
+            return np.asarray(image.convert("L"))
+    except UnusableImage:
+        raise
+    except Image.DecompressionBombError:
+        raise UnusableImage(path, TOO_LARGE) from None
+    except PermissionError:
+        raise UnusableImage(path, "unreadable: permission denied") from None
+    except UnidentifiedImageError:
+        raise UnusableImage(path, "corrupt: not a PNG, JPEG, TIFF or DICOM image") from None
+    except Exception:  # Pillow's decoders raise OSError, SyntaxError, ValueError and more
+        raise UnusableImage(path, "corrupt: the image is cut short or damaged") from None
+
+
+def _scaled(path: Path, values: NDArray[np.generic], size: int) -> NDArray[np.uint8]:
+    # Stretching before the resize makes every bit depth the same bytes from here on.
+    image = Image.fromarray(_stretched(path, values))
+    counts = np.array(image.histogram())
+    extremes = (counts[:16].sum() + counts[-16:].sum()) / counts.sum()
+    two_tones = extremes > _MASK_EXTREMES and counts[-16:].sum() > 0.01 * counts.sum()
+    if np.count_nonzero(counts) <= _MASK_LEVELS or two_tones:
+        raise UnusableImage(path, "not a radiograph: a mask or drawing, with almost no greys")
+    small = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3)
+    return _stretched(path, np.asarray(small))
+
+
+def _stretched(path: Path, values: NDArray[np.generic]) -> NDArray[np.uint8]:
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite(high - low):
+        raise UnusableImage(path, "corrupt: some pixels are not numbers")
+    if low == high:
+        raise UnusableImage(path, "blank: every pixel is the same")
+
+    def stretch(levels: NDArray[np.generic]) -> NDArray[np.uint8]:
+        # A hair over one half, so that a tie rounds the same way whatever its rounding error.
+        scaled = (levels.astype(np.float64) - low) * (255 / (high - low)) + 0.500001
+        return scaled.clip(0, 255).astype(np.uint8)
+
+    if values.dtype.kind == "u" and values.dtype.itemsize <= 2:
+        return stretch(np.arange(int(high) + 1))[values.view(values.dtype.str)]
+    return stretch(values)

@@ -1,0 +1,52 @@
+"""Reading tar archives without trusting what they say about names, links or sizes."""
+
+import hashlib
+import shutil
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Collection, Iterator
+from pathlib import Path, PureWindowsPath
+
+from radscribe.core import artifacts
+from radscribe.core.errors import InputError
+from radscribe.core.progress import track
+from radscribe.data.images.files import SUFFIXES
+
+MAX_MEMBER_BYTES = 200_000_000
+
+
+def members(archive: Path, suffixes: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """The bare name and the content of each regular file that has one of `suffixes`."""
+    try:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                name = PureWindowsPath(member.name)  # splits at either kind of slash
+                wanted = name.suffix.lower() in suffixes and not name.name.startswith(".")
+                if not (member.isreg() and wanted):
+                    continue
+                if member.size > MAX_MEMBER_BYTES:
+                    raise InputError(f"{archive}: {name.name} is over {MAX_MEMBER_BYTES:,} bytes")
+                if file := tar.extractfile(member):
+                    yield name.name, file.read()
+    except (tarfile.TarError, EOFError, zlib.error, OSError):
+        raise InputError(f"{archive} is cut short or is not an archive: fetch it again") from None
+
+
+def unpack_images(archive: Path) -> Path:
+    """A flat folder of the archive's images, made once, and in the workspace because the
+    archive's own folder may be read-only."""
+    stat = archive.stat()
+    with archive.open("rb") as file:
+        digest = hashlib.sha256(file.read(1 << 20) + str(stat.st_size).encode()).hexdigest()
+    folder = artifacts.DOWNLOADS / "unpacked" / digest[:12]
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        partial = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".partial"))
+        try:
+            for name, data in track(members(archive, SUFFIXES), f"Unpacking {archive.name}"):
+                (partial / name).write_bytes(data)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return folder

@@ -1,0 +1,175 @@
+"""Which layout lies at a path, and which reader it needs."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from radscribe.core import artifacts, tables
+from radscribe.core.errors import InputError
+from radscribe.core.params.data import DataParams, SourceParams
+from radscribe.core.progress import warn
+from radscribe.data.images.files import is_image
+from radscribe.data.sources import (
+    chexpert,
+    cohen,
+    columns,
+    covid_radiography,
+    folder,
+    mimic,
+    nih,
+    openi,
+    r2gen,
+    rsna,
+    table,
+)
+from radscribe.data.sources.entry import Entry, Source
+
+READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
+    "table": table.read,
+    "folder": folder.read,
+    "openi": openi.read,
+    "r2gen": r2gen.read,
+    "mimic": mimic.read,
+    "chexpert": chexpert.read,
+    "nih": nih.read,
+    "rsna": rsna.read,
+    "covid_radiography": covid_radiography.read,
+    "cohen": cohen.read,
+}
+OPENI_DOWNLOAD = artifacts.DOWNLOADS / "openi"
+
+# Files that give a folder away. The first match wins: Open-i may come with R2Gen's split.
+_MARKERS = {
+    "openi": ("NLMCXR_*", "ecgen-radiology", "indiana_reports.csv"),
+    "r2gen": ("annotation.json",),
+    "mimic": ("mimic-cxr-*.csv*", "files/p[0-9][0-9]/p[0-9]*"),
+    "rsna": ("stage_2_*_images",),
+}
+# Columns that give a table away.
+_SIGNATURES = (
+    ("chexpert", {"path_to_image", "deid_patient_id"}),
+    ("chexpert", {"path", "frontal_lateral", "no_finding"}),
+    ("nih", {"image_index", "finding_labels"}),
+    ("cohen", {"patientid", "filename", "finding", "modality", "offset"}),
+)
+_LISTED = ("table", "chexpert", "nih", "cohen")
+
+
+def find_sources(data: DataParams) -> list[Source]:
+    """The data set, then the pools, each under a name of its own."""
+    if data.dataset == "phantom":
+        index = artifacts.PHANTOM / "studies.csv"
+        sources = [Source("phantom", "table", index.parent, index, SourceParams())]
+    else:
+        for name in ("images_root", "reports_root"):
+            if given := getattr(data.source, name):
+                _existing(given, f"source.{name}")
+        path = _existing(data.data_root or str(OPENI_DOWNLOAD), "data_root")
+        kind, root, listed = _recognise(path, data.dataset, data.source)
+        sources = [Source(kind, kind, root, listed, data.source)]
+    for_pools = data.source.model_copy(update={"images_root": None, "reports_root": None})
+    for pool in data.pools:
+        path = _existing(pool, "an entry of pools")
+        kind, root, listed = _recognise(path, "auto", for_pools)
+        name = Path(os.path.abspath(path)).name.partition(".")[0] or "pool"  # noqa: PTH100
+        while name in (source.name for source in sources):
+            name += f"-{len(sources)}"
+        sources.append(Source(name, kind, root, listed, for_pools, is_pool=True))
+    return sources
+
+
+def _existing(text: str, param: str) -> Path:
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
+    if not path.exists():
+        hint = "" if path.is_absolute() else f" in {Path.cwd()}; an absolute path is safest"
+        raise InputError(f"{param} is {text}, which does not exist{hint}")
+    return path
+
+
+def _recognise(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
+    """The layout, its folder, and the file that lists it."""
+    if path.is_file():
+        kind = _layout_of_file(path, params) if asked == "auto" else asked
+        if kind == "folder" and not is_image(path):
+            raise InputError(f"{path} is neither a folder nor an image")
+        return kind, path.parent, path
+    if asked not in ("auto", *_LISTED):
+        return asked, _unwrapped(path) if asked != "folder" else path, None
+    root = _unwrapped(path)
+    if asked == "auto":
+        for kind, patterns in _MARKERS.items():
+            if any(any(root.glob(pattern)) for pattern in patterns):
+                return kind, root, None
+    masked = any((masks.parent / "images").is_dir() for masks in root.glob("*/masks"))
+    if masked and asked == "auto" and any(root.glob("*.metadata.xlsx")):
+        return "covid_radiography", root, None
+    found = _listing_table(root, asked, params)
+    if found:
+        return found[0], root, found[1]
+    if asked not in ("auto", "table"):
+        raise InputError(f"dataset is {asked}, but {path} does not hold that data set's table")
+    if masked and asked == "auto" and not any(root.glob("*/images/*.txt")):
+        return "covid_radiography", root, None
+    return "folder", path, None
+
+
+def _unwrapped(path: Path) -> Path:
+    """Unpacking an archive often leaves the data set alone inside another folder."""
+    inside = [child for child in path.iterdir() if not child.name.startswith((".", "__MACOSX"))]
+    if len(inside) != 1 or not inside[0].is_dir():
+        return path
+    is_marker = inside[0].name in ("files", "ecgen-radiology") or inside[0].match("stage_2_*")
+    return path if is_marker or (inside[0] / "masks").is_dir() else inside[0]
+
+
+def _layout_of_file(path: Path, params: SourceParams) -> str:
+    for kind, patterns in _MARKERS.items():
+        if any(map(path.match, patterns)):
+            return kind
+    if path.suffix.lower() == ".json":
+        return "r2gen"
+    if path.suffix.lower() in (".zip", ".tgz", ".tar") or path.name.endswith(".tar.gz"):
+        raise InputError(f"{path} is an archive: unpack it, and give the folder")
+    return "folder" if is_image(path) else _layout_of_table(path, params) or "table"
+
+
+def _layout_of_table(path: Path, params: SourceParams) -> str | None:
+    known = [name for _, names in _SIGNATURES for name in names]
+    header = tables.read_table(path, [*known, *columns.headings(params.columns)], header_only=True)
+    letters = {name.replace("_", "") for name in header.columns}
+    for kind, names in _SIGNATURES:
+        if {name.replace("_", "") for name in names} <= letters:
+            return kind
+    roles = columns.find_roles(header, params.columns, strict=False)
+    return "table" if roles.keys() & columns.KEYS else None
+
+
+def _listing_table(root: Path, asked: str, params: SourceParams) -> tuple[str, Path] | None:
+    """The one table at the top of a folder that lists its images."""
+    paths = sorted(
+        path
+        for path in root.iterdir()
+        if path.name.lower().endswith((*tables.SUFFIXES, ".xls", ".ods"))
+        and not path.name.startswith((".", "~$"))
+    )
+    kinds = {path: _layout_of_table(path, params) for path in paths}
+    published = [(kind, path) for path, kind in kinds.items() if kind and kind != "table"]
+    published = [found for found in published if asked in ("auto", found[0])]
+    if published:  # CheXpert Plus before CheXpert's train.csv, and that before its valid.csv
+        return min(published, key=lambda f: ("plus" not in f[1].name, "train" not in f[1].name))
+    if asked not in ("auto", "table"):
+        return None
+    own = [path for path, kind in kinds.items() if kind]
+    if len(own) > 1:
+        raise InputError(
+            f"{root} holds several tables of images ({', '.join(path.name for path in own)}): "
+            "give the path of one, or join them into one with a split column"
+        )
+    if own or (paths and asked == "table"):
+        return "table", (own or paths)[0]
+    if paths:
+        warn(
+            f"{paths[0]} is not read, since it has no column of image paths, accession numbers or "
+            "study UIDs; name that column with source.columns.image"
+        )
+    return None

@@ -1,0 +1,34 @@
+"""The COVID-19 image data collection (Cohen et al. 2020; a Creative Commons licence per row).
+
+Its notes are case histories, not reports, and are not read.
+"""
+
+from collections.abc import Iterator
+
+from radscribe.core.tables import read_table
+from radscribe.data.images.attributes import is_radiography, parse_age, parse_sex, parse_view
+from radscribe.data.sources.entry import Entry, Source
+from radscribe.data.sources.finder import Finder
+
+
+def read(source: Source) -> Iterator[Entry]:
+    assert source.index
+    needed = ("patientid", "filename", "modality", "view")
+    table = read_table(source.index, (*needed, "age", "sex"))
+    table.require(*needed)
+    images = source.images_root / "images"
+    finder = Finder(images if images.is_dir() else source.images_root)
+    for index, row in enumerate(table.rows):
+        entry = Entry(
+            f"{table.path.name}, line {table.line(index)}: {row['filename']}",
+            row["filename"],
+            patient_id=row["patientid"] and f"cohen-{row['patientid']}",
+            view=parse_view(row["view"]),
+            age=parse_age(row.get("age", "")),
+            sex=parse_sex(row.get("sex", "")),
+        )
+        if is_radiography(row["modality"]):
+            finder.place(entry, row["filename"])
+        else:
+            entry.excluded = f"not a radiograph: modality {row['modality'][:16]}"
+        yield entry

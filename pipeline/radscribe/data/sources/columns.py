@@ -1,0 +1,66 @@
+"""Which column of a user's table holds what."""
+
+from radscribe.core.errors import InputError
+from radscribe.core.params.data import ColumnParams
+from radscribe.core.tables import Table, fold
+
+# A role's own name comes first, and wins over the others.
+_HEADINGS = {
+    "image": "image_path image_file image_name img img_path path file filename file_path "
+    "dicom_path images",
+    "accession": "accession_number accession_no accession_num acc_no",
+    "study_uid": "study_instance_uid",
+    "report": "report_text reports text radiology_report report_body report_file report_path",
+    "findings": "findings_text section_findings",
+    "impression": "impressions conclusion section_impression",
+    "indication": "indications history clinical_history reason_for_exam",
+    "study_id": "study exam_id",
+    "patient_id": "patient subject_id subject mrn",
+    "view": "view_position projection frontal_lateral",
+    "split": "subset partition set",
+    "age": "patient_age",
+    "sex": "gender patient_sex patient_gender",
+    "modality": "",
+}
+_NAMES = "name patient_name first_name last_name surname radiologist referring_physician physician"
+NAME_COLUMNS = tuple(_NAMES.split())
+KEYS = ("image", "accession", "study_uid")
+TEXTS = ("report", "findings", "impression")
+
+
+def headings(given: ColumnParams) -> list[str]:
+    usual = [name for role, others in _HEADINGS.items() for name in (role, *others.split())]
+    return [*given.model_dump(exclude_none=True).values(), *usual, *NAME_COLUMNS]
+
+
+def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, str]:
+    """Role to column. Unless `strict`, a mapped heading that this table lacks is passed over."""
+    roles = {}
+    by_letters = {column.replace("_", ""): column for column in table.columns}
+    for role, heading in given.model_dump(exclude_none=True).items():
+        if column := by_letters.get(fold(heading).replace("_", "")):
+            roles[role] = column
+        elif strict:
+            raise InputError(
+                f"source.columns.{role} is {heading!r}, but the columns of {table.path} are "
+                + ", ".join(table.columns)
+            )
+    free = [column for column in table.columns if column not in roles.values()]
+    for role, others in _HEADINGS.items():
+        found = [role] if role in free else [name for name in others.split() if name in free]
+        if role in roles or not found:
+            continue
+        if len(found) > 1:
+            raise InputError(
+                f"{table.path}: {' and '.join(found)} could each be the {role} column; "
+                f"say which with source.columns.{role}"
+            )
+        roles[role] = found[0]
+    return roles
+
+
+def lacks(table: Table, what: str, role: str) -> InputError:
+    return InputError(
+        f"{table.path} has no column of {what}; its columns are {', '.join(table.columns)}. "
+        f"Head one `{role}`, or name it with source.columns.{role}"
+    )

@@ -1,0 +1,62 @@
+"""What a reader is given, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from radscribe.core.params.data import SourceParams
+from radscribe.data.images.attributes import UNKNOWN
+
+TRAIN, VALIDATION, TEST, POOL = "train", "validation", "test", "pool"
+MAX_REPORT = 20_000
+
+_SPLITS = {
+    TRAIN: ("train", "training"),
+    VALIDATION: ("validation", "validate", "valid", "val", "dev"),
+    TEST: ("test", "testing"),
+    POOL: ("pool", "unlabeled", "unlabelled", ""),
+}
+SPLIT_NAMES = {spelling: split for split, spellings in _SPLITS.items() for spelling in spellings}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data set or a pool, found and recognised."""
+
+    name: str
+    layout: str
+    root: Path
+    """Its folder."""
+    index: Path | None
+    """The table or JSON file that lists it, if one was named or recognised."""
+    params: SourceParams
+    is_pool: bool = False
+
+    @property
+    def images_root(self) -> Path:
+        given = self.params.images_root
+        return Path(given).expanduser() if given else self.root
+
+
+@dataclass(slots=True)
+class Entry:
+    """One row of a source. It ends either as an image in the store or as a reject."""
+
+    item: str
+    """Where the user will find it."""
+    study_id: str
+    path: Path | None = None
+    patient_id: str = ""
+    view: str = UNKNOWN
+    split: str | None = None
+    findings: str = ""
+    impression: str = ""
+    indication: str = ""
+    age: float | None = None
+    sex: str | None = None
+    labels: Mapping[str, str] | None = None
+    """The publisher's own, under our names."""
+    fault: str = ""
+    """Why it cannot be used. Faults count towards `source.max_lost`."""
+    excluded: str = ""
+    """Why it is left out although nothing is wrong with the copy, such as a CT row."""

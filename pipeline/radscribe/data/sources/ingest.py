@@ -1,0 +1,248 @@
+"""Every source into one table of studies and one store of decoded images."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from radscribe.core import artifacts, schemas
+from radscribe.core.arrays import row_writer
+from radscribe.core.errors import InputError
+from radscribe.core.params.data import DataParams, ImageParams
+from radscribe.core.progress import say, track, warn
+from radscribe.data.images.attributes import FRONTAL, LATERAL
+from radscribe.data.images.pixels import Pixels
+from radscribe.data.sources import catalogue, reports, studies
+from radscribe.data.sources.entry import POOL, Entry, Source
+from radscribe.data.sources.studies import Study
+
+T = TypeVar("T")
+
+_BATCH = 2048
+_TABLES = {
+    artifacts.INGESTED_STUDIES: schemas.INGESTED_STUDIES,
+    artifacts.INGESTED_REPORTS: schemas.REPORTS,
+    artifacts.POOL_LABELS: schemas.LABELS,
+    artifacts.INGEST_REJECTS: schemas.REJECTS,
+}
+
+
+@dataclass
+class Tally:
+    """What became of one source. Each of its `rows` is one of `images` or a reject."""
+
+    source: Source
+    rows: int = 0
+    images: int = 0
+    studies: int = 0
+    reported: int = 0
+    without_patient: int = 0
+    lost: int = 0
+    faults: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+
+    def note_faults(self, study: Study) -> None:
+        self.lost += 1
+        for entry in study.entries:
+            if entry.fault and not entry.excluded:
+                self.faults[entry.fault] += 1
+                self.examples.setdefault(entry.fault, entry.item)
+
+    def problem(self) -> str:
+        """Why a run should not go on with this source, or blank."""
+        total, limit = self.studies + self.lost, self.source.params.max_lost
+        where = self.source.index or self.source.root
+        if self.lost > limit * total:
+            causes = "".join(
+                f"\n  {count} rows, {reason} (such as {self.examples[reason]})"
+                for reason, count in self.faults.most_common(3)
+            )
+            return (
+                f"{self.lost} of the {total} studies of {where} would be lost, which is more than "
+                f"source.max_lost ({limit:g}) allows:{causes}\n"
+                "`radscribe check` lists every row. Mend them, or raise source.max_lost"
+            )
+        if not self.rows or not (self.studies or self.source.is_pool):
+            return f"{where} holds no usable radiograph, read as layout {self.source.layout}"
+        return ""
+
+
+def ingest(
+    data: DataParams,
+    images: ImageParams,
+    workspace: Path = Path(),
+    *,
+    before_decoding: Callable[[int], object] = lambda count: None,
+    stop_on_loss: bool = True,
+) -> list[Tally]:
+    """Write the outs of the ingest stage. `before_decoding` is told the most images to expect."""
+    listed = _list(data)
+    if stop_on_loss:  # missing files show at once, so do not decode for an hour first
+        _stop_if_lossy(_forecast(source, found) for source, found in listed)
+    before_decoding(sum(_most_images(study, images) for _, found in listed for study in found))
+    with ExitStack() as stack:
+        append = stack.enter_context(
+            row_writer(workspace / artifacts.IMAGES, (images.size, images.size), np.uint8)
+        )
+        add = {
+            path: stack.enter_context(_row_writer(workspace / path, schema))
+            for path, schema in _TABLES.items()
+        }
+        out = _Output(append, add, data.report_section)
+        tallies = [out.write(source, found, images) for source, found in listed]
+    if stop_on_loss:
+        _stop_if_lossy(tallies)
+    for tally in tallies:
+        _announce(tally)
+    return tallies
+
+
+def _list(data: DataParams) -> list[tuple[Source, list[Study]]]:
+    used: dict[str, Entry] = {}
+    return [
+        (source, studies.group(catalogue.READERS[source.layout](source), data.report_section, used))
+        for source in catalogue.find_sources(data)
+    ]
+
+
+def _forecast(source: Source, found: list[Study]) -> Tally:
+    tally = Tally(source, rows=len(found))
+    for study in found:
+        if study.lost:
+            tally.note_faults(study)
+        elif study.usable:
+            tally.studies += 1
+    return tally
+
+
+def _stop_if_lossy(tallies: Iterable[Tally]) -> None:
+    if problems := [problem for tally in tallies if (problem := tally.problem())]:
+        raise InputError("\n".join(problems))
+
+
+def _most_images(study: Study, params: ImageParams) -> int:
+    views = [entry.view for entry in study.usable if params.lateral or entry.view != LATERAL]
+    return min(len(views), 1 if FRONTAL in views and not params.lateral else 2)
+
+
+def _announce(tally: Tally) -> None:
+    name = tally.source.name
+    rest = ", and the rest listed with their reasons" if tally.images < tally.rows else ""
+    say(
+        f"{name}: {tally.studies} studies, {tally.reported} with a report; {tally.images} of "
+        f"{tally.rows} rows kept{rest}"
+    )
+    if tally.lost:
+        reason = tally.faults.most_common(1)[0][0]
+        warn(f"{name}: {tally.lost} studies are lost, most often as {reason}")
+    if tally.without_patient and tally.reported:
+        warn(
+            f"{name}: {tally.without_patient} studies have no patient id and count as a patient "
+            "each, so one person could be in both training and test"
+        )
+
+
+@dataclass
+class _Output:
+    append_image: Callable[[Pixels], int]
+    add: dict[Path, Callable[[schemas.Row], None]]
+    section: str
+    ids: set[str] = field(default_factory=set)
+
+    def write(self, source: Source, found: list[Study], images: ImageParams) -> Tally:
+        tally = Tally(source)
+        for study in track(_decoded(found, images), f"Decoding {source.name}", len(found)):
+            tally.rows += len(study.entries)
+            if study.images:
+                self._keep(study, source, tally)
+            elif study.lost:
+                tally.note_faults(study)
+            for entry in study.entries:
+                if reason := entry.excluded or entry.fault:
+                    reject = {"source": source.name, "item": entry.item, "reason": reason}
+                    self.add[artifacts.INGEST_REJECTS](reject)
+        return tally
+
+    def _keep(self, study: Study, source: Source, tally: Tally) -> None:
+        first = study.images[0][0]
+        study_id = f"{source.name}/{first.study_id}" if source.is_pool else first.study_id
+        while study_id in self.ids:
+            study_id += "+"
+        self.ids.add(study_id)
+        # A table may give the report or the age on just one of a study's rows.
+        entries = [first, *study.entries]
+        headers = [image for _, image in study.images]
+        patient = _first([e.patient_id for e in entries] + [h.patient for h in headers])
+        split = _first(e.split for e in entries if e.split != POOL) or first.split
+        self.add[artifacts.INGESTED_STUDIES](
+            {
+                "study_id": study_id,
+                "patient_id": patient or study_id,
+                "source": source.name,
+                "image_path": str(first.path),
+                "image_rows": [self.append_image(image.pixels) for image in headers],
+                "views": [entry.view for entry, _ in study.images],
+                "age": _first([e.age for e in entries] + [h.age for h in headers]),
+                "sex": _first([e.sex for e in entries] + [h.sex for h in headers]),
+                "publisher_split": POOL if source.is_pool else split,
+            }
+        )
+        if report := _first(reports.target(entry, self.section) for entry in entries):
+            indication = " ".join((_first(entry.indication for entry in entries) or "").split())
+            row = {"study_id": study_id, "report": report, "indication": indication}
+            self.add[artifacts.INGESTED_REPORTS](row)
+        if source.is_pool or not report:  # labels of a reported study would get round the budget
+            for label, status in (first.labels or {}).items():
+                row = {"study_id": study_id, "label": label, "status": status}
+                self.add[artifacts.POOL_LABELS](row)
+        tally.studies += 1
+        tally.images += len(headers)
+        tally.reported += bool(report)
+        tally.without_patient += not patient
+
+
+def _first(values: Iterable[T | None]) -> T | None:
+    return next((value for value in values if value not in (None, "")), None)
+
+
+def _decoded(found: list[Study], params: ImageParams) -> Iterator[Study]:
+    """In order, with only a few studies' pixels in memory at a time."""
+    threads = min(os.cpu_count() or 1, 8)
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[Study]] = deque()
+        for study in found:
+            waiting.append(pool.submit(studies.decode, study, params))
+            if len(waiting) > 4 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+@contextmanager
+def _row_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[schemas.Row], None]]:
+    rows: list[schemas.Row] = []
+    with schemas.writer(path, schema) as out:
+
+        def flush() -> None:
+            out.write_table(pa.Table.from_pylist(rows, schema))
+            rows.clear()
+
+        def add(row: schemas.Row) -> None:
+            rows.append({name: _storable(value) for name, value in row.items()})
+            if len(rows) == _BATCH:
+                flush()
+
+        yield add
+        flush()
+
+
+def _storable(value: object) -> object:
+    """A file name from an old archive may not be valid Unicode, which Parquet requires."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

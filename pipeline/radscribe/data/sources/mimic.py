@@ -1,0 +1,126 @@
+"""MIMIC-CXR and MIMIC-CXR-JPG (Johnson et al. 2019; PhysioNet, for credentialed users only).
+
+Written from the publisher's description and tested on invented files, never on the real ones.
+"""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from radscribe.core.errors import InputError
+from radscribe.core.progress import track, warn
+from radscribe.core.tables import Table, decode, read_table
+from radscribe.data.images.attributes import UNKNOWN, parse_view
+from radscribe.data.images.files import SUFFIXES, walk
+from radscribe.data.sources import reports
+from radscribe.data.sources.entry import POOL, SPLIT_NAMES, Entry, Source
+from radscribe.data.sources.finder import MISSING
+from radscribe.text.labeler.sections import parse_sections
+
+REPORTS_ARCHIVE = "mimic-cxr-reports.zip"
+
+_FOLDERS = re.compile(r"p(\d+)/s(\d+)")
+_REPORT_NAME = re.compile(r"s\d+\.txt")
+
+
+def read(source: Source) -> Iterator[Entry]:
+    metadata = _publishers_table(source, "metadata", "dicom_id", "view_position")
+    rows = metadata.rows if metadata else []
+    views = {row["dicom_id"]: parse_view(row["view_position"]) for row in rows}
+    with _reports(source) as add_report:
+        study = Entry("", "")
+        for entry in track(list(_images(source)), "Reading MIMIC-CXR"):
+            if entry.study_id != study.study_id:
+                study = add_report(Entry("", entry.study_id))
+            yield replace(
+                entry,
+                view=views.get(entry.path.stem, UNKNOWN) if entry.path else UNKNOWN,
+                findings=study.findings,
+                impression=study.impression,
+                indication=study.indication,
+                fault=entry.fault or study.fault,
+            )
+
+
+def _publishers_table(source: Source, kind: str, *needed: str) -> Table | None:
+    path = min(source.root.glob(f"mimic-cxr-*-{kind}.csv*"), default=None)
+    if path is None:
+        warn(f"{source.root} has no mimic-cxr-2.0.0-{kind}.csv.gz, so its {kind} is not used")
+        return None
+    table = read_table(path, needed)
+    table.require(*needed)
+    return table
+
+
+def _images(source: Source) -> Iterator[Entry]:
+    on_disk = {}
+    for path in walk(source.images_root):
+        folders = _FOLDERS.fullmatch("/".join(path.parts[-3:-1]))
+        if folders and path.suffix.lower() in SUFFIXES:
+            on_disk[path.stem] = Entry(str(path), folders[2], path, patient_id=folders[1])
+    table = _publishers_table(source, "split", "dicom_id", "study_id", "subject_id", "split")
+    unlisted = dict(on_disk)
+    if table:
+        for index, row in enumerate(table.rows):
+            where = f"{table.path.name}, line {table.line(index)}"
+            if row["split"].lower() not in SPLIT_NAMES:
+                raise InputError(f"{where}: the split {row['split']!r} is not known")
+            found = on_disk.get(row["dicom_id"])
+            unlisted.pop(row["dicom_id"], None)
+            yield Entry(
+                f"{where}: {row['dicom_id']}",
+                row["study_id"],
+                found.path if found else None,
+                patient_id=row["subject_id"],
+                split=SPLIT_NAMES[row["split"].lower()],
+                fault="" if found else MISSING,
+            )
+    for entry in unlisted.values():
+        yield replace(entry, split=POOL if table else None)
+
+
+@contextmanager
+def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
+    """Gives a function that adds its report to a study."""
+    if source.is_pool:
+        yield lambda study: study
+        return
+    place = Path(source.params.reports_root or source.root).expanduser()
+    loose = {}
+    if place.is_dir():
+        loose = {path.name: path for path in walk(place) if _REPORT_NAME.fullmatch(path.name)}
+
+    def from_folder(study: Entry) -> Entry:
+        name = f"s{study.study_id}.txt"
+        text = reports.read_file(study, loose.get(name, place / name))
+        return reports.add_sections(study, parse_sections(text))
+
+    if loose:
+        yield from_folder
+        return
+    archive = place / REPORTS_ARCHIVE if place.is_dir() else place
+    if not archive.is_file():
+        raise InputError(
+            f"{place} has no MIMIC-CXR reports: put {REPORTS_ARCHIVE} there, or set "
+            "source.reports_root to that file or to the folder it unpacks to"
+        )
+
+    def from_archive(study: Entry) -> Entry:
+        member = members.get(f"s{study.study_id}.txt")
+        if member is None:
+            return replace(study, fault="missing: no such report file")
+        if member.file_size > reports.MAX_REPORT:
+            return replace(study, fault=reports.TOO_LONG)
+        text = decode(packed.read(member), f"{archive}: {member.filename}")
+        return reports.add_sections(study, parse_sections(text))
+
+    try:
+        with zipfile.ZipFile(archive) as packed:
+            members = {Path(member.filename).name: member for member in packed.infolist()}
+            yield from_archive
+    except (zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{archive} is cut short or is not a zip file: fetch it again") from None

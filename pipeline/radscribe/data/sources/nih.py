@@ -1,0 +1,57 @@
+"""NIH ChestX-ray14 (Wang et al. 2017; NIH Clinical Center; free use with credit). No reports."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+from radscribe.core.tables import fold, read_table
+from radscribe.data.images.attributes import FRONTAL, parse_age, parse_sex
+from radscribe.data.sources.entry import Entry, Source
+from radscribe.data.sources.finder import Finder
+
+# Our label, and those of NIH's that make it positive.
+LABELS = {
+    "No Finding": ("no_finding",),
+    "Airspace Opacity": ("infiltration", "consolidation"),
+    "Atelectasis": ("atelectasis",),
+    "Cardiomegaly": ("cardiomegaly",),
+    "Consolidation": ("consolidation",),
+    "Edema": ("edema",),
+    "Emphysema": ("emphysema",),
+    "Fibrosis": ("fibrosis",),
+    "Hernia": ("hernia",),
+    "Lung Lesion": ("mass", "nodule"),
+    "Pleural Effusion": ("effusion",),
+    "Pleural Other": ("pleural_thickening",),
+    "Pneumonia": ("pneumonia",),
+    "Pneumothorax": ("pneumothorax",),
+}
+
+
+def read(source: Source) -> Iterator[Entry]:
+    assert source.index
+    needed = ("image_index", "finding_labels", "patient_id")
+    table = read_table(source.index, (*needed, "patient_age", "patient_gender", "patient_sex"))
+    table.require(*needed)
+    finder = Finder(source.images_root)
+    for index, row in enumerate(table.rows):
+        entry = Entry(
+            f"{table.path.name}, line {table.line(index)}: {row['image_index']}",
+            row["image_index"].rpartition(".")[0] or row["image_index"],
+            # Bare numbers would be taken for the same patients as another source's.
+            patient_id=row["patient_id"] and f"nih-{row['patient_id']}",
+            view=FRONTAL,
+            age=parse_age(row.get("patient_age", "")),
+            sex=parse_sex(row.get("patient_gender") or row.get("patient_sex", "")),
+            labels=_labels(row["finding_labels"]),
+        )
+        yield finder.place(entry, row["image_index"])
+
+
+@cache
+def _labels(cell: str) -> Mapping[str, str]:
+    listed = set(map(fold, cell.split("|")))
+    return {
+        ours: "negative" if listed.isdisjoint(theirs) else "positive"
+        for ours, theirs in LABELS.items()
+        if cell
+    }

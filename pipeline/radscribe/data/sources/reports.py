@@ -1,0 +1,82 @@
+"""From a report's text to the sections of an entry."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from radscribe.core.errors import InputError
+from radscribe.core.tables import decode
+from radscribe.data.sources.entry import MAX_REPORT, Entry
+from radscribe.text.deidentification.scrub import scrub
+from radscribe.text.labeler.sections import parse_sections
+
+TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
+
+# A sentence of three words or more before any header: findings that were given none.
+_OPENS_WITH_PROSE = re.compile(r"[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
+# Excel takes a report that starts with a dash for a formula.
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,9}[!?]")
+# What data frames, databases and spreadsheets write for a missing value.
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().lower() in _BLANKS
+
+
+def read_file(entry: Entry, path: Path) -> str:
+    """The file's text, or nothing and a fault on `entry`."""
+    try:
+        if path.stat().st_size <= 4 * MAX_REPORT:
+            return decode(path.read_bytes(), path)
+        entry.fault = TOO_LONG
+    except InputError:
+        entry.fault = "corrupt: the report file is not readable text"
+    except OSError:
+        entry.fault = "missing: no such report file"
+    return ""
+
+
+def add_sections(entry: Entry, sections: Mapping[str, str]) -> Entry:
+    entry.findings = sections.get("findings", "")
+    entry.impression = sections.get("impression", "")
+    entry.indication = sections.get("indication", "")
+    return entry
+
+
+def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
+    """Text that no publisher has de-identified: a whole `report`, or a cell for each section."""
+    roles = ("report", "findings", "impression", "indication")
+    texts = {role: cells[role] for role in roles if not is_blank(cells.get(role, ""))}
+    if any(len(text) > MAX_REPORT for text in texts.values()):
+        entry.fault = TOO_LONG
+        return entry
+    if any(map(_SPREADSHEET_ERROR.fullmatch, texts.values())):
+        entry.fault = "corrupt: a spreadsheet replaced the report with an error such as #NAME?"
+        return entry
+    texts = {role: scrub(text, cells.get("names", "")) for role, text in texts.items()}
+    whole = texts.pop("report", "")
+    own = {role: parse_sections(text).get(role, text) for role, text in texts.items()}
+    return add_sections(entry, {**_own_sections(whole), **own})
+
+
+def _own_sections(report: str) -> dict[str, str]:
+    sections = parse_sections(report)
+    if not sections:  # it is all that its author wrote, so it serves as either section
+        return {"findings": report, "impression": report}
+    if _OPENS_WITH_PROSE.match(report) and not re.search(r"(?i)\bfindings?\s*[:\n]", report):
+        return parse_sections(f"FINDINGS: {report}")
+    return sections
+
+
+def target(entry: Entry, section: str) -> str:
+    """What a model learns to write, on one line; blank where the study lacks it."""
+    findings, impression = (
+        " ".join(text.split()) if any(map(str.isalpha, text)) else ""
+        for text in (entry.findings, entry.impression)
+    )
+    if section != "both":
+        return findings if section == "findings" else impression
+    if findings and impression and findings != impression:
+        return f"{findings.removesuffix('.')}. {impression}"
+    return findings or impression

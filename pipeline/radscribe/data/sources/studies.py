@@ -1,0 +1,96 @@
+"""Entries grouped into studies, and the images of each that models get."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from radscribe.core.params.data import ImageParams
+from radscribe.data.images import pixels
+from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN, pseudonym
+from radscribe.data.images.limits import UnusableImage
+from radscribe.data.sources import reports
+from radscribe.data.sources.entry import MAX_REPORT, Entry
+
+_ORDER = (FRONTAL, UNKNOWN, LATERAL)
+
+
+@dataclass(slots=True)
+class Study:
+    entries: list[Entry]
+    images: list[tuple[Entry, pixels.Radiograph]] = field(default_factory=list)
+
+    @property
+    def usable(self) -> list[Entry]:
+        return [entry for entry in self.entries if not (entry.fault or entry.excluded)]
+
+    @property
+    def lost(self) -> bool:
+        """Left out, and through a fault. Final only once its images have been chosen."""
+        usable = any(entry.view != LATERAL for entry in self.usable)
+        return not usable and any(entry.fault and not entry.excluded for entry in self.entries)
+
+
+def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> list[Study]:
+    """Marks the entries that repeat or contradict others. `used` spans the sources of a run."""
+    by_id: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_id[entry.study_id].append(entry)
+    studies = [Study(members) for members in by_id.values()]
+    own: dict[str, Entry] = {}
+    for study in studies:
+        conflict = _conflict([entry for entry in study.entries if not entry.excluded], section)
+        for entry in study.usable:
+            file = os.path.abspath(str(entry.path))  # noqa: PTH100 (no system call, unlike resolve)
+            if conflict:
+                entry.fault = conflict
+            elif len(entry.findings) > MAX_REPORT or len(entry.impression) > MAX_REPORT:
+                entry.fault = reports.TOO_LONG
+            elif file in used:
+                entry.excluded = "repeated: an earlier data set or pool has this file"
+            elif (first := own.setdefault(file, entry)) is not entry:
+                if _conflict([first, entry], section):
+                    first.fault = entry.fault = "conflict: rows with this image disagree"
+                else:
+                    entry.excluded = "repeated: an earlier row has this image"
+    used.update(own)
+    return studies
+
+
+def _conflict(entries: list[Entry], section: str) -> str:
+    """Nothing says which row is the right one, so none is used."""
+    if len(entries) < 2:
+        return ""
+    values: dict[str, set[str] | set[str | None]] = {
+        "patients": {pseudonym(entry.patient_id) for entry in entries if entry.patient_id},
+        "reports": {reports.target(entry, section) for entry in entries} - {""},
+        "splits": {entry.split for entry in entries} - {None, "pool"},
+    }
+    differing = next((what for what, found in values.items() if len(found) > 1), None)
+    return f"conflict: the rows of one study have different {differing}" if differing else ""
+
+
+def decode(study: Study, params: ImageParams) -> Study:
+    """A frontal image, with a lateral one if asked for; or else up to two of unknown view."""
+    found: dict[str, list[tuple[Entry, pixels.Radiograph]]] = {view: [] for view in _ORDER}
+    for entry in sorted(study.usable, key=lambda entry: _ORDER.index(entry.view)):
+        needs_lateral = params.lateral and not found[LATERAL]
+        needed = {FRONTAL: not found[FRONTAL], LATERAL: needs_lateral}
+        if needed.get(entry.view, any(needed.values())):
+            assert entry.path
+            try:
+                image = pixels.load(entry.path, params.size)
+            except UnusableImage as error:
+                entry.fault = error.reason
+                continue
+            entry.view = image.view if entry.view == UNKNOWN else entry.view
+            found[entry.view].append((entry, image))
+    chosen = found[FRONTAL][:1] or found[UNKNOWN][:2]
+    if chosen and params.lateral:
+        chosen = (chosen + found[LATERAL])[:2]
+    for entry in study.usable:
+        if not chosen:
+            entry.excluded = "lateral only: the study has no usable frontal image"
+        elif all(entry is not kept for kept, _ in chosen):
+            entry.excluded = f"not needed: a further image ({entry.view}) of a study that is kept"
+    return Study(study.entries, chosen)

@@ -1,0 +1,49 @@
+"""A quick summary of the source files, which changes only when they do."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from radscribe.core.params.data import DataParams
+
+
+def survey(data: DataParams) -> dict[str, Any]:
+    """Checks that the paths exist, fetches Open-i if it is asked for and absent, opens no image."""
+    if data.dataset == "phantom" and not data.pools:
+        return {"sources": []}
+    # Imported here so that the default run, which has nothing to list, pays nothing for them.
+    from radscribe.data.images.files import walk
+    from radscribe.data.sources import catalogue, download, table
+
+    if data.dataset == "openi" and data.data_root is None:
+        download.fetch_openi(catalogue.OPENI_DOWNLOAD, data.source)
+    summaries = []
+    for source in catalogue.find_sources(data):
+        if data.dataset == "phantom" and not source.is_pool:
+            continue  # a later stage draws it, and DVC follows that itself
+        if source.layout == "table":
+            files: Iterable[Path] = table.files(source)
+        elif source.layout == "folder" and source.index:
+            files = [source.index]
+        else:
+            given = filter(None, (source.params.images_root, source.params.reports_root))
+            places = [source.root, *(Path(place).expanduser() for place in given)]
+            files = chain.from_iterable(walk(p) if p.is_dir() else [p] for p in places)
+        about = {"name": source.name, "layout": source.layout, "root": str(source.root)}
+        summaries.append(about | _summary(files))
+    return {"sources": summaries}
+
+
+def _summary(files: Iterable[Path]) -> dict[str, Any]:
+    digest, count, size = hashlib.sha256(), 0, 0
+    for path in files:
+        try:
+            stat = path.stat()
+        except OSError:  # a broken link or a missing report, which ingest lists
+            continue
+        digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0"))
+        count, size = count + 1, size + stat.st_size
+    return {"files": count, "bytes": size, "listing_sha256": digest.hexdigest()}

@@ -1,0 +1,122 @@
+"""A user's own table: a row per image, or a hospital's sheet with a row per study."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from radscribe.core.errors import InputError
+from radscribe.core.progress import warn
+from radscribe.core.tables import Table, read_table
+from radscribe.data.images import attributes
+from radscribe.data.images.files import find_images, stem
+from radscribe.data.sources import columns, export, reports
+from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
+from radscribe.data.sources.finder import Finder
+
+
+def read(source: Source) -> Iterator[Entry]:
+    table, roles = _open(source)
+    _warn_of_unread_cells(table, roles)
+    rows = _entries(source, table, roles)
+    if "image" not in roles:
+        yield from export.join(source, rows)
+        return
+    finder = Finder(source.images_root)
+    for entry, cells in rows:
+        if not entry.fault:
+            finder.place(entry, cells["image"])
+        yield reports.add_own_text(entry, cells)
+
+
+def files(source: Source) -> Iterator[Path]:
+    """All that `read` opens, wherever it lies, and nothing else that shares the table's folder."""
+    table, roles = _open(source)
+    yield table.path
+    if "image" in roles:
+        finder = Finder(source.images_root)
+        for row in table.rows:
+            yield from finder.find(row[roles["image"]])
+    else:
+        yield from find_images(source.images_root)
+    if "report" in roles:
+        paths = (_report_file(source, row[roles["report"]]) for row in table.rows)
+        yield from filter(None, paths)
+
+
+def _open(source: Source) -> tuple[Table, dict[str, str]]:
+    assert source.index
+    table = read_table(source.index, columns.headings(source.params.columns))
+    roles = columns.find_roles(table, source.params.columns, strict=not source.is_pool)
+    if not roles.keys() & columns.KEYS:
+        raise columns.lacks(table, "image paths, accession numbers or study UIDs", "image")
+    if not source.is_pool and not roles.keys() & columns.TEXTS:
+        warn(str(columns.lacks(table, "reports", "report")))
+    return table, roles
+
+
+def _entries(
+    source: Source, table: Table, roles: dict[str, str]
+) -> Iterator[tuple[Entry, dict[str, str]]]:
+    has_split = "split" in roles and any(row[roles["split"]] for row in table.rows)
+    written = {row[roles["image"]].replace("\\", "/") for row in table.rows if "image" in roles}
+    namesakes = Counter(map(stem, written))
+    for index, row in enumerate(table.rows):
+        cells = {role: row[column] for role, column in roles.items()}
+        for role in ("study_id", "patient_id", "split"):
+            if reports.is_blank(cells.get(role, "")):
+                cells[role] = ""
+        cells["names"] = " ".join(row.get(column, "") for column in columns.NAME_COLUMNS)
+        where = f"{table.path.name}, line {table.line(index)}"
+        key = next((cells[role] for role in columns.KEYS if cells.get(role)), "")
+        study_id = cells["study_id"] or cells.get("accession") or cells.get("study_uid")
+        name = key.replace("\\", "/")
+        entry = Entry(
+            item=f"{where}: {key[:300]}",
+            study_id=study_id or (name if namesakes[stem(name)] > 1 else stem(name)) or where,
+            patient_id=cells["patient_id"],
+            view=attributes.parse_view(cells.get("view", "")),
+            age=attributes.parse_age(cells.get("age", "")),
+            sex=attributes.parse_sex(cells.get("sex", "")),
+        )
+        if has_split and not source.is_pool:
+            entry.split = SPLIT_NAMES.get(cells["split"].lower())
+            if entry.split is None:
+                raise InputError(
+                    f"{table.path}, line {table.line(index)}: the split is "
+                    f"{cells['split'][:40]!r}; write train, validation, test or pool"
+                )
+        if any(map(export.is_rounded, (entry.study_id, entry.patient_id))):
+            entry.fault = export.ROUNDED
+        if not attributes.is_radiography(cells.get("modality", "")):
+            entry.excluded = f"not a radiograph: modality {cells['modality'][:16]}"
+        if file := _report_file(source, cells.get("report", "")):
+            cells["report"] = reports.read_file(entry, file)
+        table.rows[index] = {}  # so that a long table is not in memory twice
+        yield entry, cells
+
+
+def _report_file(source: Source, cell: str) -> Path | None:
+    """A report cell may name a text file in place of holding the text."""
+    if cell.lower().endswith(".txt") and "\n" not in cell and len(cell) < 250:
+        return source.root / cell.replace("\\", "/")
+    return None
+
+
+def _warn_of_unread_cells(table: Table, roles: dict[str, str]) -> None:
+    parsers = {
+        "view": attributes.parse_view,
+        "age": attributes.parse_age,
+        "sex": attributes.parse_sex,
+    }
+    for role, parse in parsers.items():
+        cells = [row[roles[role]] for row in table.rows] if role in roles else []
+        unread = [
+            index
+            for index, cell in enumerate(cells)
+            if not reports.is_blank(cell) and parse(cell) in (None, attributes.UNKNOWN)
+        ]
+        if unread:
+            warn(
+                f"{table.path}: {role} is taken as unknown in {len(unread)} rows, such as "
+                f"{cells[unread[0]][:40]!r} on line {table.line(unread[0])}"
+            )

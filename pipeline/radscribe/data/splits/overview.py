@@ -1,0 +1,126 @@
+"""What `radscribe check` shows: the result of the real ingest and split, in a scratch folder."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from radscribe.core import artifacts, tables
+from radscribe.core.arrays import RowFile
+from radscribe.core.params.data import DataParams, ImageParams
+from radscribe.core.progress import track
+from radscribe.core.schemas import Row
+from radscribe.data.images import contact_sheet
+from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
+from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
+from radscribe.data.sources.ingest import Tally, ingest
+from radscribe.data.splits.split import Partition, partition
+from radscribe.text.labeler import NO_FINDING, Labeler
+
+_TILES = 48
+_REPORTED = (TRAIN, VALIDATION, TEST)
+
+
+@dataclass(frozen=True)
+class Overview:
+    text: str
+    problems: list[str]
+    """What would stop a run."""
+
+
+def look(data: DataParams, images: ImageParams, output: Path) -> Overview:
+    """Writes rejects.csv and contact_sheet.png into `output`."""
+    output.mkdir(parents=True, exist_ok=True)
+    sheet, listing = output / "contact_sheet.png", output / "rejects.csv"
+    sheet.unlink(missing_ok=True)
+    # Beside the output, since a large store would not fit in the system's temporary folder.
+    with TemporaryDirectory(dir=output, prefix=".scratch") as scratch:
+        tallies = ingest(data, images, Path(scratch), stop_on_loss=False)
+        found = partition(Path(scratch))
+        if found.studies:
+            _draw(sheet, Path(scratch) / artifacts.IMAGES, found.studies)
+    header = ("source", "item", "reason")
+    tables.write_csv(listing, header, ([row[name] for name in header] for row in found.rejects))
+
+    problems = [tally.problem() for tally in tallies]
+    parts = [_sources(tallies), _splits(found.studies)]
+    if tallies[0].reported:
+        parts.append(_findings(found))
+        problems.append(found.problem())
+    else:
+        parts.append(
+            f"No study has a report with the section `{data.report_section}`, so this data set "
+            "can serve only as a pool."
+        )
+    reasons = Counter((row["source"], row["reason"]) for row in found.rejects)
+    rejects = [(f"{source}: {reason}", count) for (source, reason), count in reasons.most_common()]
+    parts.append(_grid(("Left out", "rows"), rejects) if rejects else "Nothing is left out.")
+    parts.append(f"Rejects: {listing}" + (f"\nContact sheet: {sheet}" if found.studies else ""))
+    return Overview("\n\n".join(parts), list(filter(None, problems)))
+
+
+def _sources(tallies: list[Tally]) -> str:
+    header = ("Source", "layout", "rows", "images", "studies", "reports", "lost", "no patient id")
+    rows = [
+        (
+            t.source.name,
+            t.source.layout,
+            t.rows,
+            t.images,
+            t.studies,
+            t.reported,
+            t.lost,
+            t.without_patient,
+        )
+        for t in tallies
+    ]
+    return _grid(header, rows)
+
+
+def _splits(studies: list[Row]) -> str:
+    rows = []
+    for split in (*_REPORTED, POOL):
+        members = [study for study in studies if study["split"] == split]
+        views = Counter(view for study in members for view in study["views"])
+        people = len({study["patient_id"] for study in members})
+        rows.append((split, len(members), people, views[FRONTAL], views[LATERAL], views[UNKNOWN]))
+    return _grid(("Split", "studies", "patients", FRONTAL, LATERAL, "unknown view"), rows)
+
+
+def _findings(found: Partition) -> str:
+    labeler = Labeler(artifacts.PHRASES if artifacts.PHRASES.is_dir() else None)
+    cases: Counter[tuple[str, str]] = Counter()
+    reported = [study for study in found.studies if study["split"] != POOL]
+    for study in track(reported, "Labelling reports"):
+        labels = labeler.label(found.reports[study["study_id"]]["report"])
+        names = labels.found | (labels.diseases.keys() & {NO_FINDING})
+        cases.update((name, study["split"]) for name in names)
+    rows = [(name, *(cases[name, split] for split in _REPORTED)) for name in labeler.diseases]
+    return _grid(("Cases, positive or uncertain", *_REPORTED), rows)
+
+
+def _draw(path: Path, images: Path, studies: list[Row]) -> None:
+    """An even sample of each source, so that a small pool is not crowded out."""
+    by_source = defaultdict(list)
+    for study in studies:
+        by_source[study["source"]].append(study)
+    each = max(1, _TILES // len(by_source))
+    chosen = [s for all_ in by_source.values() for s in all_[:: max(1, len(all_) // each)][:each]]
+    read = RowFile(images).row
+    tiles = [
+        (read(s["image_rows"][0]), (s["study_id"], f"{s['split']}, {s['views'][0]}"))
+        for s in chosen
+    ]
+    contact_sheet.write(path, tiles)
+
+
+def _grid(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [
+        ["".join(filter(str.isprintable, str(cell))) for cell in row] for row in (header, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        for first, *rest in cells
+    )

@@ -1,1 +1,0 @@
-"""A whole model: encoder and generator together, on disk, and in a user's hands."""

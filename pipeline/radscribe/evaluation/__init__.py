@@ -1,0 +1,1 @@
+"""Metrics, baselines, the audit, the review page and the model card."""

@@ -1,0 +1,148 @@
+"""Pseudo-reports against the hidden reports: does a higher MedCLIPScore mean a more correct one?
+
+A pair's correctness is the F1 between its findings and the hidden report's, and 1 when neither
+has any.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from radscribe.core import artifacts, schemas
+from radscribe.evaluation.metrics.bootstrap import estimate, resampled
+from radscribe.evaluation.metrics.rounds import scored_rounds
+from radscribe.evaluation.metrics.tally import Array, plain, ratio
+from radscribe.text.labeler import Labeler
+
+# Enough for intervals of about 0.01, and it bounds the time and memory of a large run.
+MAX_STUDIES = 20_000
+_BANDS = 5
+
+_SAMPLE = """
+    SELECT study_id, patient_id, report FROM read_parquet($hidden)
+    ORDER BY md5(study_id) LIMIT $limit
+"""
+_PAIRS = """
+    SELECT
+        patient_id, medclip_score AS score, selected.study_id IS NOT NULL AS kept,
+        len(scored.findings) AS drafted, len(truth.findings) AS cases,
+        len(list_intersect(scored.findings, truth.findings)) AS shared
+    FROM read_parquet($scored) AS scored
+    JOIN truth USING (study_id)
+    LEFT JOIN (SELECT DISTINCT study_id, beam FROM read_parquet($selected)) AS selected
+        USING (study_id, beam)
+    ORDER BY scored.study_id, scored.beam
+"""
+_TRUTH = pa.schema(
+    {"study_id": pa.string(), "patient_id": pa.string(), "findings": pa.list_(pa.string())}
+)
+
+
+def audit_run(workspace: Path, labeler: Labeler) -> dict[str, Any]:
+    """An entry for each round that scored a study with a hidden report."""
+    hidden = workspace / artifacts.HIDDEN
+    rounds = []
+    with duckdb.connect() as db:
+        sample = db.execute(_SAMPLE, {"hidden": str(hidden), "limit": MAX_STUDIES}).fetchall()
+        truth = [
+            {"study_id": study, "patient_id": patient, "findings": [*labeler.label(report).found]}
+            for study, patient, report in sample
+        ]
+        db.register("truth", pa.Table.from_pylist(truth, _TRUTH))
+        for folder in scored_rounds(workspace):
+            files = {"scored": folder.scored, "selected": folder.selected}
+            paths = {name: str(workspace / path) for name, path in files.items()}
+            columns = db.execute(_PAIRS, paths).fetchnumpy()
+            if patients := list(columns.pop("patient_id")):
+                numbers = {name: np.asarray(column, float) for name, column in columns.items()}
+                rounds.append({"round": folder.number, **audit_pairs(patients, **numbers)})
+    return {
+        "hidden_studies": schemas.open_table(hidden).metadata.num_rows,
+        "audited_studies": len(sample),
+        "rounds": rounds,
+    }
+
+
+def audit_pairs(
+    patients: Sequence[str], score: Array, kept: Array, drafted: Array, cases: Array, shared: Array
+) -> dict[str, Any]:
+    """Per pair: its count of findings, the hidden report's, and the count that they share."""
+    correctness = ratio(2 * shared, drafted + cases, undefined=1.0)
+
+    def describe(chosen: Any) -> dict[str, Any]:
+        def mean(values: Any) -> float | None:
+            return float(values[chosen].mean()) if chosen.any() else None
+
+        return {
+            "pairs": int(chosen.sum()),
+            "mean_score": mean(score),
+            "correctness": mean(correctness),
+            "f1_micro": plain(
+                float(ratio(2 * shared[chosen].sum(), (drafted + cases)[chosen].sum(), np.nan))
+            ),
+            "abnormal_share": mean(drafted > 0),
+            "hidden_abnormal_share": mean(cases > 0),
+        }
+
+    groups = np.stack([kept, 1 - kept], axis=1)
+    sums = resampled({"pairs": groups, "correct": groups * correctness[:, None]}, patients)
+    of_kept, of_dropped = ratio(sums["correct"], sums["pairs"], np.nan).T
+    # Normal studies are easy for generator and scorer alike, which alone can make a correlation.
+    abnormal = cases > 0
+    abnormal_patients = list(compress(patients, abnormal))
+    correlation = _rank_correlation(score, correctness, patients)
+    edges = np.quantile(score, np.linspace(0, 1, _BANDS + 1)[1:-1])
+    band = np.searchsorted(edges, score, side="right")
+    return {
+        "kept": describe(kept == 1),
+        "dropped": describe(kept == 0),
+        "kept_minus_dropped": estimate(of_kept - of_dropped),
+        "correlation": correlation,
+        "abnormal_correlation": _rank_correlation(
+            score[abnormal], correctness[abnormal], abnormal_patients
+        ),
+        "score_bands": [
+            {"low": float(score[band == n].min()), "high": float(score[band == n].max())}
+            | describe(band == n)
+            for n in np.unique(band)
+        ],
+        "verdict": _verdict(correlation),
+    }
+
+
+def _ranks(values: Array) -> Array:
+    """Ties share their mean rank."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[place]
+
+
+def _rank_correlation(a: Array, b: Array, patients: Sequence[str]) -> dict[str, Any]:
+    """Spearman's rho. The ranks are those of the whole sample in every resample."""
+    if len(set(a)) < 2 or len(set(b)) < 2:
+        return {"value": None, "interval": None}
+    x, y = _ranks(a), _ranks(b)
+    terms = {"n": np.ones(len(x)), "x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
+    sums = resampled(terms, patients)
+
+    def covariance(p: str, q: str) -> Array:
+        return sums[p + q] / sums["n"] - sums[p] * sums[q] / sums["n"] ** 2
+
+    spread = np.sqrt(np.maximum(0, covariance("x", "x") * covariance("y", "y")))
+    return estimate(ratio(covariance("x", "y"), spread, np.nan))
+
+
+def _verdict(correlation: dict[str, Any]) -> str:
+    if correlation["interval"] is None:
+        return "The pairs do not differ in both score and correctness, so the score is untested."
+    low, high = correlation["interval"]
+    figures = f"rank correlation {correlation['value']:.2f}, 95% interval {low:.2f} to {high:.2f}"
+    if low > 0:
+        return f"A higher MedCLIPScore goes with a more correct report ({figures})."
+    if high < 0:
+        return f"A higher MedCLIPScore goes with a less correct report ({figures})."
+    return f"MedCLIPScore shows no link with correctness ({figures})."

@@ -1,0 +1,84 @@
+"""Systems that a useful model must beat: they ignore the image, or need no generator."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import precook
+
+from radscribe.evaluation.metrics.findings import finding_names, label_all, presence
+from radscribe.evaluation.metrics.overlap import ORDERS, bleu, tokenized
+from radscribe.text.labeler import Labeler
+from radscribe.text.tokenization import sentences
+
+MAX_CANDIDATES = 20_000
+_SHUFFLES = 200
+# The one label whose name no report uses.
+_SPOKEN = {"Pleural Other": "Pleural thickening"}
+
+
+def rank_constants(candidates: Iterable[str], references: Sequence[str]) -> list[str]:
+    """The commonest candidates, by the BLEU-4 of giving that one report to every study."""
+    # holding[ngram, k]: how many references hold the n-gram more than k times. BLEU clips a
+    # count by the reference's, so summing these up to a candidate's count gives its matches.
+    holding: Counter[tuple[tuple[str, ...], int]] = Counter()
+    reference_tokens = 0
+    for reference in references:
+        length, ngrams = precook(tokenized(reference))
+        reference_tokens += length
+        holding.update((ngram, k) for ngram, count in ngrams.items() for k in range(count))
+
+    reports = [report for report, _ in Counter(candidates).most_common(MAX_CANDIDATES)]
+    matched, drafted = np.zeros((2, len(reports), ORDERS))
+    for row, report in enumerate(reports):
+        length, ngrams = precook(tokenized(report))
+        matches = [0] * ORDERS
+        for ngram, count in ngrams.items():
+            for k in range(count):
+                matches[len(ngram) - 1] += holding.get((ngram, k), 0)
+        matched[row] = matches
+        drafted[row] = np.maximum(0, length - np.arange(ORDERS)) * len(references)
+    lengths = np.full(len(reports), float(reference_tokens))
+    scores = bleu({"matched_ngrams": matched, "draft_ngrams": drafted, "reference_tokens": lengths})
+    return [reports[row] for row in np.argsort(-scores[:, -1], kind="stable")]
+
+
+def stock_reports(
+    predicted: Sequence[Sequence[str]], ranked: Sequence[str], labeler: Labeler
+) -> list[str]:
+    """A stock sentence for each of a study's predicted findings, then the best normal report."""
+    normal = next((report for report in ranked if not labeler.label(report).found), "")
+    stock = _stock_sentences({name for names in predicted for name in names}, ranked, labeler)
+    return [
+        " ".join([*(stock[name] for name in names if name in stock), normal]).strip()
+        for names in predicted
+    ]
+
+
+def _stock_sentences(wanted: set[str], reports: Sequence[str], labeler: Labeler) -> dict[str, str]:
+    """The commonest sentence that reports each finding alone, or else the finding's bare name."""
+    stock = {
+        name: f"{_SPOKEN.get(name, name)}." for name in finding_names(labeler) if name in wanted
+    }
+    missing = set(stock)
+    said = Counter(sentence for report in reports for sentence in sentences(report))
+    for sentence, _ in said.most_common(MAX_CANDIDATES):
+        if not missing:
+            break
+        found = labeler.label(f"{sentence}.").found
+        if len(found) == 1 and found <= missing:
+            stock[min(found)] = f"{sentence.capitalize()}."
+            missing -= found
+    return stock
+
+
+def shuffled(drafts: Sequence[str], references: Sequence[str], labeler: Labeler) -> list[str]:
+    """The drafts dealt to studies at random: a typical deal, neither lucky nor unlucky."""
+    names = finding_names(labeler)
+    drafted = presence(label_all(drafts, labeler), names)
+    cases = presence(label_all(references, labeler), names)
+    expected = drafted.sum(axis=0) @ cases.sum(axis=0) / len(drafts)
+    random = np.random.default_rng(0)
+    deals = (random.permutation(len(drafts)) for _ in range(_SHUFFLES))
+    typical = min(deals, key=lambda deal: abs((drafted[deal] * cases).sum() - expected))
+    return [drafts[i] for i in typical]

@@ -1,0 +1,41 @@
+"""Percentile intervals from resampling patients, whose studies are not independent."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from radscribe.evaluation.metrics.tally import Array, Tally, plain
+
+RESAMPLES = 1000
+_AT_ONCE = 100
+
+
+def resampled(tally: Tally, patients: Sequence[str]) -> Tally:
+    """Sums over all rows in sample 0, and over a resample of the patients in each later one.
+
+    The same patients always give the same resamples, so two systems' scores can be subtracted
+    sample by sample for a paired interval.
+    """
+    names, patient_of = np.unique(np.array(patients), return_inverse=True)
+    random = np.random.default_rng(0)
+    sums = {name: [counts.sum(axis=0, keepdims=True)] for name, counts in tally.items()}
+    for _ in range(RESAMPLES // _AT_ONCE):
+        draws = random.multinomial(len(names), np.full(len(names), 1 / len(names)), _AT_ONCE)
+        weights = draws[:, patient_of].astype(float)
+        for name, counts in tally.items():
+            sums[name].append(weights @ counts)
+    return {name: np.concatenate(parts) for name, parts in sums.items()}
+
+
+def interval(samples: Array) -> list[float] | None:
+    """The central 95% of the resamples in which the score is defined."""
+    defined = samples[1:][~np.isnan(samples[1:])]
+    if not len(defined):
+        return None
+    # Rounding hides the order of additions, so that an exact tie stays a tie.
+    return [round(float(end), 6) + 0.0 for end in np.percentile(defined, [2.5, 97.5])]
+
+
+def estimate(samples: Array) -> dict[str, Any]:
+    return {"value": plain(samples[0]), "interval": interval(samples)}

@@ -1,0 +1,66 @@
+"""The evaluation of any system's drafts against references."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from radscribe.evaluation.metrics import baselines, verdict
+from radscribe.evaluation.metrics.findings import finding_names
+from radscribe.evaluation.metrics.overlap import tokenized
+from radscribe.evaluation.metrics.pairs import Pairs, join
+from radscribe.evaluation.metrics.scorecard import describe_references, score_systems
+from radscribe.text.labeler import Labeler
+
+
+def evaluate(predictions: Mapping[str, str], references: Mapping[str, str]) -> dict[str, Any]:
+    """Score drafts against references, each a mapping from study id to report.
+
+    The result is what `radscribe evaluate --json` prints: the metric keys at the top level, then
+    `intervals`, `baselines`, `findings`, `verdict` and `warnings`. Raises `InputError` unless
+    both mappings have the same ids.
+    """
+    return evaluate_alone(join(predictions, references), Labeler())
+
+
+def evaluate_alone(pairs: Pairs, labeler: Labeler) -> dict[str, Any]:
+    """With no training data at hand, the constant report is picked among the references."""
+    constant = baselines.rank_constants(pairs.references, pairs.references)[0]
+    return evaluate_beside(pairs, {"constant": [constant] * len(pairs.drafts)}, labeler)
+
+
+def evaluate_beside(
+    pairs: Pairs,
+    rivals: Mapping[str, Sequence[str]],
+    labeler: Labeler,
+    teacher: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """Score the drafts, their shuffle, the given baselines and the teacher of a student."""
+    rivals = {**rivals, "shuffled": baselines.shuffled(pairs.drafts, pairs.references, labeler)}
+    systems = {"model": pairs.drafts, "teacher": teacher or pairs.drafts, **rivals}
+    cards, no_meteor = score_systems(systems, pairs.references, pairs.patients, labeler)
+    model = cards["model"]
+    result = {
+        **model.summary(),
+        "studies": len(pairs.drafts),
+        "patients": len(set(pairs.patients)),
+        "references": describe_references(pairs.references, labeler),
+        "baselines": {name: cards[name].summary() for name in rivals},
+        "above_shuffle": model.above_shuffle(),
+        "findings": model.per_finding(finding_names(labeler)),
+    }
+    if teacher:
+        result["teacher"] = cards["teacher"].summary()
+        result["student_minus_teacher"] = model.minus(cards["teacher"])
+
+    warnings = list(verdict.cautions(result))
+    if empty := sum(not tokenized(draft) for draft in pairs.drafts):
+        warnings.append(
+            f"Empty drafts are scored as saying nothing: {empty} of {len(pairs.drafts)}."
+        )
+    if no_meteor:
+        warnings.append(no_meteor)
+    return {
+        **result,
+        "beats_shuffle": verdict.beats_shuffle(result),
+        "verdict": verdict.verdict(result),
+        "warnings": warnings,
+    }

@@ -1,0 +1,119 @@
+"""METEOR 1.5, from the program and tables that pycocoevalcap ships.
+
+pycocoevalcap's own wrapper waits for ever on a Java that dies, so the program is run from here,
+once for all pairs and under a time limit. It gives each pair's alignment counts.
+"""
+
+import gzip
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+from pycocoevalcap.meteor import meteor as wrapper
+
+from radscribe.evaluation.metrics.tally import Array, ratio
+
+_HOME = Path(wrapper.__file__).parent
+START_SECONDS = 120.0
+SECONDS_PER_PAIR = 0.1
+# The run is too short to repay the optimizing compiler.
+_JAVA_OPTIONS = ("-Xmx2G", "-Dfile.encoding=UTF-8", "-XX:TieredStopAtLevel=1")
+
+# The English ranking parameters of Denkowski and Lavie (2014), which the program defaults to.
+_ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
+_MATCHER_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])  # exact, stem, synonym, paraphrase
+
+# The program's counts for one pair. Every two columns are the draft's, then the reference's.
+_COLUMNS = 23
+_WORDS, _FUNCTION_WORDS, _MATCHES = slice(0, 2), slice(2, 4), slice(4, 20)
+_CHUNKS, _MATCHED_WORDS = 20, slice(21, 23)
+
+
+class MeteorUnavailable(Exception):
+    """Says in one line why there is no METEOR score."""
+
+
+def meteor_counts(drafts: Sequence[str], references: Sequence[str]) -> Array:
+    """[pairs, 23] counts of tokenized pairs, whose sums `meteor` turns into a score."""
+    java = shutil.which("java")
+    if java is None:
+        raise MeteorUnavailable("it needs Java, and no `java` is on PATH")
+    pairs = list(zip(drafts, references, strict=True))
+    rows = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
+    with tempfile.TemporaryDirectory() as folder:
+        paraphrases = Path(folder) / "paraphrases.gz"
+        paraphrases.write_bytes(gzip.compress(_paraphrases({*drafts, *references}), 1))
+        counts = _align(java, paraphrases, list(rows))
+    # METEOR charges no fragmentation to a pair that matches whole.
+    whole = (counts[:, _MATCHED_WORDS] == counts[:, _WORDS]).all(axis=1) & (counts[:, _CHUNKS] == 1)
+    counts[whole, _CHUNKS] = 0
+    return counts[[rows[pair] for pair in pairs]]
+
+
+def meteor(sums: Array) -> Array:
+    """The corpus score of each row of summed counts."""
+    by_kind = np.array([_DELTA, 1 - _DELTA])  # content words, function words
+    matches = sums[:, _MATCHES].reshape(-1, len(_MATCHER_WEIGHTS), 2, 2)
+    matched = np.einsum("smkt,m,k->st", matches, _MATCHER_WEIGHTS, by_kind)
+    function_words = sums[:, _FUNCTION_WORDS]
+    words = by_kind[0] * (sums[:, _WORDS] - function_words) + by_kind[1] * function_words
+    precision, recall = ratio(matched, words).T
+    mean = ratio(precision * recall, _ALPHA * precision + (1 - _ALPHA) * recall)
+    fragmentation = ratio(sums[:, _CHUNKS], sums[:, _MATCHED_WORDS].mean(axis=1))
+    return mean * (1 - _GAMMA * fragmentation**_BETA)
+
+
+def _paraphrases(texts: set[str]) -> bytes:
+    """The entries of the paraphrase table that use only words of these texts.
+
+    No other entry can match, and dropping them here is several times quicker than letting Java
+    load all five million. An entry is three lines: a probability and two phrases.
+    """
+    text = " ".join(texts)
+    # The program splits words again, at hyphens and at letters that it does not know.
+    pieces = {piece for word in (r"\S+", r"\w+", r"[a-z\d]+") for piece in re.findall(word, text)}
+    vocabulary = pa.array([*pieces, "-"])
+    lines = csv.read_csv(
+        _HOME / "data" / "paraphrase-en.gz",
+        csv.ReadOptions(column_names=["line"], use_threads=False),
+        csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types={"line": pa.string()}, check_utf8=False),
+    )["line"].combine_chunks()
+    starts = np.arange(0, len(lines), 3)
+    for phrase in (1, 2):
+        words = pc.split_pattern(lines.take(starts + phrase), " ")
+        known = pc.is_in(words.flatten(), vocabulary).to_numpy(zero_copy_only=False)
+        starts = starts[np.logical_and.reduceat(known, words.offsets.to_numpy()[:-1])]
+    kept = lines.take((starts[:, None] + np.arange(3)).ravel())
+    return "".join(f"{line}\n" for line in kept.to_pylist()).encode()
+
+
+def _align(java: str, paraphrases: Path, pairs: list[tuple[str, str]]) -> Array:
+    command = [java, *_JAVA_OPTIONS, "-jar", str(_HOME / wrapper.METEOR_JAR)]
+    limit = START_SECONDS + SECONDS_PER_PAIR * len(pairs)
+    try:
+        done = subprocess.run(
+            [*command, "-", "-", "-stdio", "-l", "en", "-norm", "-a", str(paraphrases)],
+            input="".join(f"SCORE ||| {reference} ||| {draft}\n" for draft, reference in pairs),
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=limit,
+        )
+    except subprocess.TimeoutExpired:
+        raise MeteorUnavailable(f"Java gave no answer in {limit:.0f} s") from None
+    except OSError as error:
+        raise MeteorUnavailable(f"Java did not start ({error.strerror})") from None
+    # The virtual machine may print warnings of its own among the answers.
+    answers = re.findall(rf"^(?:[\d.]+ ){{{_COLUMNS - 1}}}[\d.]+$", done.stdout, re.MULTILINE)
+    if done.returncode or len(answers) != len(pairs):
+        said = (done.stderr.strip() or done.stdout.strip() or "no message").splitlines()[0]
+        raise MeteorUnavailable(f"Java failed with status {done.returncode} ({said[:200]})")
+    return np.array([answer.split() for answer in answers], float)

@@ -1,0 +1,89 @@
+"""What an evaluation's numbers mean, in sentences."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from radscribe.evaluation.metrics.scorecard import MIN_CASES
+
+Evaluation = Mapping[str, Any]
+
+_TIE = 1e-9
+
+SYSTEM_NAMES = {
+    "classifier": "Classifier with stock sentences",
+    "nearest": "Nearest image's report",
+    "shuffled": "Own drafts, shuffled",
+    "constant": "One constant report",
+}
+
+
+def beats_shuffle(evaluation: Evaluation) -> bool:
+    return bool(evaluation["above_shuffle"]["interval"][0] > 0)
+
+
+def verdict(evaluation: Evaluation) -> str:
+    if not evaluation["references"]["abnormal_share"]:
+        return "No reference reports a finding, so nothing shows whether the model reads the image."
+    low, high = evaluation["intervals"]["f1_micro"]
+    ours = f"micro-F1 {evaluation['f1_micro']:.2f} (95% interval {low:.2f} to {high:.2f})"
+    theirs = f"{evaluation['baselines']['shuffled']['f1_micro']:.2f}"
+    if beats_shuffle(evaluation):
+        return (
+            f"The drafts follow their studies: {ours}, against {theirs} for the same drafts "
+            "shuffled across studies."
+        )
+    abnormal = round(evaluation["references"]["abnormal_share"] * evaluation["studies"])
+    if abnormal < MIN_CASES and evaluation["above_shuffle"]["value"] > _TIE:
+        return (
+            f"Too few references report a finding ({abnormal}) to tell the model from its own "
+            f"drafts shuffled across studies: {ours}, against {theirs}."
+        )
+    return (
+        f"The model is no better than its own drafts shuffled across studies, beyond chance: "
+        f"{ours}, against {theirs}. Nothing here shows that it reads the image."
+    )
+
+
+def self_training(student_minus_teacher: Mapping[str, Any] | None) -> str:
+    if student_minus_teacher is None:
+        return "The delivered model is the teacher: validation chose no student over it."
+    change = student_minus_teacher["f1_micro"]
+    low, high = change["interval"]
+    figures = f"{change['value']:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
+    if low > 0:
+        return f"Self-training helped: the student's micro-F1 minus the teacher's is {figures}."
+    if high < 0:
+        return f"Self-training did harm: the student's micro-F1 minus the teacher's is {figures}."
+    return f"Self-training changed micro-F1 by {figures}, which may be chance."
+
+
+def cautions(evaluation: Evaluation) -> Iterator[str]:
+    """Ways in which the model looks better than it is."""
+    references, baselines = evaluation["references"], evaluation["baselines"]
+    if not beats_shuffle(evaluation):
+        yield verdict(evaluation)
+    if baselines["constant"]["bleu_4"] >= evaluation["bleu_4"]:
+        yield (
+            f"One constant report scores BLEU-4 {baselines['constant']['bleu_4']:.3f} and the "
+            f"model {evaluation['bleu_4']:.3f}, so BLEU says nothing in the model's favour."
+        )
+    highest = evaluation["intervals"]["f1_micro"][1]
+    for name in ("classifier", "nearest", "constant"):
+        if name in baselines and baselines[name]["f1_micro"] > highest:
+            yield (
+                f"The {SYSTEM_NAMES[name].lower()} has a higher micro-F1 than the model: "
+                f"{baselines[name]['f1_micro']:.2f} against {evaluation['f1_micro']:.2f}."
+            )
+    if evaluation["distinct_reports"] < references["distinct_reports"] / 20:
+        yield (
+            f"The drafts hardly vary: {evaluation['distinct_reports']} distinct, where the "
+            f"references have {references['distinct_reports']}."
+        )
+    drafted, true = evaluation["abnormal_share"], references["abnormal_share"]
+    if not true / 2 <= drafted <= true * 2:
+        yield (
+            f"The drafts lean to {'normal' if drafted < true else 'abnormal'}: {drafted:.0%} "
+            f"report a finding, against {true:.0%} of the references."
+        )
+    if evaluation["repeated_sentences"] > references["repeated_sentences"] + 0.05:
+        yield f"{evaluation['repeated_sentences']:.0%} of the drafts repeat a sentence."

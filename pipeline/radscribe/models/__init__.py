@@ -1,0 +1,1 @@
+"""Backbones, the encoder, the generators and the scorer, and their folders on disk."""

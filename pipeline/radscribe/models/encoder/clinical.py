@@ -1,0 +1,41 @@
+"""Indication, age and sex as one vector (Zhou et al., section 3.1). What is missing is zero."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radscribe.models.embeddings import Embeddings, words_of
+
+AGE_BINS, _YEARS_PER_BIN = 20, 5
+_SEXES = ("F", "M")
+_CHANCE_OF_NONE, _CHANCE_OF_EACH_MISSING = 0.4, 0.2
+
+
+class ClinicalFeatures:
+    def __init__(self, words: list[str], vectors: NDArray[np.float32]) -> None:
+        self.words, self.vectors = words, vectors
+        self._rows = {word: row for row, word in enumerate(words)}
+        self.width = vectors.shape[1] + AGE_BINS + len(_SEXES)
+
+    @classmethod
+    def of_embeddings(cls, embeddings: Embeddings) -> "ClinicalFeatures":
+        return cls(embeddings.indication_words, embeddings.of(embeddings.indication_words))
+
+    def of(self, study: Mapping[str, Any]) -> NDArray[np.float32]:
+        """The mean of the indication's word embeddings, then age and sex one-hot."""
+        out = np.zeros(self.width, np.float32)
+        reason, age, sex = np.split(out, [-AGE_BINS - len(_SEXES), -len(_SEXES)])
+        if rows := [self._rows[w] for w in words_of(study.get("indication")) if w in self._rows]:
+            reason[:] = self.vectors[rows].mean(0)
+        if study.get("age") is not None:
+            age[int(np.clip((study["age"] - 1) // _YEARS_PER_BIN, 0, AGE_BINS - 1))] = 1
+        if study.get("sex") in _SEXES:
+            sex[_SEXES.index(study["sex"])] = 1
+        return out
+
+    def thinned(self, study: Mapping[str, Any], rng: np.random.Generator) -> NDArray[np.float32]:
+        """With parts dropped at random, so that a model also works from the image alone."""
+        keys = ("indication", "age", "sex") if rng.random() >= _CHANCE_OF_NONE else ()
+        return self.of({k: study.get(k) for k in keys if rng.random() >= _CHANCE_OF_EACH_MISSING})

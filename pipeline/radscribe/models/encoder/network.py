@@ -1,0 +1,140 @@
+"""The encoder: backbone, self-attention and finding head."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radscribe.models.encoder.backbone import Backbone
+from radscribe.models.encoder.calibration import Calibration
+from radscribe.models.encoder.heads import Evidence, SelfAttention
+from radscribe.text.targets.findings import UNKNOWN, LabelSet
+
+_PRIOR_LOGIT = -2.5
+_DETAIL_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    architecture: str
+    image_size: int
+    stride: int
+    width: int
+    labels: LabelSet
+    self_attention: bool
+    evidence_maps: bool
+    clinical_width: int
+    """0 unless the encoder reads clinical features too."""
+    report_width: int
+    """0 unless it regresses report embeddings."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    regions: Tensor
+    """[studies, regions, width]: the grids of a study's images, one after another."""
+    visible: Tensor
+    """[studies, regions]: false where a study has fewer images than the others."""
+    self_attention: Tensor
+    """[studies, regions], summing to 1."""
+    pooled: Tensor
+    """[studies, width]: the global feature f_v."""
+    logits: Tensor
+    """[studies, labels], before calibration."""
+    details: Tensor | None
+    """[studies, diseases, 3, 4]: logits of side, zone and severity."""
+    maps: Tensor | None
+    """[studies, diseases, regions]: where each disease's evidence lies."""
+    report: Tensor | None
+    """[studies, report width]: the predicted report embedding."""
+    grid: int
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: EncoderConfig, weights: Path | None = None) -> None:
+        super().__init__()
+        self.config, self.cut = config, 0
+        width, labels = config.width, len(config.labels.names)
+        self.backbone = Backbone(config.architecture, config.image_size, config.stride, weights)
+        self.dropout = nn.Dropout(0.0)
+        self.project = nn.Linear(self.backbone.channels, width)
+        self.position = nn.Sequential(nn.Linear(3, width), nn.GELU(), nn.Linear(width, width))
+        self.norm = nn.LayerNorm(width)
+        self.attention = SelfAttention(width) if config.self_attention else None
+        self.classify = nn.Linear(width + config.clinical_width, labels)
+        nn.init.constant_(self.classify.bias, _PRIOR_LOGIT)
+        diseases = len(config.labels.diseases)
+        self.evidence = Evidence(width, labels, diseases) if config.evidence_maps else None
+        self.regress = None
+        if config.report_width:
+            self.regress = nn.Linear(width + config.clinical_width, config.report_width)
+            nn.init.zeros_(self.regress.weight)
+        self.calibration = Calibration(labels, diseases)
+
+    def forward(self, batch: dict[str, Tensor], shield: bool = False) -> Encoded:
+        """Encode `images` [images, ...], which fill the true places of `present` [studies, views].
+
+        With `shield`, the heads' losses train the heads alone.
+        """
+        return self.read(self.backbone(batch["images"], self.cut), batch, shield)
+
+    def read(self, features: Tensor, batch: dict[str, Tensor], shield: bool = False) -> Encoded:
+        """All that comes after the backbone."""
+        grid, present = features.shape[-1], batch["present"]
+        cells = self.norm(self.project(self.dropout(features.flatten(2).mT)))
+        cells = cells + self.position(_coordinates(grid, cells.device))
+        regions = cells.new_zeros(*present.shape, *cells.shape[1:]).index_put((present,), cells)
+        regions, visible = regions.flatten(1, 2), present.repeat_interleave(grid**2, 1)
+        weights = visible / visible.sum(1, keepdim=True)
+        if self.attention is not None:
+            regions, weights = self.attention(regions, visible)
+        pooled = (weights[..., None] * regions).sum(1)
+
+        summary = self.dropout(pooled.detach() if shield else pooled)
+        if self.config.clinical_width:
+            summary = torch.cat([summary, batch["clinical"]], -1)
+        logits, details, maps = self.classify(summary).float(), None, None
+        if self.evidence is not None:
+            local, details, maps = self.evidence(
+                regions.detach() if shield else regions, visible, grid
+            )
+            logits = logits + local
+        report = None if self.regress is None else self.regress(summary)
+        return Encoded(regions, visible, weights, pooled, logits, details, maps, report, grid)
+
+    def plan(self, encoded: Encoded) -> Tensor:
+        """[studies, diseases, 4]: what a report should say, coded as `targets.findings.Plan`."""
+        found = self.calibration.margins(encoded.logits)[:, : len(self.config.labels.diseases)] > 0
+        details = found.new_zeros(*found.shape, 3, dtype=torch.long)
+        if encoded.details is not None:
+            details = encoded.details.argmax(-1)
+        return torch.cat([torch.ones_like(details[..., :1]), details], -1) * found[..., None]
+
+    def focus(self, encoded: Encoded) -> Tensor:
+        """[studies, grid, grid]: where in the first image the likeliest findings lie."""
+        weights = encoded.self_attention
+        if encoded.maps is not None:
+            likely = self.calibration(encoded.logits)[:, : encoded.maps.shape[1], None]
+            weights = (likely.square() * encoded.maps).sum(1)
+        first = weights[:, : encoded.grid**2].float()
+        return F.normalize(first, p=1, dim=1).unflatten(1, (encoded.grid, encoded.grid))
+
+
+def finding_losses(encoded: Encoded, labels: Tensor, plans: Tensor) -> dict[str, Tensor]:
+    """Binary cross-entropy over the known `labels` [studies, labels], and cross-entropy over the
+    side, zone and severity of each disease in `plans` [studies, diseases, 4]."""
+    each = F.binary_cross_entropy_with_logits(encoded.logits, labels.clamp_min(0), reduction="none")
+    losses = {"labels": (each * (labels != UNKNOWN)).sum(1).mean()}
+    if encoded.details is not None:
+        surprise = -encoded.details.log_softmax(-1).gather(-1, plans[..., 1:, None])[..., 0]
+        losses["details"] = _DETAIL_WEIGHT * (surprise * (plans[..., :1] > 0)).sum((1, 2)).mean()
+    return losses
+
+
+def _coordinates(grid: int, device: torch.device) -> Tensor:
+    """[grid * grid, 3]: height, side and distance from the midline."""
+    steps = torch.linspace(-2, 2, grid, device=device)
+    down, across = torch.meshgrid(steps, steps, indexing="ij")
+    return torch.stack([down, across, across.abs()], -1).flatten(0, 1)

@@ -1,0 +1,181 @@
+"""The sentence decoder (Zhou et al., section 3.3.1), and the whole generator around it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radscribe.models.encoder.network import EncoderConfig
+from radscribe.models.generators.beam import Search, beam_search
+from radscribe.models.generators.hierarchical import losses
+from radscribe.models.generators.hierarchical.assembly import Options, best_reports
+from radscribe.models.generators.hierarchical.attention import (
+    NoAttention,
+    SemanticAttention,
+    top_labels,
+)
+from radscribe.models.generators.hierarchical.words import WordDecoder, WordStepper
+from radscribe.models.generators.interface import Context, GeneratorConfig, TeachingAids, Written
+from radscribe.models.generators.transformer import tokens_of
+from radscribe.models.generators.vocabulary import Vocabulary
+from radscribe.text import tokenization
+from radscribe.text.targets.labels import from_sentences
+from radscribe.text.targets.sentences import Sentence, SentenceReader
+
+MAX_SENTENCES, MAX_WORDS = 12, 30
+_LATENT, _SPARE_TOPICS = 128, 4
+
+
+@dataclass(frozen=True)
+class Topics:
+    vectors: Tensor
+    """[studies, sentences, width]: f_s of eq. 7."""
+    stops: Tensor
+    """[studies, sentences]: the logit of eq. 8."""
+    maps: Tensor
+    """[studies, sentences, regions]."""
+
+
+def _with_recombined(context: Context, labels: Tensor) -> Context:
+    """Recombined reports come with any study's image, and every report with the `labels` that it
+    states. A decoder with few reports then learns to follow the labels. From predicted ones it
+    would learn that a finding is more often left unsaid, and so never say it."""
+    encoded = context.encoded
+    rows = torch.arange(len(labels), device=labels.device) % len(context.margins)
+    parts = ("regions", "visible", "self_attention", "pooled")
+    repeated = replace(encoded, **{part: getattr(encoded, part)[rows] for part in parts})
+    return Context(repeated, 2 * labels - 1, context.plans[rows], context.clinical[rows])
+
+
+class HierarchicalGenerator(nn.Module):
+    encoder_learns_from: Literal["words", "labels", "nothing"] = "nothing"
+    label_embeddings: Tensor
+
+    def __init__(
+        self,
+        config: GeneratorConfig,
+        encoder: EncoderConfig,
+        vocabulary: Vocabulary,
+        reader: SentenceReader,
+    ) -> None:
+        super().__init__()
+        self.config, self.vocabulary, self.labels = config, vocabulary, encoder.labels
+        self.reader = reader
+        width, labels, clinical = config.width, len(encoder.labels.names), config.clinical_width
+        self.register_buffer("label_embeddings", torch.zeros(labels, config.embedding_width))
+        self.attention = (
+            SemanticAttention(
+                encoder.width, config.embedding_width, clinical, width, encoder.self_attention
+            )
+            if config.mmsa
+            else NoAttention(encoder.width, clinical, width)
+        )
+        self.lower, self.upper = nn.LSTMCell(width, width), nn.LSTMCell(width, width)
+        self.dropout = nn.Dropout(0.0)
+        self.topic, self.stop = nn.Linear(2 * width, width), nn.Linear(2 * width, 1)
+        self.to_embedding = nn.Linear(width, config.embedding_width)
+        self.image_latent = nn.Sequential(nn.Linear(encoder.width, _LATENT), nn.ReLU())
+        self.sentence_latent = nn.Sequential(nn.Linear(width, _LATENT), nn.ReLU())
+        self.describe = nn.Sequential(
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+            nn.Linear(width, labels),
+        )
+        self.words = WordDecoder(len(vocabulary), width)
+
+    def set_label_embeddings(self, embeddings: Tensor) -> None:
+        """Centred and scaled: as they come, the embeddings of "left" and "right" hardly differ."""
+        centred = embeddings - embeddings.mean(0)
+        self.label_embeddings.copy_(F.normalize(centred) * centred.shape[1] ** 0.5)
+
+    def topics(self, context: Context, sentences: int) -> Topics:
+        labels = top_labels(context.margins, self.label_embeddings)
+        given = self.attention.prepare(context.encoded, labels, context.clinical)
+        state = labels.new_zeros(len(labels), self.config.width)
+        lower = upper = (state, state)
+        steps = []
+        for _ in range(sentences):
+            ctx, looked = self.attention(given, state)
+            lower = self.lower(ctx, lower)
+            upper = self.upper(self.dropout(lower[0]), upper)
+            before, state = state, upper[0]
+            topic = self.topic(torch.cat([ctx, state], 1)).relu()  # eq. 7
+            steps.append((topic, self.stop(torch.cat([state, before], 1))[:, 0], looked))  # eq. 8
+        return Topics(*(torch.stack(part, 1) for part in zip(*steps, strict=True)))
+
+    def targets(
+        self, reports: list[list[Sentence]], rngs: Sequence[np.random.Generator], aids: TeachingAids
+    ) -> dict[str, Tensor]:
+        recombined = [aids.recombiner.draw(rng) for _ in range(aids.recombined) for rng in rngs]
+        stated = [from_sentences(report, self.labels)[0] for report in recombined]
+        reports = reports + recombined
+        sentences = [one.tokens for report in reports for one in report[:MAX_SENTENCES]]
+        counts = torch.tensor([min(len(report), MAX_SENTENCES) for report in reports])
+        return {
+            "ids": self.vocabulary.encode(sentences, MAX_WORDS),
+            "recombined_labels": torch.tensor(np.array(stated, np.float32)),
+            "real": torch.arange(int(counts.max())) < counts[:, None],
+            "sentences": torch.from_numpy(
+                aids.sentence_vectors(list(map(tokenization.readable, sentences)))
+            ),
+        }
+
+    def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        real, studies = batch["real"], len(batch["labels"])
+        labels = torch.cat([batch["labels"], batch["recombined_labels"]])
+        taught = _with_recombined(context, labels) if len(labels) > studies else context
+        topics = self.topics(taught, real.shape[1])
+        true = batch["sentences"].new_zeros(*real.shape, self.config.embedding_width)
+        true[real] = batch["sentences"]
+        terms = {
+            "sentence": losses.sentence_loss(self.to_embedding(topics.vectors), true, real),
+            "stop": losses.stop_loss(topics.stops, real),
+            "words": self.words.loss(batch["ids"], topics.vectors[real]) / len(real),
+        }
+        if self.config.matching_loss:
+            images = F.normalize(self.image_latent(context.encoded.pooled), dim=-1)
+            sentences = F.normalize(self.sentence_latent(topics.vectors[:studies]), dim=-1)
+            normal, own = batch["labels"][:, len(self.labels.diseases)] > 0, real[:studies]
+            terms["matching"] = losses.matching_loss(
+                images, sentences, own, losses.draw_negatives(normal, own)
+            )
+        if self.config.description_loss:
+            described = self.describe(losses.sentence_mean(topics.vectors, real))
+            terms["description"] = losses.description_loss(described, labels)
+        weights = losses.WEIGHTS | {"stop": self.config.stop_weight}
+        return {name: weights[name] * term for name, term in terms.items()}
+
+    def write(self, context: Context, search: Search) -> list[list[Written]]:
+        topics = self.topics(context, MAX_SENTENCES)
+        stops = ((topics.stops.sigmoid() > 0.5).cumsum(1) == 0).sum(1) + 1
+        counts = stops + _SPARE_TOPICS * bool(search.min_tokens)
+        used = torch.arange(MAX_SENTENCES, device=counts.device) < counts[:, None]
+        options = iter(self._sentences(topics.vectors[used], search))
+        studies = zip(used.sum(1).tolist(), stops.tolist(), topics.maps.float().cpu(), strict=True)
+        return [
+            [
+                Written(
+                    tokenization.readable(tokens_of(one.sentences)),
+                    one.log_prob,
+                    maps[[*one.topics]],
+                )
+                for one in best_reports(list(islice(options, count)), stop, search)
+            ]
+            for count, stop, maps in studies
+        ]
+
+    def _sentences(self, topics: Tensor, search: Search) -> list[Options]:
+        # One beam more than asked leaves a choice when an alternative would be a repeat.
+        each = replace(search, beams=search.beams + 1, max_tokens=MAX_WORDS, min_tokens=0)
+        stepper = WordStepper(self.words, topics, each.beams)
+        return [
+            [(self.reader.sentence(self.vocabulary.sentences(b.ids)[0]), b.log_prob) for b in beams]
+            for beams in beam_search(stepper, len(topics), each, topics.device)
+        ]

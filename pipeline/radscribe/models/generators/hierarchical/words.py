@@ -1,0 +1,54 @@
+"""The word decoder (Zhou et al., section 3.3.4)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radscribe.models.generators.vocabulary import PAD
+
+
+class WordDecoder(nn.Module):
+    def __init__(self, words: int, width: int) -> None:
+        super().__init__()
+        self.embed, self.dropout = nn.Embedding(words, width), nn.Dropout(0.0)
+        self.lstm = nn.LSTM(2 * width, width, batch_first=True)
+        self.out = nn.Linear(width, words)
+
+    def forward(
+        self, ids: Tensor, topics: Tensor, state: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The state after each of `ids` [sentences, length], given `topics` [sentences, width]."""
+        words = self.embed(ids)
+        hidden, after = self.lstm(torch.cat([topics[:, None].expand_as(words), words], -1), state)
+        return hidden, after
+
+    def loss(self, ids: Tensor, topics: Tensor) -> Tensor:
+        """L_word, summed over all the words."""
+        hidden, _ = self(ids[:, :-1], topics)
+        real = ids[:, 1:] != PAD
+        return F.cross_entropy(
+            self.out(self.dropout(hidden[real])), ids[:, 1:][real], reduction="sum"
+        )
+
+
+class WordStepper:
+    """Steps a `WordDecoder` for beam search, with a sentence in the place of a study."""
+
+    def __init__(self, decoder: WordDecoder, topics: Tensor, beams: int) -> None:
+        self.decoder, self.topics = decoder, topics[:, None].expand(-1, beams, -1)
+        self.state = topics.new_zeros(2, *self.topics.shape)
+
+    def step(self, tokens: Tensor, position: int) -> Tensor:
+        hidden, cell = self.state.flatten(1, 2)[:, None].contiguous()
+        output, state = self.decoder(
+            tokens.reshape(-1, 1), self.topics.flatten(0, 1), (hidden, cell)
+        )
+        self.state = torch.cat(state).view_as(self.state)
+        logits: Tensor = self.decoder.out(output.reshape_as(self.topics))
+        return logits
+
+    def reorder(self, parents: Tensor) -> None:
+        self.state = self.state.gather(2, parents[None, ..., None].expand_as(self.state))
+
+    def keep(self, studies: Tensor) -> None:
+        self.topics, self.state = self.topics[studies], self.state[:, studies]

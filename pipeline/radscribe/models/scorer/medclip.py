@@ -1,0 +1,172 @@
+"""An open_clip model with REMOTE's matching head. Its folder is one that open_clip can load."""
+
+import copy
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import open_clip
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radscribe.core import manifest
+from radscribe.core.errors import InputError
+from radscribe.core.params.profile import ScorerParams
+from radscribe.models.encoder.backbone import freeze_batch_statistics, locate
+from radscribe.models.hub import fetch
+from radscribe.text import tokenization
+from radscribe.training.checkpoint import snapshot
+
+_CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
+_HEAD = "matching/head.safetensors"
+_CONTEXT, _TEXT_BATCH = 160, 128
+_IMAGENET = {
+    "mean": list(open_clip.constants.IMAGENET_MEAN),
+    "std": list(open_clip.constants.IMAGENET_STD),
+}
+
+
+def medclip_score(cosine: Tensor, w: float) -> Tensor:
+    """REMOTE, eq. 4."""
+    return w * cosine.clamp_min(0)
+
+
+class MedClip(nn.Module):
+    def __init__(self, clip: Any, tokenizer: Any, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.clip, self.tokenizer, self.config, self.w = clip, tokenizer, config, 2.5
+        self.clip.to(memory_format=torch.channels_last)
+        width = config["model_cfg"]["embed_dim"]
+        self.matching = nn.Linear(3 * width, 2)
+        preprocess = config.get("preprocess_cfg", {})
+        self._mean = torch.tensor(preprocess.get("mean", open_clip.OPENAI_DATASET_MEAN))
+        self._std = torch.tensor(preprocess.get("std", open_clip.OPENAI_DATASET_STD))
+
+    @classmethod
+    def start(cls, params: ScorerParams) -> Self:
+        """From an open_clip checkpoint, or else from a timm image tower and a new text tower."""
+        if params.checkpoint:
+            return cls._from_open_clip(fetch(params.checkpoint, "scorer.checkpoint"))
+        architecture, weights = locate(params.backbone, params.pretrained, "scorer.backbone")
+        towers: dict[str, Any] = {
+            "embed_dim": params.text_width,
+            "vision_cfg": {"timm_model_name": architecture, "image_size": params.image_size},
+            "text_cfg": {
+                "context_length": _CONTEXT,
+                "width": params.text_width,
+                "heads": params.text_width // 32,
+                "layers": params.text_layers,
+                "mlp_ratio": 2.0,
+            },
+        }
+        built = copy.deepcopy(towers)
+        if weights:
+            built["vision_cfg"] |= {
+                "timm_model_name": f"local-dir:{weights}",
+                "timm_model_pretrained": True,
+            }
+        config = {"model_cfg": towers | {"custom_text": True}, "preprocess_cfg": _IMAGENET}
+        return cls(
+            open_clip.CustomTextCLIP(**built),
+            open_clip.SimpleTokenizer(context_length=_CONTEXT),
+            config,
+        )
+
+    @classmethod
+    def _from_open_clip(cls, folder: Path) -> Self:
+        if not (folder / _CONFIG).is_file():
+            raise InputError(f"{folder} is no open_clip model: it has no {_CONFIG}")
+        config = json.loads((folder / _CONFIG).read_bytes())
+        words = dict(config["model_cfg"]["text_cfg"])
+        if name := words.get("hf_model_name"):
+            # The text tower's shape comes from the folder where we saved it, so none is downloaded.
+            words["hf_model_name"] = str(folder / "text") if (folder / "text").is_dir() else name
+            words["hf_model_pretrained"] = False
+        source = f"local-dir:{folder}"
+        clip = open_clip.create_model(
+            source, require_pretrained=True, pretrained_text=False, text_cfg=words
+        )
+        return cls(clip, open_clip.get_tokenizer(source), config)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        described = manifest.read_description(folder / "scorer.json")
+        scorer = cls._from_open_clip(folder)
+        scorer.matching.load_state_dict(load_file(folder / _HEAD))
+        scorer.w = described["w"]
+        return scorer.eval()
+
+    def save(self, folder: Path) -> None:
+        manifest.write_description(folder / "scorer.json", {"w": self.w})
+        (folder / _CONFIG).write_text(json.dumps(self.config, indent=1))
+        save_file(snapshot(self.clip), folder / _WEIGHTS)
+        (folder / _HEAD).parent.mkdir(exist_ok=True)
+        save_file(snapshot(self.matching), folder / _HEAD)
+        if hasattr(self.tokenizer, "save_pretrained"):
+            self.tokenizer.save_pretrained(folder)
+        if self.config["model_cfg"]["text_cfg"].get("hf_model_name"):
+            self.clip.text.config.save_pretrained(folder / "text")
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        freeze_batch_statistics(self)
+        return self
+
+    def encode_studies(self, batch: dict[str, Tensor]) -> Tensor:
+        """[studies, width] at unit length, the mean over a study's `images`."""
+        size = self.clip.visual.image_size
+        grey = F.interpolate(batch["images"][:, None] / 255, size, mode="bilinear", antialias=True)
+        mean, std = (one.to(grey.device)[:, None, None] for one in (self._mean, self._std))
+        colour = ((grey - mean) / std).contiguous(memory_format=torch.channels_last)
+        each = self.clip.encode_image(colour, normalize=True).float()
+        present = batch["present"]
+        return F.normalize(
+            each.new_zeros(*present.shape, each.shape[1]).index_put((present,), each).sum(1)
+        )
+
+    def tokenize(self, reports: Sequence[str]) -> Tensor:
+        ids: Tensor = self.tokenizer(
+            [" ".join(map(" ".join, tokenization.sentence_tokens(r))) for r in reports]
+        )
+        tower: Any = getattr(self.clip, "text", None)
+        # A causal tower that pools at the last word never looks at the padding after it.
+        if getattr(tower, "pool_type", None) == "argmax" and tower.attn_mask is not None:
+            return ids[:, : int(ids.argmax(1).max()) + 1]
+        return ids
+
+    def encode_ids(self, ids: Tensor) -> Tensor:
+        return F.normalize(self.clip.encode_text(ids).float())
+
+    @torch.no_grad()
+    def encode_reports(self, reports: Sequence[str]) -> Tensor:
+        """[reports, width]. Identical texts are encoded once, in batches of like length."""
+        unique, device = (
+            sorted(set(reports), key=lambda one: (len(one), one)),
+            self.matching.weight.device,
+        )
+        parts = [
+            self.encode_ids(self.tokenize(unique[start : start + _TEXT_BATCH]).to(device))
+            for start in range(0, len(unique), _TEXT_BATCH)
+        ]
+        rows = {report: row for row, report in enumerate(unique)}
+        return torch.cat(parts)[[rows[report] for report in reports]]
+
+    def match_logits(self, images: Tensor, reports: Tensor) -> Tensor:
+        """REMOTE's matching head. On the two vectors side by side, a linear layer could not tell
+        whether they belong together, so it is given their product as well."""
+        product = images * reports * images.shape[-1] ** 0.5
+        logits: Tensor = self.matching(torch.cat([images, reports, product], -1))
+        return logits.float()
+
+    @torch.no_grad()
+    def judge(self, images: Tensor, reports: Tensor) -> dict[str, list[float]]:
+        """The score columns for pairs of encoded images and reports."""
+        cosine = (images * reports).sum(-1).double()
+        return {
+            "cosine": cosine.tolist(),
+            "medclip_score": medclip_score(cosine, self.w).tolist(),
+            "itm_prob": self.match_logits(images, reports).softmax(-1)[:, 1].tolist(),
+        }

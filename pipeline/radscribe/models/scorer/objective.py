@@ -1,0 +1,48 @@
+"""MedCLIP's contrastive loss and REMOTE's image-text matching loss."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radscribe.models.scorer.medclip import MedClip
+
+_SHARPNESS = 8.0
+_OWN_REPORT_BONUS = 1.0
+
+
+def contrastive_loss(logits: Tensor, affinity: Tensor) -> Tensor:
+    """Cross-entropy both ways between `logits` [images, reports] and soft targets.
+
+    The first reports are the images' own; the others have no image and only serve as candidates.
+    """
+    own = len(logits)
+    to_reports = F.cross_entropy(logits, affinity.softmax(1))
+    return (to_reports + F.cross_entropy(logits[:, :own].T, affinity[:, :own].T.softmax(1))) / 2
+
+
+def affinity(findings: Tensor, same_text: Tensor) -> Tensor:
+    """As in MedCLIP, a report fits an image as far as their `findings` [reports, labels] agree.
+    Reports with the `same_text` [images, reports] fit exactly as well as the image's own."""
+    unit = F.normalize(findings)
+    return _SHARPNESS * unit[: len(same_text)] @ unit.T + _OWN_REPORT_BONUS * same_text
+
+
+class ScorerObjective(nn.Module):
+    def __init__(self, scorer: MedClip) -> None:
+        super().__init__()
+        self.scorer = scorer
+
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        images, reports = self.scorer.encode_studies(batch), self.scorer.encode_ids(batch["ids"])
+        same_text = batch["texts"][: len(images), None] == batch["texts"]
+        logits = self.scorer.clip.logit_scale.exp().clamp_max(100) * images @ reports.T
+        return {
+            "contrastive": contrastive_loss(logits.float(), affinity(batch["findings"], same_text)),
+            "matching": self._matching_loss(images, reports, same_text),
+        }
+
+    def _matching_loss(self, images: Tensor, reports: Tensor, same_text: Tensor) -> Tensor:
+        """REMOTE, eq. 3: each image with its own report, and with a random different one."""
+        other = (~same_text + 1e-9).multinomial(1)[:, 0]
+        matched = self.scorer.match_logits(images, reports[: len(images)]).log_softmax(1)[:, 1]
+        mismatched = self.scorer.match_logits(images, reports[other]).log_softmax(1)[:, 0]
+        return -(matched + mismatched * (~same_text).any(1)).mean() / 2

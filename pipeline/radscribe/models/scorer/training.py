@@ -1,0 +1,150 @@
+"""Trains MedCLIP on the reports inside the budget, and fits its scale on validation."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from radscribe.core.arrays import concatenate
+from radscribe.core.params.profile import ScorerParams
+from radscribe.core.schemas import Row
+from radscribe.models.encoder.inputs import Pixels, Rngs, batches, image_inputs, on_device
+from radscribe.models.scorer.medclip import MedClip
+from radscribe.models.scorer.objective import ScorerObjective
+from radscribe.text import tokenization
+from radscribe.text.targets.findings import SIDES, LabelSet
+from radscribe.text.targets.labels import from_sentences
+from radscribe.text.targets.recombination import Recombiner
+from radscribe.text.targets.sentences import Sentence, SentenceReader
+from radscribe.training.device import Runtime
+from radscribe.training.loop import Batch, Lessons, fit, shuffled
+from radscribe.training.shards import in_shards
+
+REFERENCE_TAU, KEPT_SHARE = 0.75, 0.7
+"""A fitted `w` lets this share of validation's true pairs reach this tau."""
+_LOWEST_COSINE = 0.01
+_SIDE_WEIGHT = 0.5
+_BATCH, _SHARD, _MAX_JUDGED = 32, 512, 2000
+
+
+@torch.no_grad()
+def encode_studies(
+    scorer: MedClip, studies: Sequence[Row], pixels: Pixels, runtime: Runtime
+) -> Tensor:
+    parts = []
+    for batch in batches(studies, _BATCH):
+        inputs = image_inputs([study["image_rows"] for study in batch], pixels)
+        with runtime.autocast():
+            parts.append(scorer.encode_studies(on_device(inputs, runtime.device)))
+    return torch.cat(parts)
+
+
+def embed_pool(
+    path: Path, scorer: MedClip, pool: list[Row], pixels: Pixels, runtime: Runtime, scratch: Path
+) -> None:
+    """Every round scores the same images, so they are encoded once, in the pool's order."""
+
+    def write(shard: slice, part: Path) -> None:
+        np.save(part, encode_studies(scorer, pool[shard], pixels, runtime).cpu().numpy())
+
+    parts = in_shards(write, len(pool), _SHARD, scratch / "pool.npy", runtime, "Embedding the pool")
+    if runtime.leads:
+        concatenate(parts, path)
+
+
+def fit_w(true_cosines: Tensor) -> float:
+    return REFERENCE_TAU / max(float(true_cosines.quantile(1 - KEPT_SHARE)), _LOWEST_COSINE)
+
+
+@dataclass(frozen=True)
+class ScorerTraining:
+    scorer: MedClip
+    train: list[Row]
+    validation: list[Row]
+    pixels: Pixels
+    reader: SentenceReader
+    runtime: Runtime
+
+    def run(self, params: ScorerParams, seed: int, scratch: Path) -> dict[str, float]:
+        """Train the scorer and set its `w`; returns how it does on validation."""
+        self._tune(params, seed, scratch)
+        cosines, auc = self._validate()
+        self.scorer.w = params.w or fit_w(cosines)
+        kept = (self.scorer.w * cosines >= REFERENCE_TAU).double().mean()
+        return {
+            "w": round(self.scorer.w, 4),
+            "auc": round(auc, 4),
+            "kept_share": round(float(kept), 4),
+        }
+
+    def _tune(self, params: ScorerParams, seed: int, scratch: Path) -> None:
+        clip, schedule = self.scorer.clip, params.training
+        if params.tuned_groups:
+            # open_clip imports a helper from timm by an old name, which is nothing a user can mend.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                clip.lock_image_tower(unlocked_groups=params.tuned_groups)
+        recombiner = Recombiner((study["report"] for study in self.train), self.reader)
+
+        def collate(studies: Sequence[Row], rngs: Rngs) -> Batch:
+            reports = [self.reader.target(study["report"]) for study in studies]
+            reports += [recombiner.draw(rng) for rng in rngs for _ in range(schedule.recombined)]
+            images = image_inputs([study["image_rows"] for study in studies], self.pixels, rngs)
+            return images | self._text_inputs(reports)
+
+        count, size = len(self.train), schedule.batch_size
+        fit(
+            ScorerObjective(self.scorer),
+            Lessons(
+                schedule.steps(count),
+                lambda step: [self.train[i] for i in shuffled(count, step, size, seed)],
+                collate,
+            ),
+            schedule,
+            pretrained=(clip if params.checkpoint else clip.visual.trunk).parameters(),
+            validate=lambda: self._validate()[1],
+            seed=seed,
+            runtime=self.runtime,
+            scratch=scratch,
+            name="scorer",
+        )
+
+    def _text_inputs(self, reports: list[list[Sentence]]) -> Batch:
+        labels = LabelSet.of(self.reader.labeler, patterns=False)
+        findings = []
+        for report in reports:
+            vector, plan = from_sentences(report, labels)
+            sides = np.eye(len(SIDES), dtype=np.float32)[plan[:, 1], 1:]
+            findings.append(np.concatenate([vector, _SIDE_WEIGHT * sides.ravel()]))
+        texts = [
+            tokenization.readable(token for one in report for token in one.tokens)
+            for report in reports
+        ]
+        return {
+            "ids": self.scorer.tokenize(texts),
+            "findings": torch.from_numpy(np.stack(findings)),
+            "texts": torch.tensor([texts.index(one) for one in texts]),
+        }
+
+    def _validate(self) -> tuple[Tensor, float]:
+        """The true pairs' cosines, and how often one beats a pair with a different report."""
+        from sklearn.metrics import roc_auc_score
+
+        studies = self.validation[:_MAX_JUDGED]
+        reports = [
+            tokenization.readable(
+                token for one in self.reader.target(study["report"]) for token in one.tokens
+            )
+            for study in studies
+        ]
+        images = encode_studies(self.scorer.eval(), studies, self.pixels, self.runtime)
+        cosines = (images @ self.scorer.encode_reports(reports).T).cpu()
+        texts = np.unique(reports, return_inverse=True)[1]
+        true, wrong = cosines.diagonal(), cosines[torch.from_numpy(texts[:, None] != texts)]
+        if not len(wrong):
+            return true, 0.5
+        is_true = np.arange(len(true) + len(wrong)) < len(true)
+        return true, float(roc_auc_score(is_true, torch.cat([true, wrong])))

@@ -1,0 +1,1 @@
+"""Report text: sections, the labeler, de-identification and training targets."""

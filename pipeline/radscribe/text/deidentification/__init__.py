@@ -1,0 +1,1 @@
+"""Removes identifiers from reports before any model sees them."""

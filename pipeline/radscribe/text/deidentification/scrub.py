@@ -1,0 +1,121 @@
+"""Removes people from a report: header fields, signatures, and notes of who was told.
+
+A generator repeats what it is trained on, and none of this can be seen in an image. These are
+rules for English reports, not a certified de-identification.
+"""
+
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import pairwise
+
+REMOVED = "___"
+
+
+def _phrases(name: str) -> list[str]:
+    lines = (files("radscribe.text.deidentification") / "vocabulary" / f"{name}.txt").read_text(
+        "utf-8"
+    )
+    return [line.strip() for line in lines.splitlines() if line.strip() and line[0] != "#"]
+
+
+def _any_of(name: str) -> str:
+    longest_first = sorted(_phrases(name), key=len, reverse=True)
+    spelt = "|".join(r"\s{1,9}".join(map(re.escape, phrase.split())) for phrase in longest_first)
+    return rf"(?<!\w)(?i:{spelt})(?!\w)"
+
+
+_CLINICAL = frozenset(_phrases("clinical_words"))
+_WORD = re.compile(r"[^\W\d_]+")
+_SECTION = re.compile(
+    r"\b((?:findings?|impressions?|conclusions?|opinion|indications?|history|comparisons?"
+    r"|technique|reason for exam(?:ination)?|report)[ \t]{0,3}:"
+    r"|^(?:findings?|impressions?|conclusions?)[ \t]{0,3}$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+# The full stop of a title or an initial ends no sentence.
+_STOP = r"(?<!\b(?i:dr|mr|ms|st))(?<!\b(?i:drs|mrs))(?<!\b(?i:prof))(?<!\b[A-Za-z])[.!?](?=\s|\Z)"
+_SENTENCE_END = re.compile(rf"{_STOP}|\n[ \t]{{0,9}}\n")
+_FIELD = re.compile(rf"{_any_of('fields')}[ \t]{{0,3}}[:#]\s{{0,80}}[^\n]*?(?:{_STOP}|$)", re.M)
+# A line that starts in lower case after a word only goes on with a wrapped sentence.
+_START = r"(?:^(?!(?<=[a-z,]\n) ?[a-z])|(?<=[.!?]\s))"
+_SIGNATURE = re.compile(rf"{_START}[ \t*(\[_=-]{{0,40}}{_any_of('signatures')}", re.M)
+_CREDENTIAL = r"(?:M\.?D|D\.O|R\.?N|N\.P|PA-C|Ph\.?D|MBBS|MBChB|FRCR|FRANZCR|FRCPC)\b"
+_TOLD = re.compile(
+    rf"{_any_of('communication')}|\b(?i:drs?|prof|professor)\b(?:\.|\s+[^\W\d])"
+    r"|\b(?i:reported|given|sent|phoned)\s+(?i:to)\s+(?!(?i:be|have)\b)[A-Z]"
+    rf"|\b(?i:doctor)\s+[A-Z]|(?<=[\s,]){_CREDENTIAL}|, ?(?:DO|NP)\b"
+)
+_CLAUSE = re.compile(r"[,;(\[]|\s[-\u2013]\s|\n(?=[ \t]{0,9}[A-Z])|\s(?i:which|as)\s")
+_ADDRESSED = re.compile(r"\b(?:(?:Mr|Mrs|Ms|Miss)\.?|MRS?\.)(?: {1,3}[A-Z][\w'-]*\.?){1,3}(?<!\.)")
+_NAME_LINE = re.compile(r"[-\s]{0,9}(?:[^\W\d_]{1,30}[.,^'\s-]{1,3}){1,4}[^\W\d_]{2,30}")
+
+
+def scrub(report: str, names: str = "") -> str:
+    """`names` holds those known from a DICOM header or the table, in any order or notation."""
+    parts = _SECTION.split(report.replace("\r\n", "\n").replace("\r", "\n"))
+    parts[::2] = map(_scrub_section, parts[::2])
+    known = {word.casefold() for word in _WORD.findall(names) if len(word) > 1}
+    known -= _CLINICAL | {"patient", "test"}  # what anonymisers put in place of a name
+
+    def hide(word: re.Match[str]) -> str:  # a patient named May must not cost us "may be"
+        return REMOVED if word[0][0].isupper() and word[0].casefold() in known else word[0]
+
+    text = "".join(parts)
+    return (_WORD.sub(hide, text) if known else text).strip()
+
+
+def _scrub_section(section: str) -> str:
+    text = "\n".join(_without_name_lines(_FIELD.sub("", section)))
+    while signature := _SIGNATURE.search(text):
+        before, rest = text[: signature.start()], text[signature.end() :].lstrip(" :\n")
+        if _is_clinical(before) and _SENTENCE_END.search(before + " "):
+            text = before
+        else:  # it heads the report, so what follows its own line is the report itself
+            end = re.search(rf"{_STOP}|\n|\Z", rest)
+            text = before + rest[end.end() if end else 0 :]
+    text = "".join(map(_without_notes, _sentences(_ADDRESSED.sub("the patient", text))))
+    return section if text == section else text.rstrip(" \t") + "\n"
+
+
+def _without_name_lines(text: str) -> Iterator[str]:
+    previous = ""
+    for line, following in pairwise([*text.split("\n"), ""]):
+        words = line.strip()
+        is_name = (
+            (not previous or previous.endswith((".", ",")))  # else it may end a wrapped sentence
+            and _NAME_LINE.fullmatch(words)
+            and sum(word[0].isupper() for word in _WORD.findall(words)) >= 2
+            and not _is_clinical(words)
+            and not (words.isupper() and following.isupper() and "," not in words)
+            and not _SIGNATURE.match(words)
+            and words != text.strip()
+        )
+        if not is_name:
+            previous = words
+            yield line
+
+
+def _sentences(text: str) -> Iterator[str]:
+    start = 0
+    for end in _SENTENCE_END.finditer(text):
+        yield text[start : end.end()]
+        start = end.end()
+    yield text[start:]
+
+
+def _without_notes(sentence: str) -> str:
+    """Of "Large pneumothorax, discussed with Dr. Roe", the finding stays."""
+    told = _TOLD.search(sentence)
+    if not told:
+        return sentence
+    kept = 0
+    for clause in _CLAUSE.finditer(sentence, 0, told.start() + 1):
+        if not _is_clinical(sentence[kept : clause.start()]):
+            break
+        kept = clause.start()
+    return sentence[:kept].rstrip(" .,\n") + "." if kept else ""
+
+
+def _is_clinical(text: str) -> bool:
+    return not _CLINICAL.isdisjoint(_WORD.findall(text.lower()))

@@ -1,0 +1,106 @@
+"""The CheXpert labeler's files: reports in, a row of labels for each out."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from radscribe.core.errors import InputError
+from radscribe.core.progress import warn
+from radscribe.core.tables import MAX_CELL, SUFFIXES, decode, fold, read_table
+from radscribe.text.labeler.labels import (
+    CHEXPERT_NAMES,
+    DISEASES,
+    NEGATIVE,
+    NO_FINDING,
+    POSITIVE,
+    SUPPORT_DEVICES,
+    UNCERTAIN,
+    ReportLabels,
+)
+
+# CheXpert's 14 in its order, under our names.
+_THEIRS = (NO_FINDING, *DISEASES[: DISEASES.index("Fracture") + 1], SUPPORT_DEVICES)
+_VALUES = {POSITIVE: "1.0", NEGATIVE: "0.0", UNCERTAIN: "-1.0", None: ""}
+_HEADERS = {"report", "reports", "report_text", "text", "findings", "impression"}
+_USE_COLUMN = "name the column of reports with --column"
+
+
+class Report(NamedTuple):
+    id: str
+    text: str
+
+
+class Columns:
+    """The output's columns after `Reports`."""
+
+    def __init__(self, diseases: Sequence[str], patterns: Sequence[str], everything: bool) -> None:
+        extra = [d for d in diseases if d not in _THEIRS and (everything or d not in DISEASES)]
+        self._diseases = [*_THEIRS, *extra]
+        self._patterns = patterns if everything else ()
+        self.names = [*(CHEXPERT_NAMES.get(d, d) for d in self._diseases), *self._patterns]
+
+    def cells(self, labels: ReportLabels) -> list[str]:
+        return [
+            *(_VALUES[labels.diseases.get(disease)] for disease in self._diseases),
+            *("1.0" if pattern in labels.patterns else "0.0" for pattern in self._patterns),
+        ]
+
+
+def read_column(path: Path, column: str, id_column: str | None) -> list[Report]:
+    """A table's reports. Without `id_column`, they are numbered from 1."""
+    names = [column, id_column] if id_column else [column]
+    table = read_table(path, expect=names)
+    table.require(*map(fold, names))
+    return [
+        Report(row[fold(id_column)] if id_column else str(number), row[fold(column)])
+        for number, row in enumerate(table.rows, 1)
+    ]
+
+
+def read_reports(path: Path) -> list[Report]:
+    """CheXpert's input: a CSV file of one column, with no header."""
+    if not path.is_file():
+        raise InputError(f"{path} is {'a folder, not a file' if path.is_dir() else 'missing'}")
+    if path.name.lower().endswith(SUFFIXES) and path.suffix.lower() not in (".csv", ".tsv"):
+        raise InputError(f"{path} is a table: {_USE_COLUMN}")
+    csv.field_size_limit(MAX_CELL)
+    text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", decode(path.read_bytes(), path))  # Excel's hint
+    lines = io.StringIO(text, newline="").readlines()
+    reader = csv.reader(lines, strict=True)
+    texts: list[str] = []
+    blank_lines, start = [], 0
+    try:
+        for cells in reader:
+            if lines[start].strip(" \t\r\n,;"):
+                texts.append(_report(cells, path, start + 1))
+            else:
+                blank_lines.append(len(texts))
+            start = reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {start + 1}: {error}. Look for a double quote that is not closed or "
+            f"doubled, or, if this is a table, {_USE_COLUMN}"
+        ) from None
+    if skipped := sum(place < len(texts) for place in blank_lines):
+        warn(f'{path}: skipped {skipped} blank lines; an empty report keeps its row if written ""')
+    if texts and fold(texts[0]) in _HEADERS:
+        warn(f"{path}: took the first row, {texts.pop(0)!r}, for a header")
+    if not texts:
+        raise InputError(f"{path} holds no reports")
+    return [Report(str(number), text) for number, text in enumerate(texts, 1)]
+
+
+def _report(cells: list[str], path: Path, line: int) -> str:
+    # Prose that was left unquoted has a space after each comma, and a table's row does not.
+    text = ",".join(cells).rstrip(",") if len(cells) > 1 else cells[0]
+    names = re.split(r"[,;\t|]", text) if len(text) < 500 and "." not in text else []
+    is_header = len(names) > 1 and any(fold(name) in _HEADERS for name in names)
+    if is_header or any(cell and not cell.startswith(" ") for cell in cells[1:]):
+        raise InputError(
+            f"{path}, line {line} has more than one column. Put each report in double quotes, "
+            f"or {_USE_COLUMN}"
+        )
+    return text.replace("\r\n", "\n").strip()

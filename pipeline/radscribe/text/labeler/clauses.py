@@ -1,0 +1,128 @@
+"""A sentence as a row of parts, cut at commas, conjunctions and the like.
+
+This shallow structure stands in for a dependency parse. Positions count words.
+"""
+
+from dataclasses import dataclass, field
+
+from radscribe.text.labeler.labels import POSITIVE
+from radscribe.text.labeler.lexicon import Grammar, Statement
+
+LISTING = ("comma", "and", "or", "slash", "versus")
+
+
+@dataclass(slots=True, eq=False)
+class Hit:
+    """A mention while the rules work on it."""
+
+    label: str
+    start: int
+    end: int
+    anchor: int  # the word that a cue must reach: "enlarged" in "the heart is not enlarged"
+    statement: Statement | None = None  # where it is a statement's subject
+    status: str = POSITIVE
+    cue: str | None = None
+    dropped: bool = False
+    side: str | None = None
+    zone: str | None = None
+    severity: str | None = None
+
+
+@dataclass(slots=True)
+class Term:
+    """A phrase of cues.toml, found."""
+
+    start: int
+    end: int
+    kind: str
+    name: str
+    text: str
+
+
+@dataclass(slots=True, eq=False)
+class Part:
+    joint: str  # what joins it to the part before: a key of [joints], or "" for the first
+    start: int
+    end: int = 0
+    after_comma: bool = False
+    hits: list[Hit] = field(default_factory=list)
+    cues: list[Term] = field(default_factory=list)
+    marks: list[Term] = field(default_factory=list)  # its phrases from [words]
+    verb: Term | None = None  # the first
+
+    def has(self, name: str) -> bool:
+        return any(mark.name == name for mark in self.marks)
+
+
+def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
+    """Cut a sentence, whose last word is its full stop. Each part gets its hits, cues and marks."""
+    end = len(words) - 1
+    inside = {i for hit in hits for i in range(hit.start, hit.end)}
+    ends = {hit.end for hit in hits}
+    parts = [part := Part("", 0)]
+    for first, last, roles in rules.roles.longest(words, 0, end + 1):
+        # A cue may end in the mark that follows it: "is difficult to exclude, ...".
+        takes_comma = words[last - 1] == "," and last - first > 1
+        last = min(last - takes_comma, end)
+        for kind, name in roles:
+            if first in inside and kind != "words":
+                continue
+            if kind == "joints":
+                if name != "comma" or words[first - 1] not in rules.adjectives:
+                    part = _cut(parts, name, first, last)
+            elif kind != "words":
+                part.cues.append(Term(first, last, kind, name, " ".join(words[first:last])))
+            elif name == "endings":
+                ends.add(last)
+            else:
+                # Lines without full stops run together: "no pneumothorax small left effusion".
+                runs_on = name in ("affirming", "placing") and first in ends and first > part.start
+                if runs_on and hits[-1].start >= last and _is_denial(parts):
+                    part = _cut(parts, "turn", first, first)
+                part.marks.append(mark := Term(first, last, kind, name, words[first]))
+                if part.verb is None and name.endswith("verbs"):
+                    part.verb = mark
+        if takes_comma:
+            part = _cut(parts, "comma", last, last + 1)
+    part.end = end
+    _deal(hits, parts)
+    return _part_headings(parts) if ":" in words else parts
+
+
+def _cut(parts: list[Part], joint: str, before: int, after: int) -> Part:
+    part = parts[-1]
+    if part.start == before and len(parts) > 1:  # ", and" is one joint
+        if part.joint not in ("turn", "colon") and joint != "comma":
+            part.joint = joint
+        part.start = after
+    else:
+        part.end = before
+        parts.append(Part(joint, after, after_comma=joint == "comma"))
+    return parts[-1]
+
+
+def _is_denial(parts: list[Part]) -> bool:
+    return any(cue.kind == "negative" for part in parts for cue in part.cues)
+
+
+def _deal(hits: list[Hit], parts: list[Part]) -> None:
+    place = 0
+    for hit in hits:
+        while place + 1 < len(parts) and hit.start >= parts[place + 1].start:
+            place += 1
+        parts[place].hits.append(hit)
+
+
+def _part_headings(parts: list[Part]) -> list[Part]:
+    """In "pneumothorax: no effusion: small", cut the second heading off the first one's answer."""
+    result = []
+    for part, following in zip(parts, [*parts[1:], None], strict=True):
+        result.append(part)
+        if following is None or following.joint != "colon" or part.joint != "colon":
+            continue
+        at = min((h.start for h in part.hits if h.end == part.end), default=part.end - 1)
+        if at > part.start:
+            result.append(Part("turn", at, part.end, hits=[h for h in part.hits if h.start >= at]))
+            part.hits = [hit for hit in part.hits if hit.start < at]
+            part.end = at
+    return result

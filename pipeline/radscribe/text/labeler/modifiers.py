@@ -1,0 +1,129 @@
+"""The side, zone and severity of each mention."""
+
+from itertools import pairwise
+
+from radscribe.text.labeler.clauses import Hit, Part, Term
+from radscribe.text.labeler.lexicon import Grammar
+
+# A modifier's first word, the word after its last, and its (attribute, value) pairs.
+_Modifier = tuple[int, int, list[tuple[str, str]]]
+_SEVERITIES = ("mild", "moderate", "severe")
+
+
+def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
+    found = rules.modifiers.longest(words, 0, len(words))
+    if not found:
+        return
+    owned: dict[Hit, list[_Modifier]] = {hit: [] for part in parts for hit in part.hits}
+    for place, part in enumerate(parts):
+        modifiers = [m for m in found if part.start <= m[0] < part.end]
+        if part.hits:
+            for modifier in modifiers:
+                for hit in _owners(part, modifier):
+                    owned[hit].append(modifier)
+        elif modifiers and _is_loose(words, part, modifiers, rules):
+            for hit in _owners_of_loose(words, parts, place, rules):
+                owned[hit] += modifiers
+    for hit, modifiers in owned.items():
+        if hit.statement:  # its subject may lie in another part than its state
+            modifiers += [m for m in found if hit.start <= m[0] < hit.end]
+        if modifiers:
+            _combine(hit, modifiers)
+        if hit.label in rules.midline:
+            hit.side = hit.zone = None
+    if len(owned) > 1:
+        _share_places(parts, owned, rules)
+
+
+def _owners(part: Part, modifier: _Modifier) -> list[Hit]:
+    """The hit that a modifier leads up to, or else the one that it follows."""
+    at = modifier[0]
+    if inside := [hit for hit in part.hits if hit.start <= at < hit.end]:
+        return inside
+    before = [hit for hit in part.hits if hit.end <= at]
+    after = [hit for hit in part.hits if hit.start > at]
+    if before and after:
+        turns = [t for t in (*part.cues, *part.marks) if _starts_phrase(t)]
+        if any(modifier[1] <= term.start < after[0].start for term in turns):
+            after = []
+    if after:
+        return [hit for hit in after if hit.start == after[0].start]
+    return [hit for hit in before if hit.end == before[-1].end]
+
+
+def _starts_phrase(term: Term) -> bool:
+    return term.name not in ("placing", "affirming") or term.text in ("a", "an", "the")
+
+
+def _is_loose(words: list[str], part: Part, modifiers: list[_Modifier], rules: Grammar) -> bool:
+    """Whether a part holds only modifiers, as "small left" in "small left and large right ..."."""
+    covered = {i for first, last, _ in modifiers for i in range(first, last)}
+    return all(
+        i in covered or words[i] in rules.modifier_fillers for i in range(part.start, part.end)
+    )
+
+
+def _owners_of_loose(words: list[str], parts: list[Part], place: int, rules: Grammar) -> list[Hit]:
+    before = next((part for part in reversed(parts[:place]) if part.hits), None)
+    after = next((part for part in parts[place + 1 :] if part.hits), None)
+    if before and after:
+        following = parts[place + 1]
+        unfinished = words[parts[place].end - 1] not in rules.modifier_fillers
+        leads_on = following.joint == "colon" or (
+            unfinished
+            and following.joint in ("and", "or", "slash")
+            and not following.after_comma
+            and not (following.hits and following.hits[0].start == following.start)
+        )
+        if parts[place].joint == "colon" or not leads_on:
+            after = None
+    return after.hits[:1] if after else before.hits[-1:] if before else []
+
+
+def _combine(hit: Hit, modifiers: list[_Modifier]) -> None:
+    values: dict[str, set[str]] = {
+        "side": set(),
+        "zone": set(),
+        "severity": set(),
+        "neutral": set(),
+    }
+    for _, _, pairs in modifiers:
+        for attribute, value in pairs:
+            values[attribute].add(value)
+    if sides := values["side"]:
+        sides.discard("both")  # a plural such as "lower lobes" yields to a side that is named
+        hit.side = sides.pop() if len(sides) == 1 else "bilateral"
+    if len(values["zone"]) == 1:
+        hit.zone = values["zone"].pop()
+    if values["severity"]:
+        hit.severity = max(values["severity"], key=_SEVERITIES.index)
+
+
+def _share_places(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules: Grammar) -> None:
+    """One place may serve two mentions: "left opacity, likely scar", "scar or nodule at left"."""
+    pairs = list(pairwise((part, hit) for part in parts for hit in part.hits))
+    for (left_part, left), (part, hit) in pairs:
+        bare = hit.start == part.start
+        if part is left_part:
+            shares = not any(cue.kind == "negative" for cue in part.cues if cue.start >= left.end)
+        else:
+            explains = part.has("links") or any(cue.kind == "uncertain" for cue in part.cues)
+            shares = explains or part.joint in ("or", "slash", "versus")
+            shares = shares or (bare and part.joint == "and" and not part.verb)
+        if shares:
+            _lend(left, hit, rules)
+    for (left_part, left), (part, hit) in reversed(pairs):
+        listed = part.joint in ("and", "or", "slash", "versus") and left.end == left_part.end
+        adjacent = part is left_part and left.end >= hit.start
+        follows = owned[hit] and all(m[0] >= hit.end for m in owned[hit])
+        if adjacent or (part is not left_part and listed and follows and not part.after_comma):
+            _lend(hit, left, rules)
+
+
+def _lend(source: Hit, target: Hit, rules: Grammar) -> None:
+    if target.label != source.label and {target.label, source.label} & rules.independent:
+        return
+    if target.side in (None, source.side):
+        target.side = source.side
+        if target.zone is None and target.label not in rules.pleural:
+            target.zone = source.zone

@@ -1,0 +1,102 @@
+"""The labeler: from a report's text to its mentions and labels."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from radscribe.core.errors import InputError
+from radscribe.text.labeler import sentences
+from radscribe.text.labeler.labels import (
+    NEGATIVE,
+    NO_FINDING,
+    POSITIVE,
+    SUPPORT_DEVICES,
+    UNCERTAIN,
+    Mention,
+    ReportLabels,
+)
+from radscribe.text.labeler.lexicon import Diseases, grammar
+from radscribe.text.labeler.phrases import lower
+from radscribe.text.labeler.sections import observed_spans
+
+MAX_REPORT_CHARACTERS = 1_000_000
+
+# Reports are written from templates, and beams differ by a word, so most sentences come again.
+_REMEMBERED_SENTENCES = 20_000
+_LONGEST_REMEMBERED = 300
+
+_RANK = {NEGATIVE: 0, UNCERTAIN: 1, POSITIVE: 2}
+
+
+class Labeler:
+    """Labels reports with the built-in phrases and those in `phrases_dir`.
+
+    It may hold `mention/<Label>.txt` and `unmention/<Label>.txt`. A new name adds a disease.
+    """
+
+    def __init__(self, phrases_dir: Path | None = None) -> None:
+        if phrases_dir is None:
+            self._load(None, None)
+        else:
+            self._load(Path(phrases_dir, "mention"), Path(phrases_dir, "unmention"))
+
+    @classmethod
+    def _from_folders(cls, mention_dir: Path | None, unmention_dir: Path | None) -> Self:
+        """The CheXpert labeler's flags name the two folders apart."""
+        labeler = cls.__new__(cls)
+        labeler._load(mention_dir, unmention_dir)
+        return labeler
+
+    def _load(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
+        self._rules = grammar()
+        self._phrases = Diseases(mention_dir, unmention_dir)
+        self._remembered: dict[str, sentences.Reading] = {}
+        self.diseases: tuple[str, ...] = self._phrases.names
+        self.patterns: tuple[str, ...] = self._rules.patterns
+
+    def label(self, text: str) -> ReportLabels:
+        """Label what a report says was seen; an indication or a comparison does not count."""
+        if len(text) > MAX_REPORT_CHARACTERS:
+            raise InputError(
+                f"a report has {len(text):,} characters, and the labeler reads up to "
+                f"{MAX_REPORT_CHARACTERS:,}"
+            )
+        mentions, patterns, spoke = [], [], False
+        for offset, sentence in self._sentences(lower(text)):
+            reading = self._remembered.get(sentence) or self._read(sentence)
+            patterns += reading.patterns
+            spoke |= reading.says_something
+            for label, start, end, details in reading.findings:
+                start, end = offset + start, offset + end
+                mentions.append(Mention(label, start, end, text[start:end], *details))
+        return _aggregate(mentions, frozenset(patterns), spoke)
+
+    def _sentences(self, lowered: str) -> Iterator[tuple[int, str]]:
+        for start, end in observed_spans(lowered):
+            for sentence in self._rules.sentence_end.split(lowered[start:end]):
+                if sentence.strip():
+                    yield start, sentence
+                start += len(sentence) + 1
+
+    def _read(self, sentence: str) -> sentences.Reading:
+        reading = sentences.read(sentence, self._phrases, self._rules)
+        if len(sentence) <= _LONGEST_REMEMBERED:
+            if len(self._remembered) >= _REMEMBERED_SENTENCES:
+                self._remembered.clear()
+            self._remembered[sentence] = reading
+        return reading
+
+
+def _aggregate(mentions: list[Mention], patterns: frozenset[str], spoke: bool) -> ReportLabels:
+    """CheXpert's rule: positive beats uncertain, which beats negative."""
+    diseases: dict[str, str] = {}
+    for mention in mentions:
+        if _RANK[mention.status] >= _RANK[diseases.get(mention.label, NEGATIVE)]:
+            diseases[mention.label] = mention.status
+    normal = all(status == NEGATIVE or name == SUPPORT_DEVICES for name, status in diseases.items())
+    # As in CheXpert, a user's phrases for No Finding name other abnormalities, and only bar it.
+    if diseases.pop(NO_FINDING, None):
+        mentions = [mention for mention in mentions if mention.label != NO_FINDING]
+    if normal and spoke:
+        diseases[NO_FINDING] = POSITIVE
+    return ReportLabels(diseases, patterns, tuple(mentions))

@@ -1,0 +1,258 @@
+"""Which mentions each cue reaches, and so their statuses."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from radscribe.text.labeler.clauses import LISTING, Hit, Part, Term
+from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, SUPPORT_DEVICES, UNCERTAIN
+
+_PLACES = frozenset(["in", "at", "on", "within", "as", "here", "bilaterally", "than", "but"])
+_SUBJECTLESS = frozenset(["now", "it", "this", "these", "they", "both", "all", "that", "also"])
+
+
+def decide(words: list[str], parts: list[Part]) -> None:
+    """Set the status and cue of every hit in a sentence."""
+    backward = []
+    carried: Term | None = None
+    for place, part in enumerate(parts):
+        if carried and not _carries(carried, parts, place):
+            carried = None
+        forward = []
+        for cue in part.cues:
+            if _points_back(words, part, cue):
+                backward.append((place, cue))
+            else:
+                forward.append(cue)
+        if carried or forward:
+            carried = _reach_forward(part, carried, forward)
+    for place, cue in backward:
+        _reach_back(words, parts, place, cue)
+    for place, part in enumerate(parts):
+        if part.joint == "colon":
+            _answer(parts, place)
+        elif part.joint in ("or", "slash", "versus"):
+            _differential(parts, place)
+
+
+def _apply(cue: Term, hit: Hit) -> None:
+    if cue.kind == "removed" and hit.label != SUPPORT_DEVICES:
+        return
+    if cue.kind == "hypothetical":
+        hit.dropped = True
+    elif hit.statement and hit.status == NEGATIVE:
+        if cue.name == "near" and cue.text == "not":  # "the heart size is not normal"
+            hit.status, hit.cue = UNCERTAIN, cue.text
+    else:
+        hit.status, hit.cue = (UNCERTAIN if cue.kind == UNCERTAIN else NEGATIVE), cue.text
+
+
+def _points_back(words: list[str], part: Part, cue: Term) -> bool:
+    if cue.name != "either":
+        return cue.name == "after"
+    if cue.text == "?" and any(hit.end == cue.start for hit in part.hits):
+        return True
+    if any(hit.anchor >= cue.end for hit in part.hits):
+        # "The tube has been removed revealing a pneumothorax", but "opacity is likely atelectasis".
+        return cue.kind != UNCERTAIN and _is_predicate(part, cue)
+    # In "opacity, likely due to overlap" the doubt is about the cause.
+    return cue.kind != UNCERTAIN or cue.end == part.end or words[cue.end] in _PLACES
+
+
+def _is_predicate(part: Part, cue: Term) -> bool:
+    return any(hit.end <= cue.start for hit in part.hits) and not cue.text.startswith("unlikely")
+
+
+def _reach_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | None:
+    """Apply the cue carried into `part` and its own. Return the one still open at its end."""
+    steps: list[tuple[int, Term | Hit]] = [(term.start, term) for term in (*cues, *part.marks)]
+    steps += [(hit.anchor, hit) for hit in part.hits]
+    steps.sort(key=lambda step: step[0])
+    paused = False
+    for position, step in steps:
+        if isinstance(step, Hit):
+            if active and not paused:
+                _apply(active, step)
+        elif step.kind != "words":
+            # "No opacity to suggest pneumonia" denies both, and "if" outranks what follows it.
+            outranked = (
+                active and step.kind == UNCERTAIN and active.kind in (NEGATIVE, "hypothetical")
+            )
+            if not outranked:
+                active = step
+            paused = False
+        elif active and position > active.end:
+            if step.name == "links":
+                paused = False
+            elif step.name == "givens":
+                paused = active.kind != "hypothetical"
+            elif step.name == "causes" or step.name.endswith("verbs"):
+                paused |= active.kind in (NEGATIVE, "removed") and active.text != "nor"
+            elif step.text == "the" and active.name == "near":  # "does not obscure the tube"
+                paused = True
+    return active
+
+
+def _carries(cue: Term, parts: list[Part], place: int) -> bool:
+    """Whether a cue still open at the end of the part before goes on into `parts[place]`."""
+    part, before = parts[place], parts[place - 1]
+    if part.joint == "colon":  # "no evidence of: ...", but not a template's next heading
+        return not before.hits and before.joint != "turn"
+    if part.joint == "turn":  # "if there is concern for fracture"
+        return cue.kind == "hypothetical" and cue.end == before.end
+    if part.joint == "with":  # "effusion, possibly with atelectasis"
+        return cue.kind == UNCERTAIN and (cue.start, cue.end) == (before.start, before.end)
+    if part.joint not in LISTING:
+        return False
+    if part.joint in ("or", "slash", "versus"):
+        return True
+    if cue.name == "near" or (cue.kind == "hypothetical" and part.verb):
+        return False
+    if before.verb and before.verb.start > cue.start and cue.kind != UNCERTAIN:
+        return False  # "no effusion is seen, ..." is complete
+    if part.cues and part.cues[0].kind == UNCERTAIN and part.cues[0].start <= part.start + 1:
+        return False  # "no effusion, possible atelectasis"
+    if cue.kind == "removed":
+        return not (part.verb or part.has("affirming"))
+    if part.has("affirming") and not (cue.kind == UNCERTAIN and _closed_by_or(parts, place)):
+        return False
+    if _closed_by_or(parts, place):
+        return True
+    if any(hit.statement and hit.status == POSITIVE for hit in part.hits):
+        return False  # "no effusion, enlarged heart"
+    if _names_device(part) and not _names_device(before):
+        return False  # "no pneumothorax, ET tube 4 cm above the carina"
+    if part.verb:  # "no effusion and pneumothorax are seen", but "no effusion and edema is present"
+        return (
+            part.verb.name == "plural_verbs"
+            and not part.has("placing")
+            and _ends_list(parts, place)
+        )
+    return not part.has("placing")
+
+
+def _names_device(part: Part) -> bool:
+    return any(hit.label == SUPPORT_DEVICES for hit in part.hits)
+
+
+def _closed_by_or(parts: list[Part], place: int) -> bool:
+    for part, following in zip(parts[place:], parts[place + 1 :], strict=False):
+        if part.verb or following.joint not in ("comma", "or", "versus", "slash"):
+            return False
+        if following.joint != "comma":
+            return True
+    return False
+
+
+def _ends_list(parts: list[Part], place: int) -> bool:
+    return parts[place].joint == "and" or (place > 1 and parts[place - 1].joint == "comma")
+
+
+def _reach_back(words: list[str], parts: list[Part], place: int, cue: Term) -> None:
+    part = parts[place]
+    reached, bare = _subjects(part, cue.start), False
+    if not reached and place:
+        # "The effusion, seen before, has resolved": the subject lies further back.
+        opening = min(part.verb.start, cue.start) if part.verb else cue.start
+        bare = all(w in _SUBJECTLESS or w.endswith("ly") for w in words[part.start : opening])
+        if part.joint == "colon" or not (bare or (part.joint in ("with", "and") and part.verb)):
+            return
+        if bare:
+            place = next((p for p in range(place - 1, -1, -1) if parts[p].hits), 0)
+            reached = _subjects(parts[place], parts[place].end)
+    for earlier in _listed_before(parts, place, cue, part.verb):
+        reached += _subjects(earlier, earlier.end)
+        place -= 1
+    only_part = cue.kind != "removed" and (part.has("parts") or parts[place].has("parts"))
+    for hit in reached:
+        if only_part and hit.label == SUPPORT_DEVICES:
+            continue
+        # "No effusion is suspected" stays denied, unlike "no effusion, but it is possible".
+        if hit.status != NEGATIVE or bare:
+            _apply(cue, hit)
+
+
+def _listed_before(parts: list[Part], place: int, cue: Term, verb: Term | None) -> Iterator[Part]:
+    """The parts before `parts[place]` that share its predicate, nearest first."""
+    plural = verb is not None and verb.name == "plural_verbs"
+    listed = False
+    for before, part in reversed(list(pairwise(parts[: place + 1]))):
+        listed = listed or part.joint in ("and", "or", "slash")
+        # "Mild edema" can have resolved, but is hardly "not seen": there it stands by itself.
+        apart = before.has("affirming") and not (plural and cue.name == "either")
+        if part.joint == "with":
+            shares = verb is not None and cue.kind == NEGATIVE
+        elif part.joint == "comma":
+            shares = listed and not apart
+        elif part.joint == "and":
+            shares = (plural or verb is None) and not (part.after_comma and apart)
+        else:
+            shares = part.joint in LISTING
+        if not shares or before.verb or before.cues or _is_complete(before):
+            return
+        yield before
+
+
+def _is_complete(part: Part) -> bool:
+    """Whether it says something of its subject without a verb: "chest tube in place"."""
+    return bool(part.hits) and (
+        any(hit.statement for hit in part.hits)
+        or any(m.name == "affirming" and m.start >= part.hits[-1].end for m in part.marks)
+    )
+
+
+def _subjects(part: Part, before: int) -> list[Hit]:
+    """The hits up to `before`, less a landmark: "the air around the tube has resolved"."""
+    hits = [hit for hit in part.hits if hit.anchor < before]
+    if len(hits) > 1:
+        for mark in part.marks:
+            if mark.name == "givens" and mark.start >= hits[0].end:
+                return [hit for hit in hits if hit.anchor < mark.start]
+    return hits
+
+
+def _answer(parts: list[Part], place: int) -> None:
+    """A template's "Pneumothorax: none"."""
+    answer, heading = parts[place], parts[place - 1]
+    hits = [hit for hit in heading.hits if not hit.statement]
+    if not hits or hits[-1].end != heading.end or heading.verb or heading.cues:
+        return
+    joints = {"and", "or", "slash"}
+    while place > 1 and parts[place - 1].joint in joints and not parts[place - 2].verb:
+        joints.add("comma")
+        place -= 1
+        hits += [hit for hit in parts[place - 1].hits if not hit.statement]
+    cue = next((cue for cue in answer.cues if cue.start <= answer.start + 2), None)
+    for hit in hits:
+        if answer.start >= answer.end or any(own.label == hit.label for own in answer.hits):
+            hit.dropped = True
+        elif cue and not (answer.hits and cue.kind == UNCERTAIN):
+            _apply(cue, hit)
+
+
+def _differential(parts: list[Part], place: int) -> None:
+    """Each of "atelectasis or pneumonia" is in doubt."""
+    part, before = parts[place], parts[place - 1]
+    for earlier in reversed(parts[:place]):
+        if earlier.has("unchanged") and not earlier.has("links"):
+            return
+        if earlier.joint not in LISTING or earlier.has("links"):
+            break
+    left = before.hits[-1] if before.hits else None
+    right = part.hits[0] if part.hits else None
+    if left and before.verb and before.verb.start > left.anchor:
+        left = None
+    if part.joint == "versus":
+        choices = [hit for hit in (left, right) if hit]
+    elif left and right:
+        choices = [left, right]
+    else:
+        choices = [left] if left and left.end == before.end and part.joint == "or" else []
+    if left and right and left.label == right.label:
+        return
+    if left in choices and before.joint == "comma" and place > 1 and before.end - before.start == 1:
+        earlier = parts[place - 2]  # the list may be longer: "atelectasis, scar or pneumonia"
+        if earlier.has("links") or part.after_comma:
+            choices += [hit for hit in earlier.hits if hit.end == earlier.end]
+    for hit in choices:
+        if hit.status == POSITIVE and hit.label != SUPPORT_DEVICES:
+            hit.status, hit.cue = UNCERTAIN, "/" if part.joint == "slash" else part.joint

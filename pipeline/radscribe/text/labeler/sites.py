@@ -1,0 +1,33 @@
+"""Look-alikes in other organs: "edema of the soft tissues", "a fractured sternotomy wire"."""
+
+from radscribe.text.labeler.clauses import LISTING, Hit, Part
+from radscribe.text.labeler.lexicon import Grammar, Site
+
+
+def drop_look_alikes(words: list[str], parts: list[Part], rules: Grammar) -> None:
+    for place, part in enumerate(parts):
+        for hit in part.hits:
+            site = rules.sites.get((hit.label, *words[hit.start : hit.end]))
+            if site and not _is_ours(words, parts, place, hit, site):
+                hit.dropped = True
+
+
+def _is_ours(words: list[str], parts: list[Part], place: int, hit: Hit, site: Site) -> bool:
+    def places(start: int, end: int) -> set[bool]:
+        return {ours for _, _, values in site.places.longest(words, start, end) for ours in values}
+
+    part = parts[place]
+    near = places(part.start, part.end)
+    if True in near:
+        return True
+    # The site may come later in a list: "degenerative changes of the shoulders and spine".
+    for later in parts[place + 1 :]:
+        if later.joint not in LISTING or later.verb or later.cues:
+            break
+        ours = all(other.label == hit.label for other in later.hits)
+        if ours and True in places(later.start, later.end):
+            return True
+    if place and part.joint in ("colon", "with") and not near:  # "shoulders: degenerative change"
+        before = parts[place - 1]
+        near = places(before.start, before.end) if not before.hits else near
+    return True in near or not (near or site.needs_here)

@@ -1,0 +1,95 @@
+"""Findings said as a subject and a state: "heart size and mediastinum are normal"."""
+
+from radscribe.text.labeler.clauses import Hit, Part
+from radscribe.text.labeler.labels import POSITIVE
+from radscribe.text.labeler.lexicon import Statement
+
+# A state's first word, the word after its last, and its status.
+_State = tuple[int, int, str]
+
+
+def complete(words: list[str], parts: list[Part]) -> None:
+    """Stretch each subject over its state, and drop those that have none."""
+    moved = []
+    for place, part in enumerate(parts):
+        for hit in [hit for hit in part.hits if hit.statement]:
+            part.hits.remove(hit)
+            found = _Search(words, parts, hit).state(place)
+            if found is None:
+                hit.dropped = True
+                continue
+            home, (start, end, hit.status) = found
+            hit.anchor, hit.start, hit.end = start, min(start, hit.start), max(end, hit.end)
+            if hit.status != POSITIVE:
+                hit.cue = " ".join(words[start:end])
+            moved.append((home, hit))
+    for home, hit in moved:  # a hit belongs with its state, where the cues that matter are
+        home.hits.append(hit)
+        home.hits.sort(key=lambda hit: hit.anchor)
+
+
+class _Search:
+    def __init__(self, words: list[str], parts: list[Part], hit: Hit) -> None:
+        assert hit.statement is not None
+        self.words, self.parts, self.hit = words, parts, hit
+        self.statement: Statement = hit.statement
+        self.fillers = hit.statement.fillers
+
+    def state(self, place: int) -> tuple[Part, _State] | None:
+        part, hit = self.parts[place], self.hit
+        for state in self._states(hit.end, part.end):
+            if self._joined(hit.end, state[0]) or self._follows_verb(part, hit.end, state):
+                return part, state
+        for state in reversed(self._states(part.start, hit.start)):
+            if self._joined(state[1], hit.start):
+                return part, state
+        return self._in_later_part(place) or self._in_earlier_part(place)
+
+    def _in_later_part(self, place: int) -> tuple[Part, _State] | None:
+        listing = self.parts[place].verb is None
+        for part in self.parts[place + 1 :]:
+            for state in self._states(part.start, part.end):
+                rest = self.words[state[1] : min(state[1] + 1, part.end)]
+                # In "stable heart size and enlarged hila", the state has a noun of its own.
+                stands_alone = not rest or rest[0] in ("in", "for", "on", "at", "limits", "size")
+                if self._joined(part.start, state[0]) and (stands_alone or part.joint == "colon"):
+                    return part, state
+                if listing and part.joint in ("and", "comma", "slash", "or"):
+                    plural = part.verb is not None and part.verb.name == "plural_verbs"
+                    if plural and self._follows_verb(part, part.start, state):
+                        return part, state
+                    if state[2] != POSITIVE and stands_alone:
+                        return part, state
+            ends_list = part.verb or not listing or part.joint in ("with", "turn")
+            if ends_list and not self._joined(part.start, part.end):
+                break
+        return None
+
+    def _in_earlier_part(self, place: int) -> tuple[Part, _State] | None:
+        """The state leads a list: "normal heart size and mediastinal contours"."""
+        part = self.parts[place]
+        if part.verb or self.words[part.start : self.hit.start] not in ([], ["the"]):
+            return None
+        while place and self.parts[place].joint in ("and", "comma", "or", "slash"):
+            place -= 1
+            part = self.parts[place]
+            for state in self._states(part.start, part.end):
+                if state[1] < part.end and self._joined(part.start, state[0]):
+                    noun = self.words[state[1]] == "of"
+                    return (part, state) if noun or state[2] != POSITIVE else None
+            if part.verb:
+                break
+        return None
+
+    def _states(self, start: int, end: int) -> list[_State]:
+        found = self.statement.states.longest(self.words, start, end)
+        return [(first, last, statuses[0]) for first, last, statuses in found]
+
+    def _follows_verb(self, part: Part, start: int, state: _State) -> bool:
+        verb = part.verb
+        return (
+            verb is not None and start <= verb.start < state[0] and self._joined(verb.end, state[0])
+        )
+
+    def _joined(self, start: int, end: int) -> bool:
+        return all(w in self.fillers or w.endswith("ly") for w in self.words[start:end])

@@ -1,0 +1,76 @@
+"""The device, the precision and this process's place among the others."""
+
+import atexit
+import os
+import sys
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+import torch
+import torch.distributed as dist
+
+from radscribe.core.errors import InputError
+from radscribe.core.params import ComputeParams
+
+_MAX_LOADERS = 12
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    bfloat16: bool = False
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one process that writes a stage's outs."""
+        return self.rank == 0
+
+    @property
+    def loaders(self) -> int:
+        """How many forked processes prepare batches. On a CPU, the model needs every core."""
+        if self.device.type == "cpu" or sys.platform != "linux":
+            return 0
+        cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return min(_MAX_LOADERS, max(cores - 1, 1))
+
+    def autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def wait_for_all(self) -> None:
+        if self.processes > 1:
+            dist.barrier()
+
+
+def start(compute: ComputeParams) -> Runtime:
+    """Choose the device and precision, and join the other processes if torchrun started any."""
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        if compute.processes > (gpus := torch.cuda.device_count()):
+            raise InputError(
+                f"compute.processes is {compute.processes}, but each needs its own GPU and this "
+                f"machine has {gpus}"
+            )
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+        # cuDNN builds an attention kernel for each shape, and ours change at nearly every step.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    if compute.deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True)
+    # Vanishing activations and Adam moments otherwise slow a CPU step several times over.
+    torch.set_flush_denormal(True)
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    if processes > 1 and not dist.is_initialized():
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        atexit.register(dist.destroy_process_group)
+    automatic = compute.precision == "auto" and _has_bfloat16(device)
+    rank = dist.get_rank() if processes > 1 else 0
+    return Runtime(device, automatic or compute.precision == "bfloat16", rank, processes)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,0 +1,60 @@
+import re
+
+import pytest
+import yaml
+
+from radscribe import InputError
+from radscribe.core import params
+from tests.workspaces import ROOT, changed, default_params
+
+
+@pytest.fixture
+def load(tmp_path):
+    def loaded(changes):
+        (tmp_path / "params.yaml").write_text(yaml.safe_dump(changed(default_params(), changes)))
+        return params.load(tmp_path / "params.yaml")
+
+    return loaded
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"tau": "high"}, "tau: .*'high'"),
+        ({"tau": float("nan")}, "tau: "),
+        ({"tau": True}, "tau: "),
+        ({"taus": 1}, "taus: there is no such param"),
+        ({"labeled_fraction": 10}, "labeled_fraction: "),
+        ({"max_rounds": 4}, "max_rounds: "),
+        ({"profile": "fast"}, "profile: 'fast' is none of"),
+        ({"generator": "gpt"}, "generator: "),
+        ({"dataset": "table"}, "data_root must say"),
+        ({"@model.heads": 7}, "profiles.quick.model: width 128 is not a multiple"),
+        ({"@features.cut": 64}, "features.cut 64 lies past"),
+        ({"compute.machines": 2}, "needs launcher and rendezvous"),
+    ],
+)
+def test_a_mistake_is_named(load, changes, message):
+    with pytest.raises(InputError, match=message):
+        load(changes)
+
+
+def test_a_profile_fills_in_only_what_the_user_left_on_auto(load):
+    assert load({}).generator == "guided"
+    assert load({"profile": "paper_zhou"}).generator == "hierarchical"
+    assert load({"profile": "paper_zhou", "generator": "guided"}).generator == "guided"
+    assert (load({}).labeled_fraction, load({"dataset": "openi"}).labeled_fraction) == (0.1, 1)
+
+
+def test_a_small_number_is_read_as_dvc_writes_it(load):
+    assert load({"@teacher.learning_rate": "1e-05"}).active_profile.teacher.learning_rate == 1e-5
+
+
+def test_every_param_is_documented():
+    def keys(group):
+        for key, value in group.items():
+            yield from keys(value) if isinstance(value, dict) else [key]
+
+    pages = "".join((ROOT / "docs" / page).read_text() for page in ("params.md", "data.md"))
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", pages))))
+    assert set(keys(default_params())) - quoted == set()

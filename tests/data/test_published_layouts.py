@@ -1,0 +1,222 @@
+"""Each layout, with invented content in the publisher's shape."""
+
+import gzip
+import io
+import json
+import shutil
+import tarfile
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from radscribe.core import artifacts, schemas
+from radscribe.core.errors import InputError
+from radscribe.data.sources import chexpert, nih
+from radscribe.data.splits.split import split
+from radscribe.text.labeler import Labeler
+
+
+def pack(archive, folder):
+    with tarfile.open(archive, "w:gz") as tar:
+        tar.add(folder)
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def openi(make):
+    stems = {1: ["CXR1_1_IM-0001-3001", "CXR1_1_IM-0001-4001"], 2: ["CXR2_IM-0002-1001"], 3: []}
+    Path("iu/ecgen-radiology").mkdir(parents=True)
+    for n, names in stems.items():
+        images = "".join(f'<parentImage id="{name}"/>' for name in names)
+        Path(f"iu/ecgen-radiology/{n}.xml").write_text(
+            f'<eCitation><uId id="CXR{n}"/><AbstractText Label="FINDINGS">Case {n}.</AbstractText>'
+            f'<AbstractText Label="IMPRESSION"/>{images}</eCitation>'
+        )
+        for place, name in enumerate(names):
+            make.image(f"iu/png/{name}.png", 10 * n + place)
+    Path("iu/png/Thumbs.db").write_text("no image")
+
+
+def add_kaggle_views(make):
+    views = [("1_IM-0001-3001", "Lateral"), ("1_IM-0001-4001", "Frontal")]
+    views += [("2_IM-0002-1001", "Frontal")]
+    rows = [{"uid": name[0], "filename": f"{name}.dcm.png", "projection": v} for name, v in views]
+    make.table("iu/indiana_projections.csv", rows)
+
+
+def test_openi_reads_the_same_packed_or_unpacked_and_guesses_no_view(openi, read):
+    loose = read("iu")
+    assert loose.studies["CXR1"]["views"] == ["unknown", "unknown"]
+    assert loose.reasons == ["the report has no image"]
+    pack("iu/NLMCXR_reports.tgz", "iu/ecgen-radiology")
+    pack("iu/NLMCXR_png.tgz", "iu/png")
+    packed = read("iu")
+    assert packed.reports == loose.reports and (packed.images == loose.images).all()
+
+
+def test_openi_takes_kaggles_views_and_r2gens_split(openi, make, read):
+    add_kaggle_views(make)
+    Path("iu/annotation.json").write_text(json.dumps({"train": [], "val": [{"id": "CXR1_1_IM-1"}]}))
+    studies = read("iu").studies
+    assert studies["CXR1"]["image_path"] == "iu/png/CXR1_1_IM-0001-4001.png"
+    assert [study["publisher_split"] for study in studies.values()] == ["validation", "pool"]
+
+
+def test_kaggles_form_needs_no_xml(make, read):
+    add_kaggle_views(make)
+    make.image("iu/images/images_normalized/2_IM-0002-1001.dcm.png", 1)
+    row = {"uid": 2, "image": "Xray", "indication": "Cough", "findings": "Clear.", "impression": ""}
+    make.table("iu/indiana_reports.csv", [row])
+    assert read("iu").reports == {
+        "CXR2": {"study_id": "CXR2", "report": "Clear.", "indication": "Cough"}
+    }
+
+
+def test_unpacking_writes_only_plain_files_inside_its_folder(openi, read, tmp_path):
+    with tarfile.open("iu/NLMCXR_png.tgz", "w:gz") as tar:
+        for path in Path("iu/png").glob("*.png"):
+            member = tarfile.TarInfo(f"../../{path.name}")
+            member.size = path.stat().st_size
+            tar.addfile(member, io.BytesIO(path.read_bytes()))
+        link = tarfile.TarInfo("link.png")
+        link.type, link.linkname = tarfile.SYMTYPE, "../../../iu"
+        tar.addfile(link)
+    shutil.rmtree("iu/png")
+    assert len(read("iu").studies) == 2
+    written = [path.relative_to(tmp_path) for path in tmp_path.rglob("*.png")]
+    assert len(written) == 3
+    assert {path.parents[1] for path in written} == {Path("downloads/unpacked")}
+
+
+def test_a_cut_archive_is_named(openi, read):
+    pack("iu/NLMCXR_png.tgz", "iu/png")
+    Path("iu/NLMCXR_png.tgz").write_bytes(Path("iu/NLMCXR_png.tgz").read_bytes()[:3000])
+    with pytest.raises(InputError, match=r"NLMCXR_png\.tgz is cut short"):
+        read("iu")
+
+
+def test_r2gens_mimic_entries_are_grouped_into_studies(make, read):
+    entries = []
+    for n in range(2):
+        make.image(f"r/images/p1/{n}.jpg", n)
+        ids = {"id": f"d{n}", "study_id": 5, "subject_id": 1}
+        entries.append(ids | {"report": "Clear.", "image_path": [f"p1/{n}.jpg"]})
+    Path("r/annotation.json").write_text(json.dumps({"train": [], "val": [], "test": entries}))
+    study = read("r").studies["5"]
+    assert (study["patient_id"], study["publisher_split"]) == ("1", "test")
+    assert study["image_rows"] == [0, 1]
+
+
+@pytest.mark.parametrize("form", ["beside", "zip", "elsewhere", "dicom"])
+def test_mimic(make, read, form):
+    texts = {
+        "51": "   FINAL REPORT\n REASON FOR EXAM:  ___ with cough.\n \n FINDINGS:  Lungs are\n"
+        " clear.\n \n IMPRESSION:  Normal.\n",
+        "52": " FINAL REPORT\n IMPRESSION:  Normal.\n",
+    }
+    images = [("a", "51", "LL"), ("b", "51", "PA"), ("c", "52", "")]
+    for number, (name, study, view) in enumerate(images):
+        path = f"m/files/p10/p1001/s{study}/{name}"
+        if form == "dicom":
+            make.dicom(f"{path}.dcm", number, ViewPosition=view)
+        else:
+            make.image(f"{path}.jpg", number)
+    tables = {
+        "split": "dicom_id,study_id,subject_id,split\n"
+        + "".join(f"{name},{study},1001,validate\n" for name, study, _ in images),
+        "metadata": "ViewPosition,dicom_id\n" + "".join(f"{v},{n}\n" for n, _, v in images),
+    }
+    for kind in ["split"] if form == "dicom" else tables:
+        Path(f"m/mimic-cxr-2.0.0-{kind}.csv.gz").write_bytes(gzip.compress(tables[kind].encode()))
+    with pytest.raises(InputError, match=r"source\.reports_root"):
+        read("m")
+    for study, text in texts.items():
+        if form == "zip":
+            with zipfile.ZipFile("m/mimic-cxr-reports.zip", "a") as archive:
+                archive.writestr(f"files/p10/p1001/s{study}.txt", text)
+        else:
+            path = Path("t" if form == "elsewhere" else "m", f"files/p10/p1001/s{study}.txt")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+    found = read("m", reports_root="t" if form == "elsewhere" else None)
+    assert found.reports == {
+        "51": {"study_id": "51", "report": "Lungs are clear.", "indication": "___ with cough."}
+    }
+    assert [
+        (s["views"], s["publisher_split"], s["patient_id"]) for s in found.studies.values()
+    ] == [
+        (["frontal"], "validation", "1001"),
+        (["unknown"], "validation", "1001"),
+    ]
+
+
+def test_chexpert_survives_a_renamed_folder_and_gives_its_labels(make, read):
+    for n, part in enumerate(["train", "valid"]):
+        path = f"{part}/patient0000{n}/study1/view1_frontal.jpg"
+        make.image(f"renamed/{path}", n)
+        row = {"Path": f"CheXpert-v1.0-small/{path}", "Frontal/Lateral": "Frontal"}
+        labels = {"No Finding": "", "Lung Opacity": "1.0", "Edema": "-1.0", "Fracture": "0.0"}
+        make.table(f"renamed/{part}.csv", [row | labels])
+    found = read("renamed")
+    assert list(found.studies) == ["patient00000/study1", "patient00001/study1"]
+    assert {k[1]: v for k, v in found.labels.items() if k[0] == "patient00001/study1"} == {
+        "Airspace Opacity": "positive",
+        "Edema": "uncertain",
+        "Fracture": "negative",
+    }
+
+
+def test_chexpert_plus_finds_png_files_for_jpg_paths(make, read):
+    make.image("plus/PNG/valid/patient00001/study2/view1_frontal.png", 1)
+    row = {
+        "path_to_image": "valid/patient00001/study2/view1_frontal.jpg",
+        "deid_patient_id": "patient00001",
+        "section_findings": "\nLUNGS ARE\nCLEAR.",
+        "split": "valid",
+    }
+    make.table("plus/df_chexpert_plus_240401.csv", [row])
+    found = read("plus")
+    assert found.reports["patient00001/study2"]["report"] == "LUNGS ARE CLEAR."
+    assert found.studies["patient00001/study2"]["publisher_split"] == "test"
+
+
+def test_image_only_pools_are_recognised_and_each_image_counts_once(make, read):
+    make.table("set/t.csv", make.rows(1))
+    make.dicom("rsna/stage_2_train_images/ab.dcm", 1)
+    make.table("rsna/stage_2_train_labels.csv", [{"patientId": "ab", "Target": 1}] * 2)
+    make.image("covid/COVID-19_Radiography_Dataset/Normal/images/Normal-1.png", 2)
+    make.image("covid/COVID-19_Radiography_Dataset/Normal/masks/Normal-1.png", 3)
+    for name in ("COVID", "Normal"):
+        Path(f"covid/COVID-19_Radiography_Dataset/{name}.metadata.xlsx").touch()
+    make.image("nih/images_001/images/01_000.png", 4)
+    row = {"Image Index": "01_000.png", "Finding Labels": "Mass|Effusion", "Patient ID": 1}
+    make.table("nih/Data_Entry_2017.csv", [row])
+    make.table("nih/BBox_List_2017.csv", [{"Image Index": "01_000.png", "Finding Label": "Mass"}])
+    make.image("cohen/images/a.jpg", 5)
+    row = {"patientid": 1, "offset": 0, "finding": "", "view": "AP", "filename": "a.jpg"}
+    rows = [row | {"modality": "X-ray"}, row | {"modality": "CT", "filename": "b.nii.gz"}]
+    make.table("cohen/metadata.csv", rows)
+    found = read("set", pools=["rsna", "covid", "nih", "cohen"])
+    assert found.layouts == ["table", "rsna", "covid_radiography", "nih", "cohen"]
+    assert [tally.studies for tally in found.tallies] == [1] * 5
+    assert {key for key, status in found.labels.items() if status == "positive"} == {
+        ("rsna/ab", "Airspace Opacity"),
+        ("nih/01_000", "Lung Lesion"),
+        ("nih/01_000", "Pleural Effusion"),
+    }
+    assert found.labels["nih/01_000", "Edema"] == "negative"
+
+
+def test_pool_labels_have_the_labelers_names():
+    assert {*nih.LABELS, *chexpert.LABELS.values()} <= set(Labeler().diseases)
+
+
+def test_the_real_data_sets_go_through_with_every_row_accounted_for(real_data, read):
+    pools = [real_data / name for name in ("nih", "cohen", "dicom")]
+    found = read(real_data / "openi", pools=pools, size=64)
+    assert [(t.rows, t.images) for t in found.tallies[1:]] == [(621, 621), (458, 338), (1, 1)]
+    split(1, 0)
+    counts = Counter(study["split"] for study in schemas.read(artifacts.STUDIES))
+    assert (counts["train"], counts["validation"], counts["test"]) == (2063, 294, 590)

@@ -1,0 +1,35 @@
+"""One real training step of the teacher, on a batch that two processes cannot split evenly."""
+
+from contextlib import chdir
+from pathlib import Path
+
+from safetensors.torch import save_file
+
+from radscribe.core import params
+from radscribe.selftraining.mixture import Mixture
+from radscribe.training.loop import fit
+from stages.teacher import prepare
+
+
+def save_gradient(folder, name):
+    with chdir(folder):
+        teaching, drafter = prepare(params.load())
+        schedule = teaching.sizes.teacher.model_copy(update={"min_steps": 1, "max_steps": 1})
+        fit(
+            drafter,
+            teaching.lessons(drafter, Mixture(teaching.train, None, 5, 0, 0), schedule, True),
+            schedule,
+            pretrained=drafter.encoder.backbone.parameters(),
+            validate=float,
+            seed=0,
+            runtime=teaching.runtime,
+            scratch=Path("scratch"),
+            name="teacher",
+        )
+        if teaching.runtime.leads:
+            weights = drafter.named_parameters()
+            save_file({key: w.grad.contiguous() for key, w in weights if w.grad is not None}, name)
+
+
+if __name__ == "__main__":
+    save_gradient(Path(), "two")

@@ -1,0 +1,77 @@
+"""Real DVC, in a workspace that `radscribe init` made."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+import yaml
+
+from radscribe.cli.workspace import create
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
+from tests.workspaces import ROOT, contents, tiny_params
+
+
+def dvc(folder, *arguments, ok=True):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = [sys.executable, "-m", "dvc", *arguments]
+    environment = os.environ | {"PATH": path}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def stages_run(output):
+    return re.findall(r"Running stage '(.*)'", output)
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory, tiny_weights):
+    create(folder := tmp_path_factory.mktemp("dvc"))
+    (folder / "params.yaml").write_text(yaml.safe_dump(tiny_params(tiny_weights)))
+    dvc(folder, "repro")
+    return folder
+
+
+def test_repro_delivers_a_model_its_metrics_and_its_page(workspace):
+    metrics = json.loads((workspace / "reports/metrics.json").read_bytes())
+    assert set(metrics["test"]) == set(metrics["teacher_test"]) == set(METRIC_KEYS)
+    assert "synthetic" in (workspace / "reports/index.html").read_text().lower()
+    assert "test.f1_micro" in dvc(workspace, "metrics", "show")
+    assert "index.html" in dvc(workspace, "plots", "show")
+
+
+def test_another_process_with_the_same_seed_makes_the_same_models(workspace, finished):
+    assert contents(workspace / "models") == contents(finished / "models")
+    assert contents(workspace / "reports") == contents(finished / "reports")
+
+
+def test_the_readmes_query_runs_in_plain_duckdb(workspace, monkeypatch):
+    monkeypatch.chdir(workspace)
+    query = re.search(r"```sql\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+    number, pairs, *_ = duckdb.connect().sql(query).fetchall()[0]
+    pool = duckdb.connect().sql("FROM 'data/split/studies.parquet' WHERE split = 'pool'")
+    assert (number, pairs) == (1, 3 * len(pool))
+
+
+def test_a_mistaken_param_is_named_before_any_other_stage_runs(workspace):
+    output = dvc(workspace, "exp", "run", "--temp", "-S", "tau=high", ok=False)
+    assert stages_run(output) == ["survey"]
+    assert "tau: Input should be a valid number" in output
+
+
+def test_a_tau_that_keeps_nothing_delivers_the_teacher_and_going_back_is_free(workspace):
+    before = contents(workspace / "models")
+
+    output = dvc(workspace, "exp", "run", "-S", "tau=1000")
+    assert stages_run(output)[:2] == ["survey", "threshold@1"]
+    assert re.search(r"keeps none of round 1's pairs, whose MedCLIPScores run from \d", output)
+    delivered = json.loads((workspace / "models/best/model.json").read_bytes())
+    assert delivered["provenance"]["round"] == 0
+
+    assert stages_run(dvc(workspace, "exp", "run", "-S", "tau=0")) == ["survey"]
+    assert contents(workspace / "models") == before

@@ -1,0 +1,149 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from radscribe.core import artifacts
+from radscribe.core.errors import InputError
+from radscribe.core.params import ComputeParams
+from radscribe.models.inference import Runner
+from radscribe.selftraining import pseudo_reports
+from radscribe.training import device, loop
+from tests.workspaces import ROOT, contents, edit, fork, run, table
+
+
+class KilledError(Exception):
+    pass
+
+
+def count_calls(monkeypatch, owner, name, kill_at=None):
+    calls, real = [], getattr(owner, name)
+
+    def counted(*arguments):
+        calls.append(arguments)
+        if len(calls) == kill_at:
+            raise KilledError
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, name, counted)
+    return calls
+
+
+def killed_at_the_third_step(finished, folder, stage, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    steps = count_calls(monkeypatch, loop, "_step", kill_at=3)
+    with pytest.raises(KilledError):
+        run(fork(finished, folder), [stage])
+    return steps
+
+
+@pytest.mark.parametrize("stage", ["encoder", "scorer", "teacher", "student 1"])
+def test_killed_training_goes_on_to_the_same_weights(finished, tmp_path, monkeypatch, stage):
+    steps = killed_at_the_third_step(finished, tmp_path / "w", stage, monkeypatch)
+    run(tmp_path / "w", [stage])
+    assert len(steps) == 3 + 2
+    assert contents(tmp_path / "w/models") == contents(finished / "models")
+    assert contents(tmp_path / "w/.checkpoints") == {}
+
+
+@pytest.mark.parametrize("change", ["param", "dep"])
+def test_a_stale_checkpoint_is_not_used(finished, tmp_path, monkeypatch, change):
+    steps = killed_at_the_third_step(finished, folder := tmp_path / "w", "teacher", monkeypatch)
+    if change == "param":
+        edit(folder, {"@model.dropout": 0.2})
+    else:
+        (folder / "phrases/README.md").write_text("changed")
+    run(folder, ["teacher"])
+    assert len(steps) == 3 + 4
+
+
+def test_killed_generation_goes_on_from_its_last_whole_shard(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(pseudo_reports, "_SHARD", 8)
+    folder = fork(finished, tmp_path / "w", {"@decoding.batch_size": 8})
+    path = artifacts.Round(1).generated
+    expected = table(run(folder, ["generate 1"]), path)
+    (folder / path).unlink()
+
+    shards = count_calls(monkeypatch, Runner, "draft", kill_at=3)
+    with pytest.raises(KilledError):
+        run(folder, ["generate 1"])
+    assert not (folder / path).exists()
+    assert table(run(folder, ["generate 1"]), path) == expected
+    assert sum(len(studies) for _, studies in shards) == len(expected) // 3 + 8
+
+
+def test_a_loss_that_is_not_finite_stops_with_a_message(finished, tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        run(fork(finished, tmp_path / "w", {"@teacher.learning_rate": 1e30}), ["teacher"])
+    assert "the loss is not finite" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="loaders are forked")
+def test_batches_from_loaders_give_the_same_weights(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(device.Runtime, "loaders", 2)
+    collated = count_calls(monkeypatch, loop._Steps, "__getitem__")
+    folder = run(fork(finished, tmp_path / "w"), ["encoder", "scorer", "teacher", "student 1"])
+    assert collated == []
+    assert contents(folder / "models") == contents(finished / "models")
+
+
+def python(folder, *arguments):
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'pipeline'}"}
+    subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True)
+
+
+two_processes = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
+
+
+def test_more_processes_than_gpus_are_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    with pytest.raises(InputError, match=r"compute.processes is 4, .* has 3"):
+        device.start(ComputeParams(processes=4))
+
+
+def test_more_processes_than_examples_are_refused(finished, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(device, "start", lambda _: device.Runtime(processes=5))
+    with pytest.raises(SystemExit):
+        run(fork(finished, tmp_path / "w"), ["teacher"])
+    assert "teacher: a batch_size of 4 cannot feed 5 processes" in capsys.readouterr().err
+
+
+@two_processes
+def test_two_processes_get_the_gradient_of_one(finished, tmp_path):
+    from tests.stages.gradient import save_gradient
+
+    folder = fork(finished, tmp_path / "w")
+    save_gradient(folder, "one")
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    python(folder, *torchrun, "--nproc-per-node=2", "-m", "tests.stages.gradient")
+    one, two = load_file(folder / "one"), load_file(folder / "two")
+    assert sum(bool(value.any()) for value in one.values()) > 40
+    torch.testing.assert_close(two, one, atol=1e-5, rtol=1e-3)
+
+
+@two_processes
+def test_two_processes_lose_and_double_no_study(finished, tmp_path):
+    folder = fork(finished, tmp_path / "w", {"phantom.studies": 500, "labeled_fraction": 0.1})
+    run(folder, ["phantom", "ingest", "split", "embed", "scorer", "features"])
+    this = artifacts.Round(1)
+    features, scored = (
+        contents(folder / artifacts.FEATURES),
+        table(run(folder, ["generate 1", "score 1"]), this.scored),
+    )
+    assert len(scored) > 3 * pseudo_reports._SHARD
+
+    edit(folder, {"compute.processes": 2})
+    for path in (artifacts.FEATURES / "features.npy", this.generated, this.scored):
+        (folder / path).unlink()
+    for stage in ("features", "generate", "score"):
+        python(folder, "-m", f"stages.{stage}", "1")
+
+    sizes = {name: len(data) for name, data in contents(folder / artifacts.FEATURES).items()}
+    assert sizes == {name: len(data) for name, data in features.items()}
+    for shared, alone in zip(table(folder, this.scored), scored, strict=True):
+        assert (shared["study_id"], shared["beam"]) == (alone["study_id"], alone["beam"])
+        assert shared["log_prob"] == pytest.approx(alone["log_prob"], abs=0.01)

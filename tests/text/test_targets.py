@@ -1,0 +1,116 @@
+"""What generators are taught, and what the guided one is held to."""
+
+import numpy as np
+import pytest
+import torch
+
+from radscribe.data.phantom.dataset import make
+from radscribe.models.encoder.calibration import Calibration
+from radscribe.models.encoder.clinical import ClinicalFeatures
+from radscribe.models.generators.consensus import Rewording, Usage
+from radscribe.models.generators.consistency import consistent, missing
+from radscribe.models.generators.transformer import tokens_of
+from radscribe.text import tokenization
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.recombination import Recombiner
+from radscribe.text.targets.sentences import SentenceReader
+from radscribe.training.noise import augment
+
+LABELER = Labeler()
+READER = SentenceReader(LABELER, drop_history=True)
+
+
+def written(sentences):
+    return tokenization.readable(tokens_of(sentences))
+
+
+@pytest.mark.parametrize(
+    ("report", "target"),
+    [
+        ("Stable cardiomegaly. No effusion.", "Cardiomegaly. No effusion."),
+        ("No effusion. The heart is unchanged from prior.", "No effusion."),
+        ("No effusion. The XXXX are intact.", "No effusion."),
+    ],
+)
+def test_history_and_gaps_are_taken_out_of_targets(report, target):
+    assert written(READER.target(report)) == target
+    assert written(SentenceReader(LABELER).target(report)).lower() == report.lower()
+
+
+def test_a_draft_loses_what_contradicts_or_repeats_its_findings():
+    draft = READER.target(
+        "Right effusion. Left effusion. There is a left effusion. No pleural effusion. "
+        "The lungs are clear. Mild cardiomegaly. No pneumothorax. No pneumothorax."
+    )
+    planned = {"Pleural Effusion": "left", "Edema": None}
+    kept = consistent(draft, planned)
+    assert written(kept) == "Left effusion. No pneumothorax."
+    assert missing(kept, planned) == ["Edema"]
+
+
+def test_rewording_adds_only_sentences_that_agree_and_keeps_the_findings():
+    usual = "Mild cardiomegaly. The lungs are clear. No pleural effusion. The heart is normal."
+    usage = Usage.of([usual, usual], tokenization.metric_tokens(usual))
+    options = READER.target(f"{usual} Big right effusion.")
+    draft = READER.target("Big left effusion. Clear lungs.")
+    reworded = written(Rewording(usage, options)(draft, {"Pleural Effusion"}))
+    assert reworded == "Big left effusion. The lungs are clear. The heart is normal."
+
+
+def test_recombined_reports_are_new_and_never_deny_what_they_assert():
+    reports = [make(number).report.split("FINDINGS: ")[1].split("\n")[0] for number in range(40)]
+    recombiner, rng = Recombiner(reports, READER), np.random.default_rng(0)
+    drawn = [recombiner.draw(rng) for _ in range(200)]
+    assert len(set(map(written, drawn)) - set(reports)) > 150
+    for report in drawn:
+        asserted = {disease for sentence in report for disease in sentence.asserts}
+        assert asserted
+        assert all(asserted.isdisjoint(sentence.denies) for sentence in report)
+
+
+def test_the_labeler_reads_from_a_phantoms_report_what_was_drawn():
+    for phantom in map(make, range(150)):
+        read = LABELER.label(phantom.report)
+        sides = {(m.label, m.side) for m in read.mentions if m.status != "negative"}
+        assert read.found - {"Airspace Opacity"} == {one.label for one in phantom.findings}
+        assert all((one.label, one.side) in sides for one in phantom.findings if one.side)
+
+
+def test_input_noise_changes_an_image_but_never_its_sides():
+    image = torch.zeros(50, 32, 32, dtype=torch.uint8)
+    image[..., 16:] = 200
+    noised = augment(image, [np.random.default_rng(seed) for seed in range(50)]).float()
+    assert len(noised.unique(dim=0)) == 50
+    assert (noised[..., 20:].mean((1, 2)) > noised[..., :12].mean((1, 2)) + 50).all()
+
+
+def test_a_finding_with_no_validation_case_is_calibrated_by_its_prevalence():
+    torch.manual_seed(0)
+    truth, taught = torch.zeros(100, 2), torch.zeros(300, 2)
+    truth[:30, 0], taught[:90, 0], taught[:8, 1] = 1, 1, 1
+    logits, calibration = torch.randn(100, 2) + 2 * truth + 5, Calibration(2, 2)
+    calibration.fit(logits, truth, taught)
+    assert calibration(logits).mean(0).tolist() == pytest.approx([0.3, 0.02], abs=1e-3)
+
+
+def test_a_weak_classifier_does_not_give_most_studies_the_commonest_disease():
+    torch.manual_seed(0)
+    truth = (torch.rand(1000, 2) < torch.tensor([0.2, 0.02])).float()
+    logits, calibration = torch.randn(1000, 2) + truth * torch.tensor([0.3, 1.2]), Calibration(2, 2)
+    calibration.fit(logits, truth, truth)
+    common, rare = (calibration.margins(logits) > 0).sum(0) / truth.sum(0)
+    assert 0.5 < common <= 2.01
+    assert 0.2 < rare <= 2.01
+
+
+def test_clinical_features_are_a_word_mean_an_age_bin_and_a_sex():
+    clinical = ClinicalFeatures(["cough", "fever"], np.array([[2], [4]], np.float32))
+    vector = clinical.of({"indication": "Cough, FEVER, other", "age": 43, "sex": "M"})
+    assert {i: value for i, value in enumerate(vector) if value} == {0: 3, 1 + 8: 1, 22: 1}
+    assert not clinical.of({}).any()
+
+
+def test_an_accent_typed_as_two_characters_gives_the_same_tokens():
+    expected = ["caf\u00e9", "spots", "."]
+    assert tokenization.metric_tokens("Cafe\u0301 spots") == expected
+    assert tokenization.sentence_tokens("Cafe\u0301 spots") == [expected]
