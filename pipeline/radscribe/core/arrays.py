@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from radscribe.core.files import whole_file, writing
+
 
 class RowFile:
     def __init__(self, path: Path) -> None:
@@ -42,30 +44,25 @@ class RowFile:
 def row_writer(
     path: Path, row_shape: tuple[int, ...], dtype: DTypeLike
 ) -> Iterator[Callable[[NDArray[Any]], int]]:
-    """Gives a function that appends a row and returns its index. The file appears once whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
+    """Yield a function that appends a row and returns its index. The file appears once whole."""
     descr, count = np.lib.format.dtype_to_descr(np.dtype(dtype)), 0
-    try:
-        with partial.open("wb") as file:
+    with whole_file(path) as partial, partial.open("wb") as file:
 
-            def write_header() -> None:  # numpy pads it, so a longer count fits in the same place
-                header = {"descr": descr, "fortran_order": False, "shape": (count, *row_shape)}
-                np.lib.format.write_array_header_1_0(file, header)
+        def write_header() -> None:  # numpy pads it, so a longer count fits in the same place.
+            header = {"descr": descr, "fortran_order": False, "shape": (count, *row_shape)}
+            np.lib.format.write_array_header_1_0(file, header)
 
-            def append(row: NDArray[Any]) -> int:
-                nonlocal count
+        def append(row: NDArray[Any]) -> int:
+            nonlocal count
+            with writing(path):  # The caller may have other files open.
                 file.write(row.astype(dtype, copy=False).tobytes())
-                count += 1
-                return count - 1
+            count += 1
+            return count - 1
 
-            write_header()
-            yield append
-            file.seek(0)
-            write_header()
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        write_header()
+        yield append
+        file.seek(0)
+        write_header()
 
 
 def concatenate(parts: list[Path], path: Path) -> None:

@@ -1,12 +1,21 @@
-"""The one error that is the user's to mend."""
+"""The errors that a user can fix, which are shown without a traceback."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class InputError(ValueError):
     """A file, row or param cannot be used; the message names it and says why."""
+
+
+class OutputError(InputError):
+    """A file or folder cannot be written. Whatever was there before is unchanged."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"cannot write {path}: {reason}")
+        self.path, self.reason = path, reason
 
 
 @contextmanager

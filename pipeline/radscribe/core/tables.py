@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from radscribe.core.errors import InputError
+from radscribe.core.files import whole_file
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson")
 MAX_CELL = 1_000_000
@@ -93,8 +94,7 @@ def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write UTF-8. Text that a spreadsheet would run gets an apostrophe, which reading removes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with whole_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         out = csv.writer(file)
         out.writerow(map(_guarded, header))
         out.writerows(map(_guarded, row) for row in rows)

@@ -1,0 +1,91 @@
+"""Writes that appear whole or not at all, and that fail with one plain error."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from radscribe.core.errors import OutputError
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` only if the block succeeds.
+
+    The temporary name ends in `.partial`, so tell the format to a library that goes by suffix.
+    """
+    if path.is_dir():
+        raise OutputError(path, "it is a folder")
+    if path.exists() and not path.is_file():  # A pipe or a terminal cannot be replaced.
+        with writing(path):
+            yield path
+        return
+    target = path.resolve()  # A symbolic link keeps pointing at the file.
+    partial = _hidden_sibling(target, "partial")
+    with writing(path):
+        _make_parent(path, target)
+    try:
+        with writing(path, partial):
+            partial.unlink(missing_ok=True)
+            yield partial
+            if target.exists():  # Whoever could not read the old file cannot read the new one.
+                shutil.copymode(target, partial)
+            partial.replace(target)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder, which replaces `path` and its contents only if the block succeeds."""
+    if path.exists() and not path.is_dir():
+        raise OutputError(path, "it is a file")
+    target = path.resolve()
+    partial, replaced = _hidden_sibling(target, "partial"), _hidden_sibling(target, "replaced")
+    with writing(path):
+        _make_parent(path, target)
+    try:
+        with writing(path, partial):
+            shutil.rmtree(partial, ignore_errors=True)  # A killed process may have left it.
+            partial.mkdir()
+            yield partial
+            if target.exists():
+                shutil.rmtree(replaced, ignore_errors=True)
+                target.rename(replaced)
+            partial.rename(target)
+        shutil.rmtree(replaced, ignore_errors=True)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def writing(path: Path, partial: Path | None = None) -> Iterator[None]:
+    """Turn a failed write to `path`, or to its temporary `partial`, into an `OutputError`.
+
+    An error that names some other file comes from reading an input, and passes through.
+    """
+    try:
+        yield
+    except OutputError as error:
+        if partial and error.path.is_relative_to(partial):
+            raise OutputError(path / error.path.relative_to(partial), error.reason) from None
+        raise
+    except OSError as error:
+        if partial and isinstance(error.filename, str):
+            named = (Path(name) for name in (error.filename, error.filename2) if name)
+            if not any(name.is_relative_to(partial) for name in named):
+                raise
+        raise OutputError(path, os.strerror(error.errno) if error.errno else str(error)) from None
+
+
+def _hidden_sibling(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{path.name}.{suffix}")
+
+
+def _make_parent(path: Path, target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise OutputError(path, f"{path.parent} is not a folder") from None
