@@ -16,7 +16,7 @@ seed: 0
 source:
   columns: {image: null, accession: null, study_uid: null, report: null, findings: null,
     impression: null, indication: null, study_id: null, patient_id: null, view: null, split: null,
-    age: null, sex: null}
+    age: null, sex: null, projection: null, scanner: null, site: null, year: null}
   images_root: null
   reports_root: null
   max_lost: 0.25

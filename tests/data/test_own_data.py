@@ -22,7 +22,12 @@ def test_a_table_becomes_studies_reports_and_stored_images(make, read):
     assert (study["image_path"], study["views"]) == ("set/images/0.png", ["frontal"])
     assert (study["age"], study["sex"], study["publisher_split"]) == (0, "F", None)
     assert list(found.reports.values()) == [
-        {"study_id": "007", "report": "Nodule of 0 mm.", "indication": "Cough"}
+        {
+            "study_id": "007",
+            "report": "Nodule of 0 mm.",
+            "indication": "Cough",
+            "impression": "Nodule.",
+        }
     ]
     stored = found.images[found.studies["s2"]["image_rows"][0]]
     assert np.array_equal(stored, load(Path("set/images/2.png"), 32).pixels)

@@ -70,7 +70,7 @@ def test_kaggles_form_needs_no_xml(make, read):
     row = {"uid": 2, "image": "Xray", "indication": "Cough", "findings": "Clear.", "impression": ""}
     make.table("iu/indiana_reports.csv", [row])
     assert read("iu").reports == {
-        "CXR2": {"study_id": "CXR2", "report": "Clear.", "indication": "Cough"}
+        "CXR2": {"study_id": "CXR2", "report": "Clear.", "indication": "Cough", "impression": None}
     }
 
 
@@ -142,7 +142,12 @@ def test_mimic(make, read, form):
             path.write_text(text)
     found = read("m", reports_root="t" if form == "elsewhere" else None)
     assert found.reports == {
-        "51": {"study_id": "51", "report": "Lungs are clear.", "indication": "___ with cough."}
+        "51": {
+            "study_id": "51",
+            "report": "Lungs are clear.",
+            "indication": "___ with cough.",
+            "impression": "Normal.",
+        }
     }
     assert [
         (s["views"], s["publisher_split"], s["patient_id"]) for s in found.studies.values()

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from radscribe.core.errors import InputError
+from radscribe.core.files import whole_file
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"radscribe_format"
@@ -23,6 +24,13 @@ def _schema(**columns: pa.DataType) -> pa.Schema:
     return pa.schema(columns.items(), metadata={_VERSION_KEY: str(FORMAT_VERSION)})
 
 
+_ACQUISITION = {
+    "projection": _TEXT,  # PA or AP, of the first image
+    "scanner": _TEXT,
+    "site": _TEXT,
+    "accession": _TEXT,
+    "year": pa.int32(),
+}
 _STUDY = {
     "study_id": _TEXT,
     "patient_id": _TEXT,
@@ -32,8 +40,12 @@ _STUDY = {
     "views": _TEXTS,  # per image: frontal, lateral or unknown
     "age": pa.float32(),
     "sex": _TEXT,  # F or M
+    **_ACQUISITION,
 }
-_REPORT = {"report": _TEXT, "indication": _TEXT}
+# impression: null unless `report` is the findings section and the report has both.
+_REPORT = {"report": _TEXT, "indication": _TEXT, "impression": _TEXT}
+# A file that has the key's column may lack these, and then they are read as null.
+_OPTIONAL_BESIDE = {"image_rows": _ACQUISITION, "indication": {"impression": _TEXT}}
 
 # publisher_split: train, validation or test; pool for a study of an external pool or outside the
 # publisher's split; null where the publisher made none.
@@ -110,11 +122,12 @@ def write(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema) -> N
 @contextmanager
 def writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     """Write a table piece by piece. It appears under its name only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    with pq.ParquetWriter(partial, schema, compression="zstd") as out:
+    with (
+        whole_file(path) as partial,
+        partial.open("wb") as file,
+        pq.ParquetWriter(file, schema, compression="zstd") as out,
+    ):
         yield out
-    partial.replace(path)
 
 
 def open_table(path: Path) -> pq.ParquetFile:
@@ -129,5 +142,16 @@ def open_table(path: Path) -> pq.ParquetFile:
 
 
 def read(path: Path, columns: list[str] | None = None) -> list[Row]:
-    rows: list[Row] = open_table(path).read(columns).to_pylist()
+    rows: list[Row] = read_arrow(path, columns).to_pylist()
     return rows
+
+
+def read_arrow(path: Path, columns: list[str] | None = None) -> pa.Table:
+    """Read a table, with nulls for the optional columns that its file lacks."""
+    file = open_table(path)
+    table, stored = file.read(columns), file.schema_arrow.names
+    for key, optional in _OPTIONAL_BESIDE.items():
+        for name, kind in optional.items():
+            if key in stored and name not in stored and (columns is None or name in columns):
+                table = table.append_column(name, pa.nulls(file.metadata.num_rows, kind))
+    return table

@@ -40,6 +40,10 @@ class ColumnParams(Group):
     split: str | None = None
     age: str | None = None
     sex: str | None = None
+    projection: str | None = None
+    scanner: str | None = None
+    site: str | None = None
+    year: str | None = None
 
 
 class SourceParams(Group):

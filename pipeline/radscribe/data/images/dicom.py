@@ -12,6 +12,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, g
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, JPEGExtended12Bit
 
 from radscribe.data.images import attributes
+from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
 from radscribe.data.images.limits import UnusableImage, check_size
 
 # Scanners fill in the body part loosely, so only a part that is clearly another one is refused.
@@ -31,7 +32,7 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 
 @dataclass(frozen=True, slots=True)
 class Header:
-    """`accession`, `study_uid` and `names` serve to join and to scrub, and are never written."""
+    """`study_uid` joins files to reports, and `names` are removed from them. Neither is stored."""
 
     accession: str
     study_uid: str
@@ -41,6 +42,7 @@ class Header:
     view: str
     age: float | None
     sex: str | None
+    acquisition: Acquisition
     not_a_chest_film: str
     """Why not, or blank."""
 
@@ -78,7 +80,8 @@ def _header(dataset: pydicom.Dataset) -> Header:
         return str(dataset.get(keyword) or "").strip()
 
     coded = [str(code.get("CodeMeaning", "")) for code in dataset.get("ViewCodeSequence") or []]
-    views = map(attributes.parse_view, [text("ViewPosition"), *coded, text("SeriesDescription")])
+    view_names = [text("ViewPosition"), *coded, text("SeriesDescription")]
+    views = map(attributes.parse_view, view_names)
     age = attributes.parse_age(text("PatientAge"))
     problem = ""
     if not attributes.is_radiography(text("Modality")):
@@ -95,6 +98,13 @@ def _header(dataset: pydicom.Dataset) -> Header:
         view=next((view for view in views if view != attributes.UNKNOWN), attributes.UNKNOWN),
         age=_years(text("PatientBirthDate"), text("StudyDate")) if age is None else age,
         sex=attributes.parse_sex(text("PatientSex")),
+        acquisition=Acquisition(
+            projection=parse_projection(*view_names),
+            scanner=f"{text('Manufacturer')} {text('ManufacturerModelName')}".strip() or None,
+            site=text("InstitutionName") or None,
+            accession=text("AccessionNumber") or None,
+            year=parse_year(text("StudyDate") or text("AcquisitionDate") or text("ContentDate")),
+        ),
         not_a_chest_film=problem,
     )
 

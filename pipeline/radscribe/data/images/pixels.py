@@ -1,6 +1,6 @@
 """The one path from a file to pixels, for training and for drafting alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
+from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.attributes import UNKNOWN
 from radscribe.data.images.files import find_images, is_dicom
 from radscribe.data.images.limits import TOO_LARGE, UnusableImage, check_size
@@ -31,6 +32,7 @@ class Radiograph:
     sex: str | None = None
     patient: str = ""
     """A pseudonym of the DICOM patient id."""
+    acquisition: Acquisition = field(default_factory=Acquisition)
 
 
 def load(path: Path, size: int) -> Radiograph:
@@ -43,7 +45,9 @@ def load(path: Path, size: int) -> Radiograph:
 
     values, header = dicom.read(path)
     pixels = _scaled(path, values, size)
-    return Radiograph(pixels, header.view, header.age, header.sex, header.patient)
+    return Radiograph(
+        pixels, header.view, header.age, header.sex, header.patient, header.acquisition
+    )
 
 
 def _read_picture(path: Path) -> NDArray[np.generic]:

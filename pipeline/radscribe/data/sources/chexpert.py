@@ -9,6 +9,7 @@ from pathlib import Path
 
 from radscribe.core.errors import InputError
 from radscribe.core.tables import fold, read_table
+from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import parse_age, parse_sex, parse_view
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import Finder
@@ -33,7 +34,7 @@ LABELS = {fold(name): name for name in _SHARED_NAMES} | {"lung_opacity": "Airspa
 _STATUSES = {"1": "positive", "0": "negative", "-1": "uncertain"}
 _STUDY = re.compile(r"(patient\d+)[/\\](study\d+)")
 _PLUS = ("section_findings", "section_impression", "section_clinical_history", "split")
-_COLUMNS = ("path", "path_to_image", "frontal_lateral", "age", "sex", *_PLUS, *LABELS)
+_COLUMNS = ("path", "path_to_image", "frontal_lateral", "ap_pa", "age", "sex", *_PLUS, *LABELS)
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -58,6 +59,7 @@ def _read_table(path: Path, finder: Finder) -> Iterator[Entry]:
             view=parse_view(row.get("frontal_lateral", "")),
             age=parse_age(row.get("age", "")),
             sex=parse_sex(row.get("sex", "")),
+            acquisition=Acquisition(parse_projection(row.get("ap_pa", ""))),
             findings=row.get("section_findings", ""),
             impression=row.get("section_impression", ""),
             indication=row.get("section_clinical_history", ""),

@@ -6,6 +6,7 @@ Its notes are case histories, not reports, and are not read.
 from collections.abc import Iterator
 
 from radscribe.core.tables import read_table
+from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
 from radscribe.data.images.attributes import is_radiography, parse_age, parse_sex, parse_view
 from radscribe.data.sources.entry import Entry, Source
 from radscribe.data.sources.finder import Finder
@@ -14,7 +15,7 @@ from radscribe.data.sources.finder import Finder
 def read(source: Source) -> Iterator[Entry]:
     assert source.index
     needed = ("patientid", "filename", "modality", "view")
-    table = read_table(source.index, (*needed, "age", "sex"))
+    table = read_table(source.index, (*needed, "age", "sex", "location", "date"))
     table.require(*needed)
     images = source.images_root / "images"
     finder = Finder(images if images.is_dir() else source.images_root)
@@ -26,6 +27,11 @@ def read(source: Source) -> Iterator[Entry]:
             view=parse_view(row["view"]),
             age=parse_age(row.get("age", "")),
             sex=parse_sex(row.get("sex", "")),
+            acquisition=Acquisition(
+                projection=parse_projection(row["view"]),
+                site=row.get("location") or None,
+                year=parse_year(row.get("date", "")),
+            ),
         )
         if is_radiography(row["modality"]):
             finder.place(entry, row["filename"])

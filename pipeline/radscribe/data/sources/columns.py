@@ -22,6 +22,13 @@ _HEADINGS = {
     "sex": "gender patient_sex patient_gender",
     "modality": "",
 }
+# A sheet often has several columns for one of these roles. The first heading here that it has wins.
+_PREFERRED_HEADINGS = {
+    "projection": "projection ap_pa pa_ap view_position",
+    "scanner": "scanner scanner_model manufacturer_model_name manufacturer station_name",
+    "site": "site hospital institution institution_name facility centre center",
+    "year": "year study_year study_date exam_date examination_date acquisition_date date",
+}
 _NAMES = "name patient_name first_name last_name surname radiologist referring_physician physician"
 NAME_COLUMNS = tuple(_NAMES.split())
 KEYS = ("image", "accession", "study_uid")
@@ -56,6 +63,10 @@ def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, 
                 f"say which with source.columns.{role}"
             )
         roles[role] = found[0]
+    for role, names in _PREFERRED_HEADINGS.items():
+        present = (by_letters.get(name.replace("_", "")) for name in names.split())
+        if role not in roles and (column := next((c for c in present if c in free), None)):
+            roles[role] = column
     return roles
 
 

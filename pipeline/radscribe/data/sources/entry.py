@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from radscribe.core.params.data import SourceParams
+from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.attributes import UNKNOWN
 
 TRAIN, VALIDATION, TEST, POOL = "train", "validation", "test", "pool"
 MAX_REPORT = 20_000
 
+_NOT_KNOWN = Acquisition()
 _SPLITS = {
     TRAIN: ("train", "training"),
     VALIDATION: ("validation", "validate", "valid", "val", "dev"),
@@ -54,6 +56,7 @@ class Entry:
     indication: str = ""
     age: float | None = None
     sex: str | None = None
+    acquisition: Acquisition = _NOT_KNOWN
     labels: Mapping[str, str] | None = None
     """The publisher's own, under our names."""
     fault: str = ""

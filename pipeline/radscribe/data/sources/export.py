@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from radscribe.core.progress import track
+from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.files import find_images, is_dicom
 from radscribe.data.images.limits import UnusableImage
@@ -74,6 +75,12 @@ def described(entry: Entry, path: Path, header: "Header") -> Entry:
     """A sheet's row speaks for a whole study, so only the header knows this file's view."""
     entry.path, entry.view = path, header.view
     entry.patient_id = header.patient or entry.patient_id
+    taken = merged([entry.acquisition, header.acquisition])
+    entry.acquisition = replace(
+        taken,
+        projection=header.acquisition.projection or taken.projection,
+        accession=header.accession or taken.accession,  # The sheet may have lost leading zeros.
+    )
     entry.excluded = entry.excluded or header.not_a_chest_film
     return entry
 

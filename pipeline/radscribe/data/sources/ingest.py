@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,8 +15,10 @@ import pyarrow as pa
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import row_writer
 from radscribe.core.errors import InputError
+from radscribe.core.files import writing
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import say, track, warn
+from radscribe.data.images.acquisition import Acquisition, merged
 from radscribe.data.images.attributes import FRONTAL, LATERAL
 from radscribe.data.images.pixels import Pixels
 from radscribe.data.sources import catalogue, reports, studies
@@ -191,12 +193,14 @@ class _Output:
                 "views": [entry.view for entry, _ in study.images],
                 "age": _first([e.age for e in entries] + [h.age for h in headers]),
                 "sex": _first([e.sex for e in entries] + [h.sex for h in headers]),
+                **asdict(_acquisition(study)),
                 "publisher_split": POOL if source.is_pool else split,
             }
         )
         if report := _first(reports.target(entry, self.section) for entry in entries):
             indication = " ".join((_first(entry.indication for entry in entries) or "").split())
-            row = {"study_id": study_id, "report": report, "indication": indication}
+            row: schemas.Row = {"study_id": study_id, "report": report, "indication": indication}
+            row["impression"] = _impression(entries, report) if self.section == "findings" else None
             self.add[artifacts.INGESTED_REPORTS](row)
         if source.is_pool or not report:  # labels of a reported study would get round the budget
             for label, status in (first.labels or {}).items():
@@ -206,6 +210,21 @@ class _Output:
         tally.images += len(headers)
         tally.reported += bool(report)
         tally.without_patient += not patient
+
+
+def _acquisition(study: Study) -> Acquisition:
+    """The projection is that of the first image. The other fields may come from any row."""
+    entry, image = study.images[0]
+    rows = [other.acquisition for other in study.entries]
+    headers = [other.acquisition for _, other in study.images]
+    projection = entry.acquisition.projection or image.acquisition.projection
+    return replace(merged([entry.acquisition, *rows, *headers]), projection=projection)
+
+
+def _impression(entries: list[Entry], findings: str) -> str | None:
+    """A report without headers serves as either section, and so has no impression of its own."""
+    impression = _first(reports.target(entry, "impression") for entry in entries)
+    return None if impression == findings else impression
 
 
 def _first(values: Iterable[T | None]) -> T | None:
@@ -231,7 +250,8 @@ def _row_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[schemas.Row
     with schemas.writer(path, schema) as out:
 
         def flush() -> None:
-            out.write_table(pa.Table.from_pylist(rows, schema))
+            with writing(path):  # The other tables are open too.
+                out.write_table(pa.Table.from_pylist(rows, schema))
             rows.clear()
 
         def add(row: schemas.Row) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 from radscribe.core.errors import InputError
 from radscribe.core.progress import track, warn
 from radscribe.core.tables import Table, decode, read_table
+from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import UNKNOWN, parse_view
 from radscribe.data.images.files import SUFFIXES, walk
 from radscribe.data.sources import reports
@@ -28,22 +29,33 @@ _REPORT_NAME = re.compile(r"s\d+\.txt")
 
 
 def read(source: Source) -> Iterator[Entry]:
-    metadata = _publishers_table(source, "metadata", "dicom_id", "view_position")
-    rows = metadata.rows if metadata else []
-    views = {row["dicom_id"]: parse_view(row["view_position"]) for row in rows}
+    views = _view_names(source)
     with _reports(source) as add_report:
         study = Entry("", "")
         for entry in track(list(_images(source)), "Reading MIMIC-CXR"):
             if entry.study_id != study.study_id:
                 study = add_report(Entry("", entry.study_id))
+            view = views.get(entry.path.stem, "") if entry.path else ""
             yield replace(
                 entry,
-                view=views.get(entry.path.stem, UNKNOWN) if entry.path else UNKNOWN,
+                view=parse_view(view),
+                acquisition=Acquisition(parse_projection(view)),
                 findings=study.findings,
                 impression=study.impression,
                 indication=study.indication,
                 fault=entry.fault or study.fault,
             )
+
+
+def _view_names(source: Source) -> dict[str, str]:
+    """Each image's ViewPosition, or the meaning of its view code where that names no view."""
+    metadata = _publishers_table(source, "metadata", "dicom_id", "view_position")
+    return {
+        row["dicom_id"]: row["view_position"]
+        if parse_view(row["view_position"]) != UNKNOWN
+        else row.get("view_code_sequence_code_meaning", "")
+        for row in (metadata.rows if metadata else [])
+    }
 
 
 def _publishers_table(source: Source, kind: str, *needed: str) -> Table | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from radscribe.core.tables import fold, read_table
+from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import FRONTAL, parse_age, parse_sex
 from radscribe.data.sources.entry import Entry, Source
 from radscribe.data.sources.finder import Finder
@@ -30,7 +31,8 @@ LABELS = {
 def read(source: Source) -> Iterator[Entry]:
     assert source.index
     needed = ("image_index", "finding_labels", "patient_id")
-    table = read_table(source.index, (*needed, "patient_age", "patient_gender", "patient_sex"))
+    optional = ("patient_age", "patient_gender", "patient_sex", "view_position")
+    table = read_table(source.index, (*needed, *optional))
     table.require(*needed)
     finder = Finder(source.images_root)
     for index, row in enumerate(table.rows):
@@ -42,6 +44,7 @@ def read(source: Source) -> Iterator[Entry]:
             view=FRONTAL,
             age=parse_age(row.get("patient_age", "")),
             sex=parse_sex(row.get("patient_gender") or row.get("patient_sex", "")),
+            acquisition=Acquisition(parse_projection(row.get("view_position", ""))),
             labels=_labels(row["finding_labels"]),
         )
         yield finder.place(entry, row["image_index"])

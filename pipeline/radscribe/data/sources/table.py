@@ -8,6 +8,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 from radscribe.core.tables import Table, read_table
 from radscribe.data.images import attributes
+from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
 from radscribe.data.images.files import find_images, stem
 from radscribe.data.sources import columns, export, reports
 from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
@@ -74,7 +75,8 @@ def _entries(
             item=f"{where}: {key[:300]}",
             study_id=study_id or (name if namesakes[stem(name)] > 1 else stem(name)) or where,
             patient_id=cells["patient_id"],
-            view=attributes.parse_view(cells.get("view", "")),
+            view=attributes.parse_view(cells.get("view") or cells.get("projection", "")),
+            acquisition=_acquisition(cells),
             age=attributes.parse_age(cells.get("age", "")),
             sex=attributes.parse_sex(cells.get("sex", "")),
         )
@@ -95,6 +97,17 @@ def _entries(
         yield entry, cells
 
 
+def _acquisition(cells: dict[str, str]) -> Acquisition:
+    known = {role: cell for role, cell in cells.items() if not reports.is_blank(cell)}
+    return Acquisition(
+        projection=parse_projection(known.get("projection", ""), known.get("view", "")),
+        scanner=known.get("scanner"),
+        site=known.get("site"),
+        accession=known.get("accession"),
+        year=parse_year(known.get("year", "")),
+    )
+
+
 def _report_file(source: Source, cell: str) -> Path | None:
     """A report cell may name a text file in place of holding the text."""
     if cell.lower().endswith(".txt") and "\n" not in cell and len(cell) < 250:
@@ -107,6 +120,7 @@ def _warn_of_unread_cells(table: Table, roles: dict[str, str]) -> None:
         "view": attributes.parse_view,
         "age": attributes.parse_age,
         "sex": attributes.parse_sex,
+        "year": parse_year,
     }
     for role, parse in parsers.items():
         cells = [row[roles[role]] for row in table.rows] if role in roles else []

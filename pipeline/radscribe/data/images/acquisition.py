@@ -1,0 +1,47 @@
+"""How, where and when an image was taken. Results are broken down by these subgroups."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+
+_PROJECTIONS = {"pa": "PA", "posteroanterior": "PA", "ap": "AP", "anteroposterior": "AP"}
+# De-identification moves dates outside these years: to 1900, or in MIMIC-CXR to after 2100.
+_YEAR = re.compile(r"(?<!\d)(19[5-9]\d|20\d\d)(?:[01]\d[0-3]\d(?:\d{4}|\d{6})?)?(?!\d)")
+
+
+@dataclass(frozen=True, slots=True)
+class Acquisition:
+    """Each field is a column of the study tables, and is None where it is not known."""
+
+    projection: str | None = None
+    """PA or AP."""
+    scanner: str | None = None
+    site: str | None = None
+    accession: str | None = None
+    year: int | None = None
+
+
+def merged(sources: Iterable[Acquisition]) -> Acquisition:
+    """Take each field from the first of `sources` that knows it."""
+    known = {}
+    for source in sources:
+        for field in fields(Acquisition):
+            if value := getattr(source, field.name):
+                known[field.name] = known.get(field.name, value)
+    return Acquisition(**known)
+
+
+def parse_projection(*texts: str) -> str | None:
+    """PA or AP, from the first text that names just one of them."""
+    for text in texts:
+        joined = re.sub(r"(?<=ero)[- ]|\.", "", text.lower())
+        named = {_PROJECTIONS.get(word) for word in re.findall(r"[a-z]+", joined)} - {None}
+        if len(named) == 1:
+            return named.pop()
+    return None
+
+
+def parse_year(text: str) -> int | None:
+    """The four-digit year of `2021`, `20210304`, `04/03/2021` or `4 March 2021`."""
+    match = _YEAR.search(text)
+    return int(match[1]) if match else None
