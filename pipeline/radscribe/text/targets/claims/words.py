@@ -1,0 +1,69 @@
+"""A sentence word by word: which mention each word is in, and whether it is denied."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from radscribe.text import tokenization
+from radscribe.text.labeler import Mention
+from radscribe.text.targets.sentences import Sentence
+
+
+def vocabulary(name: str) -> dict[str, Any]:
+    path = files("radscribe.text.targets.claims") / f"{name}.toml"
+    return tomllib.loads(path.read_text("utf-8"))
+
+
+_DENIAL = vocabulary("support")["denial"]
+_STARTS = [phrase.split() for phrase in _DENIAL["starts"]]
+_ENDS = frozenset(_DENIAL["ends"].split())
+_OR = frozenset(["or", "nor"])
+_WORD = re.compile(r"\w+(?:'s)?|[,;]")
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    mentions: tuple[Mention, ...]
+    denied: bool
+    """It is part of a denial, such as each word of "no adenopathy"."""
+
+
+def text_of(sentence: Sentence) -> str:
+    """The text that the offsets of its mentions refer to."""
+    return tokenization.readable(sentence.tokens).lower().rstrip(".")
+
+
+def words_of(sentence: Sentence) -> list[Word]:
+    found = list(_WORD.finditer(text_of(sentence)))
+    denials = _denied([one[0] for one in found])
+    words = []
+    for one, denied in zip(found, denials, strict=True):
+        mentions = tuple(m for m in sentence.mentions if m.start <= one.start() < m.end)
+        words.append(Word(one[0], mentions, denied and not any(map(is_asserted, mentions))))
+    return words
+
+
+def is_asserted(mention: Mention) -> bool:
+    return mention.status != "negative"
+
+
+def _denied(words: list[str]) -> list[bool]:
+    """The labeler's own scope covers only its diseases. This one errs on the short side."""
+    denied, is_open = [], False
+    for at, word in enumerate(words):
+        if any(words[at : at + len(start)] == start for start in _STARTS):
+            is_open = True
+        elif word in _ENDS:
+            is_open = False
+        elif word == "," and words[at - 1] != "acute":
+            is_open = is_open and _closed_by_or(words[at:])
+        denied.append(is_open)
+    return denied
+
+
+def _closed_by_or(rest: list[str]) -> bool:
+    closers = (word for word in rest if word in _ENDS | _OR)
+    return next(closers, None) in _OR

@@ -1,0 +1,204 @@
+"""What a draft may say: unsupported claims, stock wording, contradictions and repeats."""
+
+from itertools import combinations, product
+
+import pytest
+
+from radscribe.text import tokenization
+from radscribe.text.labeler import NO_FINDING, Labeler
+from radscribe.text.targets.claims import (
+    contradict,
+    contradicts,
+    impression_of,
+    plain_sentence,
+    repeat,
+    repeats,
+    supported_form,
+    unsupported_claims,
+)
+from radscribe.text.targets.findings import SIDES, ZONES
+from radscribe.text.targets.sentences import SentenceReader
+
+LABELER = Labeler()
+READER = SentenceReader(LABELER)
+DISEASES = [name for name in LABELER.diseases if name != NO_FINDING]
+MIDLINE = {"Cardiomegaly", "Enlarged Cardiomediastinum", "Spine Degenerative Changes", "Hernia"}
+
+
+def read(text, reader=READER):
+    (sentence,) = reader.target(text)
+    return sentence
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The lungs are well-expanded and clear.",
+        "The trachea, the aorta and the soft tissues are unremarkable for age.",
+        "No adenopathy, pneumoperitoneum or acute bony abnormality.",
+        "No effusion, focal consolidation.",
+        "The heart is not enlarged.",
+        "Heart size is at the upper limits of normal.",
+        "The heart is mildly enlarged and the bones are intact.",
+        "A patchy left basilar opacity may represent atelectasis.",
+        "Mild degenerative changes of the thoracic spine.",
+        "Support devices are present.",
+    ],
+)
+def test_normal_statements_denials_and_labelled_findings_are_supported(text):
+    assert not unsupported_claims(read(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("Prosthetic right shoulder.", "device"),
+        ("Coronary artery stents.", "device"),
+        ("A pacemaker is present.", "device"),
+        ("No pneumothorax after lobectomy.", "operation"),
+        ("There is a calcified granuloma.", "abnormality"),
+        ("There is a calcified nodule.", "abnormality"),
+        ("There is a lung carcinoma.", "abnormality"),
+        ("Lung volumes are low.", "abnormality"),
+        ("The lungs are under expanded.", "abnormality"),
+        ("The lungs are not clear.", "abnormality"),
+        ("No effusion, tortuous aorta.", "abnormality"),
+        ("No effusion and a scoliosis.", "abnormality"),
+        ("The heart and tortuous aorta are enlarged.", "abnormality"),
+        ("Cardiomegaly and small lungs.", "abnormality"),
+        ("Normal heart size with a right aortic arch.", "abnormality"),
+        ("Degenerative changes of the spine and shoulders.", "abnormality"),
+        ("The lungs show florbination.", "abnormality"),
+        ("There is a 9 mm nodule.", "measurement"),
+        ("The heart remains normal.", "comparison"),
+        ("No new opacity.", "comparison"),
+        ("No significant change.", "comparison"),
+        ("Frontal and lateral views show clear lungs.", "view"),
+        ("Follow-up is recommended.", "recommendation"),
+        ("Cardiomediastinal silhouette.", "fragment"),
+        ("There is atelectasis in the.", "fragment"),
+    ],
+)
+def test_what_no_head_checks_is_unsupported(text, kind):
+    assert kind in unsupported_claims(read(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "keep_side", "keep_zone", "form"),
+    [
+        ("Small left pleural effusion.", False, False, "Small pleural effusion."),
+        ("Small left pleural effusion.", True, False, "Small left pleural effusion."),
+        ("There is a right upper lobe opacity.", False, False, "There is an opacity."),
+        ("There is a right upper lobe opacity.", False, True, "There is an upper lobe opacity."),
+        ("There is a right upper lobe opacity.", True, False, "There is a right-sided opacity."),
+        ("Scarring in the left apex.", True, False, "Scarring in the left lung."),
+        ("Scarring in the left apex.", False, False, "Scarring."),
+        ("Left apical scarring.", False, False, "Scarring."),
+        ("Mild bibasilar atelectasis.", False, True, "Mild basilar atelectasis."),
+        ("Mild bibasilar atelectasis.", True, False, "Mild bilateral atelectasis."),
+        ("The right lung is clear.", False, False, "The right lung is clear."),
+        ("The opacity is in the left lung.", False, False, None),
+        ("Opacity in the right middle and lower lobes.", False, False, None),
+        ("Bilateral pleural effusions.", False, False, None),
+        ("Large left effusion and small right effusion.", False, False, None),
+        ("Left effusion, and the right lung is clear.", False, False, None),
+        ("There is a 9 mm left nodule.", True, True, None),
+    ],
+)
+def test_a_place_is_taken_out_only_if_the_sentence_survives(text, keep_side, keep_zone, form):
+    result = supported_form(read(text), READER, keep_side, keep_zone)
+    assert (result and tokenization.readable(result.tokens)) == form
+
+
+@pytest.mark.parametrize("disease", DISEASES)
+def test_a_stock_sentence_reads_back_as_its_disease_and_is_supported(disease):
+    for side, zone, uncertain in product(SIDES, ZONES, (False, True)):
+        text = plain_sentence(disease, side, zone, uncertain)
+        sentence = read(text)
+        (mention,) = sentence.mentions
+        assert mention.label == disease, text
+        assert mention.status == ("uncertain" if uncertain else "positive"), text
+        assert mention.side == (None if disease in MIDLINE else side), text
+        assert mention.zone == zone or (mention.zone is None and "lung" not in text), text
+        assert not unsupported_claims(sentence), text
+        assert not contradicts([sentence]), text
+
+
+def test_a_disease_that_the_user_added_is_worded_and_supported(tmp_path):
+    (tmp_path / "mention").mkdir()
+    (tmp_path / "mention" / "Sternotomy.txt").write_text("sternotomy\n")
+    (tmp_path / "mention" / "Bent Spine.txt").write_text("scoliosis\n")
+    labeler = Labeler(tmp_path)
+    for disease in ("Sternotomy", "Bent Spine"):
+        for text in (
+            plain_sentence(disease, "left", labeler=labeler),
+            impression_of([(disease, None)], labeler),
+        ):
+            sentence = read(text, SentenceReader(labeler))
+            assert sentence.asserts == {disease}
+            assert not unsupported_claims(sentence)
+
+
+def test_an_impression_reads_back_as_its_findings():
+    for pair, side in product(combinations(DISEASES, 2), SIDES):
+        findings = [(disease, None if disease in MIDLINE else side) for disease in pair]
+        text = impression_of(findings)
+        assert [(m.label, m.side) for m in LABELER.label(text).mentions] == findings, text
+        assert not any(map(unsupported_claims, READER.target(text))), text
+
+
+def test_a_normal_impression_denies_no_disease_by_name():
+    sentence = read(impression_of([]))
+    assert LABELER.label(impression_of([])).diseases == {NO_FINDING: "positive"}
+    assert not sentence.denies
+    assert not unsupported_claims(sentence)
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ("The lungs are clear. There is a left basilar opacity.", True),
+        ("The lungs are clear. There is a calcified granuloma.", True),
+        ("The heart is normal in size. Cardiomegaly.", True),
+        ("No pleural effusion. Small left effusion.", True),
+        ("No large effusion or pneumothorax. Small pneumothorax.", True),
+        ("The lungs are normally inflated. Low lung volumes.", True),
+        ("No adenopathy. There is hilar lymphadenopathy.", True),
+        ("The bones are unremarkable. Mild scoliosis.", True),
+        ("The lungs are otherwise clear. There is a left basilar opacity.", False),
+        ("The right lung is clear. There is a left basilar opacity.", False),
+        ("No right effusion. Small left effusion.", False),
+        ("No large pleural effusion. Small left effusion.", False),
+        ("No acute bony abnormality. Old rib fracture.", False),
+        ("The lungs are clear. No granuloma.", False),
+        ("The lungs are clear. The heart is enlarged.", False),
+    ],
+)
+def test_a_contradiction_is_found_in_either_order(report, expected):
+    one, other = READER.target(report)
+    assert contradict(one, other) == contradict(other, one) == contradicts([one, other]) == expected
+
+
+def test_one_sentence_can_contradict_itself():
+    assert contradicts([read("The lungs are clear, with a calcified granuloma.")])
+    assert not contradicts([read("The lungs are clear except for a calcified granuloma.")])
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ("The heart is enlarged. There is mild cardiomegaly.", True),
+        ("The lungs are clear. Clear lungs.", True),
+        ("No pneumothorax or effusion. There is no pleural fluid.", True),
+        ("Calcified granuloma. Sequelae of granulomatous disease.", True),
+        ("Bony structures are intact. No acute osseous abnormality.", True),
+        ("The stomach is distended. Distended stomach.", True),
+        ("Left pleural effusion. Right pleural effusion.", False),
+        ("There is a pacemaker. There is a chest tube.", False),
+        ("The lungs are clear. No pneumothorax.", False),
+        ("The heart is normal in size. The mediastinum is unremarkable.", False),
+    ],
+)
+def test_a_repeat_is_found_in_other_words(report, expected):
+    one, other = READER.target(report)
+    assert repeat(one, other) == repeat(other, one) == repeats([one, other]) == expected
