@@ -70,6 +70,21 @@ def test_habits_count_reports_whatever_their_case_and_punctuation():
     assert "No reference reports a finding" in result["verdict"]
 
 
+def test_unchecked_claims_contradictions_and_reworded_repeats_are_shares_with_intervals():
+    drafts = [
+        "The lungs are clear. There is a calcified granuloma.",
+        "Coronary artery stents are present.",
+        "The heart is enlarged. Cardiomegaly.",
+        CLEAR,
+    ]
+    result = scored(drafts * 5, [CLEAR] * 20)
+    shares = {"unsupported_claims": 0.5, "contradictions": 0.25, "repeated_sentences": 0.25}
+    for key, share in shares.items():
+        low, high = result["intervals"][key]
+        assert low < result[key] == share < high
+        assert result["references"][key] == 0
+
+
 def test_a_finding_needs_ten_cases_to_be_judged():
     references = [EFFUSION] * 10 + [HEART] * 9
     assert [row["too_few"] for row in scored(references, references)["findings"]] == [False, True]

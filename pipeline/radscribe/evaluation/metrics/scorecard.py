@@ -19,6 +19,7 @@ from radscribe.text.labeler import Labeler
 METRIC_KEYS = (
     *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider"),
     *("f1_micro", "f1_macro", "nktd", "distinct_reports", "side_accuracy"),
+    *("unsupported_claims", "contradictions"),
 )
 HABIT_KEYS = ("abnormal_share", "repeated_sentences", "history_share")
 
@@ -108,7 +109,7 @@ def score_systems(
             {
                 **overlap_tally(words, reference_tokens),
                 **findings.finding_tally([labels[text] for text in drafts], truth, labeler),
-                **wording_tally(drafts),
+                **wording_tally(drafts, labeler),
             }
             for drafts, words in zip(unique, draft_tokens, strict=True)
         ]
@@ -127,11 +128,10 @@ def score_systems(
 
 def describe_references(references: Sequence[str], labeler: Labeler) -> dict[str, float]:
     """The values that the habit metrics of a perfect system would take."""
-    habits = {name: float(counts.mean()) for name, counts in wording_tally(references).items()}
+    habits = wording_tally(references, labeler)
     abnormal = [bool(labels.found) for labels in findings.label_all(references, labeler)]
     return {
         "distinct_reports": len({tokenized(report) for report in references}),
         "abnormal_share": float(np.mean(abnormal)),
-        "repeated_sentences": habits["repeats"],
-        "history_share": habits["history"],
+        **{key: float(counts.mean()) for key, counts in habits.items()},
     }

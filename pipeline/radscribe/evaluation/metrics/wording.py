@@ -6,22 +6,24 @@ import numpy as np
 
 from radscribe.evaluation.metrics.tally import Array, Tally
 from radscribe.text.history import mentions_history
-from radscribe.text.tokenization import sentences
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.claims import contradicts, repeats, unsupported_claims
+from radscribe.text.targets.sentences import SentenceReader
+
+_KEYS = ("unsupported_claims", "contradictions", "repeated_sentences", "history_share")
 
 
-def _repeats(report: str) -> bool:
-    said = sentences(report)
-    return len(set(said)) < len(said)
+def _habits(report: str, reader: SentenceReader) -> tuple[bool, ...]:
+    said = reader.target(report)
+    unsupported = any(map(unsupported_claims, said))
+    return unsupported, contradicts(said), repeats(said), mentions_history(report)
 
 
-def wording_tally(reports: Sequence[str]) -> Tally:
-    habits = {report: (_repeats(report), mentions_history(report)) for report in set(reports)}
-    repeats, history = np.array([habits[report] for report in reports], float).T
-    return {"repeats": repeats, "history": history}
+def wording_tally(reports: Sequence[str], labeler: Labeler) -> Tally:
+    reader = SentenceReader(labeler)
+    habits = {report: _habits(report, reader) for report in set(reports)}
+    return dict(zip(_KEYS, np.array([habits[report] for report in reports], float).T, strict=True))
 
 
 def wording_scores(sums: Tally) -> dict[str, Array]:
-    return {
-        "repeated_sentences": sums["repeats"] / sums["studies"],
-        "history_share": sums["history"] / sums["studies"],
-    }
+    return {key: sums[key] / sums["studies"] for key in _KEYS}
