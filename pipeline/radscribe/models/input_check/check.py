@@ -1,0 +1,102 @@
+"""The fitted input check: its warnings, and its folder on disk."""
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
+
+from radscribe.core import manifest
+from radscribe.core.files import whole_folder
+from radscribe.models.input_check.detector import Detector
+from radscribe.models.input_check.examples import Kind
+from radscribe.models.input_check.features import THUMBNAIL, Images, describe, resized
+
+DESCRIPTION, WEIGHTS = "input_check.json", "weights.safetensors"
+
+WARNINGS = {
+    "turned": "The image looks turned or upside down.",
+    "negative": "The image looks like a negative, with dark bone and bright lungs.",
+    "lateral": "The image looks like a lateral view, and the model reads frontal views.",
+    "partial": "The image looks like a partial field, with part of the chest cut off or covered.",
+    "blank": "The image is blank or nearly blank.",
+    "not_a_radiograph": "The image is probably not a radiograph of the chest.",
+    "unfamiliar": "The image is unlike the training films, and may not be a frontal chest film.",
+}
+
+_BLANK_GREY_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class InputCheck:
+    detectors: tuple[Detector, ...]
+    """One from each fold of the cross-validation. Their scores are averaged."""
+    max_log_odds: float
+    max_distance: float
+    frontals: int
+    """How many frontal films it was fitted on."""
+    laterals: int
+
+    def warnings(self, pixels: Images) -> list[list[str]]:
+        """Plain sentences for each image of [n, size, size], and none for an ordinary film."""
+        features = describe(resized(pixels, THUMBNAIL))
+        log_odds = np.mean([one.log_odds(features) for one in self.detectors], axis=0)
+        distances = np.mean([one.distance(features) for one in self.detectors], axis=0)
+        return [
+            [WARNINGS[fault] for fault in self._faults(*scores)]
+            for scores in zip(pixels, log_odds, distances, strict=True)
+        ]
+
+    def _faults(self, image: Images, log_odds: NDArray[np.float32], distance: float) -> list[str]:
+        if is_blank(image):
+            return ["blank"]
+        faults = []
+        if log_odds.max() > self.max_log_odds:
+            faults.append(Kind(int(log_odds.argmax()) + 1).name.lower())
+        if distance > self.max_distance and not faults:
+            faults.append("unfamiliar")
+        return faults
+
+    def save(self, folder: Path) -> None:
+        """Replace `folder`, which holds nothing but the check."""
+        arrays = {
+            f"{number}.{name}": array
+            for number, detector in enumerate(self.detectors)
+            for name, array in asdict(detector).items()
+        }
+        with whole_folder(folder) as partial:
+            (partial / WEIGHTS).write_bytes(save(arrays))
+            description = {
+                "detectors": len(self.detectors),
+                "thresholds": {"log_odds": self.max_log_odds, "distance": self.max_distance},
+                "films": {"frontal": self.frontals, "lateral": self.laterals},
+                "sha256": {WEIGHTS: manifest.checksum(partial / WEIGHTS)},
+            }
+            manifest.write_description(partial / DESCRIPTION, description)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        description = manifest.read_description(folder / DESCRIPTION)
+        arrays = load_file(folder / WEIGHTS)
+        detectors = tuple(
+            Detector(*(arrays[f"{number}.{field.name}"] for field in fields(Detector)))
+            for number in range(description["detectors"])
+        )
+        thresholds, films = description["thresholds"], description["films"]
+        return cls(
+            detectors,
+            max_log_odds=thresholds["log_odds"],
+            max_distance=thresholds["distance"],
+            frontals=films["frontal"],
+            laterals=films["lateral"],
+        )
+
+
+def is_blank(image: NDArray[np.uint8]) -> bool:
+    """Whether nine tenths of the image are one grey, which allows for a side marker or a label."""
+    step = max(len(image) // THUMBNAIL, 1)
+    levels = np.sort(image[::step, ::step], axis=None)
+    spread = len(levels) * 9 // 10
+    return bool((levels[spread:] - levels[:-spread]).min() < _BLANK_GREY_LEVELS)

@@ -1,0 +1,150 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file
+
+from radscribe.core.errors import InputError
+from radscribe.data.phantom.dataset import make
+from radscribe.models.input_check import MIN_FRONTALS, WARNINGS, InputCheck, fit_input_check
+
+SIZE = 128
+
+
+def resize(images, size=SIZE):
+    return np.stack([Image.fromarray(image).resize((size, size)) for image in images])
+
+
+def share(check, images, fault=None):
+    found = check.warnings(images)
+    return np.mean([WARNINGS[fault] in one if fault else bool(one) for one in found])
+
+
+def side_views(films):
+    """Phantoms have no lateral view, so one lung with air on both sides stands in for it."""
+    return resize(np.pad(films[:, :, 8 : SIZE // 2], ((0, 0), (0, 0), (10, 10))))
+
+
+@pytest.fixture(scope="module")
+def phantoms():
+    return resize([make(number).pixels for number in range(100)])
+
+
+@pytest.fixture(scope="module")
+def check(phantoms):
+    return fit_input_check(phantoms[:60], phantoms[:0], seed=0)
+
+
+@pytest.fixture(scope="module")
+def unseen(phantoms):
+    return phantoms[60:]
+
+
+def test_ordinary_films_pass_whether_normal_or_not(check, unseen):
+    assert share(check, unseen) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("fault", "spoil"),
+    [
+        ("turned", lambda films: np.rot90(films, 1, (1, 2))),
+        ("turned", lambda films: np.rot90(films, 2, (1, 2))),
+        ("turned", lambda films: np.rot90(films, 3, (1, 2))),
+        ("negative", lambda films: 255 - films),
+        ("lateral", side_views),
+        ("partial", lambda films: resize(films[:, : SIZE // 2])),
+        ("partial", lambda films: resize(films[:, SIZE // 2 :, SIZE // 2 :])),
+        ("blank", np.zeros_like),
+        ("blank", lambda films: np.full_like(films, 200)),
+        (
+            "not_a_radiograph",
+            lambda films: np.random.default_rng(0).integers(0, 256, films.shape, np.uint8),
+        ),
+    ],
+)
+def test_a_wrong_input_is_flagged_and_named(check, unseen, fault, spoil):
+    assert share(check, spoil(unseen)) >= 0.95
+    assert share(check, spoil(unseen), fault) >= 0.8
+
+
+def test_a_side_marker_does_not_hide_that_an_image_is_blank(check):
+    image = np.zeros((1, SIZE, SIZE), np.uint8)
+    image[:, 5:25, 5:20] = 255
+    assert check.warnings(image) == [[WARNINGS["blank"]]]
+
+
+def test_the_distance_flags_a_fault_that_the_classifier_passes(check, unseen):
+    distance_only = InputCheck(check.detectors, np.inf, check.max_distance, 60, 0)
+    four_in_one = resize(np.tile(unseen, (1, 2, 2)))
+    assert share(distance_only, four_in_one, "unfamiliar") >= 0.95
+
+
+def test_what_is_ordinary_is_learned_from_the_run(phantoms, unseen):
+    check = fit_input_check(255 - phantoms[:40], phantoms[:0], seed=0)
+    assert share(check, 255 - unseen) <= 0.05
+    assert share(check, unseen) >= 0.95
+
+
+def test_the_runs_own_laterals_are_learned(check, phantoms, unseen):
+    def laterals(films):
+        return np.roll(films, SIZE // 2, axis=1)
+
+    taught = fit_input_check(phantoms[:40], laterals(phantoms[:40]), seed=0)
+    assert share(taught, laterals(unseen), "lateral") >= 0.9
+    assert share(check, laterals(unseen), "lateral") < 0.5
+
+
+@pytest.mark.parametrize("size", [32, 75, 1024])
+def test_twenty_films_of_any_size_are_enough(phantoms, unseen, size):
+    check = fit_input_check(resize(phantoms[:20], size), np.empty((0, size, size), np.uint8), 0)
+    films = resize(unseen[:20], size)
+    assert share(check, films) <= 0.1
+    assert share(check, films[:, ::-1]) >= 0.95
+
+
+def test_too_few_films_are_refused(phantoms):
+    with pytest.raises(InputError, match=f"at least {MIN_FRONTALS} frontal"):
+        fit_input_check(phantoms[: MIN_FRONTALS - 1], phantoms[:0], seed=0)
+
+
+def test_no_images_give_no_warnings(check, unseen):
+    assert check.warnings(unseen[:0]) == []
+
+
+def test_the_seed_decides_every_saved_byte(phantoms, tmp_path):
+    def saved(seed):
+        fit_input_check(phantoms[:MIN_FRONTALS], phantoms[:0], seed).save(tmp_path / "check")
+        return {file.name: file.read_bytes() for file in (tmp_path / "check").iterdir()}
+
+    assert saved(1) == saved(1) != saved(2)
+
+
+def test_a_loaded_check_gives_the_same_warnings(check, unseen, tmp_path):
+    check.save(tmp_path / "check")
+    loaded = InputCheck.load(tmp_path / "check")
+    images = np.concatenate([unseen, 255 - unseen, np.roll(unseen, 20, axis=2)])
+    assert loaded.warnings(images) == check.warnings(images)
+    assert (loaded.max_log_odds, loaded.max_distance) == (check.max_log_odds, check.max_distance)
+
+
+def test_the_folder_holds_no_array_with_a_row_for_each_film(check, tmp_path):
+    check.save(tmp_path / "check")
+    arrays = load_file(tmp_path / "check/weights.safetensors")
+    assert all(not {20, 40, 60} & set(array.shape) for array in arrays.values())
+    assert len(arrays["0.components"]) <= 40 / 3
+
+
+def test_changed_weights_are_refused(check, tmp_path):
+    check.save(tmp_path / "check")
+    weights = tmp_path / "check/weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4])
+    with pytest.raises(InputError, match="damaged"):
+        InputCheck.load(tmp_path / "check")
+
+
+def test_importing_the_check_loads_neither_torch_nor_scikit_learn(request):
+    code = "import sys, radscribe.models.input_check; print({'torch', 'sklearn'} & {*sys.modules})"
+    folder = request.config.rootpath / "pipeline"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=folder).strip() == b"set()"
