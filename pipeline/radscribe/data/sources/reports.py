@@ -18,10 +18,11 @@ _OPENS_WITH_PROSE = re.compile(r"[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,9}[!?]")
 # What data frames, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
+_BLANKS |= {"n.a", "nat", "nil", "pending", "not available", "not applicable", "no report"}
 
 
 def is_blank(cell: str) -> bool:
-    return cell.strip().lower() in _BLANKS
+    return cell.strip(" \t\r\n.()[]").lower() in _BLANKS
 
 
 def read_file(entry: Entry, path: Path) -> str:
@@ -72,7 +73,7 @@ def _own_sections(report: str) -> dict[str, str]:
 def target(entry: Entry, section: str) -> str:
     """What a model learns to write, on one line; blank where the study lacks it."""
     findings, impression = (
-        " ".join(text.split()) if any(map(str.isalpha, text)) else ""
+        " ".join(text.split()) if any(map(str.isalpha, text)) and not is_blank(text) else ""
         for text in (entry.findings, entry.impression)
     )
     if section != "both":
