@@ -31,7 +31,7 @@ stages:
     cmd: python -m stages.split
     deps: [
       data/code/split, data/ingest/studies.parquet, data/ingest/reports.parquet,
-      data/ingest/images.npy, data/ingest/rejects.parquet]
+      data/ingest/images.npy, data/ingest/rejects.parquet, data/survey.json]
     params: [dataset, labeled_fraction, seed]
     outs: [
       data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,

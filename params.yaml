@@ -16,10 +16,13 @@ seed: 0
 source:
   columns: {image: null, accession: null, study_uid: null, report: null, findings: null,
     impression: null, indication: null, study_id: null, patient_id: null, view: null, split: null,
-    age: null, sex: null, projection: null, scanner: null, site: null, year: null}
+    age: null, sex: null, projection: null, scanner: null, site: null, year: null,
+    report_date: null, report_status: null}
   images_root: null
   reports_root: null
   max_lost: 0.25
+  hash_contents: false
+  frozen_test: null
   accept_licence: false
   download_url: https://openi.nlm.nih.gov/imgs/collections/
 phantom: {studies: 1600}

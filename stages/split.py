@@ -7,7 +7,7 @@ from stages.run import stage
 
 @stage
 def main(params: Params) -> None:
-    split(params.labeled_fraction, params.seed)
+    split(params.labeled_fraction, params.seed, frozen_test=params.source.frozen_test)
 
 
 if __name__ == "__main__":

@@ -225,3 +225,87 @@ def test_the_real_data_sets_go_through_with_every_row_accounted_for(real_data, r
     split(1, 0)
     counts = Counter(study["split"] for study in schemas.read(artifacts.STUDIES))
     assert (counts["train"], counts["validation"], counts["test"]) == (2063, 294, 590)
+
+
+def plus_row(make, number, view="view1_frontal", **sections):
+    path = f"train/patient0000{number}/study1/{view}"
+    make.image(f"plus/PNG/{path}.png", number + len(view))
+    return {"path_to_image": f"{path}.jpg", "deid_patient_id": number, **sections}
+
+
+def test_chexpert_plus_copies_of_a_report_may_differ_in_dates_but_not_in_findings(make, read):
+    versions = [
+        ("Effusion as on 5/2/2000.", "Effusion as on 7-10-13."),
+        ("Stable since March 3rd, 2004.", "Stable since 12 October."),
+        (
+            "3/18/2009 acme AP view shows a new left effusion.",
+            "2/6 corp AP view shows a new left effusion.",
+        ),
+        ("There is a new left effusion at the base.", "There is no new left effusion at the base."),
+    ]
+    rows = [
+        plus_row(make, number, view, section_findings=text)
+        for number, texts in enumerate(versions)
+        for view, text in zip(("view1_frontal", "view10_lateral"), texts, strict=True)
+    ]
+    found = read(make.table("plus/df_chexpert_plus_240401.csv", rows))
+    assert [row["report"] for row in found.reports.values()] == [v[0] for v in versions[:3]]
+    assert found.reasons == ["conflict"] * 2
+
+
+def test_chexpert_plus_takes_png_beside_dicom_and_either_history(make, read):
+    histories = [("Cough.", ""), ("nan", "Fever."), ("Cough.", "Fever.")]
+    rows = [
+        plus_row(make, n, section_findings="Clear.", section_clinical_history=a, section_history=b)
+        for n, (a, b) in enumerate(histories)
+    ]
+    for n in range(3):
+        make.dicom(f"plus/DICOM/train/patient0000{n}/study1/view1_frontal.dcm", n)
+    Path("plus/PNG/train/patient00002/study1/view1_frontal.png").unlink()
+    found = read(make.table("plus/df_chexpert_plus_240401.csv", rows))
+    assert [s["image_path"][-3:] for s in found.studies.values()] == ["png", "png", "dcm"]
+    assert [r["indication"] for r in found.reports.values()] == [
+        "Cough.",
+        "Fever.",
+        "Cough. Fever.",
+    ]
+
+
+@pytest.mark.parametrize("cell", ["nan", "None.", "NaN", " NONE. ", "N/A.", "(null)"])
+def test_a_placeholder_is_no_report_in_any_layout(make, read, cell):
+    make.table("plus/df_chexpert_plus_240401.csv", [plus_row(make, 1, section_findings=cell)])
+    texts = (cell, f"FINDINGS: {cell}\nIMPRESSION: Clear.")
+    make.table("set/t.csv", [r | {"report": t} for r, t in zip(make.rows(2), texts, strict=True)])
+    make.image("r/images/a.png", 1)
+    entry = {"id": "a", "report": cell, "image_path": ["a.png"]}
+    Path("r/annotation.json").write_text(json.dumps({"train": [entry]}))
+    assert [read(root).reports for root in ("plus", "set", "r")] == [{}] * 3
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("given", ["top", "batch", "table"])
+def test_chexpert_in_batch_folders(make, read, given, nested):
+    def batch(name):
+        return Path("aimi", *[f"CheXpert-v1.0 batch {name}"] * (1 + nested))
+
+    def row(part, number, folder):
+        path = f"patient0000{number}/study1/view1_frontal.jpg"
+        make.image(folder / path, number)
+        view = {"Frontal/Lateral": "Frontal", "AP/PA": "AP"}
+        return {"Path": f"CheXpert-v1.0/{part}/{path}", **view, "No Finding": "1.0"}
+
+    first = batch("1 (validate & csv)")
+    train = [row("train", n, batch(f"{n + 1} (train {n})")) for n in (1, 2)]
+    table = make.table(first / "train.csv", train)
+    make.table(first / "valid.csv", [row("valid", 3, first / "valid")])
+    make.table("aimi/train_cheXbert.csv", train)
+    found = read({"top": "aimi", "batch": first, "table": table}[given])
+    assert [(s["patient_id"], s["projection"]) for s in found.studies.values()] == [
+        (f"patient0000{n}", "AP") for n in (1, 2, 3)
+    ]
+
+
+def test_chexpert_batches_that_are_still_zipped_are_named(make, read):
+    Path("CheXpert-v1.0 batch 1 (validate & csv).zip").touch()
+    with pytest.raises(InputError, match="unpack every batch"):
+        read(".")

@@ -41,7 +41,8 @@ def check(
         raise InputError("the phantoms are not drawn yet: run `dvc repro phantom`, or give a path")
     if data.dataset == "openi" and data.data_root is None:
         fetch_openi(OPENI_DOWNLOAD, data.source)
-    overview = look(data, images, output)
+    in_workspace = data_root is None and Path("params.yaml").is_file()
+    overview = look(data, images, output, artifacts.CACHE if in_workspace else None)
     print(overview.text)
     if overview.problems:
         raise InputError("a run would stop: " + "\n".join(overview.problems))

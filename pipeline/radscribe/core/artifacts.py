@@ -5,6 +5,7 @@ from pathlib import Path
 
 PHRASES = Path("phrases")
 DOWNLOADS = Path("downloads")
+CACHE = Path(".cache")
 CHECK = Path("reports/check")
 
 SURVEY = Path("data/survey.json")

@@ -11,9 +11,9 @@ _PAIR_BYTES = 300
 
 
 def needed_bytes(n_images: int, params: Params) -> int:
-    """An estimate from above for the image store, the feature cache, the pairs and the models."""
+    """An upper estimate for the image store and its cache, the features, pairs and models."""
     size, features = params.active_profile.images.size, params.active_profile.features
-    per_image = float(size**2 + _PAIR_BYTES * params.beam_size * params.max_rounds)
+    per_image = float(2 * size**2 + _PAIR_BYTES * params.beam_size * params.max_rounds)
     if features.cut:
         # Channels per unit of stride: 16 in the small ResNets, at most 112 in DenseNet-201.
         small = params.active_profile.encoder.backbone.startswith(("resnet18", "resnet34"))

@@ -44,6 +44,8 @@ class ColumnParams(Group):
     scanner: str | None = None
     site: str | None = None
     year: str | None = None
+    report_date: str | None = None
+    report_status: str | None = None
 
 
 class SourceParams(Group):
@@ -56,6 +58,10 @@ class SourceParams(Group):
     """MIMIC-CXR's reports, as a folder or the zip file, where they are not beside the images."""
     max_lost: float = Field(default=0.25, ge=0, le=1)
     """Stop when faults cost a data set or a pool more than this share of its studies."""
+    hash_contents: bool = False
+    """Notice a changed file by its bytes, and not only by its size and modification time."""
+    frozen_test: str | None = None
+    """A table whose `study_id` column lists the test set, which then stays as it is."""
     accept_licence: bool = False
     """Download Open-i without asking, as a run with no terminal must."""
     download_url: str = Field(

@@ -8,10 +8,15 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, get_decoder
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, JPEGExtended12Bit
+from pydicom.pixels import get_decoder
+from pydicom.uid import (
+    DigitalXRayImageStorageForProcessing,
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+    JPEGExtended12Bit,
+)
 
-from radscribe.data.images import attributes
+from radscribe.data.images import attributes, greyscale
 from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
 from radscribe.data.images.limits import UnusableImage, check_size
 
@@ -27,7 +32,6 @@ _NAME_TAGS = (
 )
 # pydicom would try GDCM first. Only lossless JPEG needs it.
 _DECODERS = ("pyjpegls", "pylibjpeg", "pillow", "pydicom", "gdcm")
-_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +47,10 @@ class Header:
     age: float | None
     sex: str | None
     acquisition: Acquisition
+    for_processing: bool
+    """The detector's raw output, which is not meant to be read."""
     not_a_chest_film: str
-    """Why not, or blank."""
+    """The reason why the file is not a chest radiograph, or blank."""
 
 
 def read_header(path: Path) -> Header:
@@ -62,7 +68,8 @@ def read(path: Path) -> tuple[NDArray[np.generic], Header]:
         if header.not_a_chest_film:
             raise UnusableImage(path, header.not_a_chest_film)
         check_size(path, dataset.Columns, dataset.Rows)
-        return _grey(dataset, _stored_values(path, dataset)), header
+        greyscale.drop_empty_attributes(dataset)
+        return greyscale.displayed_values(dataset, _stored_values(path, dataset)), header
     except UnusableImage:
         raise
     except Exception:
@@ -105,6 +112,8 @@ def _header(dataset: pydicom.Dataset) -> Header:
             accession=text("AccessionNumber") or None,
             year=parse_year(text("StudyDate") or text("AcquisitionDate") or text("ContentDate")),
         ),
+        for_processing=text("PresentationIntentType").upper() == "FOR PROCESSING"
+        or text("SOPClassUID") == DigitalXRayImageStorageForProcessing,
         not_a_chest_film=problem,
     )
 
@@ -136,18 +145,3 @@ def _stored_values(path: Path, dataset: pydicom.Dataset) -> NDArray[np.generic]:
             )
         dataset.pixel_array_options(decoding_plugin=usable[0])
     return dataset.pixel_array
-
-
-def _grey(dataset: pydicom.Dataset, stored: NDArray[np.generic]) -> NDArray[np.generic]:
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        stored = apply_color_lut(stored, dataset)
-    if stored.ndim == 3:
-        return np.asarray(stored[..., :3] @ _LUMA)
-    values = apply_modality_lut(stored, dataset)
-    if dataset.get("VOILUTSequence"):
-        values = apply_voi_lut(np.rint(values).astype(np.int64), dataset)
-    elif dataset.get("WindowCenter") is not None and np.min(dataset.get("WindowWidth") or 0) > 1:
-        values = apply_voi_lut(values, dataset)
-    if dataset.PhotometricInterpretation == "MONOCHROME1":
-        return -values.astype(np.float64)
-    return values

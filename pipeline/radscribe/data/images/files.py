@@ -1,5 +1,6 @@
 """Which files are images. Nothing here decodes one."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,6 +51,13 @@ def is_image(path: Path) -> bool:
 
 def find_images(folder: Path) -> list[Path]:
     return [path for path in walk(folder) if is_image(path)]
+
+
+def content_hash(path: Path) -> str:
+    if not path.is_file():  # Opening a pipe would wait for ever.
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stem(name: str) -> str:

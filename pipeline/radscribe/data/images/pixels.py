@@ -1,5 +1,6 @@
 """The one path from a file to pixels, for training and for drafting alike."""
 
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,8 +14,12 @@ from radscribe.data.images.attributes import UNKNOWN
 from radscribe.data.images.files import find_images, is_dicom
 from radscribe.data.images.limits import TOO_LARGE, UnusableImage, check_size
 
-__all__ = ["Radiograph", "find_images", "load"]
+__all__ = ["Radiograph", "decode", "find_images", "load"]
 
+FOR_PROCESSING = (
+    "marked FOR PROCESSING: raw detector data, whose contrast is unlike that of the images that "
+    "radiologists read. Export the FOR PRESENTATION version"
+)
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "JPEG2000")
 _MASK_LEVELS = 8
 _MASK_EXTREMES = 0.95
@@ -33,20 +38,35 @@ class Radiograph:
     patient: str = ""
     """A pseudonym of the DICOM patient id."""
     acquisition: Acquisition = field(default_factory=Acquisition)
+    for_processing: bool = False
+    """The DICOM file holds the detector's raw output."""
 
 
 def load(path: Path, size: int) -> Radiograph:
-    """Content decides the format, never the suffix."""
+    """Decode one image, with a warning if it is not meant to be read."""
+    image = decode(path, size)
+    if image.for_processing:
+        warnings.warn(f"{path} is {FOR_PROCESSING}", stacklevel=2)
+    return image
+
+
+def decode(path: Path, size: int) -> Radiograph:
+    """The file's content decides its format, whatever its suffix."""
     if not path.is_file():
         raise UnusableImage(path, "missing: no such image file")
     if not is_dicom(path):
         return Radiograph(_scaled(path, _read_picture(path), size))
-    from radscribe.data.images import dicom  # slow to import, and most data sets hold none
+    from radscribe.data.images import dicom  # It is slow to import, and most data sets hold none.
 
     values, header = dicom.read(path)
-    pixels = _scaled(path, values, size)
     return Radiograph(
-        pixels, header.view, header.age, header.sex, header.patient, header.acquisition
+        _scaled(path, values, size),
+        header.view,
+        header.age,
+        header.sex,
+        header.patient,
+        header.acquisition,
+        header.for_processing,
     )
 
 

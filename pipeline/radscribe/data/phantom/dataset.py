@@ -1,6 +1,5 @@
 """Saves phantoms as a user would keep real studies: a table beside a folder of images."""
 
-import csv
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass, fields
 from functools import partial
@@ -10,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from radscribe.core.files import writing
 from radscribe.core.progress import track
+from radscribe.core.tables import write_csv
 from radscribe.data.phantom.cases import Finding, draw_findings
 from radscribe.data.phantom.drawing import draw
 from radscribe.data.phantom.reports import write_report
@@ -34,19 +35,13 @@ def make(number: int) -> Phantom:
 
 def write_dataset(folder: Path, studies: int) -> None:
     """Write `images/`, `studies.csv`, and `truth.csv` with what was drawn."""
-    (folder / "images").mkdir(parents=True, exist_ok=True)
-    with (
-        (folder / "studies.csv").open("w", newline="") as table_file,
-        (folder / "truth.csv").open("w", newline="") as truth_file,
-        ProcessPoolExecutor() as workers,
-    ):
-        table, truth = csv.writer(table_file), csv.writer(truth_file)
-        table.writerow(_COLUMNS)
-        truth.writerow(["study_id", *(field.name for field in fields(Finding))])
-        drawn = workers.map(partial(_save, folder), range(studies), chunksize=64)
-        for row, findings in track(drawn, "Drawing phantoms", studies):
-            table.writerow(row)
-            truth.writerows([row[1], *astuple(finding)] for finding in findings)
+    with writing(folder), ProcessPoolExecutor() as workers:
+        (folder / "images").mkdir(parents=True, exist_ok=True)
+        saving = workers.map(partial(_save, folder), range(studies), chunksize=64)
+        drawn = list(track(saving, "Drawing phantoms", studies))
+    truth = ([row[1], *astuple(finding)] for row, findings in drawn for finding in findings)
+    write_csv(folder / "truth.csv", ["study_id", *(field.name for field in fields(Finding))], truth)
+    write_csv(folder / "studies.csv", _COLUMNS, (row for row, _ in drawn))
 
 
 def _save(folder: Path, number: int) -> tuple[list[str], list[Finding]]:

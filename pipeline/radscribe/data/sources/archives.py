@@ -1,15 +1,14 @@
 """Reading tar archives without trusting what they say about names, links or sizes."""
 
 import hashlib
-import shutil
 import tarfile
-import tempfile
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path, PureWindowsPath
 
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
+from radscribe.core.files import whole_folder
 from radscribe.core.progress import track
 from radscribe.data.images.files import SUFFIXES
 
@@ -41,12 +40,7 @@ def unpack_images(archive: Path) -> Path:
         digest = hashlib.sha256(file.read(1 << 20) + str(stat.st_size).encode()).hexdigest()
     folder = artifacts.DOWNLOADS / "unpacked" / digest[:12]
     if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        partial = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".partial"))
-        try:
+        with whole_folder(folder) as partial:
             for name, data in track(members(archive, SUFFIXES), f"Unpacking {archive.name}"):
                 (partial / name).write_bytes(data)
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
     return folder

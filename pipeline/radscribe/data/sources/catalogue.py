@@ -88,6 +88,14 @@ def _existing(text: str, param: str) -> Path:
 
 def _recognise(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
     """The layout, its folder, and the file that lists it."""
+    kind, root, index = _find_layout(path, asked, params)
+    if kind == "chexpert" and index:
+        batches = [one for one in index.parents[:2] if one.match(chexpert.BATCH_FOLDER)]
+        root = batches[-1].parent if batches else root
+    return kind, root, index
+
+
+def _find_layout(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
     if path.is_file():
         kind = _layout_of_file(path, params) if asked == "auto" else asked
         if kind == "folder" and not is_image(path):
@@ -103,6 +111,9 @@ def _recognise(path: Path, asked: str, params: SourceParams) -> tuple[str, Path,
     masked = any((masks.parent / "images").is_dir() for masks in root.glob("*/masks"))
     if masked and asked == "auto" and any(root.glob("*.metadata.xlsx")):
         return "covid_radiography", root, None
+    zipped = min(root.glob(f"{chexpert.BATCH_FOLDER}.zip"), default=None)
+    if zipped and not any(map(Path.is_dir, root.iterdir())):
+        raise InputError(f"{zipped} is an archive: unpack every batch into {root}")
     found = _listing_table(root, asked, params)
     if found:
         return found[0], root, found[1]
@@ -144,6 +155,11 @@ def _layout_of_table(path: Path, params: SourceParams) -> str | None:
     return "table" if roles.keys() & columns.KEYS else None
 
 
+def _table_precedence(name: str) -> tuple[bool, ...]:
+    """CheXpert Plus comes first, then train.csv, its relabelled copies, and valid.csv."""
+    return "plus" not in name, name != "train.csv", "train" not in name
+
+
 def _listing_table(root: Path, asked: str, params: SourceParams) -> tuple[str, Path] | None:
     """The one table at the top of a folder that lists its images."""
     paths = sorted(
@@ -152,11 +168,13 @@ def _listing_table(root: Path, asked: str, params: SourceParams) -> tuple[str, P
         if path.name.lower().endswith((*tables.SUFFIXES, ".xls", ".ods"))
         and not path.name.startswith((".", "~$"))
     )
+    for depth in ("", "*/"):  # Some tools unpack an archive into a second folder of its name.
+        paths += root.glob(f"{chexpert.BATCH_FOLDER}/{depth}train.csv")
     kinds = {path: _layout_of_table(path, params) for path in paths}
     published = [(kind, path) for path, kind in kinds.items() if kind and kind != "table"]
     published = [found for found in published if asked in ("auto", found[0])]
-    if published:  # CheXpert Plus before CheXpert's train.csv, and that before its valid.csv
-        return min(published, key=lambda f: ("plus" not in f[1].name, "train" not in f[1].name))
+    if published:
+        return min(published, key=lambda f: _table_precedence(f[1].name))
     if asked not in ("auto", "table"):
         return None
     own = [path for path, kind in kinds.items() if kind]

@@ -5,6 +5,7 @@ Written from the publisher's description and tested on invented files, never on 
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from radscribe.core.errors import InputError
@@ -12,7 +13,8 @@ from radscribe.core.tables import fold, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import parse_age, parse_sex, parse_view
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
-from radscribe.data.sources.finder import Finder
+from radscribe.data.sources.finder import Finder, path_key
+from radscribe.data.sources.reports import is_blank
 
 _SHARED_NAMES = (
     "No Finding",
@@ -33,16 +35,64 @@ LABELS = {fold(name): name for name in _SHARED_NAMES} | {"lung_opacity": "Airspa
 
 _STATUSES = {"1": "positive", "0": "negative", "-1": "uncertain"}
 _STUDY = re.compile(r"(patient\d+)[/\\](study\d+)")
-_PLUS = ("section_findings", "section_impression", "section_clinical_history", "split")
+_HISTORIES = ("section_clinical_history", "section_history")
+_PLUS = ("section_findings", "section_impression", *_HISTORIES, "split")
 _COLUMNS = ("path", "path_to_image", "frontal_lateral", "ap_pa", "age", "sex", *_PLUS, *LABELS)
+
+BATCH_FOLDER = "[Cc]he[Xx]pert*batch*"
+"""Stanford AIMI ships the tables in batch 1, and the training images in batches 2 to 4."""
+
+_MONTH = (
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|[ey]|ust|t)?"
+)
+_DATE_PART = re.compile(rf"\b(?:{_MONTH}|\d+(?:st|nd|rd|th)?|of)\b")
+_DECISIVE_WORDS = {"no", "not", "without", "left", "right"}
+_SAME_REPORT_SIMILARITY = 0.8
 
 
 def read(source: Source) -> Iterator[Entry]:
     assert source.index
-    finder = Finder(source.images_root)
-    yield from _read_table(source.index, finder)
-    if source.index.name == "train.csv" and (valid := source.root / "valid.csv").is_file():
-        yield from _read_table(valid, finder)
+    finder = _StudyFinder(source.images_root)
+    tables = [source.index]
+    if (
+        source.index.name == "train.csv"
+        and (valid := source.index.with_name("valid.csv")).is_file()
+    ):
+        tables.append(valid)
+    first_rows: dict[str, Entry] = {}
+    for entry in (entry for path in tables for entry in _read_table(path, finder)):
+        if entry.findings or entry.impression:
+            first = first_rows.setdefault(entry.study_id, entry)
+            if _is_same_report(entry, first):
+                entry.findings, entry.impression = first.findings, first.impression
+        yield entry
+
+
+def _is_same_report(entry: Entry, other: Entry) -> bool:
+    """CheXpert Plus de-identified each image's copy of a report with other dates and names."""
+    texts = [f"{one.findings} {one.impression}".lower() for one in (entry, other)]
+    if texts[0] == texts[1]:
+        return True
+    words, other_words = (re.findall(r"[a-z]+", _DATE_PART.sub(" ", text)) for text in texts)
+    decisive = [[word for word in one if word in _DECISIVE_WORDS] for one in (words, other_words)]
+    similarity = SequenceMatcher(None, words, other_words, autojunk=False).ratio()
+    return decisive[0] == decisive[1] and similarity >= _SAME_REPORT_SIMILARITY
+
+
+class _StudyFinder(Finder):
+    """Finds an image by its patient, study and view, whichever batch or format holds it."""
+
+    def find(self, written: str) -> list[Path]:
+        path = Path(written.replace("\\", "/"))
+        if not _STUDY.search(written):
+            return super().find(written)
+        copies = self._ending_in(3).get(path_key(path.parts[-3:]), [])
+        # The same image may be there as PNG and as DICOM, which is the slower to decode.
+        by_preference = sorted(
+            copies, key=lambda file: (file.suffix != path.suffix, file.suffix.lower() == ".dcm")
+        )
+        exact = super().find(written)
+        return exact if len(exact) == 1 else by_preference[:1]
 
 
 def _read_table(path: Path, finder: Finder) -> Iterator[Entry]:
@@ -60,18 +110,23 @@ def _read_table(path: Path, finder: Finder) -> Iterator[Entry]:
             age=parse_age(row.get("age", "")),
             sex=parse_sex(row.get("sex", "")),
             acquisition=Acquisition(parse_projection(row.get("ap_pa", ""))),
-            findings=row.get("section_findings", ""),
-            impression=row.get("section_impression", ""),
-            indication=row.get("section_clinical_history", ""),
+            findings=_text(row, "section_findings"),
+            impression=_text(row, "section_impression"),
+            indication=_text(row, *_HISTORIES),
             labels={
                 name: _status(row[column], f"{where}, {name}")
                 for column, name in LABELS.items()
-                if row.get(column)
+                if not is_blank(row.get(column, ""))
             },
         )
         if row.get("split"):  # The test set is private, so papers test on `valid`.
             entry.split = TRAIN if row["split"].lower() == TRAIN else TEST
         yield finder.place(entry, row[image])
+
+
+def _text(row: dict[str, str], *columns: str) -> str:
+    cells = dict.fromkeys(row.get(column, "") for column in columns)
+    return " ".join(cell for cell in cells if not is_blank(cell))
 
 
 def _status(cell: str, where: str) -> str:

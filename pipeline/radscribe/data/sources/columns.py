@@ -22,12 +22,26 @@ _HEADINGS = {
     "sex": "gender patient_sex patient_gender",
     "modality": "",
 }
+_REPORT_EVENTS = (
+    "last_updated updated last_modified modified signed verified finalized finalised authorized "
+    "authorised approved issued reported dictated"
+)
+_REPORT_DATES = [
+    *(
+        f"{event}_{when} {when}_{event}"
+        for event in (*_REPORT_EVENTS.split(), "report", "result")
+        for when in ("datetime", "timestamp", "date", "at", "on", "time")
+    ),
+    _REPORT_EVENTS,
+]
 # A sheet often has several columns for one of these roles. The first heading here that it has wins.
 _PREFERRED_HEADINGS = {
     "projection": "projection ap_pa pa_ap view_position",
     "scanner": "scanner scanner_model manufacturer_model_name manufacturer station_name",
     "site": "site hospital institution institution_name facility centre center",
     "year": "year study_year study_date exam_date examination_date acquisition_date date",
+    "report_date": " ".join([*_REPORT_DATES, "report_version version revision timestamp date"]),
+    "report_status": "report_status result_status status report_state report_type",
 }
 _NAMES = "name patient_name first_name last_name surname radiologist referring_physician physician"
 NAME_COLUMNS = tuple(_NAMES.split())

@@ -54,6 +54,7 @@ class Entry:
     findings: str = ""
     impression: str = ""
     indication: str = ""
+    has_addendum: bool = False
     age: float | None = None
     sex: str | None = None
     acquisition: Acquisition = _NOT_KNOWN

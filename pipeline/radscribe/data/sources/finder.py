@@ -43,7 +43,7 @@ class Finder:
         # Unlike Path's method, this one is simply false for a cell that cannot be a path.
         if os.path.isfile(direct := self._root / os.path.expanduser(path)):  # noqa: PTH111, PTH113
             return [direct]
-        key = _key(path.parts)
+        key = path_key(path.parts)
         found = self._ending_in(len(key)).get(key, [])
         shortest = 1 if path.is_absolute() or PureWindowsPath(written).drive else 2
         for length in range(len(key) - 1, shortest - 1, -1):
@@ -54,19 +54,19 @@ class Finder:
     def _whole(self) -> dict[_Key, list[Path]]:
         files = defaultdict(list)
         for file in find_images(self._root):
-            files[_key(file.parts[len(self._root.parts) :])].append(file)
+            files[path_key(file.parts[len(self._root.parts) :])].append(file)
         return files
 
     def _ending_in(self, depth: int) -> dict[_Key, list[Path]]:
         if depth not in self._by_depth:
-            top = _key(self._root.absolute().parts)
+            top = path_key(self._root.absolute().parts)
             self._by_depth[depth] = defaultdict(list)
             for key, files in self._whole.items():
                 self._by_depth[depth][(top + key)[-depth:]] += files
         return self._by_depth[depth]
 
 
-def _key(parts: _Key) -> _Key:
+def path_key(parts: _Key) -> _Key:
     # macOS stores an accent apart from its letter, and spreadsheets store them as one.
     plain = [unicodedata.normalize("NFC", part).casefold() for part in parts]
     return (*plain[:-1], stem(plain[-1]))

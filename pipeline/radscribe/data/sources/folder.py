@@ -8,7 +8,7 @@ from radscribe.core.progress import track
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.files import is_dicom, is_image, stem, walk
 from radscribe.data.images.limits import UnusableImage
-from radscribe.data.sources import export, reports
+from radscribe.data.sources import corrections, export, reports
 from radscribe.data.sources.entry import Entry, Source
 
 MASK = "not a radiograph: it lies in a folder of masks"
@@ -33,7 +33,9 @@ def read(source: Source) -> Iterator[Entry]:
         elif is_dicom(path):
             names = _add_header(entry, path)
         if text := texts.get(_key(path)):
-            reports.add_own_text(entry, {"report": reports.read_file(entry, text), "names": names})
+            report = reports.read_file(entry, text)
+            entry.has_addendum = corrections.has_addendum(report)
+            reports.add_own_text(entry, {"report": report, "names": names})
         yield entry
     for key, text in texts.items():
         if key not in namesakes:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,12 +21,14 @@ from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import say, track, warn
 from radscribe.data.images.acquisition import Acquisition, merged
 from radscribe.data.images.attributes import FRONTAL, LATERAL
-from radscribe.data.images.pixels import Pixels
+from radscribe.data.images.cache import ImageCache
+from radscribe.data.images.pixels import FOR_PROCESSING, Pixels, Radiograph, decode
 from radscribe.data.sources import catalogue, reports, studies
 from radscribe.data.sources.entry import POOL, Entry, Source
 from radscribe.data.sources.studies import Study
 
 T = TypeVar("T")
+_Load = Callable[[Path], Radiograph]
 
 _BATCH = 2048
 _TABLES = {
@@ -47,6 +50,8 @@ class Tally:
     reported: int = 0
     without_patient: int = 0
     lost: int = 0
+    addenda: list[str] = field(default_factory=list)
+    for_processing: list[str] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
 
@@ -81,14 +86,22 @@ def ingest(
     images: ImageParams,
     workspace: Path = Path(),
     *,
+    cache: Path | None = None,
     before_decoding: Callable[[int], object] = lambda count: None,
     stop_on_loss: bool = True,
 ) -> list[Tally]:
-    """Write the outs of the ingest stage. `before_decoding` is told the most images to expect."""
+    """Write the outs of the ingest stage.
+
+    `cache` is a folder that keeps decoded images for later runs. `before_decoding` is called with
+    an upper bound on the number of images.
+    """
     listed = _list(data)
     if stop_on_loss:  # missing files show at once, so do not decode for an hour first
         _stop_if_lossy(_forecast(source, found) for source, found in listed)
     before_decoding(sum(_most_images(study, images) for _, found in listed for study in found))
+    load: _Load = partial(decode, size=images.size)
+    if cache:
+        load = ImageCache(cache, images.size, hash_contents=data.source.hash_contents).load
     with ExitStack() as stack:
         append = stack.enter_context(
             row_writer(workspace / artifacts.IMAGES, (images.size, images.size), np.uint8)
@@ -98,7 +111,7 @@ def ingest(
             for path, schema in _TABLES.items()
         }
         out = _Output(append, add, data.report_section)
-        tallies = [out.write(source, found, images) for source, found in listed]
+        tallies = [out.write(source, found, images, load) for source, found in listed]
     if stop_on_loss:
         _stop_if_lossy(tallies)
     for tally in tallies:
@@ -144,6 +157,13 @@ def _announce(tally: Tally) -> None:
     if tally.lost:
         reason = tally.faults.most_common(1)[0][0]
         warn(f"{name}: {tally.lost} studies are lost, most often as {reason}")
+    if tally.addenda:
+        warn(
+            f"{name}: {len(tally.addenda)} reports have an addendum, which is not merged into them "
+            f"(such as {tally.addenda[0]}). The rejects list them all"
+        )
+    if raw := tally.for_processing:
+        warn(f"{name}: {len(raw)} images, such as {raw[0]}, are {FOR_PROCESSING}")
     if tally.without_patient and tally.reported:
         warn(
             f"{name}: {tally.without_patient} studies have no patient id and count as a patient "
@@ -158,9 +178,9 @@ class _Output:
     section: str
     ids: set[str] = field(default_factory=set)
 
-    def write(self, source: Source, found: list[Study], images: ImageParams) -> Tally:
+    def write(self, source: Source, found: list[Study], images: ImageParams, load: _Load) -> Tally:
         tally = Tally(source)
-        for study in track(_decoded(found, images), f"Decoding {source.name}", len(found)):
+        for study in track(_decoded(found, images, load), f"Decoding {source.name}", len(found)):
             tally.rows += len(study.entries)
             if study.images:
                 self._keep(study, source, tally)
@@ -206,6 +226,8 @@ class _Output:
             for label, status in (first.labels or {}).items():
                 row = {"study_id": study_id, "label": label, "status": status}
                 self.add[artifacts.POOL_LABELS](row)
+        tally.addenda += [e.item for e in study.entries if e.excluded == studies.ADDENDUM]
+        tally.for_processing += [str(e.path) for e, image in study.images if image.for_processing]
         tally.studies += 1
         tally.images += len(headers)
         tally.reported += bool(report)
@@ -223,21 +245,21 @@ def _acquisition(study: Study) -> Acquisition:
 
 def _impression(entries: list[Entry], findings: str) -> str | None:
     """A report without headers serves as either section, and so has no impression of its own."""
-    impression = _first(reports.target(entry, "impression") for entry in entries)
-    return None if impression == findings else impression
+    impressions = {reports.target(entry, "impression") for entry in entries} - {"", findings}
+    return impressions.pop() if len(impressions) == 1 else None
 
 
 def _first(values: Iterable[T | None]) -> T | None:
     return next((value for value in values if value not in (None, "")), None)
 
 
-def _decoded(found: list[Study], params: ImageParams) -> Iterator[Study]:
+def _decoded(found: list[Study], params: ImageParams, load: _Load) -> Iterator[Study]:
     """In order, with only a few studies' pixels in memory at a time."""
     threads = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Study]] = deque()
         for study in found:
-            waiting.append(pool.submit(studies.decode, study, params))
+            waiting.append(pool.submit(studies.decode, study, params, load))
             if len(waiting) > 4 * threads:
                 yield waiting.popleft().result()
         while waiting:

@@ -17,7 +17,7 @@ from radscribe.core.tables import Table, decode, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import UNKNOWN, parse_view
 from radscribe.data.images.files import SUFFIXES, walk
-from radscribe.data.sources import reports
+from radscribe.data.sources import corrections, reports
 from radscribe.data.sources.entry import POOL, SPLIT_NAMES, Entry, Source
 from radscribe.data.sources.finder import MISSING
 from radscribe.text.labeler.sections import parse_sections
@@ -43,6 +43,7 @@ def read(source: Source) -> Iterator[Entry]:
                 findings=study.findings,
                 impression=study.impression,
                 indication=study.indication,
+                has_addendum=study.has_addendum,
                 fault=entry.fault or study.fault,
             )
 
@@ -109,7 +110,7 @@ def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
     def from_folder(study: Entry) -> Entry:
         name = f"s{study.study_id}.txt"
         text = reports.read_file(study, loose.get(name, place / name))
-        return reports.add_sections(study, parse_sections(text))
+        return _with_report(study, text)
 
     if loose:
         yield from_folder
@@ -128,7 +129,7 @@ def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
         if member.file_size > reports.MAX_REPORT:
             return replace(study, fault=reports.TOO_LONG)
         text = decode(packed.read(member), f"{archive}: {member.filename}")
-        return reports.add_sections(study, parse_sections(text))
+        return _with_report(study, text)
 
     try:
         with zipfile.ZipFile(archive) as packed:
@@ -136,3 +137,8 @@ def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
             yield from_archive
     except (zipfile.BadZipFile, zlib.error):
         raise InputError(f"{archive} is cut short or is not a zip file: fetch it again") from None
+
+
+def _with_report(study: Entry, text: str) -> Entry:
+    study.has_addendum = corrections.has_addendum(text)
+    return reports.add_sections(study, parse_sections(text))

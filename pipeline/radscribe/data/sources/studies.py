@@ -2,8 +2,9 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from radscribe.core.params.data import ImageParams
 from radscribe.data.images import pixels
@@ -11,6 +12,8 @@ from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN, pseudony
 from radscribe.data.images.limits import UnusableImage
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import MAX_REPORT, Entry
+
+ADDENDUM = "addendum: it is not merged into the report; add a corrected report to apply it"
 
 _ORDER = (FRONTAL, UNKNOWN, LATERAL)
 
@@ -53,6 +56,9 @@ def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> lis
                     first.fault = entry.fault = "conflict: rows with this image disagree"
                 else:
                     entry.excluded = "repeated: an earlier row has this image"
+        # The addendum is listed as an entry of its own, since its row is still used.
+        if amended := next((entry for entry in study.entries if entry.has_addendum), None):
+            study.entries.append(Entry(amended.item, amended.study_id, excluded=ADDENDUM))
     used.update(own)
     return studies
 
@@ -67,24 +73,29 @@ def _conflict(entries: list[Entry], section: str) -> str:
         "splits": {entry.split for entry in entries} - {None, "pool"},
     }
     differing = next((what for what, found in values.items() if len(found) > 1), None)
+    if differing == "reports":
+        differing += ", and no report_date or report_status column says which is the latest"
     return f"conflict: the rows of one study have different {differing}" if differing else ""
 
 
-def decode(study: Study, params: ImageParams) -> Study:
+def decode(study: Study, params: ImageParams, load: Callable[[Path], pixels.Radiograph]) -> Study:
     """A frontal image, with a lateral one if asked for; or else up to two of unknown view."""
     found: dict[str, list[tuple[Entry, pixels.Radiograph]]] = {view: [] for view in _ORDER}
     for entry in sorted(study.usable, key=lambda entry: _ORDER.index(entry.view)):
-        needs_lateral = params.lateral and not found[LATERAL]
-        needed = {FRONTAL: not found[FRONTAL], LATERAL: needs_lateral}
+        # A FOR PROCESSING image is used only if the study has no other of that view.
+        lacks = {view: all(image.for_processing for _, image in found[view]) for view in _ORDER}
+        needed = {FRONTAL: lacks[FRONTAL], LATERAL: params.lateral and lacks[LATERAL]}
         if needed.get(entry.view, any(needed.values())):
             assert entry.path
             try:
-                image = pixels.load(entry.path, params.size)
+                image = load(entry.path)
             except UnusableImage as error:
                 entry.fault = error.reason
                 continue
             entry.view = image.view if entry.view == UNKNOWN else entry.view
             found[entry.view].append((entry, image))
+    for view, images in found.items():
+        found[view] = [pair for pair in images if not pair[1].for_processing] or images
     chosen = found[FRONTAL][:1] or found[UNKNOWN][:2]
     if chosen and params.lateral:
         chosen = (chosen + found[LATERAL])[:2]

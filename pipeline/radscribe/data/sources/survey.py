@@ -8,14 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from radscribe.core.params.data import DataParams
+from radscribe.data.images.files import content_hash, walk
 
 
 def survey(data: DataParams) -> dict[str, Any]:
-    """Checks that the paths exist, fetches Open-i if it is asked for and absent, opens no image."""
+    """Check that the paths exist, and fetch Open-i if it is needed. No image is decoded."""
+    found: dict[str, Any] = {"sources": _sources(data)}
+    if data.source.frozen_test is not None:
+        from radscribe.data.splits.frozen_test import read_study_ids
+
+        study_ids = "\n".join(sorted(read_study_ids(data.source.frozen_test)))
+        found["frozen_test_sha256"] = hashlib.sha256(study_ids.encode()).hexdigest()
+    return found
+
+
+def _sources(data: DataParams) -> list[dict[str, Any]]:
     if data.dataset == "phantom" and not data.pools:
-        return {"sources": []}
+        return []
     # Imported here so that the default run, which has nothing to list, pays nothing for them.
-    from radscribe.data.images.files import walk
     from radscribe.data.sources import catalogue, download, table
 
     if data.dataset == "openi" and data.data_root is None:
@@ -33,17 +43,18 @@ def survey(data: DataParams) -> dict[str, Any]:
             places = [source.root, *(Path(place).expanduser() for place in given)]
             files = chain.from_iterable(walk(p) if p.is_dir() else [p] for p in places)
         about = {"name": source.name, "layout": source.layout, "root": str(source.root)}
-        summaries.append(about | _summary(files))
-    return {"sources": summaries}
+        summaries.append(about | _summary(files, data.source.hash_contents))
+    return summaries
 
 
-def _summary(files: Iterable[Path]) -> dict[str, Any]:
+def _summary(files: Iterable[Path], hash_contents: bool) -> dict[str, Any]:
     digest, count, size = hashlib.sha256(), 0, 0
     for path in files:
         try:
             stat = path.stat()
+            version = content_hash(path) if hash_contents else stat.st_mtime_ns
         except OSError:  # a broken link or a missing report, which ingest lists
             continue
-        digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0"))
+        digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{version}\0"))
         count, size = count + 1, size + stat.st_size
     return {"files": count, "bytes": size, "listing_sha256": digest.hexdigest()}

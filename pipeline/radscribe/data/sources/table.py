@@ -1,6 +1,7 @@
 """A user's own table: a row per image, or a hospital's sheet with a row per study."""
 
-from collections import Counter
+import re
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from radscribe.core.tables import Table, read_table
 from radscribe.data.images import attributes
 from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
 from radscribe.data.images.files import find_images, stem
-from radscribe.data.sources import columns, export, reports
+from radscribe.data.sources import columns, corrections, export, reports
 from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
 from radscribe.data.sources.finder import Finder
 
@@ -18,7 +19,10 @@ from radscribe.data.sources.finder import Finder
 def read(source: Source) -> Iterator[Entry]:
     table, roles = _open(source)
     _warn_of_unread_cells(table, roles)
-    rows = _entries(source, table, roles)
+    listed = deque(_entries(source, table, roles))
+    corrections.use_latest_reports(listed, table.path)
+    # Each row is released once it is read, so that a long table is not in memory twice.
+    rows = (listed.popleft() for _ in range(len(listed)))
     if "image" not in roles:
         yield from export.join(source, rows)
         return
@@ -61,11 +65,17 @@ def _entries(
     has_split = "split" in roles and any(row[roles["split"]] for row in table.rows)
     written = {row[roles["image"]].replace("\\", "/") for row in table.rows if "image" in roles}
     namesakes = Counter(map(stem, written))
+    # The time of day may have a column of its own, as in `report_date` and `report_time`.
+    date_column = roles.get("report_date", "")
+    time_column = re.sub(r"(?<![a-z])date(?![a-z])", "time", date_column)
+    has_time = time_column != date_column and time_column in table.columns
     for index, row in enumerate(table.rows):
         cells = {role: row[column] for role, column in roles.items()}
         for role in ("study_id", "patient_id", "split"):
             if reports.is_blank(cells.get(role, "")):
                 cells[role] = ""
+        if has_time:
+            cells["report_date"] = f"{cells['report_date']} {row[time_column]}".strip()
         cells["names"] = " ".join(row.get(column, "") for column in columns.NAME_COLUMNS)
         where = f"{table.path.name}, line {table.line(index)}"
         key = next((cells[role] for role in columns.KEYS if cells.get(role)), "")
@@ -93,7 +103,10 @@ def _entries(
             entry.excluded = f"not a radiograph: modality {cells['modality'][:16]}"
         if file := _report_file(source, cells.get("report", "")):
             cells["report"] = reports.read_file(entry, file)
-        table.rows[index] = {}  # so that a long table is not in memory twice
+        entry.has_addendum = not reports.is_blank(row.get("addendum", "")) or any(
+            corrections.has_addendum(cells.get(role, "")) for role in columns.TEXTS
+        )
+        table.rows[index] = {}
         yield entry, cells
 
 

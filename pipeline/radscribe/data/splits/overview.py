@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from radscribe.core import artifacts, tables
 from radscribe.core.arrays import RowFile
+from radscribe.core.files import writing
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
@@ -29,17 +30,22 @@ class Overview:
     """What would stop a run."""
 
 
-def look(data: DataParams, images: ImageParams, output: Path) -> Overview:
+def look(
+    data: DataParams, images: ImageParams, output: Path, cache: Path | None = None
+) -> Overview:
     """Writes rejects.csv and contact_sheet.png into `output`."""
-    output.mkdir(parents=True, exist_ok=True)
     sheet, listing = output / "contact_sheet.png", output / "rejects.csv"
-    sheet.unlink(missing_ok=True)
-    # Beside the output, since a large store would not fit in the system's temporary folder.
-    with TemporaryDirectory(dir=output, prefix=".scratch") as scratch:
-        tallies = ingest(data, images, Path(scratch), stop_on_loss=False)
-        found = partition(Path(scratch))
+    with writing(output):
+        output.mkdir(parents=True, exist_ok=True)
+        # A large image store would not fit in the system's temporary folder.
+        scratch_folder = TemporaryDirectory(dir=output, prefix=".scratch")
+    with scratch_folder as scratch:
+        tallies = ingest(data, images, Path(scratch), cache=cache, stop_on_loss=False)
+        found = partition(Path(scratch), data.source.frozen_test)
         if found.studies:
             _draw(sheet, Path(scratch) / artifacts.IMAGES, found.studies)
+        else:
+            sheet.unlink(missing_ok=True)
     header = ("source", "item", "reason")
     tables.write_csv(listing, header, ([row[name] for name in header] for row in found.rejects))
 

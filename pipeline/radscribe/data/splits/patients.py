@@ -20,14 +20,23 @@ def position(*keys: object) -> float:
     return int.from_bytes(digest[:6]) / 2**48
 
 
-def assign(studies: list[Row], reported: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The split of each study that is kept, and the reason for each that is not."""
+def assign(
+    studies: list[Row], reported: Collection[str], frozen: Collection[str] = ()
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The split of each study that is kept, and the reason for each that is not.
+
+    If `frozen` lists studies, they are the whole test set, and the other patients whom the hash
+    would send to test are trained on.
+    """
     patients = {study["study_id"]: pseudonym(study["patient_id"]) for study in studies}
-    wanted = {
-        study["study_id"]: study["publisher_split"]
-        or (_by_hash(patients[study["study_id"]]) if study["study_id"] in reported else POOL)
-        for study in studies
-    }
+
+    def first_choice(study_id: str) -> str:
+        if study_id in frozen:
+            return TEST
+        split = _by_hash(patients[study_id]) if study_id in reported else POOL
+        return TRAIN if frozen and split == TEST else split
+
+    wanted = {s["study_id"]: s["publisher_split"] or first_choice(s["study_id"]) for s in studies}
     homes: dict[str, str] = {}
     for study_id, split in wanted.items():
         patient = patients[study_id]
@@ -45,7 +54,9 @@ def assign(studies: list[Row], reported: Collection[str]) -> tuple[dict[str, str
         home = homes[patients[study_id]]
         if study_id not in reported:
             split = POOL
-        if home not in HELD_OUT or split == home:
+        if frozen and home == TEST and study_id not in frozen:
+            left_out[study_id] = "held-out patient: the study is not in source.frozen_test"
+        elif home not in HELD_OUT or split == home:
             splits[study_id] = split
         elif split == POOL:
             left_out[study_id] = f"held-out patient: a pool study of a patient in {home}"

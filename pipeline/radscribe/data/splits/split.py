@@ -12,6 +12,7 @@ from radscribe.core.progress import say
 from radscribe.core.schemas import Row
 from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
 from radscribe.data.splits import duplicates, patients
+from radscribe.data.splits.frozen_test import read_study_ids, require_all
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ class Partition:
         return "left out: " + (", ".join(f"{n} {why}" for why, n in reasons.most_common()) or "0")
 
 
-def partition(workspace: Path = Path()) -> Partition:
+def partition(workspace: Path = Path(), frozen_test: str | None = None) -> Partition:
     studies = schemas.read(workspace / artifacts.INGESTED_STUDIES)
     reports = {row["study_id"]: row for row in schemas.read(workspace / artifacts.INGESTED_REPORTS)}
-    splits, left_out = patients.assign(studies, reports.keys())
+    frozen = set() if frozen_test is None else read_study_ids(frozen_test)
+    require_all(frozen, studies, reports.keys())
+    splits, left_out = patients.assign(studies, reports.keys(), frozen)
     copies = _copies(workspace / artifacts.IMAGES, studies, splits)
     rejects = schemas.read(workspace / artifacts.INGEST_REJECTS)
     kept = []
@@ -70,9 +73,11 @@ def within_budget(study_ids: Collection[str], fraction: float, seed: int) -> set
     return set(order[: max(1, round(fraction * len(order)))])
 
 
-def split(labeled_fraction: float, seed: int, workspace: Path = Path()) -> None:
+def split(
+    labeled_fraction: float, seed: int, workspace: Path = Path(), *, frozen_test: str | None = None
+) -> None:
     """Write the outs of the split stage."""
-    found = partition(workspace)
+    found = partition(workspace, frozen_test)
     if problem := found.problem():
         raise InputError(problem)
     trainable = {study["study_id"] for study in found.studies if study["split"] == TRAIN}

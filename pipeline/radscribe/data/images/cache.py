@@ -1,0 +1,78 @@
+"""Decoded images kept between runs, so that a data set that grows decodes only its new files."""
+
+import hashlib
+import json
+import os
+import zlib
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from radscribe.core.files import writing
+from radscribe.data.images import pixels
+from radscribe.data.images.acquisition import Acquisition
+from radscribe.data.images.files import content_hash
+from radscribe.data.images.pixels import Radiograph
+
+
+class ImageCache:
+    """One entry for each file and size. It is overwritten when the file or the decoder changes."""
+
+    def __init__(self, folder: Path, size: int, *, hash_contents: bool) -> None:
+        self._folder = folder / "images" / str(size)
+        self._size, self._hash_contents = size, hash_contents
+        self._decoder = _decoder_version()
+        with writing(folder):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (folder / "images" / ".gitignore").write_text("*\n")  # These are patients' images.
+
+    def load(self, path: Path) -> Radiograph:
+        """What `pixels.decode` returns for this file."""
+        try:
+            stamp = self._stamp(path)
+        except OSError:  # Decoding names the reason why the file cannot be read.
+            return pixels.decode(path, self._size)
+        name = hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
+        entry = self._folder / name[:2] / name[2:32]
+        if image := self._read(entry, stamp):
+            return image
+        image = pixels.decode(path, self._size)
+        self._write(entry, stamp, image)
+        return image
+
+    def _stamp(self, path: Path) -> str:
+        if self._hash_contents:
+            return f"{self._decoder} {content_hash(path)}"
+        # A copy can keep a file's modification time, but not its status change time.
+        stat = path.stat()
+        return f"{self._decoder} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+    def _read(self, entry: Path, stamp: str) -> Radiograph | None:
+        try:
+            description, _, data = zlib.decompress(entry.read_bytes()).partition(b"\n")
+        except (FileNotFoundError, zlib.error):
+            return None
+        fields = json.loads(description)
+        if fields.pop("stamp") != stamp:
+            return None
+        fields["pixels"] = np.frombuffer(data, np.uint8).reshape(self._size, self._size)
+        fields["acquisition"] = Acquisition(**fields["acquisition"])
+        return Radiograph(**fields)
+
+    def _write(self, entry: Path, stamp: str, image: Radiograph) -> None:
+        fields = asdict(image) | {"stamp": stamp, "pixels": None}
+        data = json.dumps(fields).encode() + b"\n" + image.pixels.tobytes()
+        with writing(entry):
+            entry.parent.mkdir(exist_ok=True)
+            # Level 0 only adds a checksum, by which a half-written entry is known and ignored.
+            entry.write_bytes(zlib.compress(data, level=0))
+
+
+def _decoder_version() -> str:
+    """A hash of this package's code and of the versions of the libraries that decode."""
+    digest = hashlib.sha256(" ".join(map(version, ("numpy", "pillow", "pydicom"))).encode())
+    for module in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(module.read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,143 @@
+"""The second week: the image cache, changed files and the frozen test set."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from radscribe.core import artifacts, schemas
+from radscribe.core.errors import InputError
+from radscribe.core.params.data import ImageParams
+from radscribe.data.images import cache, pixels
+from radscribe.data.sources.ingest import ingest
+from radscribe.data.sources.survey import survey
+from radscribe.data.splits.split import split
+
+
+@pytest.fixture
+def decoded(monkeypatch, data_params):
+    """Ingest with a cache, and return the names of the files that had to be decoded."""
+    names, decode = [], pixels.decode
+
+    def noting(path, size):
+        names.append(path.name)
+        return decode(path, size)
+
+    def run(root, size=32, **params):
+        names.clear()
+        images = ImageParams(size=size, lateral=False)
+        ingest(data_params(root, **params), images, cache=artifacts.CACHE)
+        return sorted(names)
+
+    monkeypatch.setattr(pixels, "decode", noting)
+    return run
+
+
+def outs():
+    return {path.name: path.read_bytes() for path in artifacts.IMAGES.parent.iterdir()}
+
+
+def replace_in_disguise(make, path, number):
+    """Another image, with the same size and modification time."""
+    before = path.stat()
+    make.image(path, number)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+
+
+def test_only_new_images_are_decoded_and_the_outs_are_the_same(make, read, decoded):
+    make.dicom(
+        "set/a", 9, ViewPosition="AP", PatientID="7", PatientAge="061Y", StudyDate="20210304"
+    )
+    rows = [{"image": "a"}, *make.rows(2)]
+    assert decoded(make.table("set/t.csv", rows)) == ["0.png", "1.png", "a"]
+    rows[0]["report"] = "Clear."
+    assert decoded(make.table("set/t.csv", rows)) == []
+    assert decoded(make.table("set/t.csv", make.rows(1, first=2) + rows)) == ["2.png"]
+    cached = outs()
+    read("set")
+    assert outs() == cached
+
+
+def test_a_damaged_entry_another_size_or_another_decoder_decodes_again(make, decoded, monkeypatch):
+    table = make.table("set/t.csv", make.rows(1))
+    decoded(table)
+    (entry,) = artifacts.CACHE.glob("images/32/*/*")
+    entry.write_bytes(entry.read_bytes()[:-9])
+    assert [decoded(table), decoded(table), decoded(table, size=48)] == [["0.png"], [], ["0.png"]]
+    monkeypatch.setattr(cache, "version", lambda library: "newer")
+    assert decoded(table) == ["0.png"]
+
+
+@pytest.mark.parametrize("hash_contents", [False, True])
+def test_hashing_contents_notices_a_file_of_the_same_size_and_time(
+    make, decoded, data_params, hash_contents
+):
+    file = make.image("f/a.bmp", 1)
+    data = data_params("f", hash_contents=hash_contents)
+    before = survey(data)
+    decoded("f", hash_contents=hash_contents)
+    replace_in_disguise(make, file, 2)
+    assert (survey(data) != before) == hash_contents
+    decoded("f", hash_contents=hash_contents)
+    assert np.array_equal(np.load(artifacts.IMAGES)[0], pixels.load(file, 32).pixels)
+
+
+def test_with_hashed_contents_a_touched_file_is_no_change(make, decoded, data_params):
+    file = make.image("f/a.png", 1)
+    before = survey(data_params("f", hash_contents=True))
+    decoded("f", hash_contents=True)
+    os.utime(file, (1, 1))
+    assert survey(data_params("f", hash_contents=True)) == before
+    assert decoded("f", hash_contents=True) == []
+
+
+def members(frozen_test=None):
+    split(1, 0, frozen_test=frozen_test)
+    studies = schemas.read(artifacts.STUDIES)
+    names = ("train", "validation", "test", "pool")
+    return {name: {s["study_id"] for s in studies if s["split"] == name} for name in names}
+
+
+def test_a_frozen_test_set_stays_and_the_new_reports_are_trained_on(make, read):
+    rows = make.rows(30)
+    read(make.table("set/t.csv", rows))
+    first = members()
+    Path("frozen.parquet").write_bytes(artifacts.TEST.read_bytes())
+    tested = next(row for row in rows if row["study_id"] in first["test"])
+    revisit = make.rows(1, first=99)[0] | {"patient_id": tested["patient_id"]}
+    read(make.table("set/t.csv", [*rows, *make.rows(30, first=30), revisit]))
+    grown, frozen = members(), members("frozen.parquet")
+    assert frozen["test"] == first["test"] < grown["test"] - {"s99"}
+    assert frozen["train"] == grown["train"] | grown["test"] - first["test"] - {"s99"}
+    assert frozen["validation"] == grown["validation"]
+    (reject,) = schemas.read(artifacts.REJECTS)
+    assert reject["item"].startswith("s99") and "source.frozen_test" in reject["reason"]
+
+
+def test_a_frozen_list_that_cannot_be_honoured_stops_the_run(make, read, data_params):
+    splits = ("train", "val", "test", "test")
+    read(
+        make.table(
+            "set/t.csv", [r | {"split": s} for r, s in zip(make.rows(4), splits, strict=True)]
+        )
+    )
+
+    def listing(*study_ids):
+        return str(make.table("frozen.csv", [{"study_id": one} for one in study_ids]))
+
+    assert members(listing("s2")) == {
+        "train": {"s0"},
+        "validation": {"s1"},
+        "test": {"s2"},
+        "pool": set(),
+    }
+    with pytest.raises(InputError, match=r"1 studies of source\.frozen_test are not in .* s7\)"):
+        members(listing("s2", "s7"))
+    with pytest.raises(InputError, match=r"not marked test .* s0\)"):
+        members(listing("s2", "s0"))
+    with pytest.raises(InputError, match=r"source\.frozen_test is gone\.csv"):
+        survey(data_params("set", frozen_test="gone.csv"))
+    surveys = [survey(data_params("set", frozen_test=listing(one))) for one in ("s2", "s3")]
+    assert surveys[0] != surveys[1]
