@@ -2,28 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.labeler_styles import SHORT_NAMES, read_cases
 from radscribe.text.labeler import Labeler
-
-SHORT_NAMES = {
-    "ecm": "Enlarged Cardiomediastinum",
-    "cm": "Cardiomegaly",
-    "lesion": "Lung Lesion",
-    "opac": "Airspace Opacity",
-    "edema": "Edema",
-    "cons": "Consolidation",
-    "pna": "Pneumonia",
-    "atel": "Atelectasis",
-    "ptx": "Pneumothorax",
-    "eff": "Pleural Effusion",
-    "other": "Pleural Other",
-    "fx": "Fracture",
-    "emph": "Emphysema",
-    "hernia": "Hernia",
-    "fib": "Fibrosis",
-    "spine": "Spine Degenerative Changes",
-    "dev": "Support Devices",
-}
-STATUSES = {"+": "positive", "-": "negative", "?": "uncertain"}
 
 
 def _cases(name):
@@ -32,10 +12,12 @@ def _cases(name):
     return [(sentence.strip(), expected.split()) for sentence, expected in pairs]
 
 
-STATUS_CASES = [
-    (sentence, {SHORT_NAMES[code[1:]]: STATUSES[code[0]] for code in codes})
-    for sentence, codes in _cases("statuses.txt")
-]
+def _status_cases(*names):
+    return [(case.text, case.expected) for name in names for case in read_cases(name)]
+
+
+SENTENCE_CASES = _status_cases("statuses.txt")
+STATUS_CASES = SENTENCE_CASES + _status_cases("layouts.txt", "styles_development.txt")
 ATTRIBUTE_CASES = [
     (sentence, [(SHORT_NAMES[name], set(rest)) for name, *rest in (c.split("/") for c in codes)])
     for sentence, codes in _cases("attributes.txt")
@@ -55,4 +37,4 @@ def labeler():
 
 @pytest.fixture(scope="session")
 def invented_sentences():
-    return [sentence for sentence, _ in STATUS_CASES + ATTRIBUTE_CASES]
+    return [sentence for sentence, _ in SENTENCE_CASES + ATTRIBUTE_CASES]

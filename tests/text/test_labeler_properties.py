@@ -33,9 +33,10 @@ def test_case_changes_no_label(labeler, reports):
             assert meaning(labeler.label(variant)) == meaning(labeler.label(report)), variant
 
 
-def test_line_wrapping_changes_no_label(labeler, reports):
+def test_wrapping_punctuated_text_changes_no_label(labeler, invented_sentences):
     rng = random.Random(2)
-    for report in reports:
+    sentences = [sentence for sentence in invented_sentences if sentence.endswith(".")]
+    for report in sentences + [" ".join(rng.sample(sentences, 5)) for _ in range(200)]:
         for width in (1, rng.randint(8, 30), rng.randint(30, 80)):
             lines = textwrap.wrap(report, width, break_long_words=False)
             variant = rng.choice(["\n", "\r\n", "\n "]).join(lines)

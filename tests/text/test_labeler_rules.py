@@ -101,7 +101,7 @@ def test_a_labeler_can_be_sent_to_another_process(labeler):
 
 def test_imports_nothing_heavy():
     code = (
-        "import sys; from radscribe.labeler import Labeler; Labeler().label('No edema.');"
+        "import sys; from radscribe.text.labeler import Labeler; Labeler().label('No edema.');"
         "print({'torch', 'numpy', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,5 +1,8 @@
 import pytest
 
+from radscribe.data.sources import reports
+from radscribe.data.sources.entry import Entry
+from radscribe.text.labeler import chexpert
 from radscribe.text.labeler.sections import parse_sections
 
 WRAPPED = """\
@@ -117,3 +120,88 @@ def test_an_organs_heading_ends_the_indication(labeler):
 
 def test_sections_of_one_name_are_joined():
     assert parse_sections("HISTORY: Cough. INDICATION: Fever.") == {"indication": "Cough. Fever."}
+
+
+def ingested(report):
+    entry = reports.add_own_text(Entry("studies.csv, line 2", "1"), {"report": report})
+    return entry.indication, entry.findings, entry.impression
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ("Comparison: None\nLarge left effusion.", ("", "Large left effusion.", "")),
+        ("Comparison: CT. Mild edema.", ("", "Mild edema.", "")),
+        (
+            "Clinical details: SOB.\nXR Chest: Right pneumothorax.",
+            ("SOB.", "Right pneumothorax.", ""),
+        ),
+        ("INDICATION: Cough.\nFINDNGS: Pneumonia.", ("Cough.", "Pneumonia.", "")),
+        ("IDICATION: Pneumonia.\nFINDINGS: Clear lungs.", ("Pneumonia.", "Clear lungs.", "")),
+        (
+            "IMPRESSION: PA and lateral chest: No pneumonia.",
+            ("", "", "PA and lateral chest: No pneumonia."),
+        ),
+        ("IMPRESSION:\nAP CHEST: No edema.", ("", "", "AP CHEST: No edema.")),
+        ("TECHNIQUE: Chest: Frontal and Lateral\nFINDINGS: Clear.", ("", "Clear.", "")),
+        ("TECHNIQUE: Chest: Frontal and Lateral\nIMPRESSION: Clear.", ("", "", "Clear.")),
+        ("TECHNIQUE:\nChest: Frontal and Lateral\n\nMild edema.", ("", "Mild edema.", "")),
+        ("CHEST TWO VIEWS: PA and lateral\nFINDINGS: Clear.", ("", "Clear.", "")),
+        ("CHEST TWO VIEWS: 3/4/2020\nFINDINGS: Clear.", ("", "Clear.", "")),
+        ("FINDINGS: Clear.\nCOMMENT: CT is more sensitive.", ("", "Clear.", "")),
+        ("IMPRESSION: Clear.\nCOMMENT: CT is more sensitive.", ("", "", "Clear.")),
+        ("IMPRESSION: Clear.\nCOMPARISON: None.\n\nThank you.", ("", "", "Clear.")),
+        ("Mild edema.\nCOMMENT: CT is more sensitive.", ("", "Mild edema.", "")),
+        (
+            "HISTORY: Cough.\nCOMMENT: Mild edema.\nIMPRESSION: Edema.",
+            ("Cough.", "Mild edema.", "Edema."),
+        ),
+        ("FINDINGS: Clear. Note: rotated. No edema.", ("", "Clear. Note: rotated. No edema.", "")),
+        (
+            "INDICATION: Cough.\n\nKnown left effusion.\n\nIMPRESSION: Clear.",
+            ("Cough. Known left effusion.", "", "Clear."),
+        ),
+        (
+            "INDICATION: Cough.\n\nFever for a week.\n\nThe lungs are clear.",
+            ("Cough. Fever for a week.", "The lungs are clear.", ""),
+        ),
+        (
+            "HISTORY: MAN WITH\nLEFT EFFUSION\nIMPRESSION: CLEAR.",
+            ("MAN WITH LEFT EFFUSION", "", "CLEAR."),
+        ),
+        ("RIGHT EFFUSION.\nIMPRESSION: Effusion.", ("", "RIGHT EFFUSION.", "Effusion.")),
+    ],
+)
+def test_ingest_puts_each_text_in_its_section(report, expected):
+    assert ingested(report) == expected
+
+
+def test_a_view_title_in_the_technique_stays_there():
+    report = "TECHNIQUE: Chest: Frontal and Lateral"
+    assert parse_sections(report) == {"technique": "Chest: Frontal and Lateral"}
+
+
+@pytest.mark.parametrize(
+    "word", ["Compression", "Contusion", "Infection", "Medication", "Depression", "Occlusion"]
+)
+def test_a_word_that_resembles_a_header_is_not_one(word):
+    assert parse_sections(f"FINDINGS: Clear.\n{word}: none.") == {
+        "findings": f"Clear. {word}: none."
+    }
+
+
+def test_ingest_names_a_report_with_no_section_to_read(capsys):
+    assert ingested("INDICATION: Cough.") == ("Cough.", "", "")
+    assert "studies.csv, line 2: the report has text but no findings" in capsys.readouterr().err
+    ingested("IMPRESSION: Clear.")
+    ingested("")
+    assert not capsys.readouterr().err
+
+
+def test_the_label_command_names_reports_with_no_section_to_read(tmp_path, capsys):
+    path = tmp_path / "reports.csv"
+    path.write_text('No edema.\nHISTORY: Cough.\n""\n')
+    assert len(chexpert.read_reports(path)) == 3
+    warning = " ".join(capsys.readouterr().err.split())
+    assert "1 of 3 reports have text but no findings" in warning
+    assert "(report 2)" in warning

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from radscribe.core.errors import InputError
+from radscribe.core.progress import warn
 from radscribe.core.tables import decode
 from radscribe.data.sources.entry import MAX_REPORT, Entry
 from radscribe.text.deidentification.scrub import scrub
@@ -12,8 +13,6 @@ from radscribe.text.labeler.sections import parse_sections
 
 TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
 
-# A sentence of three words or more before any header: findings that were given none.
-_OPENS_WITH_PROSE = re.compile(r"[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
 # Excel takes a report that starts with a dash for a formula.
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,9}[!?]")
 # What data frames, databases and spreadsheets write for a missing value.
@@ -58,15 +57,19 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
     texts = {role: scrub(text, cells.get("names", "")) for role, text in texts.items()}
     whole = texts.pop("report", "")
     own = {role: parse_sections(text).get(role, text) for role, text in texts.items()}
-    return add_sections(entry, {**_own_sections(whole), **own})
+    add_sections(entry, {**_own_sections(whole), **own})
+    if entry.item and any(map(str.isalpha, whole)) and not target(entry, "both"):
+        warn(
+            f"{entry.item}: the report has text but no findings or impression, so its study "
+            "counts as one without a report"
+        )
+    return entry
 
 
 def _own_sections(report: str) -> dict[str, str]:
     sections = parse_sections(report)
     if not sections:  # it is all that its author wrote, so it serves as either section
         return {"findings": report, "impression": report}
-    if _OPENS_WITH_PROSE.match(report) and not re.search(r"(?i)\bfindings?\s*[:\n]", report):
-        return parse_sections(f"FINDINGS: {report}")
     return sections
 
 

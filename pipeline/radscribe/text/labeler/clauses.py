@@ -26,6 +26,7 @@ class Hit:
     side: str | None = None
     zone: str | None = None
     severity: str | None = None
+    remaining_side: str | None = None  # "left" in "the right one has resolved; the left persists"
 
 
 @dataclass(slots=True)
@@ -51,7 +52,7 @@ class Part:
     verb: Term | None = None  # the first
 
     def has(self, name: str) -> bool:
-        return any(mark.name == name for mark in self.marks)
+        return name in [mark.name for mark in self.marks]
 
 
 def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
@@ -85,7 +86,7 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
         if takes_comma:
             part = _cut(parts, "comma", last, last + 1)
     part.end = end
-    _deal(hits, parts)
+    _assign_hits(hits, parts)
     return _part_headings(parts) if ":" in words else parts
 
 
@@ -105,10 +106,10 @@ def _is_denial(parts: list[Part]) -> bool:
     return any(cue.kind == "negative" for part in parts for cue in part.cues)
 
 
-def _deal(hits: list[Hit], parts: list[Part]) -> None:
-    place = 0
+def _assign_hits(hits: list[Hit], parts: list[Part]) -> None:
+    place, last = 0, len(parts) - 1
     for hit in hits:
-        while place + 1 < len(parts) and hit.start >= parts[place + 1].start:
+        while place < last and hit.start >= parts[place + 1].start:
             place += 1
         parts[place].hits.append(hit)
 

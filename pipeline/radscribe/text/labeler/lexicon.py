@@ -71,6 +71,11 @@ class Grammar:
         self.placeholders = frozenset(cues.pop("placeholders").split())
         self.adjectives = frozenset(cues.pop("adjectives").split())
         self.broad = frozenset(cues.pop("broad").split())
+        self.removals = frozenset(cues.pop("removals").split())
+        self.pronouns = frozenset(cues.pop("pronouns").split())
+        self.symbols: dict[str, str] = cues.pop("symbols")
+        self.answers = trie(cues.pop("answers").items())
+        self.lines = {name: frozenset(words.split()) for name, words in read_toml("lines").items()}
         self.roles = trie(
             (Role(kind, name), phrases)
             for kind, table in cues.items()
@@ -127,6 +132,8 @@ class Diseases:
         self._names = {_key(name): name for name in DISEASES}
         self._names |= {_key(theirs): ours for ours, theirs in CHEXPERT_NAMES.items()}
         self.phrases: Phrases[str | Statement | LookAlike] = trie(grammar().subjects.items())
+        for symbol, label in grammar().symbols.items():
+            self.phrases.add([symbol], label)
         for folder, meaning in (("mention", str), ("unmention", LookAlike)):
             for path in _files(VOCABULARY / folder):
                 label = self._names[_key(path.stem)]

@@ -29,6 +29,8 @@ def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
             modifiers += [m for m in found if hit.start <= m[0] < hit.end]
         if modifiers:
             _combine(hit, modifiers)
+        if hit.remaining_side:
+            hit.side, hit.zone, hit.severity = hit.remaining_side, None, None
         if hit.label in rules.midline:
             hit.side = hit.zone = None
     if len(owned) > 1:
@@ -38,6 +40,8 @@ def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
 def _owners(part: Part, modifier: _Modifier) -> list[Hit]:
     """The hit that a modifier leads up to, or else the one that it follows."""
     at = modifier[0]
+    if len(part.hits) == 1:
+        return part.hits
     if inside := [hit for hit in part.hits if hit.start <= at < hit.end]:
         return inside
     before = [hit for hit in part.hits if hit.end <= at]
@@ -81,21 +85,16 @@ def _owners_of_loose(words: list[str], parts: list[Part], place: int, rules: Gra
 
 
 def _combine(hit: Hit, modifiers: list[_Modifier]) -> None:
-    values: dict[str, set[str]] = {
-        "side": set(),
-        "zone": set(),
-        "severity": set(),
-        "neutral": set(),
-    }
+    values: dict[str, set[str]] = {}
     for _, _, pairs in modifiers:
         for attribute, value in pairs:
-            values[attribute].add(value)
-    if sides := values["side"]:
+            values.setdefault(attribute, set()).add(value)
+    if sides := values.get("side"):
         sides.discard("both")  # a plural such as "lower lobes" yields to a side that is named
         hit.side = sides.pop() if len(sides) == 1 else "bilateral"
-    if len(values["zone"]) == 1:
+    if len(values.get("zone", ())) == 1:
         hit.zone = values["zone"].pop()
-    if values["severity"]:
+    if "severity" in values:
         hit.severity = max(values["severity"], key=_SEVERITIES.index)
 
 

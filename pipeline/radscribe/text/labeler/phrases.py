@@ -2,13 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
 # Hyphens, brackets and the gaps that de-identification leaves (XXXX, ___) are not tokens, and all
 # white space is alike, so that none of them can change a label.
-TOKEN = re.compile(r"\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)|[.,:?/&+=]|-(?<!\S-)(?!\S)")
+TOKEN = re.compile(
+    r"\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)"
+    r"|[.,:?/&+=\u2205\u2610]|-(?<!\S-)(?!\S)|#(?! ?\d+\b)"
+)
+# The one-word answers that are recognised in a form's field even where it has no colon.
+ANSWERS = (
+    *("yes", "y", "true", "pos", "positive", "present"),
+    *("no", "n", "false", "neg", "negative", "absent", "none", "nil", "nad"),
+)
+ANSWER = f"(?:{'|'.join(ANSWERS)})"
 MAX_SPELLINGS = 10_000
 
 _CHOICE = re.compile(r"\(([^()]*)\)")
@@ -20,16 +30,21 @@ def lower(text: str) -> str:
     """Lower case, character for character, so that offsets hold. Underscores become spaces."""
     if not text.isascii():
         # The dotted capital I is the one letter whose lower case is longer.
-        for odd, plain in ("\u0130i", "\u2019'", "\u2013-", "\u2014-"):
+        for odd, plain in ("\u0130i", "\u2019'", "\u2013-", "\u2014-", "\u2212-", "\u2026."):
             text = text.replace(odd, plain)
     return text.lower().replace("_", " ")
 
 
 def sentence_end(abbreviations: list[str]) -> re.Pattern[str]:
     """Matches the one character that ends a sentence or marks a list's next item."""
-    unabbreviated = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in abbreviations)
+    by_length = groupby(sorted(abbreviations, key=len), key=len)  # a lookbehind has one width
+    choices = ("|".join(map(re.escape, words)) for _, words in by_length)
+    unabbreviated = "".join(rf"(?<!\b(?:{choice})\.)" for choice in choices)
+    # The dots of "Pneumothorax ..... no" lead to an answer.
+    no_leader = rf"(?!(?:(?<=\.\.)|\.)[. ]{{0,80}}+{ANSWER}[ \t]*+(?:[\r\n.;]|$))"
     return re.compile(
-        rf"[.;!*)\u2022](?:(?<![.)])|(?<=\s\d\))|(?<=\.)(?!(?<![^\d\s]\.)\d){unabbreviated})"
+        r"[.;!*)\u2022](?:(?<![.)])|(?<=\s[\da-f]\))|(?<=\([a-f]\))"
+        rf"|(?<=\.)(?!(?<![^\d\s]\.)\d)(?!(?<=neg\.) for\b){no_leader}{unabbreviated})"
     )
 
 
@@ -84,9 +99,9 @@ class Phrases(Generic[T]):
     def longest(self, words: list[str], start: int, end: int) -> list[tuple[int, int, list[T]]]:
         """Matches that do not overlap: the one that starts first, and then the longest."""
         root, done, found = self._root, start, []
-        for first in range(start, end):
-            if words[first] in root and first >= done:
-                node, last, values = root[words[first]], first + 1, None
+        for first, word in enumerate(words[start:end], start):
+            if word in root and first >= done:
+                node, last, values = root[word], first + 1, None
                 while True:
                     if _VALUES in node:
                         done, values = last, node[_VALUES]

@@ -1,6 +1,7 @@
 """The labeler: from a report's text to its mentions and labels."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -62,20 +63,27 @@ class Labeler:
                 f"{MAX_REPORT_CHARACTERS:,}"
             )
         mentions, patterns, spoke = [], [], False
-        for offset, sentence in self._sentences(lower(text)):
+        for offset, sentence in self._sentences(text):
             reading = self._remembered.get(sentence) or self._read(sentence)
             patterns += reading.patterns
             spoke |= reading.says_something
+            if reading.says_it_recurred and mentions and mentions[-1].status == NEGATIVE:
+                mentions[-1] = replace(mentions[-1], status=POSITIVE, cue=None)
             for label, start, end, details in reading.findings:
                 start, end = offset + start, offset + end
                 mentions.append(Mention(label, start, end, text[start:end], *details))
         return _aggregate(mentions, frozenset(patterns), spoke)
 
-    def _sentences(self, lowered: str) -> Iterator[tuple[int, str]]:
-        for start, end in observed_spans(lowered):
+    def _sentences(self, text: str) -> Iterator[tuple[int, str]]:
+        """Sentences in lower case, except those of several lines, where capitals are evidence."""
+        lowered = lower(text)
+        for start, end in observed_spans(text, lowered):
             for sentence in self._rules.sentence_end.split(lowered[start:end]):
-                if sentence.strip():
-                    yield start, sentence
+                if stripped := sentence.strip():
+                    yield (
+                        start,
+                        text[start : start + len(sentence)] if "\n" in stripped else sentence,
+                    )
                 start += len(sentence) + 1
 
     def _read(self, sentence: str) -> sentences.Reading:

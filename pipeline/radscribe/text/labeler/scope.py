@@ -1,16 +1,41 @@
 """Which mentions each cue reaches, and so their statuses."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
+from operator import itemgetter
 
 from radscribe.text.labeler.clauses import LISTING, Hit, Part, Term
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, SUPPORT_DEVICES, UNCERTAIN
+from radscribe.text.labeler.lexicon import Grammar
 
 _PLACES = frozenset(["in", "at", "on", "within", "as", "here", "bilaterally", "than", "but"])
-_SUBJECTLESS = frozenset(["now", "it", "this", "these", "they", "both", "all", "that", "also"])
+# May follow the finding in a field's name: "Pneumothorax present: no".
+_FIELD_WORDS = frozenset(
+    [
+        "present",
+        "seen",
+        "identified",
+        "noted",
+        "evident",
+        "visible",
+        "size",
+        "status",
+        "left",
+        "right",
+        "l",
+        "r",
+        "side",
+        "?",
+    ]
+)
+_VAGUE = ("uncertain", "unclear", "not certain", "in doubt")
+_SUBJECTLESS = frozenset(
+    ["now", "it", "this", "these", "they", "both", "all", "that", "also", "then", "later", "today"]
+)
 
 
-def decide(words: list[str], parts: list[Part]) -> None:
+def decide(words: list[str], parts: list[Part], rules: Grammar) -> None:
     """Set the status and cue of every hit in a sentence."""
     backward = []
     carried: Term | None = None
@@ -29,7 +54,7 @@ def decide(words: list[str], parts: list[Part]) -> None:
         _reach_back(words, parts, place, cue)
     for place, part in enumerate(parts):
         if part.joint == "colon":
-            _answer(parts, place)
+            _answer(words, parts, place, rules)
         elif part.joint in ("or", "slash", "versus"):
             _differential(parts, place)
 
@@ -39,6 +64,11 @@ def _apply(cue: Term, hit: Hit) -> None:
         return
     if cue.kind == "hypothetical":
         hit.dropped = True
+    elif cue.kind == "recurred":
+        if hit.status == NEGATIVE and not hit.statement:
+            hit.status, hit.cue = POSITIVE, None
+            if cue.name == "other_side":
+                hit.remaining_side = "left" if "left" in cue.text.split() else "right"
     elif hit.statement and hit.status == NEGATIVE:
         if cue.name == "near" and cue.text == "not":  # "the heart size is not normal"
             hit.status, hit.cue = UNCERTAIN, cue.text
@@ -48,7 +78,7 @@ def _apply(cue: Term, hit: Hit) -> None:
 
 def _points_back(words: list[str], part: Part, cue: Term) -> bool:
     if cue.name != "either":
-        return cue.name == "after"
+        return cue.name in ("after", "other_side")
     if cue.text == "?" and any(hit.end == cue.start for hit in part.hits):
         return True
     if any(hit.anchor >= cue.end for hit in part.hits):
@@ -64,9 +94,13 @@ def _is_predicate(part: Part, cue: Term) -> bool:
 
 def _reach_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | None:
     """Apply the cue carried into `part` and its own. Return the one still open at its end."""
+    if active and not cues and not part.marks:  # a bare item of a list
+        for hit in part.hits:
+            _apply(active, hit)
+        return active
     steps: list[tuple[int, Term | Hit]] = [(term.start, term) for term in (*cues, *part.marks)]
     steps += [(hit.anchor, hit) for hit in part.hits]
-    steps.sort(key=lambda step: step[0])
+    steps.sort(key=itemgetter(0))
     paused = False
     for position, step in steps:
         if isinstance(step, Hit):
@@ -80,6 +114,12 @@ def _reach_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | 
             if not outranked:
                 active = step
             paused = False
+        elif active and active.name == "question":
+            # "Unclear whether the opacity is pneumonia" doubts the pneumonia, not the opacity.
+            if step.text == "the" and position == active.end:
+                paused = len(part.hits) > 1
+            elif step.name == "links" or step.name.endswith("verbs"):
+                paused = False
         elif active and position > active.end:
             if step.name == "links":
                 paused = False
@@ -98,7 +138,8 @@ def _carries(cue: Term, parts: list[Part], place: int) -> bool:
     if part.joint == "colon":  # "no evidence of: ...", but not a template's next heading
         return not before.hits and before.joint != "turn"
     if part.joint == "turn":  # "if there is concern for fracture"
-        return cue.kind == "hypothetical" and cue.end == before.end
+        opens_clause = cue.kind == "hypothetical" or cue.name == "question"
+        return opens_clause and cue.end == before.end
     if part.joint == "with":  # "effusion, possibly with atelectasis"
         return cue.kind == UNCERTAIN and (cue.start, cue.end) == (before.start, before.end)
     if part.joint not in LISTING:
@@ -149,6 +190,12 @@ def _ends_list(parts: list[Part], place: int) -> bool:
 
 def _reach_back(words: list[str], parts: list[Part], place: int, cue: Term) -> None:
     part = parts[place]
+    if cue.kind == UNCERTAIN and cue.text.endswith(_VAGUE) and part.has("aspects"):
+        return  # "the cause of the effusion is unclear"
+    if question := next(
+        (c for c in part.cues if c.name == "question" and c.end <= cue.start), None
+    ):
+        cue = replace(cue, kind=UNCERTAIN, text=question.text)  # "unclear if it has resolved"
     reached, bare = _subjects(part, cue.start), False
     if not reached and place:
         # "The effusion, seen before, has resolved": the subject lies further back.
@@ -210,11 +257,13 @@ def _subjects(part: Part, before: int) -> list[Hit]:
     return hits
 
 
-def _answer(parts: list[Part], place: int) -> None:
+def _answer(words: list[str], parts: list[Part], place: int, rules: Grammar) -> None:
     """A template's "Pneumothorax: none"."""
     answer, heading = parts[place], parts[place - 1]
     hits = [hit for hit in heading.hits if not hit.statement]
-    if not hits or hits[-1].end != heading.end or heading.verb or heading.cues:
+    if not hits or heading.cues or not _FIELD_WORDS.issuperset(words[hits[-1].end : heading.end]):
+        return
+    if heading.verb and heading.verb.start > heading.start:  # "is there an effusion" is a heading
         return
     joints = {"and", "or", "slash"}
     while place > 1 and parts[place - 1].joint in joints and not parts[place - 2].verb:
@@ -222,11 +271,22 @@ def _answer(parts: list[Part], place: int) -> None:
         place -= 1
         hits += [hit for hit in parts[place - 1].hits if not hit.statement]
     cue = next((cue for cue in answer.cues if cue.start <= answer.start + 2), None)
+    is_empty = answer.start >= answer.end
+    if short := _short_answer(words, heading.end + 1, answer, rules):
+        cue, is_empty = (None if short.kind == POSITIVE else short), short.kind == "unanswered"
     for hit in hits:
-        if answer.start >= answer.end or any(own.label == hit.label for own in answer.hits):
+        if is_empty or any(own.label == hit.label for own in answer.hits):
             hit.dropped = True
         elif cue and not (answer.hits and cue.kind == UNCERTAIN):
             _apply(cue, hit)
+
+
+def _short_answer(words: list[str], start: int, answer: Part, rules: Grammar) -> Term | None:
+    """An answer such as "N" or "0", which has its meaning only when it is the whole answer."""
+    for first, last, kinds in rules.answers.longest(words, start, len(words))[:1]:
+        if first == start and last >= answer.end:
+            return Term(first, last, kinds[0], "answer", " ".join(words[first:last]))
+    return None
 
 
 def _differential(parts: list[Part], place: int) -> None:

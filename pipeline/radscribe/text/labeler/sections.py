@@ -1,28 +1,27 @@
-"""The sections of a report, by their headers."""
+"""The sections of a report. The labeler and ingest both read reports through this one parser."""
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cache
 from typing import NamedTuple
 
-from radscribe.text.labeler.lexicon import read_toml, trie
+from radscribe.text.labeler import unheaded
+from radscribe.text.labeler.headers import (
+    ORGAN,
+    VIEW_TITLE,
+    Header,
+    find_headers,
+    starts_line,
+    vocabulary,
+)
 from radscribe.text.labeler.phrases import TOKEN, lower
 
 # The sections that say what was seen. "" is the text before the first header.
-_OBSERVED = ("", "findings", "impression", "addendum")
-_ONE_SENTENCE = ("comparison", "technique", "examination")
-_ORGAN = "organ"
-_LONGEST_HEADER = 80
+_OBSERVED = ("", "findings", "impression", "addendum", "comment")
+_OPENING = ("indication", "comparison", "technique", "examination")
 
-# A header ends at a colon, or at the end of a line that it has to itself. A sentence wrapped
-# after its first word ("History / of falls") is told by how it goes on.
-_OWN_LINE = (
-    r"[ \t]*+(?P<line>[a-z][a-z /&]{4,40}+)(?=\r?\n)"
-    r"(?!\s*+(?:(?:of|is|are|was|were|with|to|for|and|or|in|on|from|shows?)\b|[.,:]))"
-)
-_HEADER_END = re.compile(rf"[:\n](?:(?<=:)|{_OWN_LINE})")
-_PARAGRAPH_END = re.compile(r"\S[ \t\r]*\n[ \t\r]*\n(?=[ \t]*\S)")
-_SENTENCE_END = re.compile(r"\.(?=\s)")
+_FIRST_STATEMENT = re.compile(r"\s*+[^.\n]*")
+_PROSE = re.compile(r"\s*+[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 class _Section(NamedTuple):
@@ -31,43 +30,13 @@ class _Section(NamedTuple):
     end: int
 
 
-class _Headers:
-    def __init__(self) -> None:
-        words = read_toml("sections")
-        self.names = trie([*words["headers"].items(), (_ORGAN, words["organs"])])
-        self.view_words = frozenset(words["view_words"].split())
-        self.determiners = frozenset(words["determiners"].split())
-        self.common_nouns = frozenset(words["common_nouns"].split())
-
-    def ending(self, words: list[str]) -> tuple[str, int] | None:
-        """The section that the last of these words open, and the header's first word."""
-        for first in range(max(len(words) - 6, 0), len(words)):
-            if names := self.names.get(words[first:]):
-                common = first == len(words) - 1 and words[first] in self.common_nouns
-                if common and first and words[first - 1] in self.determiners:
-                    return None
-                return names[0], first
-        first = len(words)
-        while first and (words[first - 1] in self.view_words or words[first - 1] in ",/"):
-            first -= 1
-        while first < len(words) and words[first] in (",", "/", "of", "the", "and"):
-            first += 1
-        title = words[first:]
-        if len(title) > 1 or (title == ["chest"] and words[first - 1 : first] in ([], ["."])):
-            return ("findings", first) if any(word.isalpha() for word in title) else None
-        return None
-
-
-_headers = cache(_Headers)
-
-
 def parse_sections(text: str) -> dict[str, str]:
     """Each section's text on one line, under its usual name; empty if the report has no headers.
 
     The names are those of vocabulary/sections.toml. Sections of one name are joined.
     """
     bodies: dict[str, list[str]] = {}
-    for name, start, end in _sections(lower(text)):
+    for name, start, end in _sections(text, lower(text)):
         if name:
             bodies.setdefault(name, []).extend(text[start:end].split())
     return {name: " ".join(words) for name, words in bodies.items()}
@@ -75,90 +44,120 @@ def parse_sections(text: str) -> dict[str, str]:
 
 def section_name(header: str) -> str | None:
     """The usual name of the section that `header` opens."""
-    names = _headers().names.get(TOKEN.findall(lower(header)))
-    return names[0] if names and names[0] != _ORGAN else None
+    names = vocabulary().names.get(TOKEN.findall(lower(header)))
+    return names[0] if names and names[0] != ORGAN else None
 
 
-def observed_spans(lowered: str) -> Iterator[tuple[int, int]]:
-    """Where a report, in lower case, says what was seen."""
-    sections = _sections(lowered)
-    has_findings = any(section.name == "findings" for section in sections)
-    for name, start, end in sections:
-        if name in _OBSERVED:
-            yield start, end
-        elif name in _ONE_SENTENCE and not has_findings:
-            stop = _SENTENCE_END.search(lowered, start, end)
-            yield stop.end() if stop else end, end
+def observed_spans(text: str, lowered: str) -> list[tuple[int, int]]:
+    """Where a report says what was seen. `lowered` is `lower(text)`."""
+    return [(start, end) for name, start, end in _sections(text, lowered) if name in _OBSERVED]
+
+
+def has_nothing_to_read(text: str) -> bool:
+    """Whether a report has text, but all of it in sections such as the indication."""
+    if not _LETTER.search(text):
+        return False
+    return not any(_LETTER.search(text, *span) for span in observed_spans(text, lower(text)))
 
 
 def only_sections(text: str, names: Collection[str]) -> str | None:
     """`text` with all but these sections blanked out, so offsets hold. None if it has none."""
     kept = ""
-    for name, start, end in _sections(lower(text)):
+    for name, start, end in _sections(text, lower(text)):
         if name in names:
             kept += ";" * (start - len(kept)) + text[start:end]
     return kept or None
 
 
-def _sections(lowered: str) -> list[_Section]:
+def _sections(text: str, lowered: str) -> list[_Section]:
+    headers = find_headers(lowered)
+    if not headers:
+        return [_Section("", 0, len(text))]
+    # Text after the last findings header may still be findings; text before it is not.
+    headed_at = max((header.start for header in headers if header.name == "findings"), default=-1)
     sections, name, start = [], "", 0
-    for opened, header_start, header_end in _find_headers(lowered):
-        if opened == _ORGAN:
-            if name in _OBSERVED:
+    for header in headers:
+        opened, body_start = header.name, header.end
+        if opened == ORGAN:
+            if name in _OBSERVED or (header.start < headed_at and not starts_line(text, header)):
                 continue
-            opened, header_end = "findings", header_start
-        sections.append(_Section(name, start, header_start))
-        name, start = opened, header_end
-    sections.append(_Section(name, start, len(lowered)))
-    return _with_unheaded_findings(lowered, sections)
+            opened, body_start = "findings", header.start
+        elif opened == VIEW_TITLE:
+            opened = _opened_by_title(lowered, header, name, start, header.start < headed_at)
+            if not opened:
+                continue
+        sections.append(_Section(name, start, header.start))
+        name, start = opened, body_start
+    sections.append(_Section(name, start, len(text)))
+    sections = list(_with_unheaded_findings(text, lowered, sections, headed_at))
+    return _with_comment_as_findings(lowered, sections)
 
 
-def _find_headers(lowered: str) -> list[_Section]:
-    """Each header's section, and where the header itself lies."""
-    if ":" not in lowered and "\n" not in lowered:
-        return []
-    headers, done = _headers(), 0
-    with_colon, alone = [], []
-    padded = "\n" + lowered  # the first line is a line too
-    for end in _HEADER_END.finditer(padded):
-        if end["line"]:
-            names = headers.names.get(end["line"].split())
-            if names and _may_stand_alone(padded, end.start("line"), names[0]):
-                done = end.end()
-                alone.append(_Section(names[0], end.start("line") - 1, done - 1))
-            continue
-        start = _sentence_start(padded, done, end.start())
-        tokens = list(TOKEN.finditer(padded, start, end.start()))
-        done = end.end()
-        if found := headers.ending([token[0] for token in tokens]):
-            with_colon.append(_Section(found[0], tokens[found[1]].start() - 1, done - 1))
-    named = {header.name for header in with_colon}
-    with_colon += [header for header in alone if header.name not in named]
-    return sorted(with_colon, key=lambda header: header.start)
+def _opened_by_title(
+    lowered: str, title: Header, within: str, body_start: int, findings_follow: bool
+) -> str:
+    """The section that a title such as "XR chest:" opens; "" where it is part of `within`."""
+    if within == "impression":
+        return ""
+    if within in _OPENING and not starts_line(lowered, title):
+        is_first = not lowered[body_start : title.start].strip()
+        if findings_follow or (is_first and within in ("indication", "comparison")):
+            return ""
+    statement = _FIRST_STATEMENT.match(lowered, title.end)
+    if within != "findings" and statement and _names_examination(statement[0]):
+        if within in ("technique", "comparison", "examination"):
+            return ""
+        if findings_follow:
+            return "examination"
+    return "findings"
 
 
-def _sentence_start(lowered: str, earliest: int, colon: int) -> int:
-    earliest = max(earliest, colon - _LONGEST_HEADER)
-    return max(earliest, lowered.rfind(".", earliest, colon))
+def _names_examination(lowered: str) -> bool:
+    is_date = any(map(str.isdigit, lowered)) and not _LETTER.search(lowered)
+    return (is_date and len(lowered.strip()) > 4) or unheaded.is_about_technique(lowered)
 
 
-def _may_stand_alone(text: str, start: int, name: str) -> bool:
-    """Whether a line is a header, and not a word that narrow wrapping left by itself."""
-    before = text[max(start - _LONGEST_HEADER, 0) : start]
-    opens_paragraph = not before.strip() or before[len(before.rstrip()) :].count("\n") > 1
-    return name in ("findings", "impression") or (opens_paragraph and name != _ORGAN)
-
-
-def _with_unheaded_findings(lowered: str, sections: list[_Section]) -> list[_Section]:
-    """Many reports give their findings no header, only a new paragraph after the preliminaries."""
+def _with_unheaded_findings(
+    text: str, lowered: str, sections: list[_Section], headed_at: int
+) -> Iterator[_Section]:
+    """Many reports give their findings no header, before or after the opening sections."""
     names = [section.name for section in sections]
-    if "findings" in names:
-        return sections
-    place = (names.index("impression") if "impression" in names else len(names)) - 1
-    name, start, end = sections[place]
-    if name in ("indication", *_ONE_SENTENCE) and (
-        gap := _PARAGRAPH_END.search(lowered, start, end)
-    ):
-        halves = [_Section(name, start, gap.end()), _Section("findings", gap.end(), end)]
-        sections[place : place + 1] = halves
+    last = next((i for i, name in enumerate(names) if name in _OBSERVED[1:]), len(names)) - 1
+    others = any(
+        name in ("findings", "impression") and _LETTER.search(text, start, end)
+        for name, start, end in sections
+    )
+    for place, section in enumerate(sections):
+        name, start, end = section
+        cut = None
+        if start < headed_at or start == end:
+            pass
+        elif name in _OPENING:
+            body, original = lowered[start:end], text[start:end]
+            cut = unheaded.findings_start(name, body, original, others, is_last=place == last)
+        elif not name and len(sections) > 1 and _reads_as_findings(text[:end], lowered[:end]):
+            cut = 0
+        if cut is None:
+            yield section
+        else:
+            yield _Section(name, start, start + cut)
+            yield _Section("findings", start + cut, end)
+
+
+def _reads_as_findings(text: str, lowered: str) -> bool:
+    """Whether the text before the first header is findings, and not a title or a letterhead."""
+    found = unheaded.evidence(lowered)
+    return found["observation"] + found["finding"] > found["history"] or bool(
+        _PROSE.match(text) and not found["history"]
+    )
+
+
+def _with_comment_as_findings(lowered: str, sections: list[_Section]) -> list[_Section]:
+    """Some hospitals head their findings "Comment". A comment after them is only a remark."""
+    for place, (name, start, end) in enumerate(sections):
+        if name == "comment" and all(later.name != "findings" for later in sections[place:]):
+            sections[place] = _Section("findings", start, end)
+            break
+        if name in ("findings", "impression") and _LETTER.search(lowered, start, end):
+            break
     return sections

@@ -1,12 +1,13 @@
 """One sentence, read: mentions first, then their statuses, then their attributes."""
 
+import re
 from typing import NamedTuple
 
-from radscribe.text.labeler import clauses, modifiers, scope, sites, statements
+from radscribe.text.labeler import clauses, forms, lines, modifiers, scope, sites, statements
 from radscribe.text.labeler.clauses import Hit, Part
-from radscribe.text.labeler.labels import NEGATIVE, UNCERTAIN
+from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN
 from radscribe.text.labeler.lexicon import Diseases, Grammar, LookAlike, Statement
-from radscribe.text.labeler.phrases import TOKEN
+from radscribe.text.labeler.phrases import TOKEN, lower
 
 # Rules look about within a sentence, so cutting longer ones keeps time linear in a report's length.
 MAX_WORDS = 150
@@ -25,24 +26,58 @@ class Reading(NamedTuple):
     findings: list[Finding]
     patterns: list[str]
     says_something: bool
+    says_it_recurred: bool = False  # of the last finding in the sentence before
 
 
 def read(sentence: str, diseases: Diseases, rules: Grammar) -> Reading:
-    """Read a sentence in lower case, without its full stop."""
-    tokens = list(TOKEN.finditer(sentence))
-    words = [token[0] for token in tokens]
-    findings = []
+    """Read a sentence without its full stop. It is in lower case, unless it has several lines."""
+    text = lower(sentence) if "\n" in sentence else sentence
+    if forms.may_be_form(text):
+        text = forms.rewrite(text, diseases)
+    if "\n" in text.strip():
+        text = lines.mark_ends(text, sentence, diseases, rules)
+    if ";" not in text:
+        return _read_statement(text, 0, diseases, rules)
+    readings, start = [], 0
+    for statement in text.split(";"):
+        readings.append(_read_statement(statement, start, diseases, rules))
+        start += len(statement) + 1
+    return Reading(
+        [finding for reading in readings for finding in reading.findings],
+        [pattern for reading in readings for pattern in reading.patterns],
+        any(reading.says_something for reading in readings),
+        readings[0].says_it_recurred,
+    )
+
+
+def _read_statement(text: str, at: int, diseases: Diseases, rules: Grammar) -> Reading:
+    words = TOKEN.findall(text)
+    findings: list[Finding] = []
+    tokens: list[re.Match[str]] = []
     for offset in range(0, len(words), MAX_WORDS):
         for hit in _mentions([*words[offset : offset + MAX_WORDS], "."], diseases, rules):
+            tokens = tokens or list(TOKEN.finditer(text))
             start, end = tokens[offset + hit.start].start(), tokens[offset + hit.end - 1].end()
             details = hit.status, hit.cue, hit.side, hit.zone, hit.severity
-            findings.append(Finding(hit.label, start, end, details))
+            findings.append(Finding(hit.label, at + start, at + end, details))
     return Reading(
         findings,
         [rules.pattern_of[word] for word in words if word in rules.pattern_of],
-        bool(findings)
-        or any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in words),
+        bool(findings) or _has_words(words, rules),
+        not findings and _says_it_recurred(words, rules),
     )
+
+
+def _has_words(words: list[str], rules: Grammar) -> bool:
+    return any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in words)
+
+
+def _says_it_recurred(words: list[str], rules: Grammar) -> bool:
+    if rules.pronouns.isdisjoint(words[:3]):
+        return False
+    found = rules.roles.longest([*words, "."], 0, len(words) + 1)
+    cues = {role for _, _, roles in found for role in roles if role.kind not in ("words", "joints")}
+    return cues == {("recurred", "after")}
 
 
 def _mentions(words: list[str], diseases: Diseases, rules: Grammar) -> list[Hit]:
@@ -54,13 +89,18 @@ def _mentions(words: list[str], diseases: Diseases, rules: Grammar) -> list[Hit]
     subjects = [hit for hit in hits if hit.statement]
     if subjects:
         statements.complete(words, parts)
-    scope.decide(words, parts)
+        if all(hit.dropped for hit in hits):
+            return []
+    scope.decide(words, parts, rules)
+    for hit in hits:
+        if hit.status == POSITIVE and words[hit.start] in rules.removals:
+            hit.status, hit.cue = NEGATIVE, words[hit.start]
     modifiers.attach(words, parts, rules)
     for sign in subjects:
         if sign.statement and (causes := sign.statement.yields_to):
             named = (h for h in hits if not h.dropped and h.statement is not sign.statement)
             sign.dropped |= any(hit.label in causes and hit.status != NEGATIVE for hit in named)
-    if _weighs_alternatives(parts):
+    if not rules.broad.isdisjoint(words) and _weighs_alternatives(parts):
         for hit in hits:
             hit.dropped |= hit.status == UNCERTAIN and words[hit.start] in rules.broad
     return [hit for hit in hits if not hit.dropped]

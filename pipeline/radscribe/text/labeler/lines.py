@@ -1,0 +1,162 @@
+"""Tells a line break that ends a statement from one that only wraps a sentence."""
+
+import re
+from itertools import pairwise
+
+from radscribe.text.labeler.lexicon import Diseases, Grammar, LookAlike
+from radscribe.text.labeler.phrases import TOKEN
+
+_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_BULLET = re.compile(r"-\s*")
+_ADJECTIVE = re.compile(r"\w{3,}(?:al|ar|ic|ous|ive|ary|ior|(?<!ga)ly|ent|ant)")
+_PLACE_AT_END = re.compile(
+    r"(?:\b(?:at|in|over) the(?: \w+){0,2} (?!left|right)"
+    r"|(?:\bon(?: the)?(?: left| right)?|:) )\w+$"
+)
+_VERB_BEFORE_END = re.compile(r"(?<!there )\b(?:is|are|has|have|been|not|longer)(?: \w+ly)? \w+$")
+# How many words on each side of a break are looked at.
+_CONTEXT = 8
+
+
+def mark_ends(lowered: str, original: str, diseases: Diseases, rules: Grammar) -> str:
+    """`lowered` with a semicolon in place of each line break that ends a statement."""
+    if ":" not in lowered and _only_wraps(original, rules):
+        return lowered
+    lines = list(_LINE.finditer(lowered))
+    line_words = [TOKEN.findall(line[0]) for line in lines]
+    letters = list(lowered)
+    tail: list[str] = []
+    in_denied_list = False
+    for place, (above, below) in enumerate(pairwise(lines)):
+        tail = (tail + line_words[place])[-_CONTEXT:]
+        head = [word for words in line_words[place + 1 : place + 5] for word in words][:_CONTEXT]
+        if not tail or not head:
+            continue
+        gap = lowered[above.end() : below.start()]
+        new_paragraph = gap.count("\n") > 1
+        opens_list = _opens_denied_list(tail, rules)
+        in_denied_list = opens_list or (in_denied_list and not new_paragraph)
+        if in_denied_list and _is_list_item(line_words[place + 1], diseases):
+            if bullet := _BULLET.match(below[0]):
+                letters[below.start()] = " " if opens_list else ","
+                letters[below.start() + 1 : below.start() + bullet.end()] = " " * (bullet.end() - 1)
+            continue
+        capital = _starts_sentence(original[slice(*above.span())], original[slice(*below.span())])
+        capital = capital and head[0] not in rules.lines["eponyms"]
+        is_field = ":" in line_words[place + 1][:4]
+        if _ends_statement(tail, head, capital or new_paragraph, is_field, diseases, rules):
+            letters[above.end()] = ";"
+            tail, in_denied_list = [], False
+    return "".join(letters)
+
+
+def _only_wraps(text: str, rules: Grammar) -> bool:
+    """A quick test that settles most wrapped sentences by the two words at each break."""
+    for above, below in pairwise(text.strip().split("\n")):
+        if not above.strip() or not below.strip():
+            return False
+        last, first = above.rsplit(maxsplit=1)[-1], below.split(maxsplit=1)[0]
+        if last[-1] == "," or last.lower() in rules.lines["never_last"]:
+            continue
+        if (
+            first.lower() not in rules.lines["never_first"]
+            and first not in rules.lines["seldom_first"]
+        ):
+            return False
+    return True
+
+
+def is_unfinished(words: list[str], rules: Grammar) -> bool:
+    """Whether a line's last word needs another after it, as "no", "of" and "pleural" do."""
+    last = words[-1]
+    if last in rules.lines["places"]:
+        return not _PLACE_AT_END.search(" ".join(words))
+    if last in rules.lines["predicates"]:
+        return not _VERB_BEFORE_END.search(" ".join(words)) and (
+            len(words) == 1 or is_unfinished(words[:-1], rules)
+        )
+    if last in rules.lines["last_words"]:
+        return False
+    if last in rules.lines["never_last"] or last in ",/&":
+        return True
+    return bool(_ADJECTIVE.fullmatch(last))
+
+
+def _starts_sentence(above: str, below: str) -> bool:
+    """Whether `below` opens with a capital that neither an acronym nor title case explains."""
+    first = below.split(maxsplit=1)[0]
+    words = above.split()
+    return first[0].isupper() and first[1:2].islower() and (len(words) == 1 or words[-1].islower())
+
+
+def _opens_denied_list(tail: list[str], rules: Grammar) -> bool:
+    """Whether a line such as "No evidence of:" denies the lines under it."""
+    if tail[-1] != ":":
+        return False
+    cues = rules.roles.longest(tail, 0, len(tail) - 1)
+    denies = any(("negative", "before") in roles for _, _, roles in cues)
+    return denies and len(tail) > 1 and tail[-2] in ("of", "for", "no", "following", "without")
+
+
+def _is_list_item(words: list[str], diseases: Diseases) -> bool:
+    """Whether a line holds a finding's name and at most one word before it."""
+    words = [word for word in words if word != "-"]
+    graded = bool(words) and words[0] in ("small", "mild", "moderate", "left", "right", "stable")
+    spans = diseases.phrases.every(words)
+    return not graded and any(start <= 1 and end == len(words) for start, end, _ in spans)
+
+
+def _ends_statement(
+    tail: list[str],
+    head: list[str],
+    is_set_apart: bool,
+    is_field: bool,
+    diseases: Diseases,
+    rules: Grammar,
+) -> bool:
+    """`tail` is the words before a line break, and `head` those after it."""
+    if head[0] in rules.lines["never_first"] or head[0] in ",:/&=":
+        return False
+    if tail[-1] == ":":
+        return is_field
+    if not (is_set_apart or ":" in tail[-3:]) and (
+        is_unfinished(tail, rules) or (head[0] in rules.lines["seldom_first"] and not is_field)
+    ):
+        return False  # the commonest case, settled before any phrase is looked up
+    words, cut = [*tail, *head, "."], len(tail)
+    found = diseases.phrases.every(words)
+    cues = rules.roles.longest(words, 0, len(words))
+    if any(start < cut < end for start, end, _ in (*found, *cues)):
+        return False
+    names = [(start, end, meaning) for start, end, meaning in found if end <= cut]
+    answered = ":" in tail[-3:-1] and any(words[end] == ":" for _, end, _ in names)
+    if answered and tail[-2] == ":" and (is_set_apart or is_field or tail[-1] != "no"):
+        return True
+    may_end = is_set_apart and (answered or tail[-1] in rules.lines["places"])
+    if is_unfinished(tail, rules) and not may_end:
+        return False
+    mentions = [start for start, _, m in found if start >= cut and not isinstance(m, LookAlike)]
+    if not mentions and any(
+        start == cut and role.name in ("after", "either") for start, _, rs in cues for role in rs
+    ):
+        return False  # the next line is this one's predicate: "not seen"
+    if is_set_apart or is_field:
+        return True
+    # With no capital to go by, both lines must be able to stand alone.
+    is_complete = (
+        tail[-1] in rules.lines["last_words"]
+        or tail[-1] in rules.lines["predicates"]
+        or tail[-1] in rules.lines["places"]
+        or any(end == cut and isinstance(meaning, str) for _, end, meaning in names)
+    )
+    if not is_complete or head[0] in rules.lines["seldom_first"]:
+        return False
+    labels_above = {meaning for _, end, meaning in names if end == cut}
+    if any(start == cut and meaning in labels_above for start, _, meaning in found):
+        return False  # one name in two parts: "Swan-Ganz / catheter"
+    if head[0] in ("no", "nil", "there"):
+        return True
+    # "No effusion / pneumothorax or edema" is one list that lacks a comma.
+    is_list = cut in mentions and "or" in head[:4]
+    lead = words[cut : mentions[0]] if mentions else []
+    return bool(mentions) and not is_list and rules.lines["never_first"].isdisjoint(lead)
