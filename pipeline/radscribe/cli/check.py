@@ -34,7 +34,7 @@ def check(
     """Read a data set as a run would, and show its studies, findings and rejects."""
     from radscribe.data.sources.catalogue import OPENI_DOWNLOAD
     from radscribe.data.sources.download import fetch_openi
-    from radscribe.data.splits.overview import look
+    from radscribe.data.splits.overview import check_data
 
     data, images = _params(data_root, settings or [])
     if data.dataset == "phantom" and not (artifacts.PHANTOM / "studies.csv").is_file():
@@ -42,7 +42,7 @@ def check(
     if data.dataset == "openi" and data.data_root is None:
         fetch_openi(OPENI_DOWNLOAD, data.source)
     in_workspace = data_root is None and Path("params.yaml").is_file()
-    overview = look(data, images, output, artifacts.CACHE if in_workspace else None)
+    overview = check_data(data, images, output, artifacts.CACHE if in_workspace else None)
     print(overview.text)
     if overview.problems:
         raise InputError("a run would stop: " + "\n".join(overview.problems))

@@ -66,7 +66,7 @@ def row_writer(
 
 
 def concatenate(parts: list[Path], path: Path) -> None:
-    """Join `.npy` files along their rows, deleting each so that none is on disk twice."""
+    """Join `.npy` files along their rows. Each part is deleted once copied, to save disk space."""
     first = np.load(parts[0], mmap_mode="r") if parts else np.empty((0, 1), np.float32)
     with row_writer(path, first.shape[1:], first.dtype) as append:
         for part in parts:

@@ -26,7 +26,7 @@ _HEADER_WITHIN = 30
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
-_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # how exports stop Excel from dropping leading zeros
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # Exports write this to keep leading zeros in Excel.
 
 # A row's line in the file, and its cells.
 _Record = tuple[int, list[str]]
@@ -77,7 +77,7 @@ def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = 
     """
     if not path.is_file():
         raise InputError(f"{path} is {'a folder, not a table' if path.is_dir() else 'missing'}")
-    wanted = {_squash(name): fold(name) for name in expect}
+    wanted = {_letters_and_digits(name): fold(name) for name in expect}
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: {suffix} files are not read; save it as .xlsx or CSV")
@@ -96,21 +96,21 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
     """Write UTF-8. Text that a spreadsheet would run gets an apostrophe, which reading removes."""
     with whole_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         out = csv.writer(file)
-        out.writerow(map(_guarded, header))
-        out.writerows(map(_guarded, row) for row in rows)
+        out.writerow(map(_escape_formula, header))
+        out.writerows(map(_escape_formula, row) for row in rows)
 
 
-def _guarded(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     runs = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if runs else cell
 
 
-def _squash(name: str) -> str:
+def _letters_and_digits(name: str) -> str:
     return fold(name).replace("_", "")
 
 
 def _text(value: object) -> str:
-    if value is None or value != value:  # NaN is how data frames write a blank
+    if value is None or value != value:  # Data frames write a blank as NaN.
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
@@ -122,7 +122,7 @@ def _text(value: object) -> str:
 
 
 def _table(path: Path, records: Iterable[_Record], wanted: dict[str, str]) -> Table:
-    """`records` starts at the header."""
+    """Build a table from `records`, of which the first that is not empty is the header."""
     filled = (record for record in records if any(record[1]))
     first = next(filled, None)
     if first is None:
@@ -130,7 +130,7 @@ def _table(path: Path, records: Iterable[_Record], wanted: dict[str, str]) -> Ta
     header = first[1]
     names: dict[int, str] = {}
     for place, cell in enumerate(header):
-        name = wanted.get(_squash(cell), fold(cell))
+        name = wanted.get(_letters_and_digits(cell), fold(cell))
         if name in names.values() and name in wanted.values():
             raise InputError(f"{path} has two columns named {name}: rename or remove one")
         if name:
@@ -143,7 +143,7 @@ def _table(path: Path, records: Iterable[_Record], wanted: dict[str, str]) -> Ta
                 f"{path}, line {line}: more cells than the header on line {first[0]} has names. "
                 "Name every column, and put text that holds the separator in double quotes"
             )
-        if cells != header:  # files joined end to end repeat it
+        if cells != header:  # Files that were joined end to end repeat the header.
             cells += [""] * (width - len(cells))
             rows.append({name: cells[place] for place, name in names.items()})
             lines.append(line)
@@ -151,14 +151,17 @@ def _table(path: Path, records: Iterable[_Record], wanted: dict[str, str]) -> Ta
 
 
 def _find_header(head: list[_Record], wanted: dict[str, str]) -> tuple[tuple[int, int], int]:
-    """How like a header the best of these first rows is, and its line."""
+    """Find the header among the first rows. Return its score and its line."""
     if not head:
         return (0, 0), 0
     widths = [sum(map(bool, cells)) for _, cells in head]
-    hits = [len({_squash(c) for c in cells if len(c) < 100} & wanted.keys()) for _, cells in head]
+    hits = [
+        len({_letters_and_digits(c) for c in cells if len(c) < 100} & wanted.keys())
+        for _, cells in head
+    ]
     if max(hits):
         best = max(range(len(head)), key=lambda i: (hits[i], min(widths[i], 2)))
-    else:  # a title fills fewer cells than the rows under it do
+    else:  # A title fills fewer cells than the rows under it do.
         usual = Counter(reversed(widths)).most_common(1)[0][0]
         best = next(i for i, width in enumerate(widths) if width >= min(usual, 2))
     return (hits[best], widths[best]), head[best][0]
@@ -166,7 +169,7 @@ def _find_header(head: list[_Record], wanted: dict[str, str]) -> tuple[tuple[int
 
 def _head(records: Iterable[_Record]) -> list[_Record]:
     head = []
-    with suppress(InputError):  # the wrong separator breaks quoting; the right one is read again
+    with suppress(InputError):  # A wrong separator can break the quoting, which is no error yet.
         for record in islice((r for r in records if any(r[1])), _HEADER_WITHIN):
             head.append(record)
     return head
@@ -188,7 +191,7 @@ def _delimited(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
 
 def _split(path: Path, text: str, separator: str) -> Iterator[_Record]:
     csv.field_size_limit(MAX_CELL)
-    lines = (match[0] for match in _LINE.finditer(text))  # StringIO would take 4 bytes a letter
+    lines = (match[0] for match in _LINE.finditer(text))  # StringIO would need far more memory.
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
     line = 1
     try:
@@ -214,12 +217,12 @@ def _workbook(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # some exporters state them wrongly
+                    sheet.reset_dimensions()  # Some exporters state them wrongly.
                     sheets[sheet.title] = [
                         (line, [shown(cell.value, cell.number_format) for cell in row])
                         for line, row in enumerate(sheet.iter_rows(), 1)
                     ]
-    except Exception as error:  # openpyxl lets zip, XML and key errors through
+    except Exception as error:  # openpyxl lets zip, XML and key errors through.
         raise InputError(f"{path} is not a readable Excel workbook: {error}") from None
     heads = {title: head for title, rows in sheets.items() if (head := _head(rows))}
     found = {title: _find_header(head, wanted) for title, head in heads.items()}

@@ -42,7 +42,7 @@ def is_radiography(modality: str) -> bool:
 
 
 def pseudonym(identifier: str) -> str:
-    """A stable stand-in for an id, and its own stand-in.
+    """A stable hash of an id. The pseudonym of a pseudonym is the same pseudonym.
 
     It ignores case and leading zeros, which spreadsheets lose, so that a patient is recognised
     across a sheet and a header.

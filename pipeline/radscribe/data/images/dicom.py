@@ -56,7 +56,7 @@ class Header:
 def read_header(path: Path) -> Header:
     try:
         return _header(_open(path))
-    except Exception:  # pydicom raises a dozen kinds, and their text can quote the header
+    except Exception:  # pydicom raises many kinds of error, and their text can quote the header.
         raise UnusableImage(path, "corrupt: the DICOM header cannot be read") from None
 
 
@@ -77,7 +77,7 @@ def read(path: Path) -> tuple[NDArray[np.generic], Header]:
 
 
 def _open(path: Path) -> pydicom.Dataset:
-    # Its warnings about malformed values would print identifiers.
+    # pydicom's warnings about malformed values would print identifiers.
     pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
     return pydicom.dcmread(path, force=True, defer_size=4096)
 

@@ -17,7 +17,7 @@ _BARE_DICOM = (b"\x02\0\0\0", b"\x02\0\x01\0", b"\x08\0\0\0", b"\x08\0\x05\0", b
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """Every visible file under `folder`, in a fixed order, through links but never in a circle."""
+    """Every visible file under `folder`, in a fixed order. Links are followed, each once."""
     visited = set()
 
     def stop(error: OSError) -> None:
@@ -40,7 +40,7 @@ def is_dicom(path: Path) -> bool:
 
 
 def is_image(path: Path) -> bool:
-    """By suffix, or by content for the files of a DICOM tree, which often have none."""
+    """Judge by suffix, or else by content, since the files of a DICOM tree often have none."""
     suffix = path.suffix.lower()
     if suffix in SUFFIXES:
         return True
@@ -69,7 +69,7 @@ def stem(name: str) -> str:
 
 def _start(path: Path) -> bytes:
     try:
-        if not path.is_file():  # opening a pipe would wait for ever
+        if not path.is_file():  # Opening a pipe would wait for ever.
             return b""
         with path.open("rb") as file:
             return file.read(132)

@@ -72,7 +72,7 @@ def decode(path: Path, size: int) -> Radiograph:
 
 def _read_picture(path: Path) -> NDArray[np.generic]:
     try:
-        # Given a name, Pillow maps an uncompressed TIFF, and then garbles one that is turned.
+        # Given a path, Pillow memory-maps an uncompressed TIFF and garbles a rotated one.
         with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
             check_size(path, *image.size)
             white_is_zero = False
@@ -81,7 +81,7 @@ def _read_picture(path: Path) -> NDArray[np.generic]:
                     raise UnusableImage(path, "not a radiograph: several frames")
                 white_is_zero = image.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0
             ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith(("I", "F")):  # Pillow inverts only shallower images itself
+            if image.mode.startswith(("I", "F")):  # Pillow inverts only images of up to 8 bits.
                 return -np.asarray(image, np.float64) if white_is_zero else np.asarray(image)
             if image.has_transparency_data:
                 black = Image.new("RGBA", image.size, "black")
@@ -100,7 +100,7 @@ def _read_picture(path: Path) -> NDArray[np.generic]:
 
 
 def _scaled(path: Path, values: NDArray[np.generic], size: int) -> NDArray[np.uint8]:
-    # Stretching before the resize makes every bit depth the same bytes from here on.
+    # Scaling to 8 bits before the resize gives the same result for every bit depth.
     image = Image.fromarray(_stretched(path, values))
     counts = np.array(image.histogram())
     extremes = (counts[:16].sum() + counts[-16:].sum()) / counts.sum()
@@ -119,7 +119,7 @@ def _stretched(path: Path, values: NDArray[np.generic]) -> NDArray[np.uint8]:
         raise UnusableImage(path, "blank: every pixel is the same")
 
     def stretch(levels: NDArray[np.generic]) -> NDArray[np.uint8]:
-        # A hair over one half, so that a tie rounds the same way whatever its rounding error.
+        # Adding slightly more than 0.5 rounds ties up, whatever their floating-point error.
         scaled = (levels.astype(np.float64) - low) * (255 / (high - low)) + 0.500001
         return scaled.clip(0, 255).astype(np.uint8)
 

@@ -1,4 +1,4 @@
-"""What is wrong with a phantom patient."""
+"""Sample the findings of a phantom."""
 
 from dataclasses import dataclass
 

@@ -19,7 +19,7 @@ def write_report(findings: list[Finding], rng: np.random.Generator) -> str:
         true = [one["text"] for one in topic["normal"] if present.isdisjoint(one["unless"])]
         if true and rng.random() < 0.85:
             body.append(_pick(true, rng))
-    # The indication is drawn blind, so that a model cannot read the answer from it.
+    # The indication is independent of the findings, so a model cannot infer them from it.
     return (
         f"INDICATION: {_pick(_WORDING['indications'], rng)}\n"
         f"FINDINGS: {' '.join(body) or 'The lungs are clear.'}\n"

@@ -20,7 +20,7 @@ def members(archive: Path, suffixes: Collection[str]) -> Iterator[tuple[str, byt
     try:
         with tarfile.open(archive) as tar:
             for member in tar:
-                name = PureWindowsPath(member.name)  # splits at either kind of slash
+                name = PureWindowsPath(member.name)  # It splits at either kind of slash.
                 wanted = name.suffix.lower() in suffixes and not name.name.startswith(".")
                 if not (member.isreg() and wanted):
                     continue
@@ -33,8 +33,10 @@ def members(archive: Path, suffixes: Collection[str]) -> Iterator[tuple[str, byt
 
 
 def unpack_images(archive: Path) -> Path:
-    """A flat folder of the archive's images, made once, and in the workspace because the
-    archive's own folder may be read-only."""
+    """Unpack the archive's images into one flat folder, once, and return that folder.
+
+    It lies in the workspace, because the archive's own folder may be read-only.
+    """
     stat = archive.stat()
     with archive.open("rb") as file:
         digest = hashlib.sha256(file.read(1 << 20) + str(stat.st_size).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Which layout lies at a path, and which reader it needs."""
+"""Recognise the layout of a data set, and name the reader of each layout."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -38,25 +38,25 @@ READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
 }
 OPENI_DOWNLOAD = artifacts.DOWNLOADS / "openi"
 
-# Files that give a folder away. The first match wins: Open-i may come with R2Gen's split.
-_MARKERS = {
+# Files that identify a folder's layout. The first match wins: Open-i may come with R2Gen's split.
+_MARKER_FILES = {
     "openi": ("NLMCXR_*", "ecgen-radiology", "indiana_reports.csv"),
     "r2gen": ("annotation.json",),
     "mimic": ("mimic-cxr-*.csv*", "files/p[0-9][0-9]/p[0-9]*"),
     "rsna": ("stage_2_*_images",),
 }
-# Columns that give a table away.
-_SIGNATURES = (
+# Columns that identify a publisher's table.
+_MARKER_COLUMNS = (
     ("chexpert", {"path_to_image", "deid_patient_id"}),
     ("chexpert", {"path", "frontal_lateral", "no_finding"}),
     ("nih", {"image_index", "finding_labels"}),
     ("cohen", {"patientid", "filename", "finding", "modality", "offset"}),
 )
-_LISTED = ("table", "chexpert", "nih", "cohen")
+_LAYOUTS_WITH_A_TABLE = ("table", "chexpert", "nih", "cohen")
 
 
 def find_sources(data: DataParams) -> list[Source]:
-    """The data set, then the pools, each under a name of its own."""
+    """The data set and then the pools, each with a unique name."""
     if data.dataset == "phantom":
         index = artifacts.PHANTOM / "studies.csv"
         sources = [Source("phantom", "table", index.parent, index, SourceParams())]
@@ -101,11 +101,11 @@ def _find_layout(path: Path, asked: str, params: SourceParams) -> tuple[str, Pat
         if kind == "folder" and not is_image(path):
             raise InputError(f"{path} is neither a folder nor an image")
         return kind, path.parent, path
-    if asked not in ("auto", *_LISTED):
+    if asked not in ("auto", *_LAYOUTS_WITH_A_TABLE):
         return asked, _unwrapped(path) if asked != "folder" else path, None
     root = _unwrapped(path)
     if asked == "auto":
-        for kind, patterns in _MARKERS.items():
+        for kind, patterns in _MARKER_FILES.items():
             if any(any(root.glob(pattern)) for pattern in patterns):
                 return kind, root, None
     masked = any((masks.parent / "images").is_dir() for masks in root.glob("*/masks"))
@@ -134,7 +134,7 @@ def _unwrapped(path: Path) -> Path:
 
 
 def _layout_of_file(path: Path, params: SourceParams) -> str:
-    for kind, patterns in _MARKERS.items():
+    for kind, patterns in _MARKER_FILES.items():
         if any(map(path.match, patterns)):
             return kind
     if path.suffix.lower() == ".json":
@@ -145,10 +145,10 @@ def _layout_of_file(path: Path, params: SourceParams) -> str:
 
 
 def _layout_of_table(path: Path, params: SourceParams) -> str | None:
-    known = [name for _, names in _SIGNATURES for name in names]
+    known = [name for _, names in _MARKER_COLUMNS for name in names]
     header = tables.read_table(path, [*known, *columns.headings(params.columns)], header_only=True)
     letters = {name.replace("_", "") for name in header.columns}
-    for kind, names in _SIGNATURES:
+    for kind, names in _MARKER_COLUMNS:
         if {name.replace("_", "") for name in names} <= letters:
             return kind
     roles = columns.find_roles(header, params.columns, strict=False)

@@ -13,7 +13,7 @@ from radscribe.core.tables import fold, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import parse_age, parse_sex, parse_view
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
-from radscribe.data.sources.finder import Finder, path_key
+from radscribe.data.sources.finder import ImageFinder, path_key
 from radscribe.data.sources.reports import is_blank
 
 _SHARED_NAMES = (
@@ -79,7 +79,7 @@ def _is_same_report(entry: Entry, other: Entry) -> bool:
     return decisive[0] == decisive[1] and similarity >= _SAME_REPORT_SIMILARITY
 
 
-class _StudyFinder(Finder):
+class _StudyFinder(ImageFinder):
     """Finds an image by its patient, study and view, whichever batch or format holds it."""
 
     def find(self, written: str) -> list[Path]:
@@ -95,7 +95,7 @@ class _StudyFinder(Finder):
         return exact if len(exact) == 1 else by_preference[:1]
 
 
-def _read_table(path: Path, finder: Finder) -> Iterator[Entry]:
+def _read_table(path: Path, finder: ImageFinder) -> Iterator[Entry]:
     table = read_table(path, _COLUMNS)
     image = "path_to_image" if "path_to_image" in table.columns else "path"
     table.require(image)
@@ -121,7 +121,7 @@ def _read_table(path: Path, finder: Finder) -> Iterator[Entry]:
         )
         if row.get("split"):  # The test set is private, so papers test on `valid`.
             entry.split = TRAIN if row["split"].lower() == TRAIN else TEST
-        yield finder.place(entry, row[image])
+        yield finder.assign_path(entry, row[image])
 
 
 def _text(row: dict[str, str], *columns: str) -> str:

@@ -9,7 +9,7 @@ from radscribe.core.tables import read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
 from radscribe.data.images.attributes import is_radiography, parse_age, parse_sex, parse_view
 from radscribe.data.sources.entry import Entry, Source
-from radscribe.data.sources.finder import Finder
+from radscribe.data.sources.finder import ImageFinder
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -18,7 +18,7 @@ def read(source: Source) -> Iterator[Entry]:
     table = read_table(source.index, (*needed, "age", "sex", "location", "date"))
     table.require(*needed)
     images = source.images_root / "images"
-    finder = Finder(images if images.is_dir() else source.images_root)
+    finder = ImageFinder(images if images.is_dir() else source.images_root)
     for index, row in enumerate(table.rows):
         entry = Entry(
             f"{table.path.name}, line {table.line(index)}: {row['filename']}",
@@ -34,7 +34,7 @@ def read(source: Source) -> Iterator[Entry]:
             ),
         )
         if is_radiography(row["modality"]):
-            finder.place(entry, row["filename"])
+            finder.assign_path(entry, row["filename"])
         else:
             entry.excluded = f"not a radiograph: modality {row['modality'][:16]}"
         yield entry

@@ -4,7 +4,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.params.data import ColumnParams
 from radscribe.core.tables import Table, fold
 
-# A role's own name comes first, and wins over the others.
+# The other headings of each role. A column that has the role's own name wins over them.
 _HEADINGS = {
     "image": "image_path image_file image_name img img_path path file filename file_path "
     "dicom_path images",
@@ -55,7 +55,7 @@ def headings(given: ColumnParams) -> list[str]:
 
 
 def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, str]:
-    """Role to column. Unless `strict`, a mapped heading that this table lacks is passed over."""
+    """Map each role to its column. With `strict`, a given heading must be in the table."""
     roles = {}
     by_letters = {column.replace("_", ""): column for column in table.columns}
     for role, heading in given.model_dump(exclude_none=True).items():
@@ -84,7 +84,7 @@ def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, 
     return roles
 
 
-def lacks(table: Table, what: str, role: str) -> InputError:
+def missing_column_error(table: Table, what: str, role: str) -> InputError:
     return InputError(
         f"{table.path} has no column of {what}; its columns are {', '.join(table.columns)}. "
         f"Head one `{role}`, or name it with source.columns.{role}"

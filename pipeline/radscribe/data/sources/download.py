@@ -39,19 +39,19 @@ Open-i's Indiana University chest X-rays (Demner-Fushman et al. 2016; 1.4 GB) ar
 US National Library of Medicine under CC BY-NC-ND 4.0: give credit, make no commercial use, and
 share no altered copy. https://creativecommons.org/licenses/by-nc-nd/4.0/"""
 
-# Attempts in a row that may bring no new bytes, and the seconds between them.
+# How many attempts in a row may receive nothing new, and the seconds between attempts.
 ATTEMPTS = 3
 PAUSE = 2.0
 _CHUNK = 1 << 20
 
 
 def fetch_openi(folder: Path, params: SourceParams) -> None:
-    """An archive gets its own name only once its checksum is right, so one that has it is kept."""
+    """Download the missing archives. Each gets its final name only after its checksum passes."""
     absent = [archive for archive in ARCHIVES if not (folder / archive.name).is_file()]
     if not absent:
         return
     base = params.download_url.rstrip("/")
-    by_hand = (
+    own_copy_hint = (
         f"To use a copy of your own, put {' and '.join(archive.name for archive in absent)} from "
         f"{base}/ into {folder.absolute()}, or set data_root to a folder that holds them"
     )
@@ -59,7 +59,7 @@ def fetch_openi(folder: Path, params: SourceParams) -> None:
     if not (params.accept_licence or _agrees()):
         raise InputError(
             f"Open-i was not downloaded: set source.accept_licence=true to accept its licence. "
-            f"{by_hand}"
+            f"{own_copy_hint}"
         )
     folder.mkdir(parents=True, exist_ok=True)
     for archive in absent:
@@ -68,7 +68,7 @@ def fetch_openi(folder: Path, params: SourceParams) -> None:
         except (OSError, HTTPException, ValueError) as error:
             raise InputError(
                 f"{base}/{archive.name} could not be downloaded: {error}. "
-                f"Run again to go on from where it stopped. {by_hand}"
+                f"Run again to go on from where it stopped. {own_copy_hint}"
             ) from None
 
 
@@ -82,16 +82,16 @@ def _agrees() -> bool:
 def _fetch(url: str, archive: Archive, folder: Path) -> None:
     partial = folder / f".{archive.name}.partial"
     partial.touch()
-    most, fruitless = partial.stat().st_size, 0
+    best_size, failures = partial.stat().st_size, 0
     while (have := partial.stat().st_size) < archive.size:
         try:
             chunks = -((have - archive.size) // _CHUNK)
             for _ in track(_receive(url, partial, archive.size), archive.name, chunks):
                 pass
         except (OSError, HTTPException):
-            fruitless = 0 if partial.stat().st_size > most else fruitless + 1
-            most = max(most, partial.stat().st_size)
-            if fruitless >= ATTEMPTS:
+            failures = 0 if partial.stat().st_size > best_size else failures + 1
+            best_size = max(best_size, partial.stat().st_size)
+            if failures >= ATTEMPTS:
                 raise
             time.sleep(PAUSE)
     with partial.open("rb") as file:

@@ -1,4 +1,4 @@
-"""What a reader is given, and what it gives back."""
+"""A reader's input, `Source`, and the rows that it yields, `Entry`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ SPLIT_NAMES = {spelling: split for split, spellings in _SPLITS.items() for spell
 
 @dataclass(frozen=True)
 class Source:
-    """A data set or a pool, found and recognised."""
+    """A data set or a pool whose layout has been recognised."""
 
     name: str
     layout: str
     root: Path
-    """Its folder."""
+    """The folder that holds it."""
     index: Path | None
     """The table or JSON file that lists it, if one was named or recognised."""
     params: SourceParams
@@ -45,7 +45,7 @@ class Entry:
     """One row of a source. It ends either as an image in the store or as a reject."""
 
     item: str
-    """Where the user will find it."""
+    """The file and line by which messages and rejects name the row."""
     study_id: str
     path: Path | None = None
     patient_id: str = ""
@@ -59,8 +59,8 @@ class Entry:
     sex: str | None = None
     acquisition: Acquisition = _NOT_KNOWN
     labels: Mapping[str, str] | None = None
-    """The publisher's own, under our names."""
+    """The publisher's labels, under the labeler's names."""
     fault: str = ""
     """Why it cannot be used. Faults count towards `source.max_lost`."""
     excluded: str = ""
-    """Why it is left out although nothing is wrong with the copy, such as a CT row."""
+    """Why it is left out although it is not damaged, as a CT row is."""

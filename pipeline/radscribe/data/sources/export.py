@@ -27,7 +27,7 @@ def is_rounded(identifier: str) -> bool:
 
 
 def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterator[Entry]:
-    """An entry per matched file, and one for each row and each file that has no partner."""
+    """Yield an entry for each matched file, each unmatched row and each unmatched file."""
     from radscribe.data.images.dicom import read_header
 
     headers: dict[Path, Header] = {}
@@ -43,14 +43,14 @@ def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterat
             yield replace(entry, fault=error.reason)
             continue
         by_key["study_uid", header.study_uid].append(path)
-        by_key["accession", _loose(header.accession)].append(path)
+        by_key["accession", _normalized(header.accession)].append(path)
 
     unmatched = dict(headers)
     for entry, cells in rows:
         uid, accession = cells.get("study_uid", ""), cells.get("accession", "")
         paths = by_key.get(("study_uid", uid), []) if uid else []
         if accession and not paths:
-            alike = by_key.get(("accession", _loose(accession)), [])
+            alike = by_key.get(("accession", _normalized(accession)), [])
             paths = [path for path in alike if headers[path].accession == accession] or alike
             if len({headers[path].accession for path in paths}) > 1:
                 entry.fault = "ambiguous: several accession numbers differ only in zeros or case"
@@ -64,15 +64,15 @@ def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterat
         reports.add_own_text(entry, cells)
         for path in paths:
             unmatched.pop(path, None)
-            yield described(replace(entry, item=f"{entry.item}: {path}"), path, headers[path])
+            yield apply_header(replace(entry, item=f"{entry.item}: {path}"), path, headers[path])
 
     for path, header in unmatched.items():
         entry = Entry(str(path), pseudonym(header.study_uid or str(path)))
         yield replace(entry, excluded="unmatched: no row of the sheet names this DICOM file")
 
 
-def described(entry: Entry, path: Path, header: "Header") -> Entry:
-    """A sheet's row speaks for a whole study, so only the header knows this file's view."""
+def apply_header(entry: Entry, path: Path, header: "Header") -> Entry:
+    """Fill in what the header knows. A sheet's row describes a study, and not one file's view."""
     entry.path, entry.view = path, header.view
     entry.patient_id = header.patient or entry.patient_id
     taken = merged([entry.acquisition, header.acquisition])
@@ -85,6 +85,6 @@ def described(entry: Entry, path: Path, header: "Header") -> Entry:
     return entry
 
 
-def _loose(accession: str) -> str:
-    """Excel drops the leading zeros of a number."""
+def _normalized(accession: str) -> str:
+    """Ignore case and leading zeros, since Excel drops the leading zeros of a number."""
     return accession.casefold().lstrip("0") or accession

@@ -1,4 +1,4 @@
-"""From a path as a table writes it to the file that it means."""
+"""Find the image file that a path in a table refers to."""
 
 import os
 import unicodedata
@@ -14,8 +14,8 @@ MISSING = "missing: no such image file"
 _Key = tuple[str, ...]
 
 
-class Finder:
-    """Forgives backslashes, letter case, another suffix and a moved or renamed top folder.
+class ImageFinder:
+    """Accepts backslashes, letter case, another suffix and a moved or renamed top folder.
 
     One path must be the end of the other. A shared file name is not enough, since it would give
     one patient's report to another patient's `frontal.png`.
@@ -25,8 +25,8 @@ class Finder:
         self._root = root
         self._by_depth: dict[int, dict[_Key, list[Path]]] = {}
 
-    def place(self, entry: Entry, written: str) -> Entry:
-        """Give `entry` its file, or the fault that it has none."""
+    def assign_path(self, entry: Entry, written: str) -> Entry:
+        """Set the entry's path, or set its fault if no single file matches."""
         found = self.find(written)
         if len(found) == 1:
             entry.path = found[0]
@@ -67,6 +67,6 @@ class Finder:
 
 
 def path_key(parts: _Key) -> _Key:
-    # macOS stores an accent apart from its letter, and spreadsheets store them as one.
+    # macOS writes accents in Unicode's decomposed form, and spreadsheets in the composed one.
     plain = [unicodedata.normalize("NFC", part).casefold() for part in parts]
     return (*plain[:-1], stem(plain[-1]))

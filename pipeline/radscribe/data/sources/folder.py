@@ -22,11 +22,11 @@ def read(source: Source) -> Iterator[Entry]:
     files = [source.index] if source.index else list(walk(source.root))
     texts = {_key(file.with_suffix("")): file for file in files if file.suffix.lower() == ".txt"}
     images = [file for file in files if is_image(file)]
-    namesakes = Counter(map(_key, images))
+    stem_counts = Counter(map(_key, images))
     for path in track(images, f"Listing {source.name}"):
         relative = path.relative_to(source.root)
         name = relative.as_posix()
-        entry = Entry(str(path), stem(name) if namesakes[_key(path)] == 1 else name, path)
+        entry = Entry(str(path), stem(name) if stem_counts[_key(path)] == 1 else name, path)
         names = ""
         if in_mask_folder(relative):
             entry.excluded = MASK
@@ -38,7 +38,7 @@ def read(source: Source) -> Iterator[Entry]:
             reports.add_own_text(entry, {"report": report, "names": names})
         yield entry
     for key, text in texts.items():
-        if key not in namesakes:
+        if key not in stem_counts:
             yield Entry(str(text), str(text), excluded="unmatched: no image has this text's name")
 
 
@@ -55,7 +55,7 @@ def _add_header(entry: Entry, path: Path) -> str:
     except UnusableImage as error:
         entry.fault = error.reason
         return ""
-    export.described(entry, path, header)
+    export.apply_header(entry, path, header)
     if header.study_uid:
         entry.study_id = pseudonym(header.study_uid)
     return header.names

@@ -1,4 +1,4 @@
-"""Every source into one table of studies and one store of decoded images."""
+"""Read every source into one table of studies and one store of decoded images."""
 
 import os
 from collections import Counter, deque
@@ -40,8 +40,8 @@ _TABLES = {
 
 
 @dataclass
-class Tally:
-    """What became of one source. Each of its `rows` is one of `images` or a reject."""
+class SourceSummary:
+    """Counts for one source. Each of its `rows` becomes either a stored image or a reject."""
 
     source: Source
     rows: int = 0
@@ -55,7 +55,7 @@ class Tally:
     faults: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
 
-    def note_faults(self, study: Study) -> None:
+    def count_lost(self, study: Study) -> None:
         self.lost += 1
         for entry in study.entries:
             if entry.fault and not entry.excluded:
@@ -63,7 +63,7 @@ class Tally:
                 self.examples.setdefault(entry.fault, entry.item)
 
     def problem(self) -> str:
-        """Why a run should not go on with this source, or blank."""
+        """The reason why a run must stop on this source, or an empty string."""
         total, limit = self.studies + self.lost, self.source.params.max_lost
         where = self.source.index or self.source.root
         if self.lost > limit * total:
@@ -74,7 +74,7 @@ class Tally:
             return (
                 f"{self.lost} of the {total} studies of {where} would be lost, which is more than "
                 f"source.max_lost ({limit:g}) allows:{causes}\n"
-                "`radscribe check` lists every row. Mend them, or raise source.max_lost"
+                "`radscribe check` lists every row. Fix them, or raise source.max_lost"
             )
         if not self.rows or not (self.studies or self.source.is_pool):
             return f"{where} holds no usable radiograph, read as layout {self.source.layout}"
@@ -89,16 +89,16 @@ def ingest(
     cache: Path | None = None,
     before_decoding: Callable[[int], object] = lambda count: None,
     stop_on_loss: bool = True,
-) -> list[Tally]:
+) -> list[SourceSummary]:
     """Write the outs of the ingest stage.
 
     `cache` is a folder that keeps decoded images for later runs. `before_decoding` is called with
     an upper bound on the number of images.
     """
     listed = _list(data)
-    if stop_on_loss:  # missing files show at once, so do not decode for an hour first
-        _stop_if_lossy(_forecast(source, found) for source, found in listed)
-    before_decoding(sum(_most_images(study, images) for _, found in listed for study in found))
+    if stop_on_loss:  # Missing files are already known, so stop before the slow decoding.
+        _stop_if_too_many_lost(_losses_before_decoding(source, found) for source, found in listed)
+    before_decoding(sum(_max_images(study, images) for _, found in listed for study in found))
     load: _Load = partial(decode, size=images.size)
     if cache:
         load = ImageCache(cache, images.size, hash_contents=data.source.hash_contents).load
@@ -110,13 +110,13 @@ def ingest(
             path: stack.enter_context(_row_writer(workspace / path, schema))
             for path, schema in _TABLES.items()
         }
-        out = _Output(append, add, data.report_section)
-        tallies = [out.write(source, found, images, load) for source, found in listed]
+        out = _StudyWriter(append, add, data.report_section)
+        summaries = [out.write(source, found, images, load) for source, found in listed]
     if stop_on_loss:
-        _stop_if_lossy(tallies)
-    for tally in tallies:
-        _announce(tally)
-    return tallies
+        _stop_if_too_many_lost(summaries)
+    for summary in summaries:
+        _print_summary(summary)
+    return summaries
 
 
 def _list(data: DataParams) -> list[tuple[Source, list[Study]]]:
@@ -127,72 +127,76 @@ def _list(data: DataParams) -> list[tuple[Source, list[Study]]]:
     ]
 
 
-def _forecast(source: Source, found: list[Study]) -> Tally:
-    tally = Tally(source, rows=len(found))
+def _losses_before_decoding(source: Source, found: list[Study]) -> SourceSummary:
+    summary = SourceSummary(source, rows=len(found))
     for study in found:
         if study.lost:
-            tally.note_faults(study)
+            summary.count_lost(study)
         elif study.usable:
-            tally.studies += 1
-    return tally
+            summary.studies += 1
+    return summary
 
 
-def _stop_if_lossy(tallies: Iterable[Tally]) -> None:
-    if problems := [problem for tally in tallies if (problem := tally.problem())]:
+def _stop_if_too_many_lost(summaries: Iterable[SourceSummary]) -> None:
+    if problems := [problem for summary in summaries if (problem := summary.problem())]:
         raise InputError("\n".join(problems))
 
 
-def _most_images(study: Study, params: ImageParams) -> int:
+def _max_images(study: Study, params: ImageParams) -> int:
     views = [entry.view for entry in study.usable if params.lateral or entry.view != LATERAL]
     return min(len(views), 1 if FRONTAL in views and not params.lateral else 2)
 
 
-def _announce(tally: Tally) -> None:
-    name = tally.source.name
-    rest = ", and the rest listed with their reasons" if tally.images < tally.rows else ""
+def _print_summary(summary: SourceSummary) -> None:
+    name = summary.source.name
+    rest = ", and the rest listed with their reasons" if summary.images < summary.rows else ""
     say(
-        f"{name}: {tally.studies} studies, {tally.reported} with a report; {tally.images} of "
-        f"{tally.rows} rows kept{rest}"
+        f"{name}: {summary.studies} studies, {summary.reported} with a report; {summary.images} of "
+        f"{summary.rows} rows kept{rest}"
     )
-    if tally.lost:
-        reason = tally.faults.most_common(1)[0][0]
-        warn(f"{name}: {tally.lost} studies are lost, most often as {reason}")
-    if tally.addenda:
+    if summary.lost:
+        reason = summary.faults.most_common(1)[0][0]
+        warn(f"{name}: {summary.lost} studies are lost, most often as {reason}")
+    if summary.addenda:
         warn(
-            f"{name}: {len(tally.addenda)} reports have an addendum, which is not merged into them "
-            f"(such as {tally.addenda[0]}). The rejects list them all"
+            f"{name}: {len(summary.addenda)} reports have an addendum, which is not merged into "
+            f"them (such as {summary.addenda[0]}). The rejects list them all"
         )
-    if raw := tally.for_processing:
+    if raw := summary.for_processing:
         warn(f"{name}: {len(raw)} images, such as {raw[0]}, are {FOR_PROCESSING}")
-    if tally.without_patient and tally.reported:
+    if summary.without_patient and summary.reported:
         warn(
-            f"{name}: {tally.without_patient} studies have no patient id and count as a patient "
+            f"{name}: {summary.without_patient} studies have no patient id and count as a patient "
             "each, so one person could be in both training and test"
         )
 
 
 @dataclass
-class _Output:
+class _StudyWriter:
     append_image: Callable[[Pixels], int]
     add: dict[Path, Callable[[schemas.Row], None]]
     section: str
     ids: set[str] = field(default_factory=set)
 
-    def write(self, source: Source, found: list[Study], images: ImageParams, load: _Load) -> Tally:
-        tally = Tally(source)
-        for study in track(_decoded(found, images, load), f"Decoding {source.name}", len(found)):
-            tally.rows += len(study.entries)
+    def write(
+        self, source: Source, found: list[Study], images: ImageParams, load: _Load
+    ) -> SourceSummary:
+        summary = SourceSummary(source)
+        for study in track(
+            _decode_in_threads(found, images, load), f"Decoding {source.name}", len(found)
+        ):
+            summary.rows += len(study.entries)
             if study.images:
-                self._keep(study, source, tally)
+                self._keep(study, source, summary)
             elif study.lost:
-                tally.note_faults(study)
+                summary.count_lost(study)
             for entry in study.entries:
                 if reason := entry.excluded or entry.fault:
                     reject = {"source": source.name, "item": entry.item, "reason": reason}
                     self.add[artifacts.INGEST_REJECTS](reject)
-        return tally
+        return summary
 
-    def _keep(self, study: Study, source: Source, tally: Tally) -> None:
+    def _keep(self, study: Study, source: Source, summary: SourceSummary) -> None:
         first = study.images[0][0]
         study_id = f"{source.name}/{first.study_id}" if source.is_pool else first.study_id
         while study_id in self.ids:
@@ -222,16 +226,17 @@ class _Output:
             row: schemas.Row = {"study_id": study_id, "report": report, "indication": indication}
             row["impression"] = _impression(entries, report) if self.section == "findings" else None
             self.add[artifacts.INGESTED_REPORTS](row)
-        if source.is_pool or not report:  # labels of a reported study would get round the budget
+        # The publisher's labels for a reported study would bypass the label budget.
+        if source.is_pool or not report:
             for label, status in (first.labels or {}).items():
                 row = {"study_id": study_id, "label": label, "status": status}
                 self.add[artifacts.POOL_LABELS](row)
-        tally.addenda += [e.item for e in study.entries if e.excluded == studies.ADDENDUM]
-        tally.for_processing += [str(e.path) for e, image in study.images if image.for_processing]
-        tally.studies += 1
-        tally.images += len(headers)
-        tally.reported += bool(report)
-        tally.without_patient += not patient
+        summary.addenda += [e.item for e in study.entries if e.excluded == studies.ADDENDUM]
+        summary.for_processing += [str(e.path) for e, image in study.images if image.for_processing]
+        summary.studies += 1
+        summary.images += len(headers)
+        summary.reported += bool(report)
+        summary.without_patient += not patient
 
 
 def _acquisition(study: Study) -> Acquisition:
@@ -253,8 +258,8 @@ def _first(values: Iterable[T | None]) -> T | None:
     return next((value for value in values if value not in (None, "")), None)
 
 
-def _decoded(found: list[Study], params: ImageParams, load: _Load) -> Iterator[Study]:
-    """In order, with only a few studies' pixels in memory at a time."""
+def _decode_in_threads(found: list[Study], params: ImageParams, load: _Load) -> Iterator[Study]:
+    """Yield the studies in order, with only a few studies' pixels in memory at a time."""
     threads = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Study]] = deque()
@@ -277,7 +282,7 @@ def _row_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[schemas.Row
             rows.clear()
 
         def add(row: schemas.Row) -> None:
-            rows.append({name: _storable(value) for name, value in row.items()})
+            rows.append({name: _valid_unicode(value) for name, value in row.items()})
             if len(rows) == _BATCH:
                 flush()
 
@@ -285,6 +290,6 @@ def _row_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[schemas.Row
         flush()
 
 
-def _storable(value: object) -> object:
+def _valid_unicode(value: object) -> object:
     """A file name from an old archive may not be valid Unicode, which Parquet requires."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -98,7 +98,7 @@ def _images(source: Source) -> Iterator[Entry]:
 
 @contextmanager
 def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
-    """Gives a function that adds its report to a study."""
+    """Yield a function that adds a study's report to its entry."""
     if source.is_pool:
         yield lambda study: study
         return

@@ -7,9 +7,9 @@ from radscribe.core.tables import fold, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import FRONTAL, parse_age, parse_sex
 from radscribe.data.sources.entry import Entry, Source
-from radscribe.data.sources.finder import Finder
+from radscribe.data.sources.finder import ImageFinder
 
-# Our label, and those of NIH's that make it positive.
+# Each of the labeler's diseases, with the NIH labels that make it positive.
 LABELS = {
     "No Finding": ("no_finding",),
     "Airspace Opacity": ("infiltration", "consolidation"),
@@ -34,7 +34,7 @@ def read(source: Source) -> Iterator[Entry]:
     optional = ("patient_age", "patient_gender", "patient_sex", "view_position")
     table = read_table(source.index, (*needed, *optional))
     table.require(*needed)
-    finder = Finder(source.images_root)
+    finder = ImageFinder(source.images_root)
     for index, row in enumerate(table.rows):
         entry = Entry(
             f"{table.path.name}, line {table.line(index)}: {row['image_index']}",
@@ -47,7 +47,7 @@ def read(source: Source) -> Iterator[Entry]:
             acquisition=Acquisition(parse_projection(row.get("view_position", ""))),
             labels=_labels(row["finding_labels"]),
         )
-        yield finder.place(entry, row["image_index"])
+        yield finder.assign_path(entry, row["image_index"])
 
 
 @cache

@@ -11,11 +11,11 @@ from typing import Any
 from radscribe.core.errors import InputError
 from radscribe.core.tables import decode
 from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
-from radscribe.data.sources.finder import Finder
+from radscribe.data.sources.finder import ImageFinder
 
 
 def annotations(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Each entry, after its split and its place in the file."""
+    """Yield each entry's split, its place in the file, and the entry."""
     if not path.is_file():
         raise InputError(f"{path} is missing")
     try:
@@ -39,7 +39,7 @@ def annotations(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
 
 def read(source: Source) -> Iterator[Entry]:
     images = source.images_root / "images"
-    finder = Finder(images if images.is_dir() else source.images_root)
+    finder = ImageFinder(images if images.is_dir() else source.images_root)
     for split, where, entry in annotations(source.index or source.root / "annotation.json"):
         paths = entry.get("image_path") or ""
         for path in map(str, paths if isinstance(paths, list) else [paths]):
@@ -50,4 +50,4 @@ def read(source: Source) -> Iterator[Entry]:
                 split=split,
                 findings=str(entry.get("report") or ""),
             )
-            yield finder.place(image, path)
+            yield finder.assign_path(image, path)

@@ -1,4 +1,4 @@
-"""Entries grouped into studies, and the images of each that models get."""
+"""Group entries into studies, and choose the images of each study that models are given."""
 
 import os
 from collections import defaultdict
@@ -29,13 +29,16 @@ class Study:
 
     @property
     def lost(self) -> bool:
-        """Left out, and through a fault. Final only once its images have been chosen."""
+        """Whether a fault has cost the whole study. Decoding can still find further faults."""
         usable = any(entry.view != LATERAL for entry in self.usable)
         return not usable and any(entry.fault and not entry.excluded for entry in self.entries)
 
 
 def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> list[Study]:
-    """Marks the entries that repeat or contradict others. `used` spans the sources of a run."""
+    """Group entries by study, and mark those that repeat or contradict others.
+
+    `used` holds the image files of the run's earlier sources, and gains this source's.
+    """
     by_id: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         by_id[entry.study_id].append(entry)
@@ -64,7 +67,7 @@ def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> lis
 
 
 def _conflict(entries: list[Entry], section: str) -> str:
-    """Nothing says which row is the right one, so none is used."""
+    """The fault of rows that disagree, or an empty string. None of them can be trusted."""
     if len(entries) < 2:
         return ""
     values: dict[str, set[str] | set[str | None]] = {
@@ -79,7 +82,7 @@ def _conflict(entries: list[Entry], section: str) -> str:
 
 
 def decode(study: Study, params: ImageParams, load: Callable[[Path], pixels.Radiograph]) -> Study:
-    """A frontal image, with a lateral one if asked for; or else up to two of unknown view."""
+    """Load one frontal image, or else up to two of unknown view, and a lateral if asked for."""
     found: dict[str, list[tuple[Entry, pixels.Radiograph]]] = {view: [] for view in _ORDER}
     for entry in sorted(study.usable, key=lambda entry: _ORDER.index(entry.view)):
         # A FOR PROCESSING image is used only if the study has no other of that view.

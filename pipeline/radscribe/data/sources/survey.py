@@ -33,7 +33,7 @@ def _sources(data: DataParams) -> list[dict[str, Any]]:
     summaries = []
     for source in catalogue.find_sources(data):
         if data.dataset == "phantom" and not source.is_pool:
-            continue  # a later stage draws it, and DVC follows that itself
+            continue  # The phantom stage writes it, so DVC already tracks it.
         if source.layout == "table":
             files: Iterable[Path] = table.files(source)
         elif source.layout == "folder" and source.index:
@@ -53,7 +53,7 @@ def _summary(files: Iterable[Path], hash_contents: bool) -> dict[str, Any]:
         try:
             stat = path.stat()
             version = content_hash(path) if hash_contents else stat.st_mtime_ns
-        except OSError:  # a broken link or a missing report, which ingest lists
+        except OSError:  # Ingest lists a broken link or a missing report as a reject.
             continue
         digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{version}\0"))
         count, size = count + 1, size + stat.st_size

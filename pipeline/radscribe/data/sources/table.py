@@ -13,7 +13,7 @@ from radscribe.data.images.acquisition import Acquisition, parse_projection, par
 from radscribe.data.images.files import find_images, stem
 from radscribe.data.sources import columns, corrections, export, reports
 from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
-from radscribe.data.sources.finder import Finder
+from radscribe.data.sources.finder import ImageFinder
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -26,19 +26,19 @@ def read(source: Source) -> Iterator[Entry]:
     if "image" not in roles:
         yield from export.join(source, rows)
         return
-    finder = Finder(source.images_root)
+    finder = ImageFinder(source.images_root)
     for entry, cells in rows:
         if not entry.fault:
-            finder.place(entry, cells["image"])
+            finder.assign_path(entry, cells["image"])
         yield reports.add_own_text(entry, cells)
 
 
 def files(source: Source) -> Iterator[Path]:
-    """All that `read` opens, wherever it lies, and nothing else that shares the table's folder."""
+    """The files that `read` opens. Other files in the table's folder are left out."""
     table, roles = _open(source)
     yield table.path
     if "image" in roles:
-        finder = Finder(source.images_root)
+        finder = ImageFinder(source.images_root)
         for row in table.rows:
             yield from finder.find(row[roles["image"]])
     else:
@@ -53,9 +53,11 @@ def _open(source: Source) -> tuple[Table, dict[str, str]]:
     table = read_table(source.index, columns.headings(source.params.columns))
     roles = columns.find_roles(table, source.params.columns, strict=not source.is_pool)
     if not roles.keys() & columns.KEYS:
-        raise columns.lacks(table, "image paths, accession numbers or study UIDs", "image")
+        raise columns.missing_column_error(
+            table, "image paths, accession numbers or study UIDs", "image"
+        )
     if not source.is_pool and not roles.keys() & columns.TEXTS:
-        warn(str(columns.lacks(table, "reports", "report")))
+        warn(str(columns.missing_column_error(table, "reports", "report")))
     return table, roles
 
 
@@ -64,7 +66,7 @@ def _entries(
 ) -> Iterator[tuple[Entry, dict[str, str]]]:
     has_split = "split" in roles and any(row[roles["split"]] for row in table.rows)
     written = {row[roles["image"]].replace("\\", "/") for row in table.rows if "image" in roles}
-    namesakes = Counter(map(stem, written))
+    stem_counts = Counter(map(stem, written))
     # The time of day may have a column of its own, as in `report_date` and `report_time`.
     date_column = roles.get("report_date", "")
     time_column = re.sub(r"(?<![a-z])date(?![a-z])", "time", date_column)
@@ -83,7 +85,7 @@ def _entries(
         name = key.replace("\\", "/")
         entry = Entry(
             item=f"{where}: {key[:300]}",
-            study_id=study_id or (name if namesakes[stem(name)] > 1 else stem(name)) or where,
+            study_id=study_id or (name if stem_counts[stem(name)] > 1 else stem(name)) or where,
             patient_id=cells["patient_id"],
             view=attributes.parse_view(cells.get("view") or cells.get("projection", "")),
             acquisition=_acquisition(cells),

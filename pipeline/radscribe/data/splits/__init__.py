@@ -1,1 +1,1 @@
-"""Who is in training, validation, test and the pool, and whose report may be seen."""
+"""The training, validation, test and pool splits, and the label budget."""

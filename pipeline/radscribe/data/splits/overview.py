@@ -15,7 +15,7 @@ from radscribe.core.schemas import Row
 from radscribe.data.images import contact_sheet
 from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
 from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
-from radscribe.data.sources.ingest import Tally, ingest
+from radscribe.data.sources.ingest import SourceSummary, ingest
 from radscribe.data.splits.split import Partition, partition
 from radscribe.text.labeler import NO_FINDING, Labeler
 
@@ -30,29 +30,29 @@ class Overview:
     """What would stop a run."""
 
 
-def look(
+def check_data(
     data: DataParams, images: ImageParams, output: Path, cache: Path | None = None
 ) -> Overview:
-    """Writes rejects.csv and contact_sheet.png into `output`."""
+    """Ingest and split the data, and write rejects.csv and contact_sheet.png into `output`."""
     sheet, listing = output / "contact_sheet.png", output / "rejects.csv"
     with writing(output):
         output.mkdir(parents=True, exist_ok=True)
         # A large image store would not fit in the system's temporary folder.
         scratch_folder = TemporaryDirectory(dir=output, prefix=".scratch")
     with scratch_folder as scratch:
-        tallies = ingest(data, images, Path(scratch), cache=cache, stop_on_loss=False)
+        summaries = ingest(data, images, Path(scratch), cache=cache, stop_on_loss=False)
         found = partition(Path(scratch), data.source.frozen_test)
         if found.studies:
-            _draw(sheet, Path(scratch) / artifacts.IMAGES, found.studies)
+            _write_contact_sheet(sheet, Path(scratch) / artifacts.IMAGES, found.studies)
         else:
             sheet.unlink(missing_ok=True)
     header = ("source", "item", "reason")
     tables.write_csv(listing, header, ([row[name] for name in header] for row in found.rejects))
 
-    problems = [tally.problem() for tally in tallies]
-    parts = [_sources(tallies), _splits(found.studies)]
-    if tallies[0].reported:
-        parts.append(_findings(found))
+    problems = [summary.problem() for summary in summaries]
+    parts = [_source_table(summaries), _split_table(found.studies)]
+    if summaries[0].reported:
+        parts.append(_finding_table(found))
         problems.append(found.problem())
     else:
         parts.append(
@@ -61,40 +61,42 @@ def look(
         )
     reasons = Counter((row["source"], row["reason"]) for row in found.rejects)
     rejects = [(f"{source}: {reason}", count) for (source, reason), count in reasons.most_common()]
-    parts.append(_grid(("Left out", "rows"), rejects) if rejects else "Nothing is left out.")
+    parts.append(
+        _aligned_table(("Left out", "rows"), rejects) if rejects else "Nothing is left out."
+    )
     parts.append(f"Rejects: {listing}" + (f"\nContact sheet: {sheet}" if found.studies else ""))
     return Overview("\n\n".join(parts), list(filter(None, problems)))
 
 
-def _sources(tallies: list[Tally]) -> str:
+def _source_table(summaries: list[SourceSummary]) -> str:
     header = ("Source", "layout", "rows", "images", "studies", "reports", "lost", "no patient id")
     rows = [
         (
-            t.source.name,
-            t.source.layout,
-            t.rows,
-            t.images,
-            t.studies,
-            t.reported,
-            t.lost,
-            t.without_patient,
+            one.source.name,
+            one.source.layout,
+            one.rows,
+            one.images,
+            one.studies,
+            one.reported,
+            one.lost,
+            one.without_patient,
         )
-        for t in tallies
+        for one in summaries
     ]
-    return _grid(header, rows)
+    return _aligned_table(header, rows)
 
 
-def _splits(studies: list[Row]) -> str:
+def _split_table(studies: list[Row]) -> str:
     rows = []
     for split in (*_REPORTED, POOL):
         members = [study for study in studies if study["split"] == split]
         views = Counter(view for study in members for view in study["views"])
         people = len({study["patient_id"] for study in members})
         rows.append((split, len(members), people, views[FRONTAL], views[LATERAL], views[UNKNOWN]))
-    return _grid(("Split", "studies", "patients", FRONTAL, LATERAL, "unknown view"), rows)
+    return _aligned_table(("Split", "studies", "patients", FRONTAL, LATERAL, "unknown view"), rows)
 
 
-def _findings(found: Partition) -> str:
+def _finding_table(found: Partition) -> str:
     labeler = Labeler(artifacts.PHRASES if artifacts.PHRASES.is_dir() else None)
     cases: Counter[tuple[str, str]] = Counter()
     reported = [study for study in found.studies if study["split"] != POOL]
@@ -103,16 +105,18 @@ def _findings(found: Partition) -> str:
         names = labels.found | (labels.diseases.keys() & {NO_FINDING})
         cases.update((name, study["split"]) for name in names)
     rows = [(name, *(cases[name, split] for split in _REPORTED)) for name in labeler.diseases]
-    return _grid(("Cases, positive or uncertain", *_REPORTED), rows)
+    return _aligned_table(("Cases, positive or uncertain", *_REPORTED), rows)
 
 
-def _draw(path: Path, images: Path, studies: list[Row]) -> None:
-    """An even sample of each source, so that a small pool is not crowded out."""
+def _write_contact_sheet(path: Path, images: Path, studies: list[Row]) -> None:
+    """Show equally many studies of each source, so that a small pool is seen too."""
     by_source = defaultdict(list)
     for study in studies:
         by_source[study["source"]].append(study)
     each = max(1, _TILES // len(by_source))
-    chosen = [s for all_ in by_source.values() for s in all_[:: max(1, len(all_) // each)][:each]]
+    chosen = [
+        s for members in by_source.values() for s in members[:: max(1, len(members) // each)][:each]
+    ]
     read = RowFile(images).row
     tiles = [
         (read(s["image_rows"][0]), (s["study_id"], f"{s['split']}, {s['views'][0]}"))
@@ -121,7 +125,7 @@ def _draw(path: Path, images: Path, studies: list[Row]) -> None:
     contact_sheet.write(path, tiles)
 
 
-def _grid(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def _aligned_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [
         ["".join(filter(str.isprintable, str(cell))) for cell in row] for row in (header, *rows)
     ]

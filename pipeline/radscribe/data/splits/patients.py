@@ -14,8 +14,8 @@ TRAIN_SHARE, VALIDATION_SHARE = 0.7, 0.1
 _PRECEDENCE = (POOL, TRAIN, VALIDATION, TEST)
 
 
-def position(*keys: object) -> float:
-    """A place in [0, 1) that depends on `keys` alone, so that new data moves nobody."""
+def hash_to_unit(*keys: object) -> float:
+    """A number in [0, 1) that depends on `keys` alone, so new data changes no patient's split."""
     digest = hashlib.sha256("\0".join(map(str, keys)).encode()).digest()
     return int.from_bytes(digest[:6]) / 2**48
 
@@ -30,56 +30,66 @@ def assign(
     """
     patients = {study["study_id"]: pseudonym(study["patient_id"]) for study in studies}
 
-    def first_choice(study_id: str) -> str:
+    def default_split(study_id: str) -> str:
         if study_id in frozen:
             return TEST
         split = _by_hash(patients[study_id]) if study_id in reported else POOL
         return TRAIN if frozen and split == TEST else split
 
-    wanted = {s["study_id"]: s["publisher_split"] or first_choice(s["study_id"]) for s in studies}
-    homes: dict[str, str] = {}
-    for study_id, split in wanted.items():
+    requested = {
+        s["study_id"]: s["publisher_split"] or default_split(s["study_id"]) for s in studies
+    }
+    patient_splits: dict[str, str] = {}
+    for study_id, split in requested.items():
         patient = patients[study_id]
-        homes[patient] = max(homes.get(patient, POOL), split, key=_PRECEDENCE.index)
+        patient_splits[patient] = max(
+            patient_splits.get(patient, POOL), split, key=_PRECEDENCE.index
+        )
 
     published = any(study["publisher_split"] in (TRAIN, *HELD_OUT) for study in studies)
-    if published and VALIDATION not in wanted.values():
-        trained = {patients[i] for i in reported if homes[patients[i]] == wanted[i] == TRAIN}
-        carved = _carve_validation(trained)
-        homes |= dict.fromkeys(carved, VALIDATION)
-        wanted |= {i: VALIDATION for i in wanted if wanted[i] == TRAIN and patients[i] in carved}
+    if published and VALIDATION not in requested.values():
+        trained = {
+            patients[i] for i in reported if patient_splits[patients[i]] == requested[i] == TRAIN
+        }
+        moved = _validation_from_training(trained)
+        patient_splits |= dict.fromkeys(moved, VALIDATION)
+        requested |= {
+            i: VALIDATION for i in requested if requested[i] == TRAIN and patients[i] in moved
+        }
 
     splits, left_out = {}, {}
-    for study_id, split in wanted.items():
-        home = homes[patients[study_id]]
+    for study_id, split in requested.items():
+        patient_split = patient_splits[patients[study_id]]
         if study_id not in reported:
             split = POOL
-        if frozen and home == TEST and study_id not in frozen:
+        if frozen and patient_split == TEST and study_id not in frozen:
             left_out[study_id] = "held-out patient: the study is not in source.frozen_test"
-        elif home not in HELD_OUT or split == home:
+        elif patient_split not in HELD_OUT or split == patient_split:
             splits[study_id] = split
         elif split == POOL:
-            left_out[study_id] = f"held-out patient: a pool study of a patient in {home}"
+            left_out[study_id] = f"held-out patient: a pool study of a patient in {patient_split}"
         else:
-            left_out[study_id] = f"held-out patient: marked {split}, but the patient is in {home}"
+            left_out[study_id] = (
+                f"held-out patient: marked {split}, but the patient is in {patient_split}"
+            )
     if crossing := sum(": marked " in reason for reason in left_out.values()):
         warn(f"the given split puts patients on two sides, so {crossing} studies are left out")
     return splits, left_out
 
 
 def _by_hash(patient: str) -> str:
-    place = position("split", patient)
+    place = hash_to_unit("split", patient)
     if place < TRAIN_SHARE:
         return TRAIN
     return VALIDATION if place < TRAIN_SHARE + VALIDATION_SHARE else TEST
 
 
-def _carve_validation(patients: set[str]) -> set[str]:
-    """The share of training patients that 7:1:2 would have given to validation; at least one."""
+def _validation_from_training(patients: set[str]) -> set[str]:
+    """Pick an eighth of the training patients, as 7:1:2 would have, and at least one."""
     if len(patients) < 2:
         return set()
     warn("the given split has no validation part, so an eighth of its training patients make one")
-    places = {patient: position("validation", patient) for patient in patients}
+    places = {patient: hash_to_unit("validation", patient) for patient in patients}
     share = VALIDATION_SHARE / (TRAIN_SHARE + VALIDATION_SHARE)
     lowest = min(places.values())
     return {patient for patient, place in places.items() if place < share or place == lowest}

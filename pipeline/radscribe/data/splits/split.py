@@ -17,14 +17,14 @@ from radscribe.data.splits.frozen_test import read_study_ids, require_all
 
 @dataclass(frozen=True)
 class Partition:
-    """Before any budget: `train` is every study that could be trained on."""
+    """The splits before the label budget, so `train` is every study that could be trained on."""
 
     studies: list[Row]
     reports: dict[str, Row]
     rejects: list[Row]
 
     def problem(self) -> str:
-        """Why no model can be trained and tested on this, or blank."""
+        """The reason why no model can be trained and tested on this data, or an empty string."""
         if not self.reports:
             return (
                 "no study has a report with the section that report_section names. Check that "
@@ -68,8 +68,8 @@ def partition(workspace: Path = Path(), frozen_test: str | None = None) -> Parti
 
 
 def within_budget(study_ids: Collection[str], fraction: float, seed: int) -> set[str]:
-    """The first of one seeded order, so that a smaller budget is part of every larger one."""
-    order = sorted(study_ids, key=lambda study_id: patients.position("budget", seed, study_id))
+    """Take a prefix of one seeded shuffle, so that a smaller budget is part of a larger one."""
+    order = sorted(study_ids, key=lambda study_id: patients.hash_to_unit("budget", seed, study_id))
     return set(order[: max(1, round(fraction * len(order)))])
 
 
@@ -106,7 +106,7 @@ def split(
 
 
 def _copies(images: Path, studies: list[Row], splits: dict[str, str]) -> dict[str, str]:
-    """Each study that repeats an image which it must not see, and the study it repeats."""
+    """Map each study that has a copy of a held-out image to the study with the original."""
     owner = {row: study["study_id"] for study in studies for row in study["image_rows"]}
 
     def rows(*names: str | None) -> list[int]:
