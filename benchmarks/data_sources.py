@@ -1,22 +1,29 @@
 """Ingest's speed and memory, and the duplicate search's hits, false alarms and speed.
 
 python -m benchmarks.data_sources [FOLDER_OF_REAL_RADIOGRAPHS]
+python -m benchmarks.data_sources --second-week    (only the image cache)
 """
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 from PIL import Image
 
+from radscribe.core.params.data import DataParams, ImageParams
+from radscribe.core.tables import write_csv
+from radscribe.data.images import pixels
 from radscribe.data.images.pixels import find_images, load
-from radscribe.data.phantom.dataset import write_dataset
+from radscribe.data.phantom.dataset import make, write_dataset
+from radscribe.data.sources.ingest import ingest
 from radscribe.data.splits.duplicates import find_copies
 
 SIZE = 224
@@ -25,8 +32,7 @@ COPIES = 200
 
 _INGEST = f"""
 import re, sys
-from radscribe.core.params.data import DataParams
-from radscribe.core.params.data import ImageParams
+from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.data.sources.ingest import ingest
 data = DataParams(dataset="table", data_root=sys.argv[1], pools=[], report_section="findings")
 ingest(data, ImageParams(size={SIZE}, lateral=False))
@@ -65,6 +71,30 @@ def ingest_cost(phantoms: Path, times: int) -> None:
     print(f"ingest of {len(lines) - 1:,} phantoms: {seconds:.1f} CPU s, peak {peak / 1024:.0f} MB")
 
 
+def second_week(folder: Path, count: int = 2000) -> None:
+    """Ingest JPEG files of 1,024 pixels a side with the image cache, while the data set grows."""
+    originals = [folder / f"{n}.jpg" for n in range(50)]
+    for n, path in enumerate(originals):
+        Image.fromarray(make(n).pixels).resize((1024, 1024)).save(path, quality=95)
+    for n in range(len(originals), count + 500):  # The cache goes by path, so copies are new to it.
+        shutil.copyfile(originals[n % len(originals)], folder / f"{n}.jpg")
+    report, table = make(0).report, folder / "studies.csv"
+    data = DataParams(dataset="table", data_root=str(table), pools=[], report_section="findings")
+    steps = {
+        f"first run, {count:,} images and 200 reports": (count, 200),
+        "40 more reports": (count, 240),
+        "500 more images": (count + 500, 240),
+    }
+    for step, (images, reports) in steps.items():
+        rows = ((f"{n}.jpg", n, report if n < reports else "") for n in range(images))
+        write_csv(table, ("image", "patient_id", "report"), rows)
+        with mock.patch.object(pixels, "decode", wraps=pixels.decode) as decode:
+            start = time.process_time()
+            ingest(data, ImageParams(size=SIZE, lateral=False), folder, cache=folder / ".cache")
+            seconds = time.process_time() - start
+        print(f"{step}: {len(decode.call_args_list):,} images decoded, {seconds:.1f} CPU s")
+
+
 def duplicate_search(name: str, folder: Path) -> None:
     images = [load(path, SIZE).pixels for path in find_images(folder)]
     count, held = len(images), range(len(images) * 3 // 10)
@@ -84,6 +114,10 @@ def duplicate_search(name: str, folder: Path) -> None:
 
 
 def main() -> None:
+    with TemporaryDirectory() as scratch:
+        second_week(Path(scratch))
+    if sys.argv[1:] == ["--second-week"]:
+        return
     with TemporaryDirectory() as scratch:
         phantoms = Path(scratch)
         write_dataset(phantoms, PHANTOMS)
