@@ -101,6 +101,35 @@ def test_ids_that_do_not_pair_up_are_named(predictions, message, files):
         evaluate(*files(predictions))
 
 
+def test_other_headings_can_be_named(result, files, tmp_path):
+    drafts = PREDICTIONS.replace("study_id,report", "Exam No,Draft")
+    truth = REFERENCES.replace("study_id,report", "Exam No,Final Text")
+    named = {"id_column": "Exam No", "text_column": "Draft"}
+    with pytest.raises(InputError, match=r"has no column draft.* --reference-text-column"):
+        result(drafts, truth, **named)
+    assert result(drafts, truth, reference_text_column="final text", **named) == result()
+    usual = {"reference_id_column": "study_id", "reference_text_column": "report"}
+    export(*files(drafts), tmp_path / "out", **named, **usual)
+    assert "2,Clear lungs.,b" in (tmp_path / "out/predictions.csv").read_text()
+
+
+def test_the_patient_column_can_be_named(result):
+    with_patients = "study_id,MRN,report\n007,p,Cardiomegaly.\nb,p,Clear.\n=c,,Edema.\n"
+    assert result(PREDICTIONS, with_patients, patient_column="MRN")["patients"] == 2
+    with pytest.raises(InputError, match="--patient-column"):
+        result(patient_column="MRN")
+
+
+@pytest.mark.parametrize(
+    "reports", [["Clear lungs."], ["Clear lungs.", "clear lungs"], ["Clear lungs.", "New edema."]]
+)
+def test_a_cider_of_zero_for_want_of_different_references_is_explained(reports):
+    perfect = {str(n): report for n, report in enumerate(reports)}
+    scores = radscribe.evaluate(perfect, perfect)
+    assert any("CIDEr is 0" in one for one in scores["warnings"]) == (scores["cider"] == 0)
+    assert (scores["cider"] > 0) == ("New edema." in reports)
+
+
 def test_an_export_has_aligned_rows_with_integer_ids(files, tmp_path):
     for _ in range(2):  # an earlier export may be replaced
         export(*files(), tmp_path / "out")

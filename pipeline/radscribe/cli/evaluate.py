@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from radscribe.cli import column_options
 from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 
@@ -19,16 +20,26 @@ def evaluate(
     phrases: Annotated[
         Path | None, typer.Option(help="A workspace's phrases folder, to label as its runs do.")
     ] = None,
+    id_column: column_options.IdColumn = "study_id",
+    text_column: column_options.TextColumn = "report",
+    reference_id_column: column_options.ReferenceIdColumn = None,
+    reference_text_column: column_options.ReferenceTextColumn = None,
+    patient_column: Annotated[
+        str | None, typer.Option(help="The heading of the patient ids, if it is not patient_id.")
+    ] = None,
 ) -> None:
     """Score any system's reports, beside a constant report and its own reports shuffled."""
     from radscribe.evaluation.metrics.evaluation import evaluate_alone
-    from radscribe.evaluation.metrics.pairs import read_pairs
+    from radscribe.evaluation.metrics.pairs import Columns, read_pairs
     from radscribe.evaluation.metrics.printout import finding_table, metric_table
     from radscribe.text.labeler import Labeler
 
     if phrases and not phrases.is_dir():
         raise InputError(f"--phrases: {phrases} is not a folder")
-    evaluation = evaluate_alone(read_pairs(predictions, references), Labeler(phrases))
+    columns = Columns(
+        id_column, text_column, reference_id_column, reference_text_column, patient_column
+    )
+    evaluation = evaluate_alone(read_pairs(predictions, references, columns), Labeler(phrases))
     if as_json:
         print(json.dumps(evaluation, indent=2))
     else:

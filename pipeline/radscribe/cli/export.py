@@ -5,14 +5,21 @@ from typing import Annotated
 
 import typer
 
+from radscribe.cli import column_options
+
 
 def export(
     predictions: Annotated[Path, typer.Argument(help="A table of drafts: study_id, report.")],
     references: Annotated[Path, typer.Argument(help="A table of references: study_id, report.")],
     folder: Annotated[Path, typer.Argument(help="Gets predictions.csv and references.csv.")],
+    id_column: column_options.IdColumn = "study_id",
+    text_column: column_options.TextColumn = "report",
+    reference_id_column: column_options.ReferenceIdColumn = None,
+    reference_text_column: column_options.ReferenceTextColumn = None,
 ) -> None:
     """Write aligned files with integer ids, for RadEval and CXR-Report-Metric."""
     from radscribe.evaluation.metrics.export import export_pairs
-    from radscribe.evaluation.metrics.pairs import read_pairs
+    from radscribe.evaluation.metrics.pairs import Columns, read_pairs
 
-    print(*export_pairs(read_pairs(predictions, references), folder), sep="\n")
+    columns = Columns(id_column, text_column, reference_id_column, reference_text_column)
+    print(*export_pairs(read_pairs(predictions, references, columns), folder), sep="\n")

@@ -56,6 +56,11 @@ def evaluate_beside(
         warnings.append(
             f"Empty drafts are scored as saying nothing: {empty} of {len(pairs.drafts)}."
         )
+    if len(set(map(tokenized, pairs.references))) == 1:
+        warnings.append(
+            "CIDEr is 0 and says nothing here. It weighs each n-gram by its rarity among the "
+            "references, so it needs at least two different references."
+        )
     if no_meteor:
         warnings.append(no_meteor)
     return {

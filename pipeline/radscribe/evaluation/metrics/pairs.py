@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from radscribe.core.errors import InputError
-from radscribe.core.tables import Table, read_table
+from radscribe.core.tables import fold, read_table
 from radscribe.text.tokenization import metric_tokens
 
 # ROUGE-L's time grows with the product of two reports' lengths.
@@ -22,6 +22,17 @@ class Pairs:
     patients: list[str]
     drafts: list[str]
     references: list[str]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The headings in users' tables. The references' default to those of the predictions."""
+
+    id: str = "study_id"
+    text: str = "report"
+    reference_id: str | None = None
+    reference_text: str | None = None
+    patient: str | None = None
 
 
 def join(
@@ -63,30 +74,47 @@ def join(
     )
 
 
-def read_pairs(predictions: Path, references: Path) -> Pairs:
-    """Both tables have `study_id` and `report`; either may add `patient_id`."""
-    tables = [_read(predictions), _read(references)]
-    drafts, truth = ({row["study_id"]: row["report"] for row in table.rows} for table in tables)
-    patients = {
-        row["study_id"]: row["patient_id"]
-        for table in tables
-        for row in table.rows
-        if row.get("patient_id")
-    }
+def read_pairs(predictions: Path, references: Path, columns: Columns | None = None) -> Pairs:
+    """Each table has an id and a report, and either may have a patient id."""
+    columns = columns or Columns()
+    drafts, draft_patients = _read(predictions, "--", columns.id, columns.text, columns.patient)
+    truth, patients = _read(
+        references,
+        "--reference-",
+        columns.reference_id or columns.id,
+        columns.reference_text or columns.text,
+        columns.patient,
+    )
+    patients = draft_patients | patients
+    if columns.patient and not patients:
+        raise InputError(f"--patient-column: neither table has ids under {columns.patient!r}")
     return join(drafts, truth, patients, names=(predictions, references))
 
 
-def _read(path: Path) -> Table:
-    table = read_table(path, expect=("study_id", "report", "patient_id"))
-    table.require("study_id", "report")
+def _read(
+    path: Path, flag_prefix: str, id_heading: str, text_heading: str, patient_heading: str | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Each study's report, and the patient of each study that names one."""
+    headings = (id_heading, text_heading, patient_heading or "patient_id")
+    table = read_table(path, expect=headings)
+    id_column, text_column, patient_column = map(fold, headings)
+    for column, flag in ((id_column, "id-column"), (text_column, "text-column")):
+        if column not in table.columns:
+            raise InputError(
+                f"{path} has no column {column}; its columns are {', '.join(table.columns)}. "
+                f"Name the right one with {flag_prefix}{flag}"
+            )
     lines = defaultdict(list)
     for index, row in enumerate(table.rows):
-        lines[row["study_id"]].append(table.line(index))
+        lines[row[id_column]].append(table.line(index))
     if "" in lines:
-        raise InputError(f"{path} has no study_id on line {_some(lines[''])}")
+        raise InputError(f"{path} has no {id_column} on line {_some(lines[''])}")
     if repeated := [f"{i} (lines {_some(at)})" for i, at in lines.items() if len(at) > 1]:
-        raise InputError(f"{path} repeats study_id {_some(repeated)}")
-    return table
+        raise InputError(f"{path} repeats {id_column} {_some(repeated)}")
+    return (
+        {row[id_column]: row[text_column] for row in table.rows},
+        {row[id_column]: row[patient_column] for row in table.rows if row.get(patient_column)},
+    )
 
 
 def _some(items: Sequence[object]) -> str:
