@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from radscribe.core.errors import InputError
+from radscribe.core.files import whole_file
 from radscribe.core.progress import say, track, warn
 
 
@@ -59,7 +60,10 @@ def label(
         list[str] | None, typer.Argument(hidden=True, metavar="SECTION")
     ] = None,
 ) -> None:
-    """Label reports, with the CheXpert labeler's flags, input and output."""
+    """Label reports, with the CheXpert labeler's flags, input and output.
+
+    A report that a spreadsheet would run as a formula is written with a leading apostrophe.
+    """
     from radscribe.core.tables import write_csv
     from radscribe.text.labeler import Labeler, chexpert
     from radscribe.text.labeler.sections import only_sections
@@ -98,11 +102,14 @@ def label(
         if mentions:
             found += [(report.id, mention) for mention in labels.mentions]
 
-    write_csv(output_path, [*([id_column] if id_column else []), "Reports", *columns.names], rows)
-    if mentions:
-        from radscribe.core import schemas
+    header = [*([id_column] if id_column else []), "Reports", *columns.names]
+    with whole_file(output_path) as partial:  # The labels appear only if the mentions do.
+        write_csv(partial, header, rows)
+        if mentions:
+            from radscribe.core import schemas
 
-        schemas.write(mentions, ({"study_id": i, **asdict(m)} for i, m in found), schemas.MENTIONS)
+            mention_rows = ({"study_id": i, **asdict(mention)} for i, mention in found)
+            schemas.write(mentions, mention_rows, schemas.MENTIONS)
     if lacking:
         fate = "left blank" if strict else "labelled whole"
         warn(f"{lacking} of {len(reports)} reports have no {' or '.join(wanted)} and were {fate}")

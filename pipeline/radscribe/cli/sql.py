@@ -17,7 +17,7 @@ def sql(
     query: Annotated[
         str | None,
         typer.Argument(
-            help="DuckDB SQL, or - to read it from standard input. None lists the views."
+            help="DuckDB SQL, or - to read it from standard input. Without it, list the views."
         ),
     ] = None,
     workspace: Annotated[Path, typer.Option(help="The folder that holds dvc.yaml.")] = Path(),

@@ -1,11 +1,14 @@
 """A new DVC workspace, with its own copy of the stages and the library."""
 
+import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from radscribe import __version__
 from radscribe.core.errors import InputError
+from radscribe.core.files import writing
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's files inside the package.
@@ -33,16 +36,41 @@ def create(folder: Path) -> None:
         name for name in names if (folder / name).exists() or (folder / name).is_symlink()
     ]:
         raise InputError(f"{folder} already has {', '.join(taken)}; nothing was changed")
+    new_paths = _new_paths(folder.resolve(), [*names, ".git"])
+    try:
+        with writing(folder):
+            _copy(sources, folder)
+        _commit(folder, names)
+    except BaseException:  # Half a workspace would also block the next attempt.
+        for path in new_paths:
+            shutil.rmtree(path, ignore_errors=True)
+            with suppress(OSError):
+                path.unlink()
+        raise
+
+
+def _new_paths(folder: Path, names: list[str]) -> set[Path]:
+    """The files and folders, parents included, that making the workspace would add."""
+    paths = {path for name in names for path in (folder / name, *(folder / name).parents)}
+    return {path for path in paths if not os.path.lexists(path)}
+
+
+def _copy(sources: dict[str, Path], folder: Path) -> None:
+    def copy_file(source: str | Path, target: str | Path) -> None:
+        with writing(Path(target)):
+            shutil.copyfile(source, target)
+
+    ignored = shutil.ignore_patterns("__pycache__", "_template")
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(
-                source, folder / name, ignore=shutil.ignore_patterns("__pycache__", "_template")
-            )
+            shutil.copytree(source, folder / name, ignore=ignored, copy_function=copy_file)
         else:
-            shutil.copyfile(source, folder / name)
+            copy_file(source, folder / name)
     (folder / _STAMP).write_text(f"{__version__}\n")
 
+
+def _commit(folder: Path, names: list[str]) -> None:
     _git(folder, "init", "--quiet")
     # `dvc exp run` commits too, so a missing identity is set for this repository, not just once.
     for key, value in _IDENTITY.items():

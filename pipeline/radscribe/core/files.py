@@ -8,6 +8,8 @@ from pathlib import Path
 
 from radscribe.core.errors import OutputError
 
+_DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
+
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
@@ -17,7 +19,8 @@ def whole_file(path: Path) -> Iterator[Path]:
     """
     if path.is_dir():
         raise OutputError(path, "it is a folder")
-    if path.exists() and not path.is_file():  # A pipe or a terminal cannot be replaced.
+    # A pipe or a terminal cannot be replaced, and neither can whatever /dev/stdout stands for.
+    if path.parent in _DEVICE_FOLDERS or (path.exists() and not path.is_file()):
         with writing(path):
             yield path
         return

@@ -1,8 +1,10 @@
 """Pairs in the form that other evaluation tools take: aligned rows with integer ids."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from radscribe.core.errors import InputError
+from radscribe.core.files import whole_file
 from radscribe.core.tables import write_csv
 from radscribe.evaluation.metrics.pairs import Pairs
 
@@ -15,8 +17,10 @@ def export_pairs(pairs: Pairs, folder: Path) -> list[Path]:
     for path in files:
         if path.exists() and not path.read_bytes().startswith(",".join(_HEADER).encode()):
             raise InputError(f"{path} exists and is not an earlier export: name another folder")
-    for path, reports in files.items():
-        # pandas reads an empty cell as NaN, on which CXR-Report-Metric fails.
-        lines = [" ".join(report.split()) or "." for report in reports]
-        write_csv(path, _HEADER, zip(range(len(lines)), lines, pairs.study_ids, strict=True))
+    with ExitStack() as stack:  # Neither file is replaced until both are written.
+        for path, reports in files.items():
+            # pandas reads an empty cell as NaN, on which CXR-Report-Metric fails.
+            lines = [" ".join(report.split()) or "." for report in reports]
+            rows = zip(range(len(lines)), lines, pairs.study_ids, strict=True)
+            write_csv(stack.enter_context(whole_file(path)), _HEADER, rows)
     return list(files)
