@@ -4,12 +4,14 @@ This shallow structure stands in for a dependency parse. Positions count words.
 """
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from radscribe.text.labeler.labels import POSITIVE
 from radscribe.text.labeler.lexicon import Grammar, Statement
 
 LISTING = ("comma", "and", "or", "slash", "versus")
 
+_NAME = attrgetter("name")
 
 @dataclass(slots=True, eq=False)
 class Hit:
@@ -52,19 +54,22 @@ class Part:
     verb: Term | None = None  # the first
 
     def has(self, name: str) -> bool:
-        return name in [mark.name for mark in self.marks]
+        return name in map(_NAME, self.marks)
 
 
 def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
     """Cut a sentence, whose last word is its full stop. Each part gets its hits, cues and marks."""
     end = len(words) - 1
-    inside = {i for hit in hits for i in range(hit.start, hit.end)}
-    ends = {hit.end for hit in hits}
+    inside: set[int] = set()
+    ends: set[int] = set()
+    for hit in hits:
+        inside.update(range(hit.start, hit.end))
+        ends.add(hit.end)
     parts = [part := Part("", 0)]
     for first, last, roles in rules.roles.longest(words, 0, end + 1):
         # A cue may end in the mark that follows it: "is difficult to exclude, ...".
         takes_comma = words[last - 1] == "," and last - first > 1
-        last = min(last - takes_comma, end)
+        last -= takes_comma or last > end
         for kind, name in roles:
             if first in inside and kind != "words":
                 continue

@@ -16,7 +16,7 @@ def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
         return
     owned: dict[Hit, list[_Modifier]] = {hit: [] for part in parts for hit in part.hits}
     for place, part in enumerate(parts):
-        modifiers = [m for m in found if part.start <= m[0] < part.end]
+        modifiers = [m for m in found if part.start <= m[0] < part.end] if len(parts) > 1 else found
         if part.hits:
             for modifier in modifiers:
                 for hit in _owners(part, modifier):

@@ -10,8 +10,8 @@ T = TypeVar("T")
 # Hyphens, brackets and the gaps that de-identification leaves (XXXX, ___) are not tokens, and all
 # white space is alike, so that none of them can change a label.
 TOKEN = re.compile(
-    r"\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)"
-    r"|[.,:?/&+=\u2205\u2610]|-(?<!\S-)(?!\S)|#(?! ?\d+\b)"
+    r"(?=\S)(?:\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)"
+    r"|[.,:?/&+=\u2205\u2610]|-(?<!\S-)(?!\S)|#(?! ?\d+\b))"
 )
 # The one-word answers that are recognised in a form's field even where it has no colon.
 ANSWERS = (

@@ -89,8 +89,9 @@ def _sections(text: str, lowered: str) -> list[_Section]:
         sections.append(_Section(name, start, header.start))
         name, start = opened, body_start
     sections.append(_Section(name, start, len(text)))
-    sections = list(_with_unheaded_findings(text, lowered, sections, headed_at))
-    return _with_comment_as_findings(lowered, sections)
+    if any(s.start >= headed_at and s.name in ("", *_OPENING) and s.start < s.end for s in sections):
+        sections = list(_with_unheaded_findings(text, lowered, sections, headed_at))
+    return sections if headed_at >= 0 else _with_comment_as_findings(lowered, sections)
 
 
 def _opened_by_title(
@@ -155,7 +156,7 @@ def _reads_as_findings(text: str, lowered: str) -> bool:
 def _with_comment_as_findings(lowered: str, sections: list[_Section]) -> list[_Section]:
     """Some hospitals head their findings "Comment". A comment after them is only a remark."""
     for place, (name, start, end) in enumerate(sections):
-        if name == "comment" and all(later.name != "findings" for later in sections[place:]):
+        if name == "comment":
             sections[place] = _Section("findings", start, end)
             break
         if name in ("findings", "impression") and _LETTER.search(lowered, start, end):

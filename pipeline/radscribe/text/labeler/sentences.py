@@ -1,6 +1,7 @@
 """One sentence, read: mentions first, then their statuses, then their attributes."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from radscribe.text.labeler import clauses, forms, lines, modifiers, scope, sites, statements
@@ -11,15 +12,11 @@ from radscribe.text.labeler.phrases import TOKEN, lower
 
 # Rules look about within a sentence, so cutting longer ones keeps time linear in a report's length.
 MAX_WORDS = 150
+_GAPS_AND_TOKENS = re.compile(f"({TOKEN.pattern})")
 
-
-class Finding(NamedTuple):
-    """A mention, placed by character within its sentence."""
-
-    label: str
-    start: int
-    end: int
-    details: tuple[str, str | None, str | None, str | None, str | None]  # `Mention`'s last fields
+# A mention's label, its first character within the sentence, the one after its last, and the
+# remaining fields of `Mention`.
+Finding = tuple[str, int, int, tuple[str, str | None, str | None, str | None, str | None]]
 
 
 class Reading(NamedTuple):
@@ -51,25 +48,22 @@ def read(sentence: str, diseases: Diseases, rules: Grammar) -> Reading:
 
 
 def _read_statement(text: str, at: int, diseases: Diseases, rules: Grammar) -> Reading:
-    words = TOKEN.findall(text)
+    pieces = _GAPS_AND_TOKENS.split(text)
+    words = pieces[1::2]
     findings: list[Finding] = []
-    tokens: list[re.Match[str]] = []
+    edges: list[int] = []
     for offset in range(0, len(words), MAX_WORDS):
-        for hit in _mentions([*words[offset : offset + MAX_WORDS], "."], diseases, rules):
-            tokens = tokens or list(TOKEN.finditer(text))
-            start, end = tokens[offset + hit.start].start(), tokens[offset + hit.end - 1].end()
-            details = hit.status, hit.cue, hit.side, hit.zone, hit.severity
-            findings.append(Finding(hit.label, at + start, at + end, details))
-    return Reading(
-        findings,
-        [rules.pattern_of[word] for word in words if word in rules.pattern_of],
-        bool(findings) or _has_words(words, rules),
-        not findings and _says_it_recurred(words, rules),
-    )
-
-
-def _has_words(words: list[str], rules: Grammar) -> bool:
-    return any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in words)
+        if hits := _mentions([*words[offset : offset + MAX_WORDS], "."], diseases, rules):
+            edges = edges or list(accumulate(map(len, pieces), initial=at))
+            for hit in hits:
+                details = hit.status, hit.cue, hit.side, hit.zone, hit.severity
+                start, end = edges[2 * (offset + hit.start) + 1], edges[2 * (offset + hit.end)]
+                findings.append((hit.label, start, end, details))
+    patterns = list(filter(None, map(rules.pattern_of.get, words)))
+    if findings:
+        return Reading(findings, patterns, True)
+    has_words = any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in words)
+    return Reading(findings, patterns, has_words, _says_it_recurred(words, rules))
 
 
 def _says_it_recurred(words: list[str], rules: Grammar) -> bool:

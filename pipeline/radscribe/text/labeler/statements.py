@@ -92,4 +92,7 @@ class _Search:
         )
 
     def _joined(self, start: int, end: int) -> bool:
-        return all(w in self.fillers or w.endswith("ly") for w in self.words[start:end])
+        between = self.words[start:end]
+        return self.fillers.issuperset(between) or all(
+            word in self.fillers or word.endswith("ly") for word in between
+        )
