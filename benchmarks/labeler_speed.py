@@ -47,7 +47,7 @@ def _seconds(reports: list[str], remember: bool) -> float:
         start = time.process_time()
         for report in reports:
             if not remember:
-                labeler._remembered.clear()
+                labeler._cache.clear()
             labeler.label(report)
         times.append(time.process_time() - start)
     return min(times)

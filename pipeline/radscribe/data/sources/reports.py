@@ -1,4 +1,4 @@
-"""From a report's text to the sections of an entry."""
+"""Reads a report's text and fills an entry's findings, impression and indication."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ def is_blank(cell: str) -> bool:
 
 
 def read_file(entry: Entry, path: Path) -> str:
-    """The file's text, or nothing and a fault on `entry`."""
+    """The file's text. If it cannot be read, set `entry.fault` and return an empty string."""
     try:
         if path.stat().st_size <= 4 * MAX_REPORT:
             return decode(path.read_bytes(), path)
@@ -45,7 +45,7 @@ def add_sections(entry: Entry, sections: Mapping[str, str]) -> Entry:
 
 
 def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
-    """Text that no publisher has de-identified: a whole `report`, or a cell for each section."""
+    """De-identify a user's own text and add it: a whole `report`, or a cell for each section."""
     roles = ("report", "findings", "impression", "indication")
     texts = {role: cells[role] for role in roles if not is_blank(cells.get(role, ""))}
     if any(len(text) > MAX_REPORT for text in texts.values()):
@@ -58,17 +58,22 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
     whole = texts.pop("report", "")
     own = {role: parse_sections(text).get(role, text) for role, text in texts.items()}
     add_sections(entry, {**_own_sections(whole), **own})
-    if entry.item and any(map(str.isalpha, whole)) and not target(entry, "both"):
+    warn_if_unread(entry, whole)
+    return entry
+
+
+def warn_if_unread(entry: Entry, report: str) -> None:
+    """Name a row whose `report` has text, none of which became its findings or impression."""
+    if entry.item and any(map(str.isalpha, report)) and not target(entry, "both"):
         warn(
             f"{entry.item}: the report has text but no findings or impression, so its study "
             "counts as one without a report"
         )
-    return entry
 
 
 def _own_sections(report: str) -> dict[str, str]:
     sections = parse_sections(report)
-    if not sections:  # it is all that its author wrote, so it serves as either section
+    if not sections:  # a report with no headers serves as both findings and impression
         return {"findings": report, "impression": report}
     return sections
 

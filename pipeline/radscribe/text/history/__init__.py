@@ -1,4 +1,7 @@
-"""Wording about earlier studies, which a model that sees one study could only invent."""
+"""Finds and removes references to prior studies.
+
+A model sees one study, so any comparison that it writes is a hallucination.
+"""
 
 import re
 from importlib.resources import files
@@ -19,11 +22,12 @@ _NO_PREDICATE = re.compile(r"\b(?:is|are|appears?|remains?|and|with|of|grossly)$
 
 
 def mentions_history(text: str) -> bool:
+    """Whether the text refers to a prior study, as "unchanged" and "has resolved" do."""
     return bool(_DROP.search(" ".join(text.lower().split())))
 
 
 def without_history(sentence: str) -> str | None:
-    """A lower-case sentence as it would be written of this study alone, or None if it cannot be."""
+    """A lower-case sentence without its references to priors; None if it cannot stand alone."""
     cut = " ".join(_CUT.sub(" ", sentence).split()).strip(" ,")
     if not cut or _DROP.search(cut) or (cut != sentence and _NO_PREDICATE.search(cut)):
         return None

@@ -1,4 +1,4 @@
-"""The CheXpert labeler's files: reports in, a row of labels for each out."""
+"""Reads and writes the CheXpert labeler's file formats."""
 
 import csv
 import io
@@ -22,8 +22,8 @@ from radscribe.text.labeler.labels import (
 )
 from radscribe.text.labeler.sections import has_nothing_to_read
 
-# CheXpert's 14 in its order, under our names.
-_THEIRS = (NO_FINDING, *DISEASES[: DISEASES.index("Fracture") + 1], SUPPORT_DEVICES)
+# CheXpert's 14 labels in its column order, under our names.
+_CHEXPERT_LABELS = (NO_FINDING, *DISEASES[: DISEASES.index("Fracture") + 1], SUPPORT_DEVICES)
 _VALUES = {POSITIVE: "1.0", NEGATIVE: "0.0", UNCERTAIN: "-1.0", None: ""}
 _HEADERS = {"report", "reports", "report_text", "text", "findings", "impression"}
 _MOST_LISTED = 10
@@ -39,8 +39,10 @@ class Columns:
     """The output's columns after `Reports`."""
 
     def __init__(self, diseases: Sequence[str], patterns: Sequence[str], everything: bool) -> None:
-        extra = [d for d in diseases if d not in _THEIRS and (everything or d not in DISEASES)]
-        self._diseases = [*_THEIRS, *extra]
+        extra = [
+            d for d in diseases if d not in _CHEXPERT_LABELS and (everything or d not in DISEASES)
+        ]
+        self._diseases = [*_CHEXPERT_LABELS, *extra]
         self._patterns = patterns if everything else ()
         self.names = [*(CHEXPERT_NAMES.get(d, d) for d in self._diseases), *self._patterns]
 
@@ -71,7 +73,9 @@ def read_reports(path: Path) -> list[Report]:
     if path.name.lower().endswith(SUFFIXES) and path.suffix.lower() not in (".csv", ".tsv"):
         raise InputError(f"{path} is a table: {_USE_COLUMN}")
     csv.field_size_limit(MAX_CELL)
-    text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", decode(path.read_bytes(), path))  # Excel's hint
+    text = re.sub(
+        r'\A"?sep=."?(?=[\r\n])', "", decode(path.read_bytes(), path)
+    )  # Excel may write it
     lines = io.StringIO(text, newline="").readlines()
     reader = csv.reader(lines, strict=True)
     texts: list[str] = []

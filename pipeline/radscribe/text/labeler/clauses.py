@@ -1,6 +1,6 @@
-"""A sentence as a row of parts, cut at commas, conjunctions and the like.
+"""Splits a sentence into parts at commas, conjunctions and similar words.
 
-This shallow structure stands in for a dependency parse. Positions count words.
+This shallow structure stands in for a dependency parse. Positions are word indices.
 """
 
 from dataclasses import dataclass, field
@@ -13,15 +13,16 @@ LISTING = ("comma", "and", "or", "slash", "versus")
 
 _NAME = attrgetter("name")
 
+
 @dataclass(slots=True, eq=False)
 class Hit:
-    """A mention while the rules work on it."""
+    """A candidate mention, whose status and attributes the rules fill in."""
 
     label: str
     start: int
     end: int
     anchor: int  # the word that a cue must reach: "enlarged" in "the heart is not enlarged"
-    statement: Statement | None = None  # where it is a statement's subject
+    statement: Statement | None = None  # set if it is a statement's subject, such as "heart"
     status: str = POSITIVE
     cue: str | None = None
     dropped: bool = False
@@ -33,7 +34,7 @@ class Hit:
 
 @dataclass(slots=True)
 class Term:
-    """A phrase of cues.toml, found."""
+    """One occurrence of a phrase from cues.toml. `kind` is its table and `name` its key there."""
 
     start: int
     end: int
@@ -44,6 +45,8 @@ class Term:
 
 @dataclass(slots=True, eq=False)
 class Part:
+    """A clause or a list's item, with the mentions and cues that lie in it."""
+
     joint: str  # what joins it to the part before: a key of [joints], or "" for the first
     start: int
     end: int = 0
@@ -51,7 +54,7 @@ class Part:
     hits: list[Hit] = field(default_factory=list)
     cues: list[Term] = field(default_factory=list)
     marks: list[Term] = field(default_factory=list)  # its phrases from [words]
-    verb: Term | None = None  # the first
+    verb: Term | None = None  # the part's first verb
 
     def has(self, name: str) -> bool:
         return name in map(_NAME, self.marks)
@@ -83,7 +86,7 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
             else:
                 # Lines without full stops run together: "no pneumothorax small left effusion".
                 runs_on = name in ("affirming", "placing") and first in ends and first > part.start
-                if runs_on and hits[-1].start >= last and _is_denial(parts):
+                if runs_on and hits[-1].start >= last and _has_negation(parts):
                     part = _cut(parts, "turn", first, first)
                 part.marks.append(mark := Term(first, last, kind, name, words[first]))
                 if part.verb is None and name.endswith("verbs"):
@@ -92,12 +95,12 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
             part = _cut(parts, "comma", last, last + 1)
     part.end = end
     _assign_hits(hits, parts)
-    return _part_headings(parts) if ":" in words else parts
+    return _split_headings(parts) if ":" in words else parts
 
 
 def _cut(parts: list[Part], joint: str, before: int, after: int) -> Part:
     part = parts[-1]
-    if part.start == before and len(parts) > 1:  # ", and" is one joint
+    if part.start == before and len(parts) > 1:  # ", and" makes one cut, not two
         if part.joint not in ("turn", "colon") and joint != "comma":
             part.joint = joint
         part.start = after
@@ -107,7 +110,7 @@ def _cut(parts: list[Part], joint: str, before: int, after: int) -> Part:
     return parts[-1]
 
 
-def _is_denial(parts: list[Part]) -> bool:
+def _has_negation(parts: list[Part]) -> bool:
     return any(cue.kind == "negative" for part in parts for cue in part.cues)
 
 
@@ -119,7 +122,7 @@ def _assign_hits(hits: list[Hit], parts: list[Part]) -> None:
         parts[place].hits.append(hit)
 
 
-def _part_headings(parts: list[Part]) -> list[Part]:
+def _split_headings(parts: list[Part]) -> list[Part]:
     """In "pneumothorax: no effusion: small", cut the second heading off the first one's answer."""
     result = []
     for part, following in zip(parts, [*parts[1:], None], strict=True):

@@ -6,7 +6,7 @@ Every rewrite keeps the text's length, so that a mention's offsets still refer t
 import re
 from itertools import pairwise
 
-from radscribe.text.labeler.lexicon import Diseases
+from radscribe.text.labeler.lexicon import DiseasePhrases
 from radscribe.text.labeler.phrases import ANSWER, ANSWERS, TOKEN
 
 _MARK = re.compile(r"[+\[(|?\t\u2610-\u2612\u2713-\u2718.-]")
@@ -39,7 +39,7 @@ def may_be_form(sentence: str) -> bool:
     return ("," in sentence or "\n" in sentence) and bool(_ANSWER_IN_LIST.search(sentence))
 
 
-def rewrite(sentence: str, diseases: Diseases) -> str:
+def rewrite(sentence: str, diseases: DiseasePhrases) -> str:
     """A lower-case sentence in which each field of a form reads "finding: answer"."""
     sentence = _PROMPT.sub(lambda prompt: " " * len(prompt[0]), sentence)
     sentence = _PLUS_MINUS.sub(", ?", sentence)
@@ -51,7 +51,7 @@ def rewrite(sentence: str, diseases: Diseases) -> str:
     return _LEADER.sub(lambda field: _with_colon(field, diseases), sentence)
 
 
-def _with_colon(field: re.Match[str], diseases: Diseases) -> str:
+def _with_colon(field: re.Match[str], diseases: DiseasePhrases) -> str:
     """Put a colon for whatever leads to an answer, as in "Pneumothorax ..... no"."""
     text, leader = field.string, field["leader"]
     # "Cardiomegaly - no" may be wrapped before "edema", unless the next line is a field too.
@@ -66,7 +66,7 @@ def _with_colon(field: re.Match[str], diseases: Diseases) -> str:
     return ":".ljust(len(leader)) + field["answer"]
 
 
-def _read_lines_of_boxes(sentence: str, diseases: Diseases) -> str:
+def _read_lines_of_boxes(sentence: str, diseases: DiseasePhrases) -> str:
     """A line with boxes and a finding stands alone. One with only options continues its field."""
     text, ends = "", False
     for line in sentence.split("\n"):
@@ -76,7 +76,7 @@ def _read_lines_of_boxes(sentence: str, diseases: Diseases) -> str:
     return text[1:]
 
 
-def _read_boxes(line: str, diseases: Diseases) -> str:
+def _read_boxes(line: str, diseases: DiseasePhrases) -> str:
     """Deny the findings that are not ticked, and erase the options that are not."""
     boxes = list(_BOX.finditer(line))
     if not boxes:
@@ -108,7 +108,7 @@ def _read_boxes(line: str, diseases: Diseases) -> str:
     return "".join(letters)
 
 
-def _first_option(text: str, diseases: Diseases) -> int:
+def _first_option(text: str, diseases: DiseasePhrases) -> int:
     """Where the option starts that ends `text`, or 0 if all of `text` is a finding."""
     tokens = list(TOKEN.finditer(text))
     words = [token[0] for token in tokens]

@@ -13,7 +13,7 @@ ORGAN, VIEW_TITLE = "organ", "view title"
 _LONGEST_HEADER = 80
 _SHORTEST_CORRECTED = 7
 _LONGEST_WORD = 11
-_REMEMBERED = 4096
+_CACHE_SIZE = 4096
 
 # A header ends at a colon, at a dash, or at the end of a line that it has to itself. A sentence
 # wrapped after its first word ("History / of falls") is told by how it goes on.
@@ -38,7 +38,7 @@ class _Vocabulary:
         self.determiners = frozenset(words["determiners"].split())
         self.common_nouns = frozenset(words["common_nouns"].split())
         self.weak_headers = frozenset(words["weak_headers"].split())
-        self._corrected = lru_cache(_REMEMBERED)(self._correct)
+        self._corrected = lru_cache(_CACHE_SIZE)(self._correct)
         self._by_letters = {
             letters: name
             for name, phrases in words["headers"].items()
@@ -145,7 +145,7 @@ def find_headers(lowered: str) -> list[Header]:
     return sorted(with_colon, key=lambda header: header.start)
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(_CACHE_SIZE)
 def _header_at_end(text: str) -> tuple[str, int, bool] | None:
     """The header that ends the text before a colon: its section, its start, and if it is weak."""
     tokens = list(TOKEN.finditer(text))

@@ -1,4 +1,4 @@
-"""The labels' names, and what the labeler returns."""
+"""The names of the labels, and the types that the labeler returns."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ DISEASES = (
     SUPPORT_DEVICES,
     NO_FINDING,
 )
-# Where the CheXpert labeler's name is another.
+# The labels that the CheXpert labeler calls by another name.
 CHEXPERT_NAMES = {"Airspace Opacity": "Lung Opacity"}
 
 

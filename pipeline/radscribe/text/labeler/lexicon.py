@@ -1,4 +1,4 @@
-"""The vocabulary files, built in and the user's, read into tries."""
+"""Loads the built-in vocabulary and the user's phrase files into tries."""
 
 import re
 import tomllib
@@ -25,8 +25,8 @@ class Role(NamedTuple):
     name: str
 
 
-class LookAlike(NamedTuple):
-    """What a phrase of an unmention file stands for."""
+class Unmention(NamedTuple):
+    """A phrase that looks like a mention of `label` and is not, such as "pericardial effusion"."""
 
     label: str
 
@@ -43,7 +43,7 @@ class Statement:
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """An entry of sites.toml. A place's value says whether the disease is ours there."""
+    """An entry of sites.toml. A place's value is true if the label applies in that organ."""
 
     places: Phrases[bool]
     needs_here: bool
@@ -63,7 +63,7 @@ def trie(groups: Iterable[tuple[T, Iterable[str]]]) -> Phrases[T]:
 
 
 class Grammar:
-    """All of the vocabulary that a user does not add to."""
+    """The fixed vocabulary: cues, statements, sites, modifiers and description patterns."""
 
     def __init__(self) -> None:
         cues = read_toml("cues")
@@ -125,16 +125,16 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-class Diseases:
+class DiseasePhrases:
     """The diseases' names, the phrases that mention them and the look-alikes that do not."""
 
     def __init__(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
         self._names = {_key(name): name for name in DISEASES}
         self._names |= {_key(theirs): ours for ours, theirs in CHEXPERT_NAMES.items()}
-        self.phrases: Phrases[str | Statement | LookAlike] = trie(grammar().subjects.items())
+        self.phrases: Phrases[str | Statement | Unmention] = trie(grammar().subjects.items())
         for symbol, label in grammar().symbols.items():
             self.phrases.add([symbol], label)
-        for folder, meaning in (("mention", str), ("unmention", LookAlike)):
+        for folder, meaning in (("mention", str), ("unmention", Unmention)):
             for path in _files(VOCABULARY / folder):
                 label = self._names[_key(path.stem)]
                 for words in _read_phrases(path, path.read_text(encoding="utf-8")):
@@ -149,7 +149,7 @@ class Diseases:
         return tuple(dict.fromkeys(self._names.values()))
 
     def _add_mentions(self, path: Path) -> None:
-        key, phrases = _key(path.stem), _read_users(path)
+        key, phrases = _key(path.stem), _read_user_phrases(path)
         if key not in self._names:
             if not key or key in (*grammar().patterns, "reports"):
                 raise InputError(
@@ -174,8 +174,8 @@ class Diseases:
                 f"{path}: no disease is named {path.stem!r}. Give it a file of mentions too, or "
                 f"name it after one of {', '.join(self.names)}"
             )
-        for words in _read_users(path):
-            self.phrases.add(words, LookAlike(self._names[_key(path.stem)]), open_ended=True)
+        for words in _read_user_phrases(path):
+            self.phrases.add(words, Unmention(self._names[_key(path.stem)]), open_ended=True)
 
 
 def _files(folder: Path | None) -> Iterator[Path]:
@@ -189,7 +189,7 @@ def _files(folder: Path | None) -> Iterator[Path]:
         yield path
 
 
-def _read_users(path: Path) -> list[tuple[str, ...]]:
+def _read_user_phrases(path: Path) -> list[tuple[str, ...]]:
     return _read_phrases(path, decode(path.read_bytes(), path))
 
 

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from radscribe.text.labeler.lexicon import Diseases, Grammar, LookAlike
+from radscribe.text.labeler.lexicon import DiseasePhrases, Grammar, Unmention
 from radscribe.text.labeler.phrases import TOKEN
 
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
@@ -18,7 +18,7 @@ _VERB_BEFORE_END = re.compile(r"(?<!there )\b(?:is|are|has|have|been|not|longer)
 _CONTEXT = 8
 
 
-def mark_ends(lowered: str, original: str, diseases: Diseases, rules: Grammar) -> str:
+def mark_ends(lowered: str, original: str, diseases: DiseasePhrases, rules: Grammar) -> str:
     """`lowered` with a semicolon in place of each line break that ends a statement."""
     if ":" not in lowered and _only_wraps(original, rules):
         return lowered
@@ -98,7 +98,7 @@ def _opens_denied_list(tail: list[str], rules: Grammar) -> bool:
     return denies and len(tail) > 1 and tail[-2] in ("of", "for", "no", "following", "without")
 
 
-def _is_list_item(words: list[str], diseases: Diseases) -> bool:
+def _is_list_item(words: list[str], diseases: DiseasePhrases) -> bool:
     """Whether a line holds a finding's name and at most one word before it."""
     words = [word for word in words if word != "-"]
     graded = bool(words) and words[0] in ("small", "mild", "moderate", "left", "right", "stable")
@@ -111,7 +111,7 @@ def _ends_statement(
     head: list[str],
     is_set_apart: bool,
     is_field: bool,
-    diseases: Diseases,
+    diseases: DiseasePhrases,
     rules: Grammar,
 ) -> bool:
     """`tail` is the words before a line break, and `head` those after it."""
@@ -135,7 +135,7 @@ def _ends_statement(
     may_end = is_set_apart and (answered or tail[-1] in rules.lines["places"])
     if is_unfinished(tail, rules) and not may_end:
         return False
-    mentions = [start for start, _, m in found if start >= cut and not isinstance(m, LookAlike)]
+    mentions = [start for start, _, m in found if start >= cut and not isinstance(m, Unmention)]
     if not mentions and any(
         start == cut and role.name in ("after", "either") for start, _, rs in cues for role in rs
     ):

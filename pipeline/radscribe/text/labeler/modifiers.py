@@ -1,4 +1,4 @@
-"""The side, zone and severity of each mention."""
+"""Attaches a side, a zone and a severity to each mention."""
 
 from itertools import pairwise
 
@@ -21,8 +21,8 @@ def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
             for modifier in modifiers:
                 for hit in _owners(part, modifier):
                     owned[hit].append(modifier)
-        elif modifiers and _is_loose(words, part, modifiers, rules):
-            for hit in _owners_of_loose(words, parts, place, rules):
+        elif modifiers and _has_only_modifiers(words, part, modifiers, rules):
+            for hit in _owners_in_other_parts(words, parts, place, rules):
                 owned[hit] += modifiers
     for hit, modifiers in owned.items():
         if hit.statement:  # its subject may lie in another part than its state
@@ -34,11 +34,11 @@ def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
         if hit.label in rules.midline:
             hit.side = hit.zone = None
     if len(owned) > 1:
-        _share_places(parts, owned, rules)
+        _share_locations(parts, owned, rules)
 
 
 def _owners(part: Part, modifier: _Modifier) -> list[Hit]:
-    """The hit that a modifier leads up to, or else the one that it follows."""
+    """The mentions that a modifier describes: the next one, or else the one before it."""
     at = modifier[0]
     if len(part.hits) == 1:
         return part.hits
@@ -59,7 +59,9 @@ def _starts_phrase(term: Term) -> bool:
     return term.name not in ("placing", "affirming") or term.text in ("a", "an", "the")
 
 
-def _is_loose(words: list[str], part: Part, modifiers: list[_Modifier], rules: Grammar) -> bool:
+def _has_only_modifiers(
+    words: list[str], part: Part, modifiers: list[_Modifier], rules: Grammar
+) -> bool:
     """Whether a part holds only modifiers, as "small left" in "small left and large right ..."."""
     covered = {i for first, last, _ in modifiers for i in range(first, last)}
     return all(
@@ -67,7 +69,9 @@ def _is_loose(words: list[str], part: Part, modifiers: list[_Modifier], rules: G
     )
 
 
-def _owners_of_loose(words: list[str], parts: list[Part], place: int, rules: Grammar) -> list[Hit]:
+def _owners_in_other_parts(
+    words: list[str], parts: list[Part], place: int, rules: Grammar
+) -> list[Hit]:
     before = next((part for part in reversed(parts[:place]) if part.hits), None)
     after = next((part for part in parts[place + 1 :] if part.hits), None)
     if before and after:
@@ -98,8 +102,8 @@ def _combine(hit: Hit, modifiers: list[_Modifier]) -> None:
         hit.severity = max(values["severity"], key=_SEVERITIES.index)
 
 
-def _share_places(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules: Grammar) -> None:
-    """One place may serve two mentions: "left opacity, likely scar", "scar or nodule at left"."""
+def _share_locations(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules: Grammar) -> None:
+    """Copy a side and zone to a related mention: "left opacity, likely scar" has a left scar."""
     pairs = list(pairwise((part, hit) for part in parts for hit in part.hits))
     for (left_part, left), (part, hit) in pairs:
         bare = hit.start == part.start
@@ -110,16 +114,16 @@ def _share_places(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules: G
             shares = explains or part.joint in ("or", "slash", "versus")
             shares = shares or (bare and part.joint == "and" and not part.verb)
         if shares:
-            _lend(left, hit, rules)
+            _copy_location(left, hit, rules)
     for (left_part, left), (part, hit) in reversed(pairs):
         listed = part.joint in ("and", "or", "slash", "versus") and left.end == left_part.end
         adjacent = part is left_part and left.end >= hit.start
         follows = owned[hit] and all(m[0] >= hit.end for m in owned[hit])
         if adjacent or (part is not left_part and listed and follows and not part.after_comma):
-            _lend(hit, left, rules)
+            _copy_location(hit, left, rules)
 
 
-def _lend(source: Hit, target: Hit, rules: Grammar) -> None:
+def _copy_location(source: Hit, target: Hit, rules: Grammar) -> None:
     if target.label != source.label and {target.label, source.label} & rules.independent:
         return
     if target.side in (None, source.side):

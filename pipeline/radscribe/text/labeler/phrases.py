@@ -1,4 +1,4 @@
-"""Words, and phrases of words: how they are written down and how they are found."""
+"""Tokenisation, the notation of phrases, and the trie that finds them in a sentence."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-# Hyphens, brackets and the gaps that de-identification leaves (XXXX, ___) are not tokens, and all
-# white space is alike, so that none of them can change a label.
+# Hyphens, brackets and the gaps that de-identification leaves (XXXX, ___) are not tokens, so
+# that none of them can change a label. A dash between spaces is one, because it separates items.
 TOKEN = re.compile(
     r"(?=\S)(?:\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)"
     r"|[.,:?/&+=\u2205\u2610]|-(?<!\S-)(?!\S)|#(?! ?\d+\b))"

@@ -16,15 +16,15 @@ from radscribe.text.labeler.labels import (
     Mention,
     ReportLabels,
 )
-from radscribe.text.labeler.lexicon import Diseases, grammar
+from radscribe.text.labeler.lexicon import DiseasePhrases, grammar
 from radscribe.text.labeler.phrases import lower
 from radscribe.text.labeler.sections import observed_spans
 
 MAX_REPORT_CHARACTERS = 1_000_000
 
-# Reports are written from templates, and beams differ by a word, so most sentences come again.
-_REMEMBERED_SENTENCES = 20_000
-_LONGEST_REMEMBERED = 300
+# Sentences are cached because most repeat: reports follow templates, and drafts share wording.
+_CACHED_SENTENCES = 20_000
+_LONGEST_CACHED = 300
 
 _RANK = {NEGATIVE: 0, UNCERTAIN: 1, POSITIVE: 2}
 
@@ -43,15 +43,15 @@ class Labeler:
 
     @classmethod
     def _from_folders(cls, mention_dir: Path | None, unmention_dir: Path | None) -> Self:
-        """The CheXpert labeler's flags name the two folders apart."""
+        """Load the two folders separately, as the CheXpert labeler's flags give them."""
         labeler = cls.__new__(cls)
         labeler._load(mention_dir, unmention_dir)
         return labeler
 
     def _load(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
         self._rules = grammar()
-        self._phrases = Diseases(mention_dir, unmention_dir)
-        self._remembered: dict[str, sentences.Reading] = {}
+        self._phrases = DiseasePhrases(mention_dir, unmention_dir)
+        self._cache: dict[str, sentences.SentenceLabels] = {}
         self.diseases: tuple[str, ...] = self._phrases.names
         self.patterns: tuple[str, ...] = self._rules.patterns
 
@@ -62,17 +62,17 @@ class Labeler:
                 f"a report has {len(text):,} characters, and the labeler reads up to "
                 f"{MAX_REPORT_CHARACTERS:,}"
             )
-        mentions, patterns, spoke = [], [], False
+        mentions, patterns, has_text = [], [], False
         for offset, sentence in self._sentences(text):
-            reading = self._remembered.get(sentence) or self._read(sentence)
+            reading = self._cache.get(sentence) or self._read(sentence)
             patterns += reading.patterns
-            spoke |= reading.says_something
+            has_text |= reading.has_text
             if reading.says_it_recurred and mentions and mentions[-1].status == NEGATIVE:
                 mentions[-1] = replace(mentions[-1], status=POSITIVE, cue=None)
             for label, start, end, details in reading.findings:
                 start, end = offset + start, offset + end
                 mentions.append(Mention(label, start, end, text[start:end], *details))
-        return _aggregate(mentions, frozenset(patterns), spoke)
+        return _aggregate(mentions, frozenset(patterns), has_text)
 
     def _sentences(self, text: str) -> Iterator[tuple[int, str]]:
         """Sentences in lower case, except those of several lines, where capitals are evidence."""
@@ -86,25 +86,25 @@ class Labeler:
                     )
                 start += len(sentence) + 1
 
-    def _read(self, sentence: str) -> sentences.Reading:
+    def _read(self, sentence: str) -> sentences.SentenceLabels:
         reading = sentences.read(sentence, self._phrases, self._rules)
-        if len(sentence) <= _LONGEST_REMEMBERED:
-            if len(self._remembered) >= _REMEMBERED_SENTENCES:
-                self._remembered.clear()
-            self._remembered[sentence] = reading
+        if len(sentence) <= _LONGEST_CACHED:
+            if len(self._cache) >= _CACHED_SENTENCES:
+                self._cache.clear()
+            self._cache[sentence] = reading
         return reading
 
 
-def _aggregate(mentions: list[Mention], patterns: frozenset[str], spoke: bool) -> ReportLabels:
+def _aggregate(mentions: list[Mention], patterns: frozenset[str], has_text: bool) -> ReportLabels:
     """CheXpert's rule: positive beats uncertain, which beats negative."""
     diseases: dict[str, str] = {}
     for mention in mentions:
         if _RANK[mention.status] >= _RANK[diseases.get(mention.label, NEGATIVE)]:
             diseases[mention.label] = mention.status
     normal = all(status == NEGATIVE or name == SUPPORT_DEVICES for name, status in diseases.items())
-    # As in CheXpert, a user's phrases for No Finding name other abnormalities, and only bar it.
+    # As in CheXpert, a user's phrases for No Finding name abnormalities that rule it out.
     if diseases.pop(NO_FINDING, None):
         mentions = [mention for mention in mentions if mention.label != NO_FINDING]
-    if normal and spoke:
+    if normal and has_text:
         diseases[NO_FINDING] = POSITIVE
     return ReportLabels(diseases, patterns, tuple(mentions))

@@ -1,4 +1,4 @@
-"""Which mentions each cue reaches, and so their statuses."""
+"""The scope of negation and uncertainty cues, which decides each mention's status."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,12 +35,12 @@ _SUBJECTLESS = frozenset(
 )
 
 
-def decide(words: list[str], parts: list[Part], rules: Grammar) -> None:
+def assign_statuses(words: list[str], parts: list[Part], rules: Grammar) -> None:
     """Set the status and cue of every hit in a sentence."""
     backward = []
     carried: Term | None = None
     for place, part in enumerate(parts):
-        if carried and not _carries(carried, parts, place):
+        if carried and not _scope_continues(carried, parts, place):
             carried = None
         forward = []
         for cue in part.cues:
@@ -49,14 +49,14 @@ def decide(words: list[str], parts: list[Part], rules: Grammar) -> None:
             else:
                 forward.append(cue)
         if carried or forward:
-            carried = _reach_forward(part, carried, forward)
+            carried = _scope_forward(part, carried, forward)
     for place, cue in backward:
-        _reach_back(words, parts, place, cue)
+        _scope_backward(words, parts, place, cue)
     for place, part in enumerate(parts):
         if part.joint == "colon":
-            _answer(words, parts, place, rules)
+            _apply_answer(words, parts, place, rules)
         elif part.joint in ("or", "slash", "versus"):
-            _differential(parts, place)
+            _mark_differential(parts, place)
 
 
 def _apply(cue: Term, hit: Hit) -> None:
@@ -92,7 +92,7 @@ def _is_predicate(part: Part, cue: Term) -> bool:
     return any(hit.end <= cue.start for hit in part.hits) and not cue.text.startswith("unlikely")
 
 
-def _reach_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | None:
+def _scope_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | None:
     """Apply the cue carried into `part` and its own. Return the one still open at its end."""
     if active and not cues and not part.marks:  # a bare item of a list
         for hit in part.hits:
@@ -132,7 +132,7 @@ def _reach_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | 
     return active
 
 
-def _carries(cue: Term, parts: list[Part], place: int) -> bool:
+def _scope_continues(cue: Term, parts: list[Part], place: int) -> bool:
     """Whether a cue still open at the end of the part before goes on into `parts[place]`."""
     part, before = parts[place], parts[place - 1]
     if part.joint == "colon":  # "no evidence of: ...", but not a template's next heading
@@ -188,7 +188,7 @@ def _ends_list(parts: list[Part], place: int) -> bool:
     return parts[place].joint == "and" or (place > 1 and parts[place - 1].joint == "comma")
 
 
-def _reach_back(words: list[str], parts: list[Part], place: int, cue: Term) -> None:
+def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) -> None:
     part = parts[place]
     if cue.kind == UNCERTAIN and cue.text.endswith(_VAGUE) and part.has("aspects"):
         return  # "the cause of the effusion is unclear"
@@ -224,7 +224,8 @@ def _listed_before(parts: list[Part], place: int, cue: Term, verb: Term | None) 
     listed = False
     for before, part in reversed(list(pairwise(parts[: place + 1]))):
         listed = listed or part.joint in ("and", "or", "slash")
-        # "Mild edema" can have resolved, but is hardly "not seen": there it stands by itself.
+        # A graded finding such as "mild edema" can share "have resolved" with the rest of a list,
+        # but nobody grades a finding that is "not seen".
         apart = before.has("affirming") and not (plural and cue.name == "either")
         if part.joint == "with":
             shares = verb is not None and cue.kind == NEGATIVE
@@ -248,7 +249,7 @@ def _is_complete(part: Part) -> bool:
 
 
 def _subjects(part: Part, before: int) -> list[Hit]:
-    """The hits up to `before`, less a landmark: "the air around the tube has resolved"."""
+    """The hits up to `before`, without landmarks such as the tube in "air around the tube"."""
     hits = [hit for hit in part.hits if hit.anchor < before]
     if len(hits) > 1:
         for mark in part.marks:
@@ -257,8 +258,8 @@ def _subjects(part: Part, before: int) -> list[Hit]:
     return hits
 
 
-def _answer(words: list[str], parts: list[Part], place: int, rules: Grammar) -> None:
-    """A template's "Pneumothorax: none"."""
+def _apply_answer(words: list[str], parts: list[Part], place: int, rules: Grammar) -> None:
+    """Give the findings that name a form's field the status of its answer: "Pneumothorax: none"."""
     answer, heading = parts[place], parts[place - 1]
     hits = [hit for hit in heading.hits if not hit.statement]
     if not hits or heading.cues or not _FIELD_WORDS.issuperset(words[hits[-1].end : heading.end]):
@@ -289,8 +290,8 @@ def _short_answer(words: list[str], start: int, answer: Part, rules: Grammar) ->
     return None
 
 
-def _differential(parts: list[Part], place: int) -> None:
-    """Each of "atelectasis or pneumonia" is in doubt."""
+def _mark_differential(parts: list[Part], place: int) -> None:
+    """Make each alternative of a differential diagnosis uncertain: "atelectasis or pneumonia"."""
     part, before = parts[place], parts[place - 1]
     for earlier in reversed(parts[:place]):
         if earlier.has("unchanged") and not earlier.has("links"):

@@ -89,7 +89,9 @@ def _sections(text: str, lowered: str) -> list[_Section]:
         sections.append(_Section(name, start, header.start))
         name, start = opened, body_start
     sections.append(_Section(name, start, len(text)))
-    if any(s.start >= headed_at and s.name in ("", *_OPENING) and s.start < s.end for s in sections):
+    if any(
+        s.start >= headed_at and s.name in ("", *_OPENING) and s.start < s.end for s in sections
+    ):
         sections = list(_with_unheaded_findings(text, lowered, sections, headed_at))
     return sections if headed_at >= 0 else _with_comment_as_findings(lowered, sections)
 

@@ -1,4 +1,4 @@
-"""One sentence, read: mentions first, then their statuses, then their attributes."""
+"""Labels one sentence: finds its mentions, then their statuses, then their attributes."""
 
 import re
 from itertools import accumulate
@@ -7,10 +7,10 @@ from typing import NamedTuple
 from radscribe.text.labeler import clauses, forms, lines, modifiers, scope, sites, statements
 from radscribe.text.labeler.clauses import Hit, Part
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN
-from radscribe.text.labeler.lexicon import Diseases, Grammar, LookAlike, Statement
+from radscribe.text.labeler.lexicon import DiseasePhrases, Grammar, Statement, Unmention
 from radscribe.text.labeler.phrases import TOKEN, lower
 
-# Rules look about within a sentence, so cutting longer ones keeps time linear in a report's length.
+# Some rules take quadratic time in a sentence's length, so longer sentences are cut into pieces.
 MAX_WORDS = 150
 _GAPS_AND_TOKENS = re.compile(f"({TOKEN.pattern})")
 
@@ -19,14 +19,14 @@ _GAPS_AND_TOKENS = re.compile(f"({TOKEN.pattern})")
 Finding = tuple[str, int, int, tuple[str, str | None, str | None, str | None, str | None]]
 
 
-class Reading(NamedTuple):
+class SentenceLabels(NamedTuple):
     findings: list[Finding]
     patterns: list[str]
-    says_something: bool
+    has_text: bool
     says_it_recurred: bool = False  # of the last finding in the sentence before
 
 
-def read(sentence: str, diseases: Diseases, rules: Grammar) -> Reading:
+def read(sentence: str, diseases: DiseasePhrases, rules: Grammar) -> SentenceLabels:
     """Read a sentence without its full stop. It is in lower case, unless it has several lines."""
     text = lower(sentence) if "\n" in sentence else sentence
     if forms.may_be_form(text):
@@ -39,15 +39,15 @@ def read(sentence: str, diseases: Diseases, rules: Grammar) -> Reading:
     for statement in text.split(";"):
         readings.append(_read_statement(statement, start, diseases, rules))
         start += len(statement) + 1
-    return Reading(
+    return SentenceLabels(
         [finding for reading in readings for finding in reading.findings],
         [pattern for reading in readings for pattern in reading.patterns],
-        any(reading.says_something for reading in readings),
+        any(reading.has_text for reading in readings),
         readings[0].says_it_recurred,
     )
 
 
-def _read_statement(text: str, at: int, diseases: Diseases, rules: Grammar) -> Reading:
+def _read_statement(text: str, at: int, diseases: DiseasePhrases, rules: Grammar) -> SentenceLabels:
     pieces = _GAPS_AND_TOKENS.split(text)
     words = pieces[1::2]
     findings: list[Finding] = []
@@ -61,9 +61,9 @@ def _read_statement(text: str, at: int, diseases: Diseases, rules: Grammar) -> R
                 findings.append((hit.label, start, end, details))
     patterns = list(filter(None, map(rules.pattern_of.get, words)))
     if findings:
-        return Reading(findings, patterns, True)
+        return SentenceLabels(findings, patterns, True)
     has_words = any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in words)
-    return Reading(findings, patterns, has_words, _says_it_recurred(words, rules))
+    return SentenceLabels(findings, patterns, has_words, _says_it_recurred(words, rules))
 
 
 def _says_it_recurred(words: list[str], rules: Grammar) -> bool:
@@ -74,7 +74,7 @@ def _says_it_recurred(words: list[str], rules: Grammar) -> bool:
     return cues == {("recurred", "after")}
 
 
-def _mentions(words: list[str], diseases: Diseases, rules: Grammar) -> list[Hit]:
+def _mentions(words: list[str], diseases: DiseasePhrases, rules: Grammar) -> list[Hit]:
     hits = _find(words, diseases)
     if not hits:
         return hits
@@ -85,7 +85,7 @@ def _mentions(words: list[str], diseases: Diseases, rules: Grammar) -> list[Hit]
         statements.complete(words, parts)
         if all(hit.dropped for hit in hits):
             return []
-    scope.decide(words, parts, rules)
+    scope.assign_statuses(words, parts, rules)
     for hit in hits:
         if hit.status == POSITIVE and words[hit.start] in rules.removals:
             hit.status, hit.cue = NEGATIVE, words[hit.start]
@@ -94,26 +94,26 @@ def _mentions(words: list[str], diseases: Diseases, rules: Grammar) -> list[Hit]
         if sign.statement and (causes := sign.statement.yields_to):
             named = (h for h in hits if not h.dropped and h.statement is not sign.statement)
             sign.dropped |= any(hit.label in causes and hit.status != NEGATIVE for hit in named)
-    if not rules.broad.isdisjoint(words) and _weighs_alternatives(parts):
+    if not rules.broad.isdisjoint(words) and _is_differential(parts):
         for hit in hits:
             hit.dropped |= hit.status == UNCERTAIN and words[hit.start] in rules.broad
     return [hit for hit in hits if not hit.dropped]
 
 
-def _weighs_alternatives(parts: list[Part]) -> bool:
+def _is_differential(parts: list[Part]) -> bool:
     return any(
         part.joint in ("or", "versus") or any("differential" in cue.text for cue in part.cues)
         for part in parts
     )
 
 
-def _find(words: list[str], diseases: Diseases) -> list[Hit]:
+def _find(words: list[str], diseases: DiseasePhrases) -> list[Hit]:
     """Mentions and subjects in order, with overlapping ones of a label joined."""
     hits: list[Hit] = []
     latest: dict[str | Statement, Hit] = {}
     look_alikes = []
     for start, end, meaning in diseases.phrases.every(words):
-        if isinstance(meaning, LookAlike):
+        if isinstance(meaning, Unmention):
             look_alikes.append((meaning.label, start, end))
         elif meaning in latest and start < latest[meaning].end:
             latest[meaning].end = max(end, latest[meaning].end)

@@ -1,4 +1,4 @@
-"""Look-alikes in other organs: "edema of the soft tissues", "a fractured sternotomy wire"."""
+"""Drops mentions that belong to another organ or object, such as "edema of the soft tissues"."""
 
 from radscribe.text.labeler.clauses import LISTING, Hit, Part
 from radscribe.text.labeler.lexicon import Grammar, Site
@@ -8,11 +8,11 @@ def drop_look_alikes(words: list[str], parts: list[Part], rules: Grammar) -> Non
     for place, part in enumerate(parts):
         for hit in part.hits:
             site = rules.sites.get((hit.label, *words[hit.start : hit.end]))
-            if site and not _is_ours(words, parts, place, hit, site):
+            if site and not _is_in_chest(words, parts, place, hit, site):
                 hit.dropped = True
 
 
-def _is_ours(words: list[str], parts: list[Part], place: int, hit: Hit, site: Site) -> bool:
+def _is_in_chest(words: list[str], parts: list[Part], place: int, hit: Hit, site: Site) -> bool:
     def places(start: int, end: int) -> set[bool]:
         return {ours for _, _, values in site.places.longest(words, start, end) for ours in values}
 

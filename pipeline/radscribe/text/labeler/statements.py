@@ -1,4 +1,4 @@
-"""Findings said as a subject and a state: "heart size and mediastinum are normal"."""
+"""Findings written as a subject and a state: "heart size and mediastinum are normal"."""
 
 from radscribe.text.labeler.clauses import Hit, Part
 from radscribe.text.labeler.labels import POSITIVE
@@ -9,7 +9,7 @@ _State = tuple[int, int, str]
 
 
 def complete(words: list[str], parts: list[Part]) -> None:
-    """Stretch each subject over its state, and drop those that have none."""
+    """Extend each subject's span to include its state, and drop the subjects that have none."""
     moved = []
     for place, part in enumerate(parts):
         for hit in [hit for hit in part.hits if hit.statement]:
@@ -29,6 +29,8 @@ def complete(words: list[str], parts: list[Part]) -> None:
 
 
 class _Search:
+    """Looks for one subject's state, first in its own part and then in the neighbouring ones."""
+
     def __init__(self, words: list[str], parts: list[Part], hit: Hit) -> None:
         assert hit.statement is not None
         self.words, self.parts, self.hit = words, parts, hit
