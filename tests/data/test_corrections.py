@@ -130,6 +130,12 @@ def test_a_row_with_only_an_addendum_never_replaces_the_report(make, read, cells
     assert (found.reports["s0"]["report"], found.reasons) == (FIRST, ["addendum", "repeated"])
 
 
+def test_an_addendum_is_no_longer_listed_once_its_report_is_corrected(make, read):
+    first = {"status": "final", "report": f"FINDINGS: {FIRST}\nADDENDUM: {SECOND}"}
+    found = read(make.table("set/t.csv", two_versions(make, first, {"status": "corrected"})))
+    assert (found.reports["s0"]["report"], found.reasons) == (SECOND, ["superseded"])
+
+
 def test_an_addendum_in_a_text_file_is_listed(make, read):
     make.image("f/a.png", 1)
     Path("f/a.txt").write_text(f"FINDINGS: {FIRST}\nADDENDUM: {SECOND}")

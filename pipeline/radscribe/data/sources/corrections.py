@@ -157,6 +157,7 @@ def _supersede(versions: list[Row], latest: Row) -> None:
     for row in [row for row in versions if _text(row) != _text(latest)]:
         entry, cells = row
         cells.update({role: latest[1].get(role, "") for role in TEXTS})
+        entry.has_addendum = False
         if successor := current.get(_key(row)):
             entry.excluded = SUPERSEDED
             successor.view = entry.view if successor.view == UNKNOWN else successor.view
