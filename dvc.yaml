@@ -32,10 +32,18 @@ stages:
     deps: [
       data/code/split, data/ingest/studies.parquet, data/ingest/reports.parquet,
       data/ingest/images.npy, data/ingest/rejects.parquet, data/survey.json]
-    params: [dataset, labeled_fraction, seed]
+    params: [dataset, labeled_fraction, seed, use]
     outs: [
       data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,
-      data/split/test.parquet, data/split/hidden.parquet, data/split/rejects.parquet]
+      data/split/test.parquet, data/split/hidden.parquet, data/split/indications.parquet,
+      data/split/rejects.parquet]
+
+  screen:
+    desc: Learn what a frontal film looks like, and screen the pool
+    cmd: python -m stages.screen
+    deps: [data/code/screen, data/split/studies.parquet, data/ingest/images.npy]
+    params: [seed, use]
+    outs: [models/input_check, data/screened_out.parquet]
 
   labels:
     desc: Extract diseases and description patterns
@@ -51,7 +59,7 @@ stages:
     outs: [data/embeddings]
 
   encoder:
-    desc: Pretrain the encoder
+    desc: Pretrain the encoder and its peers
     cmd: python -m stages.encoder
     deps: [
       data/code/encoder, data/split/train.parquet, data/split/validation.parquet,
@@ -59,11 +67,11 @@ stages:
       data/labels/labels.parquet, data/labels/mentions.parquet, data/embeddings, data/borrowed.json,
       phrases]
     params: [
-      seed, pretrain_on_pool_labels, start_from.encoder, compute.precision, compute.deterministic,
+      seed, pretrain_on_pool_labels, start_from, compute.precision, compute.deterministic,
       use.description_patterns, use.self_attention, use.report_embedding,
       use.encoder_clinical_features, "profiles.${profile}.images", "profiles.${profile}.encoder",
       "profiles.${profile}.decoding.use_clinical"]
-    outs: [models/encoder, reports/encoder_auc.csv]
+    outs: [models/encoder, data/out_of_fold.safetensors, reports/encoder_auc.csv]
 
   features:
     desc: Cache the frozen trunk's output
@@ -72,29 +80,41 @@ stages:
     params: [seed, compute.precision, "profiles.${profile}.features"]
     outs: [data/features]
 
+  probes:
+    desc: Fit the teacher's probes on frozen backbones, every view and the indication
+    cmd: python -m stages.probes
+    deps: [
+      data/code/probes, data/split/studies.parquet, data/split/train.parquet,
+      data/split/indications.parquet, data/ingest/images.npy, data/labels/labels.parquet,
+      data/labels/mentions.parquet, data/embeddings, phrases]
+    params: [use.description_patterns, compute.precision, "profiles.${profile}.features"]
+    outs: [models/probes, data/probe_scores.npy]
+
   scorer:
     desc: Train MedCLIP and embed the pool
     cmd: python -m stages.scorer
     deps: [
       data/code/scorer, data/split/train.parquet, data/split/validation.parquet,
-      data/split/studies.parquet, data/ingest/images.npy, data/borrowed.json, phrases]
+      data/split/studies.parquet, data/ingest/images.npy, data/borrowed.json, phrases,
+      data/screened_out.parquet]
     params: [
-      seed, start_from.scorer, compute.precision, compute.deterministic,
-      "profiles.${profile}.scorer", "profiles.${profile}.model.drop_history",
-      "profiles.${profile}.model.findings_first"]
+      seed, start_from, compute.precision, compute.deterministic, "profiles.${profile}.scorer",
+      "profiles.${profile}.model.drop_history", "profiles.${profile}.model.findings_first",
+      "profiles.${profile}.encoder"]
     outs: [models/scorer, data/pool_embeddings.npy, reports/scorer.json]
 
   teacher:
-    desc: Train on the human pairs
+    desc: Train on the human pairs, and join the peers and probes as the first teacher
     cmd: python -m stages.teacher
     deps: [
       data/code/teacher, data/split/train.parquet, data/split/validation.parquet,
-      data/ingest/images.npy, data/features, data/embeddings, models/encoder, phrases]
+      data/ingest/images.npy, data/features, data/embeddings, models/encoder, phrases,
+      data/probe_scores.npy, data/out_of_fold.safetensors, data/split/studies.parquet,
+      data/screened_out.parquet, data/borrowed.json]
     params: [
       generator, beam_size, seed, use, compute.precision, compute.deterministic,
-      "profiles.${profile}.generator", "profiles.${profile}.encoder.frozen_stride",
-      "profiles.${profile}.model",
-      "profiles.${profile}.decoding", "profiles.${profile}.teacher"]
+      "profiles.${profile}.generator", "profiles.${profile}.model", "profiles.${profile}.decoding",
+      "profiles.${profile}.teacher", start_from, "profiles.${profile}.encoder"]
     outs: [models/rounds/0, data/rounds/0/validation.json]
 
   gate:
@@ -102,19 +122,22 @@ stages:
     do:
       desc: Go on only while validation improves
       cmd: python -m stages.gate ${key}
-      deps: [data/code/gate, "data/rounds/${item}/validation.json", data/split/studies.parquet]
+      deps: [
+        data/code/gate, "data/rounds/${item}/validation.json", data/split/studies.parquet,
+        data/screened_out.parquet]
       params: [max_rounds]
       outs: ["data/rounds/${key}/gate.json"]
 
   generate:
     foreach: ${rounds}
     do:
-      desc: Write pseudo-reports by beam search
+      desc: The teacher writes pseudo-reports by beam search
       cmd: python -m stages.generate ${key}
       deps: [
         data/code/generate, "data/rounds/${key}/gate.json", "models/rounds/${item}",
-        data/split/studies.parquet, data/ingest/images.npy, data/features, phrases]
-      params: [compute.precision, "profiles.${profile}.decoding.batch_size"]
+        data/split/studies.parquet, data/ingest/images.npy, data/features, phrases,
+        data/screened_out.parquet, data/probe_scores.npy]
+      params: [compute.precision, "profiles.${profile}.decoding"]
       outs: ["data/rounds/${key}/generated.parquet"]
 
   score:
@@ -124,7 +147,7 @@ stages:
       cmd: python -m stages.score ${key}
       deps: [
         data/code/score, "data/rounds/${key}/generated.parquet", models/scorer,
-        data/pool_embeddings.npy, data/split/studies.parquet]
+        data/pool_embeddings.npy, data/split/studies.parquet, data/screened_out.parquet]
       params: [compute.precision]
       outs: ["data/rounds/${key}/scored.parquet"]
 
@@ -142,29 +165,31 @@ stages:
   student:
     foreach: ${rounds}
     do:
-      desc: Train a noisy student
+      desc: Train a noisy student, which joins the next teacher
       cmd: python -m stages.student ${key}
       deps: [
         data/code/student, "data/rounds/${key}/selected.parquet", "data/rounds/${key}/gate.json",
         data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,
-        data/ingest/images.npy, data/features, data/embeddings, models/encoder, phrases]
+        data/ingest/images.npy, data/features, data/embeddings, models/encoder, phrases,
+        "models/rounds/${item}", data/screened_out.parquet, data/probe_scores.npy,
+        data/out_of_fold.safetensors, data/borrowed.json]
       params: [
         generator, beam_size, seed, use, compute.precision, compute.deterministic,
-        "profiles.${profile}.generator", "profiles.${profile}.encoder.frozen_stride",
-        "profiles.${profile}.model",
-        "profiles.${profile}.decoding", pseudo_ratio, noise,
-        "profiles.${profile}.sentence_encoder", "profiles.${profile}.student"]
+        "profiles.${profile}.generator", "profiles.${profile}.model",
+        "profiles.${profile}.decoding", pseudo_ratio, noise, "profiles.${profile}.sentence_encoder",
+        "profiles.${profile}.student", start_from, "profiles.${profile}.encoder",
+        "profiles.${profile}.teacher"]
       outs: ["models/rounds/${key}", "data/rounds/${key}/validation.json"]
 
   choose:
     desc: Choose the best round on validation
     cmd: python -m stages.choose
-    deps: [data/code/choose, data/rounds, data/split/studies.parquet]
+    deps: [data/code/choose, data/rounds, data/split/studies.parquet, data/screened_out.parquet]
     params: [
       dataset, report_section, profile, generator, labeled_fraction, seed, tau, start_from,
       pretrain_on_pool_labels, "profiles.${profile}.generator",
       "profiles.${profile}.sentence_encoder", "profiles.${profile}.encoder",
-      "profiles.${profile}.scorer"]
+      "profiles.${profile}.scorer", "profiles.${profile}.features"]
     outs: [data/rounds.parquet, data/provenance.json, reports/rounds.csv]
 
   predict:
@@ -173,7 +198,7 @@ stages:
     deps: [
       data/code/predict, data/provenance.json, data/rounds.parquet, models/rounds, models/scorer,
       data/split/train.parquet, data/split/test.parquet, data/ingest/images.npy, data/features,
-      phrases]
+      phrases, data/probe_scores.npy]
     params: [compute.precision, "profiles.${profile}.decoding.batch_size"]
     outs: [data/test_predictions.parquet]
 
@@ -194,7 +219,7 @@ stages:
     cmd: python -m stages.deliver
     deps: [
       data/code/deliver, data/provenance.json, reports/evaluation.json, models/rounds,
-      models/scorer, phrases]
+      models/scorer, phrases, models/probes, models/input_check]
     outs: [models/best]
 
   audit:
@@ -210,7 +235,8 @@ stages:
       data/code/review, reports/evaluation.json, reports/audit.json, reports/scorer.json,
       reports/encoder_auc.csv, data/rounds.parquet, data/test_predictions.parquet,
       data/split/studies.parquet, data/split/test.parquet, data/split/rejects.parquet,
-      data/labels/labels.parquet, data/ingest/images.npy, data/rounds, phrases]
+      data/labels/labels.parquet, data/ingest/images.npy, data/rounds, phrases,
+      data/screened_out.parquet]
     params: [tau]
     outs: [reports/index.html]
 

@@ -27,7 +27,7 @@ source:
   download_url: https://openi.nlm.nih.gov/imgs/collections/
 phantom: {studies: 1600}
 pretrain_on_pool_labels: false
-start_from: {encoder: null, scorer: null}
+start_from: {encoder: null, scorer: null, model: null}
 noise: {input: true, model: true}
 use:
   mmsa: true
@@ -38,6 +38,8 @@ use:
   self_attention: true
   report_embedding: true
   encoder_clinical_features: false
+  cross_validation: false
+  pool_screening: true
 compute:
   precision: auto
   deterministic: false
@@ -61,7 +63,7 @@ profiles:
       evidence_maps: true
       training: {epochs: 15, min_steps: 260, max_steps: 260, batch_size: 16, checks: 1,
         learning_rate: 0.002, backbone_learning_rate: 0.001}
-    features: {cut: 8, labeled_views: 8, pool_views: 2}
+    features: {cut: null, labeled_views: 1, pool_views: 1}
     scorer:
       checkpoint: null
       backbone: resnet18.a1_in1k
@@ -77,49 +79,63 @@ profiles:
       min_word_count: 1, max_tokens: 80, drop_history: true, findings_first: true,
       lstm_step_factor: 3, stop_weight: 5}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: true,
-      consensus: true, use_clinical: false, batch_size: 128}
-    selection: {balance: true, max_repeats: 50}
+      consensus: true, grounded: true, diverse_candidates: true, use_clinical: false,
+      batch_size: 128}
+    selection: {filter: threshold, balance: true, max_repeats: 50, max_boost: null}
     teacher: {epochs: 10, min_steps: 250, max_steps: 250, batch_size: 8, checks: 1,
-      learning_rate: 0.002, backbone_learning_rate: 0.001, recombined: 1}
-    student: {epochs: 5, min_steps: 200, max_steps: 200, batch_size: 28, checks: 1,
-      learning_rate: 0.002, backbone_learning_rate: 0.002, recombined: 0}
+      learning_rate: 0.002, backbone_learning_rate: 0.001, recombined: 1, earlier_models: true}
+    student: {epochs: 5, min_steps: 200, max_steps: 200, batch_size: 21, checks: 1,
+      learning_rate: 0.001, backbone_learning_rate: 0.001, recombined: 0, warm_start: true}
 
   # Real data without a GPU.
   cpu:
     generator: guided
-    images: {size: 224, lateral: false}
+    images: {size: 224, lateral: true}
     sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
     encoder:
       backbone: resnet18.a1_in1k
+      peers: [resnet18.a1_in1k, resnet18.a1_in1k]
       pretrained: true
-      stride: 32
+      image_size: 160
+      lateral: false
+      stride: 16
       frozen_stride: 8
       width: 192
       evidence_maps: true
-      training: {epochs: 7, min_steps: 120, max_steps: 1000, batch_size: 16, checks: 3,
-        learning_rate: 0.001, backbone_learning_rate: 0.0003}
-    features: {cut: 32, labeled_views: 1, pool_views: 1}
+      stochastic_depth: 0
+      training: {epochs: 8, min_steps: 260, max_steps: 1000, batch_size: 16, checks: 1,
+        learning_rate: 0.001, backbone_learning_rate: 0.001}
+    features:
+      cut: null
+      labeled_views: 1
+      pool_views: 1
+      probes:
+        vit: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 224, stride: 32, blocks: 7,
+          lateral: false}
+        resnet: {backbone: resnet18.a1_in1k, image_size: 224, stride: 16, blocks: null,
+          lateral: true}
     scorer:
       checkpoint: null
+      probe: {backbone: convnext_tiny.fb_in22k, image_size: 224, stride: 8, blocks: null}
       backbone: resnet18.a1_in1k
       pretrained: true
       image_size: 128
       tuned_groups: 5
-      text_width: 128
+      text_width: 64
       text_layers: 2
       w: null
-      training: {epochs: 3, min_steps: 150, max_steps: 400, batch_size: 16, checks: 2,
-        learning_rate: 0.001, backbone_learning_rate: 0.0003, recombined: 1}
-    model: {width: 192, layers: 2, heads: 4, feedforward: 384, dropout: 0.1, stochastic_depth: 0.1,
+      training: {epochs: 3, min_steps: 200, max_steps: 300, batch_size: 24, checks: 1,
+        learning_rate: 0.002, backbone_learning_rate: 0.0003, recombined: 1}
+    model: {width: 192, layers: 2, heads: 4, feedforward: 384, dropout: 0.1, stochastic_depth: 0,
       min_word_count: null, max_tokens: 100, drop_history: true, findings_first: true,
       lstm_step_factor: 2, stop_weight: 5}
-    decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
-      consensus: true, use_clinical: false, batch_size: 128}
-    selection: {balance: true, max_repeats: 50}
-    teacher: {epochs: 5, min_steps: 300, max_steps: 1200, batch_size: 16, checks: 1,
-      learning_rate: 0.001, backbone_learning_rate: 0.0001, recombined: 1}
-    student: {epochs: 5, min_steps: 300, max_steps: 1200, batch_size: 28, checks: 1,
-      learning_rate: 0.001, backbone_learning_rate: 0.0001, recombined: 1}
+    decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
+      grounded: true, diverse_candidates: true, use_clinical: false, batch_size: 128}
+    selection: {filter: threshold, balance: true, max_repeats: 50, max_boost: null}
+    teacher: {epochs: 4, min_steps: 250, max_steps: 500, batch_size: 16, checks: 1,
+      learning_rate: 0.001, backbone_learning_rate: 0, recombined: 1, earlier_models: true}
+    student: {epochs: 4, min_steps: 300, max_steps: 600, batch_size: 14, checks: 1,
+      learning_rate: 0.0003, backbone_learning_rate: 0.001, recombined: 0, warm_start: true}
 
   # The same method at full size.
   gpu:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from radscribe.core.params import ComputeParams
-from radscribe.models.generators.beam import Search
+from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.decoder import Decoder
 from radscribe.models.generators.transformer import decode
 from radscribe.training import device
@@ -34,7 +34,7 @@ def _runtimes() -> dict[str, device.Runtime]:
 
 def radscribe_runs() -> Iterator[tuple[str, Run]]:
     decoder = Decoder(WORDS, WIDTH, LAYERS, HEADS, FEEDFORWARD, TOKENS).eval()
-    search = Search(BEAMS, TOKENS, min_tokens=TOKENS, block_repeats=True)
+    search = BeamConfig(BEAMS, TOKENS, min_tokens=TOKENS, block_repeats=True)
 
     @torch.no_grad()
     def run(runtime: device.Runtime, batch: int) -> list[int]:

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation.metrics.findings import finding_names
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.models.encoder.backbone import Backbone, locate
+from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.encoder.inputs import Pixels
 from radscribe.text.labeler import Labeler
 

@@ -7,16 +7,40 @@ from radscribe.core import artifacts, schemas
 from radscribe.core.params import ROUND_SLOTS, Params
 from radscribe.core.progress import say
 from radscribe.core.tables import write_csv
-from radscribe.selftraining.rounds import summarise, why_stopped, write_json
+from radscribe.selftraining.pool import read_pool
+from radscribe.selftraining.rounds import (
+    evaluated_models,
+    pair_count,
+    summarise,
+    validation_figures,
+    why_stopped,
+    write_json,
+)
 from stages.run import stage
+
+
+def _pretrained(params: Params) -> list[str]:
+    profile = params.active_profile
+    names = {profile.sentence_encoder, *(probe.backbone for probe in profile.probes.values())}
+    if profile.encoder.pretrained:
+        names |= {profile.encoder.backbone, *profile.encoder.peers}
+    if profile.scorer.probe:
+        names.add(profile.scorer.probe.backbone)
+    elif profile.scorer.pretrained:
+        names.add(profile.scorer.backbone)
+    return sorted(names)
 
 
 @stage
 def main(params: Params) -> None:
-    rounds = summarise(ROUND_SLOTS)
+    rounds, pool_studies = summarise(ROUND_SLOTS), len(read_pool())
+    models = evaluated_models(rounds)
+    slots = [artifacts.Round(number + 1) for number in range(ROUND_SLOTS)]
     studies = Counter(study["split"] for study in schemas.read(artifacts.STUDIES, ["split"]))
     borrowed = [
-        f"the {part} of {Path(folder).name}" for part, folder in params.start_from if folder
+        f"the {part.replace('model', 'whole')} of {Path(folder).name}"
+        for part, folder in params.start_from
+        if folder
     ]
     if params.active_profile.scorer.checkpoint:
         borrowed.append(f"the scorer {params.active_profile.scorer.checkpoint}")
@@ -31,19 +55,22 @@ def main(params: Params) -> None:
         "labeled_fraction": params.labeled_fraction,
         "labeled_studies": studies["train"],
         "validation_studies": studies["validation"],
-        "pool_studies": studies["pool"],
+        "human_reports": studies["train"] + studies["validation"],
+        "cross_validation": params.use.cross_validation,
+        "pool_studies": pool_studies,
+        "screened_out": studies["pool"] - pool_studies,
         "seed": params.seed,
         "round": next(row["round"] for row in rounds if row["best"]),
-        "pretrained": sorted(
-            {params.active_profile.sentence_encoder}
-            | {
-                one.backbone
-                for one in (params.active_profile.encoder, params.active_profile.scorer)
-                if one.pretrained
-            }
-        ),
+        "ensemble": models["best"][1] == "ensemble",
+        "models": models,
+        "validation": {name: validation_figures(*model) for name, model in models.items()},
+        "pairs": {
+            "scored": sum(pair_count(this.scored) for this in slots),
+            "kept": sum(pair_count(this.selected) for this in slots),
+        },
+        "pretrained": _pretrained(params),
         "borrowed": borrowed,
-        "stopped": why_stopped(rounds, ROUND_SLOTS, studies["pool"], params.tau),
+        "stopped": why_stopped(rounds, ROUND_SLOTS, pool_studies, params.tau),
     }
     say(f"{provenance['stopped']} The best model is round {provenance['round']}'s.")
     write_json(artifacts.PROVENANCE, provenance)

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
+# How a registry names a class that it imports on first use.
+_REGISTERED = re.compile(r"(radscribe[\w.]+):\w+")
 
 
 def write_code_hashes(folder: Path) -> None:
@@ -73,9 +76,10 @@ def _imports(node: ast.AST) -> Iterator[str]:
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    elif isinstance(node, ast.Constant) and (named := _REGISTERED.fullmatch(str(node.value))):
+        yield named[1]
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield from _imports(child)
+        yield from _imports(child)
 
 
 def _data_files(folder: Path) -> Iterator[Path]:

@@ -1,11 +1,11 @@
-"""The previous round's model writes pseudo-reports for the pool."""
+"""The teacher, which is the previous round's model with its ensemble, writes pseudo-reports for the pool."""
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import is_open
 from stages.resume import scratch
-from stages.run import spread, stage, this_round
+from stages.run import relaunch_with_torchrun, stage, this_round
 
 
 @stage
@@ -14,22 +14,24 @@ def main(params: Params) -> None:
     if not is_open(this):
         schemas.write(this.generated, [], schemas.GENERATED)
         return
-    spread(params)
+    relaunch_with_torchrun(params)
     from radscribe.models.drafter import Drafter
     from radscribe.models.encoder.inputs import open_images
-    from radscribe.models.inference import Runner
+    from radscribe.models.inference import Predictor, ProbeScores
     from radscribe.selftraining.pseudo_reports import generate
     from radscribe.text.labeler import Labeler
     from radscribe.training import device
 
-    runner = Runner(
+    predictor = Predictor(
         Drafter.load(artifacts.Round(this.number - 1).model, Labeler(artifacts.PHRASES)),
-        open_images(artifacts.IMAGES, artifacts.FEATURES),
+        open_images(artifacts.IMAGES, artifacts.FEATURES, params.active_profile),
+        ProbeScores.open(artifacts.PROBE_SCORES),
         params.active_profile.decoding.batch_size,
         device.start(params.compute),
     )
     with scratch(params) as folder:
-        generate(this.generated, runner, read_pool(artifacts.STUDIES), this.number, folder)
+        diverse = params.active_profile.decoding.diverse_candidates
+        generate(this.generated, predictor, read_pool(), diverse, this.number, folder)
 
 
 if __name__ == "__main__":

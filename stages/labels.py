@@ -9,8 +9,9 @@ from stages.run import stage
 
 @stage
 def main(params: Params) -> None:
-    studies = schemas.read(artifacts.TRAIN) + schemas.read(artifacts.VALIDATION)
-    labels, mentions = label_rows(studies, Labeler(artifacts.PHRASES))
+    both = schemas.read(artifacts.TRAIN) + schemas.read(artifacts.VALIDATION)
+    studies = {study["study_id"]: study for study in both}  # Cross-validation has each in both.
+    labels, mentions = label_rows(studies.values(), Labeler(artifacts.PHRASES))
     schemas.write(artifacts.LABELS, labels, schemas.LABELS)
     schemas.write(artifacts.MENTIONS, mentions, schemas.MENTIONS)
 

@@ -29,11 +29,16 @@ def name() -> str:
     return Path(sys.argv[0]).stem
 
 
+def cache_folder() -> Path:
+    """Queued and temporary experiments run in a copy of the workspace, and share its cache."""
+    return Path(os.environ.get("DVC_ROOT", ".")) / artifacts.CACHE
+
+
 def this_round() -> artifacts.Round:
     return artifacts.Round(int(sys.argv[1]))
 
 
-def spread(params: Params) -> None:
+def relaunch_with_torchrun(params: Params) -> None:
     """Run this stage again under torchrun and exit, if params ask for several processes."""
     compute = params.compute
     if compute.processes * compute.machines == 1 or "RANK" in os.environ:

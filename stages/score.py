@@ -5,7 +5,7 @@ from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import pair_count
 from stages.resume import scratch
-from stages.run import spread, stage, this_round
+from stages.run import relaunch_with_torchrun, stage, this_round
 
 
 @stage
@@ -14,7 +14,7 @@ def main(params: Params) -> None:
     if not pair_count(this.generated):
         schemas.write(this.scored, [], schemas.SCORED)
         return
-    spread(params)
+    relaunch_with_torchrun(params)
     from radscribe.core.arrays import RowFile
     from radscribe.models.scorer.medclip import MedClip
     from radscribe.selftraining.pseudo_reports import score
@@ -22,7 +22,7 @@ def main(params: Params) -> None:
 
     runtime = device.start(params.compute)
     scorer = MedClip.load(artifacts.SCORER).to(runtime.device)
-    pool, embeddings = read_pool(artifacts.STUDIES), RowFile(artifacts.POOL_EMBEDDINGS)
+    pool, embeddings = read_pool(), RowFile(artifacts.POOL_EMBEDDINGS)
     with scratch(params) as folder:
         score(this.scored, this.generated, scorer, pool, embeddings, runtime, folder)
 

@@ -7,44 +7,37 @@ import torch
 from radscribe.core import artifacts, schemas
 from radscribe.core.params import Params
 from radscribe.models.encoder.inputs import Pixels
+from radscribe.models.scorer.inputs import ScorerImages
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.models.scorer.training import ScorerTraining, embed_pool
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import write_json
-from radscribe.text.labeler import Labeler
-from radscribe.text.targets.sentences import SentenceReader
+from radscribe.text.targets.findings import LabelSet
 from radscribe.training import device
 from stages.resume import scratch
-from stages.run import spread, stage
+from stages.run import cache_folder, relaunch_with_torchrun, stage
+from stages.targets import target_reader
 
 
 @stage
 def main(params: Params) -> None:
-    spread(params)
-    runtime, pixels = device.start(params.compute), Pixels(artifacts.IMAGES)
+    relaunch_with_torchrun(params)
+    runtime, profile = device.start(params.compute), params.active_profile
+    reader = target_reader(params)
     torch.manual_seed(params.seed)
-    if params.start_from.scorer:
-        scorer = MedClip.load(Path(params.start_from.scorer) / "scorer")
+    if lender := params.start_from.scorer or params.start_from.model:
+        scorer = MedClip.load(Path(lender) / "scorer")
     else:
-        scorer = MedClip.start(params.active_profile.scorer)
-    reader = SentenceReader(
-        Labeler(artifacts.PHRASES),
-        params.active_profile.model.drop_history,
-        params.active_profile.model.findings_first,
-    )
-    training = ScorerTraining(
-        scorer,
-        schemas.read(artifacts.TRAIN),
-        schemas.read(artifacts.VALIDATION),
-        pixels,
-        reader,
-        runtime,
-    )
+        scorer = MedClip.start(profile.scorer, len(LabelSet.of(reader.labeler, False).names))
+    pixels = Pixels(artifacts.IMAGES, profile.encoder.lateral)
+    images = ScorerImages(scorer.to(runtime.device), pixels, cache_folder(), runtime)
+    train, validation = schemas.read(artifacts.TRAIN), schemas.read(artifacts.VALIDATION)
+    training = ScorerTraining(scorer, train, validation, images, reader, runtime)
     with scratch(params) as folder:
-        figures = training.run(params.active_profile.scorer, params.seed, folder)
-        pool = read_pool(artifacts.STUDIES).select(["image_rows"]).to_pylist()
-        embed_pool(artifacts.POOL_EMBEDDINGS, scorer, pool, pixels, runtime, folder)
-        if runtime.leads:
+        figures = training.run(profile.scorer, params.seed, folder)
+        pool = read_pool().select(["study_id", "image_rows", "views"]).to_pylist()
+        embed_pool(artifacts.POOL_EMBEDDINGS, images, pool, runtime, folder)
+        if runtime.is_main_process:
             scorer.save(artifacts.SCORER)
             write_json(artifacts.SCORER_METRICS, figures)
 

@@ -4,14 +4,33 @@ import json
 from pathlib import Path
 
 from radscribe.core import artifacts, manifest
+from radscribe.core.errors import InputError
 from radscribe.core.params import Params
+from radscribe.core.progress import warn
 from radscribe.data.sources.survey import survey
+from radscribe.models.generators.registry import GENERATORS
+from radscribe.selftraining.filters import FILTERS
 from stages.code_hashes import write_code_hashes
 from stages.run import stage
+
+_USUAL_MAX_SCORE = 3
 
 
 @stage
 def main(params: Params) -> None:
+    choices = {
+        "generator": (params.generator, GENERATORS),
+        "selection.filter": (params.active_profile.selection.filter, FILTERS),
+    }
+    for param, (chosen, known) in choices.items():
+        if chosen not in known:
+            raise InputError(f"params.yaml: {param}: {chosen!r} is none of {', '.join(known)}")
+    scorer = params.active_profile.scorer
+    if params.tau > (scorer.w or _USUAL_MAX_SCORE):
+        warn(
+            f"tau = {params.tau} will probably keep no pair. MedCLIPScore is w times a cosine, "
+            "and true pairs score about 0.75 to 1.5"
+        )
     # A borrowed model is no dep of its own, so its checksums stand in for it.
     borrowed = {
         part: folder and manifest.read_description(Path(folder) / "model.json").get("sha256")

@@ -4,7 +4,7 @@ from radscribe.core import artifacts, schemas
 from radscribe.core.params import Params
 from radscribe.core.progress import say, warn
 from radscribe.selftraining.rounds import nothing_kept, pair_count
-from radscribe.selftraining.threshold import select_pairs
+from radscribe.selftraining.selection import select_pairs
 from stages.run import stage, this_round
 
 

@@ -13,8 +13,8 @@ import yaml
 from radscribe.core import schemas
 
 ROOT = Path(__file__).parents[1]
-DATA = ["survey", "phantom", "ingest", "split", "labels", "embed"]
-TEACHER = ["encoder", "features", "teacher"]
+DATA = ["survey", "phantom", "ingest", "split", "screen", "labels", "embed"]
+TEACHER = ["encoder", "features", "probes", "teacher"]
 ROUND = ["gate", "generate", "score", "threshold", "student"]
 ROUNDS = [f"{stage} {number}" for number in (1, 2, 3) for stage in ROUND]
 RESULTS = ["choose", "predict", "evaluate", "deliver", "audit", "review"]
@@ -30,7 +30,8 @@ def changed(params, changes):
         group = params
         for part in groups:
             group = group[part]
-        group[name] = group[name] | value if isinstance(value, dict) else value
+        merged = isinstance(value, dict) and isinstance(group.get(name), dict)
+        group[name] = group[name] | value if merged else value
     return params
 
 
@@ -42,6 +43,7 @@ def tiny_params(weights=None):
     backbone = {"backbone": "test_resnet", "pretrained": False}
     if weights:
         backbone = {"backbone": f"local-dir:{weights / 'resnet'}", "pretrained": True}
+    probe = {"backbone": backbone["backbone"], "image_size": 32, "stride": 8}
     changes = {
         "phantom.studies": 80,
         "labeled_fraction": 0.5,
@@ -53,6 +55,7 @@ def tiny_params(weights=None):
         "@sentence_encoder": str(weights / "bert") if weights else "unused",
         "@encoder": backbone | {"width": 16},
         "@encoder.training": _STEPS,
+        "@features": {"probes": {"tiny": probe} if weights else {}},
         "@scorer": backbone | {"image_size": 32, "text_width": 32, "text_layers": 1},
         "@scorer.training": _STEPS,
         "@model": {"width": 16, "layers": 1, "heads": 2, "feedforward": 16, "max_tokens": 40},

@@ -3,20 +3,20 @@ from copy import deepcopy
 import pytest
 import torch
 
-from radscribe.models.generators.beam import Search, beam_search
+from radscribe.models.generators.beam import BeamConfig, beam_search
 from radscribe.models.generators.decoder import Decoder
 from radscribe.models.generators.hierarchical.words import WordDecoder, WordStepper
-from radscribe.models.generators.threads import side_by_side
+from radscribe.models.generators.threads import map_across_cores
 from radscribe.models.generators.transformer import decode
 from radscribe.models.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
 
 WORDS, WIDTH, STUDIES = 8, 16, 9
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 SEARCHES = [
-    Search(beams=1, max_tokens=12),
-    Search(beams=3, max_tokens=14),
-    Search(beams=4, max_tokens=14, length_penalty=0),
-    Search(beams=3, max_tokens=16, min_tokens=9, block_repeats=True),
+    BeamConfig(beams=1, max_tokens=12),
+    BeamConfig(beams=3, max_tokens=14),
+    BeamConfig(beams=4, max_tokens=14, length_penalty=0),
+    BeamConfig(beams=3, max_tokens=16, min_tokens=9, block_repeats=True),
 ]
 
 
@@ -102,7 +102,7 @@ def test_cores_share_a_batch_in_order_and_in_the_callers_precision(bfloat16):
     before = torch.get_num_threads()
     torch.set_num_threads(2)
     with torch.autocast("cpu", enabled=bfloat16):
-        done, after = side_by_side(work, 101), torch.get_num_threads()
+        done, after = map_across_cores(work, 101), torch.get_num_threads()
     torch.set_num_threads(before)
 
     dtype = torch.bfloat16 if bfloat16 else torch.float32

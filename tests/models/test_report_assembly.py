@@ -1,6 +1,6 @@
 import pytest
 
-from radscribe.models.generators.beam import Search
+from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.hierarchical.assembly import best_reports
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
@@ -18,7 +18,7 @@ def reports(stop, **search):
     topics = [[(read(one)[0], p) for one, p in options.items()] for options in TOPICS]
     return [
         (" ".join(tokenization.readable(one.tokens) for one in report.sentences), report.log_prob)
-        for report in best_reports(topics, stop, Search(2, 30, **search))
+        for report in best_reports(topics, stop, BeamConfig(2, 30, **search))
     ]
 
 

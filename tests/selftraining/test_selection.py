@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from pytest import approx
+from radscribe.selftraining.threshold import select_pairs
 
 from radscribe.core import schemas
 from radscribe.core.params.profile import SelectionParams
 from radscribe.selftraining.mixture import Mixture, PseudoPairs, batch_shares
-from radscribe.selftraining.threshold import select_pairs
 
 HUMAN = {"a": set(), "b": {"Edema"}}
 

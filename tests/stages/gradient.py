@@ -17,7 +17,7 @@ def save_gradient(folder, name):
         schedule = teaching.sizes.teacher.model_copy(update={"min_steps": 1, "max_steps": 1})
         fit(
             drafter,
-            teaching.lessons(drafter, Mixture(teaching.train, None, 5, 0, 0), schedule, True),
+            teaching.data(drafter, Mixture(teaching.train, None, 5, 0, 0), schedule, True),
             schedule,
             pretrained=drafter.encoder.backbone.parameters(),
             validate=float,
@@ -26,7 +26,7 @@ def save_gradient(folder, name):
             scratch=Path("scratch"),
             name="teacher",
         )
-        if teaching.runtime.leads:
+        if teaching.runtime.is_main_process:
             weights = drafter.named_parameters()
             save_file({key: w.grad.contiguous() for key, w in weights if w.grad is not None}, name)
 

@@ -13,7 +13,7 @@ from radscribe.core import artifacts, params
 from radscribe.models.encoder.folder import load_encoder
 from radscribe.models.encoder.inputs import Pixels, open_images
 from radscribe.selftraining.mixture import Mixture
-from radscribe.training.loop import _Steps
+from radscribe.training.loop import _BatchDataset
 from stages.teacher import prepare
 from tests.workspaces import DATA, ROUNDS, TEACHER, changed, default_params, fork, run, start, table
 
@@ -58,8 +58,8 @@ def hierarchical(finished, folder, changes):
     with chdir(folder):
         teaching, drafter = prepare(params.load())
         pairs = Mixture(teaching.train, None, 4, 0, 0)
-        lessons = teaching.lessons(drafter, pairs, teaching.sizes.teacher, False)
-        losses = drafter(_Steps(lessons, 0, teaching.runtime)[0])
+        data = teaching.data(drafter, pairs, teaching.sizes.teacher, False)
+        losses = drafter(_BatchDataset(data, 0, teaching.runtime)[0])
     shapes = {name: value.shape for name, value in drafter.state_dict().items()}
     return shapes | {f"loss {name}": () for name in losses}
 
@@ -139,14 +139,12 @@ def test_a_student_learns_sides_from_human_reports_alone(finished, monkeypatch):
     teaching, drafter = prepare(params.load())
     human = teaching.train[0] | {"report": "There is a small left pleural effusion."}
     pseudo = human | {"probabilities": [0.25] * len(drafter.encoder.config.labels.names)}
-    lessons = teaching.lessons(
-        drafter, Mixture([human], None, 1, 0, 0), teaching.sizes.student, True
-    )
-    batch = lessons.collate([human, pseudo], np.random.default_rng(0).spawn(2))
+    data = teaching.data(drafter, Mixture([human], None, 1, 0, 0), teaching.sizes.student, True)
+    batch = data.collate([human, pseudo], np.random.default_rng(0).spawn(2))
 
-    assert batch["plans"].flatten(1).any(1).tolist() == [True, False]
-    assert batch["stated"][1].equal(batch["plans"][0])
-    assert batch["beliefs"][1].unique().tolist() == [0.25]
+    assert batch["attributes"].flatten(1).any(1).tolist() == [True, False]
+    assert batch["stated"][1].equal(batch["attributes"][0])
+    assert batch["soft_labels"][1].unique().tolist() == [0.25]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 from radscribe.core.params import ComputeParams
-from radscribe.models.inference import Runner
+from radscribe.models.inference import Predictor
 from radscribe.selftraining import pseudo_reports
 from radscribe.training import device, loop
 from tests.workspaces import ROOT, contents, edit, fork, run, table
@@ -67,7 +67,7 @@ def test_killed_generation_goes_on_from_its_last_whole_shard(finished, tmp_path,
     expected = table(run(folder, ["generate 1"]), path)
     (folder / path).unlink()
 
-    shards = count_calls(monkeypatch, Runner, "draft", kill_at=3)
+    shards = count_calls(monkeypatch, Predictor, "draft", kill_at=3)
     with pytest.raises(KilledError):
         run(folder, ["generate 1"])
     assert not (folder / path).exists()
@@ -83,8 +83,8 @@ def test_a_loss_that_is_not_finite_stops_with_a_message(finished, tmp_path, caps
 
 @pytest.mark.skipif(sys.platform != "linux", reason="loaders are forked")
 def test_batches_from_loaders_give_the_same_weights(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr(device.Runtime, "loaders", 2)
-    collated = count_calls(monkeypatch, loop._Steps, "__getitem__")
+    monkeypatch.setattr(device.Runtime, "loader_workers", 2)
+    collated = count_calls(monkeypatch, loop._BatchDataset, "__getitem__")
     folder = run(fork(finished, tmp_path / "w"), ["encoder", "scorer", "teacher", "student 1"])
     assert collated == []
     assert contents(folder / "models") == contents(finished / "models")

@@ -19,6 +19,7 @@ from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import on_device
+from radscribe.models.ensemble.probes import Probes
 from radscribe.models.generators.transformer import tokens_of
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.text import tokenization
@@ -61,8 +62,13 @@ class Model:
         self._labeler = Labeler(folder / "phrases")
         self._drafter = Drafter.load(folder, self._labeler, description).to(self._device)
         self._scorer = MedClip.load(folder / "scorer").to(self._device)
-        habits = self._drafter.habits
-        self._reader = SentenceReader(self._labeler, habits.drop_history, habits.findings_first)
+        self._probes = None
+        if self._drafter.ensemble is not None and self._drafter.ensemble.has_probes:
+            self._probes = Probes.load(folder / "probes").to(self._device)
+        decoding = self._drafter.decoding
+        self._reader = SentenceReader(
+            self._labeler, decoding.drop_history, decoding.findings_first, decoding.deidentify
+        )
         self._section: str = description["provenance"]["report_section"]
         self.synthetic: bool = description["provenance"]["synthetic"]
         """Whether it was trained on phantoms."""
@@ -82,7 +88,7 @@ class Model:
             raise InputError(f"sex: {sex!r} is neither F nor M")
         path, frontal, inputs = self._read(images)
         study = (
-            {"age": frontal.age, "sex": frontal.sex} if self._drafter.habits.use_clinical else {}
+            {"age": frontal.age, "sex": frontal.sex} if self._drafter.decoding.use_clinical else {}
         )
         given = {"indication": indication, "age": age, "sex": sex and parse_sex(sex)}
         study |= {key: value for key, value in given.items() if value is not None}
@@ -90,6 +96,8 @@ class Model:
             self._device
         )
 
+        if self._probes is not None:
+            inputs["probe_scores"] = self._probes(inputs["images"], inputs["clinical"])
         drafted = self._drafter.draft(inputs)[0]
         best, diseases = drafted.beams[0], self._drafter.encoder.config.labels.diseases
         probabilities = dict(zip(diseases, drafted.probabilities.tolist(), strict=False))
@@ -128,7 +136,7 @@ class Model:
         paths = [Path(images)] if isinstance(images, str | os.PathLike) else list(map(Path, images))
         if not paths:
             raise InputError("no image was given")
-        size = self._drafter.encoder.config.image_size
+        size = self._drafter.decoding.stored_size or self._drafter.encoder.config.image_size
         order = (FRONTAL, UNKNOWN, LATERAL)
         views = sorted(
             ((p, pixels.load(p, size)) for p in paths), key=lambda v: order.index(v[1].view)
@@ -136,7 +144,7 @@ class Model:
         path, frontal = views[0]
         if frontal.view == LATERAL:
             raise InputError(f"{path}: a lateral view, and a draft needs a frontal one")
-        used = views[: _MAX_VIEWS if self._drafter.habits.several_views else 1]
+        used = views[: _MAX_VIEWS if self._drafter.decoding.several_views else 1]
         if left_out := [str(one) for one, _ in views[len(used) :]]:
             reads = "one view" if len(used) == 1 else f"{len(used)} views"
             warnings.warn(

@@ -7,15 +7,16 @@ from typing import Any
 
 from radscribe import __version__
 from radscribe.core.errors import InputError
+from radscribe.core.files import whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DIGEST = "description_sha256"
 
 
 def write_description(path: Path, fields: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     stamped = {"format_version": FORMAT_VERSION, "radscribe_version": __version__} | fields
-    path.write_text(json.dumps(stamped | {_DIGEST: _digest(stamped)}, indent=1) + "\n")
+    with whole_file(path) as partial:
+        partial.write_text(json.dumps(stamped | {_DIGEST: _digest(stamped)}, indent=1) + "\n")
 
 
 def read_description(path: Path) -> dict[str, Any]:

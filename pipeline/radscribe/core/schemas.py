@@ -49,13 +49,18 @@ _OPTIONAL_BESIDE = {"image_rows": _ACQUISITION, "indication": {"impression": _TE
 
 # publisher_split: train, validation or test; pool for a study of an external pool or outside the
 # publisher's split; null where the publisher made none.
-INGESTED_STUDIES = _schema(**_STUDY, publisher_split=_TEXT)
+INGESTED_STUDIES = _schema(**_STUDY, publisher_split=_TEXT, clinical_indication=_TEXT)
 REPORTS = _schema(study_id=_TEXT, **_REPORT)
 REJECTS = _schema(source=_TEXT, item=_TEXT, reason=_TEXT)
 
 # split: train (inside the label budget), validation, test or pool. No report text is in it.
 STUDIES = _schema(**_STUDY, split=_TEXT)
 REPORTED_STUDIES = _schema(**_STUDY, split=_TEXT, **_REPORT)
+
+# An indication is written before the exam, so a study without a report can have one.
+INDICATIONS = _schema(study_id=_TEXT, clinical_indication=_TEXT)
+# The pool studies that the input check kept out, with its warnings.
+SCREENED_OUT = _schema(study_id=_TEXT, source=_TEXT, image_path=_TEXT, warnings=_TEXTS)
 
 # One row per study and label that is known. status: positive, negative or uncertain.
 LABELS = _schema(study_id=_TEXT, label=_TEXT, status=_TEXT)
@@ -82,6 +87,7 @@ _PAIR = {
     "findings": _TEXTS,  # the diseases that the report asserts or suspects
     # The writing model's classifier on this image, in the order of its model.json's labels.
     "probabilities": pa.list_(pa.float32()),
+    "probability": pa.map_(_TEXT, pa.float32()),  # the same for each disease, by its name
 }
 _SCORES = {"cosine": pa.float64(), "medclip_score": pa.float64(), "itm_prob": pa.float64()}
 GENERATED = _schema(**_PAIR)
@@ -100,16 +106,19 @@ ROUNDS = _schema(
     f1_micro=pa.float64(),
     distinct_reports=pa.int64(),
     abnormal_share=pa.float64(),
+    auc=pa.float64(),
+    ensemble=pa.bool_(),  # whether these figures are of the round's ensemble, not its network alone
 )
 
 TEST_PREDICTIONS = _schema(
-    model=_TEXT,  # best or teacher
+    model=_TEXT,  # best, teacher, supervised or student
     study_id=_TEXT,
     report=_TEXT,
     medclip_score=pa.float64(),
     predicted_findings=_TEXTS,  # the diseases that the model's classifier puts over its thresholds
     probabilities=pa.map_(_TEXT, pa.float32()),  # the classifier's, for every label
     attention=pa.list_(pa.float32()),  # a square grid over the first image, row by row
+    confidence=pa.float64(),  # the chance that the report's findings are all right
     nearest_study_id=_TEXT,  # the training study whose image is most alike
 )
 

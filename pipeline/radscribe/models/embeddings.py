@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -79,10 +79,14 @@ def words_of(indication: str | None) -> list[str]:
 
 
 def write_embeddings(
-    folder: Path, texts: Iterable[str], indications: Iterable[str | None], encoder: SentenceEncoder
+    folder: Path,
+    texts: Iterable[str],
+    indications: Iterable[str | None],
+    is_allowed: Callable[[str], bool],
+    encoder: SentenceEncoder,
 ) -> None:
-    """Store `texts` and the indications' words; a rare word could be a name, and is left out."""
-    counts = Counter(word for one in indications for word in set(words_of(one)))
+    """Store `texts` and the indications' words that recur and are on the allow-list."""
+    counts = Counter(word for one in indications for word in set(words_of(one)) if is_allowed(word))
     words = sorted(word for word, count in counts.items() if count >= _MIN_INDICATION_COUNT)
     unique = sorted({*texts, *words})
     folder.mkdir(parents=True, exist_ok=True)

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from radscribe.core import schemas
 from radscribe.core.schemas import Row
-from radscribe.training.loop import shuffled
+from radscribe.training.loop import batch_indices
 
-_TAUGHT = ["report", "probabilities"]
+_TARGETS = ["report", "probabilities"]
 _MAX_EXTRA_EXPOSURE = 2
 """A pool image is shown at most this many times as often as a reported one."""
 
@@ -36,14 +36,14 @@ class PseudoPairs:
         self.images = len(np.unique(self._studies))
         scratch.mkdir(parents=True, exist_ok=True)
         path = scratch / f"reports-{os.environ.get('RANK', 0)}.arrow"
-        with pa.ipc.new_file(path, pa.schema(map(source.schema_arrow.field, _TAUGHT))) as out:
-            for batch in source.iter_batches(columns=_TAUGHT):
+        with pa.ipc.new_file(path, pa.schema(map(source.schema_arrow.field, _TARGETS))) as out:
+            for batch in source.iter_batches(columns=_TARGETS):
                 out.write_batch(batch)
-        self.taught = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+        self.targets = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Row]:
         rows = np.searchsorted(self._bounds, rng.random(count) * self._bounds[-1], side="right")
-        return [_row(self._pool, self._studies[row]) | _row(self.taught, row) for row in rows]
+        return [_row(self._pool, self._studies[row]) | _row(self.targets, row) for row in rows]
 
 
 def _row(table: pa.Table, index: int) -> Row:
@@ -61,7 +61,7 @@ class Mixture:
 
     def __call__(self, step: int) -> list[Row]:
         humans, pseudos = self._shares
-        batch = [self._human[i] for i in shuffled(len(self._human), step, humans, self._seed)]
+        batch = [self._human[i] for i in batch_indices(len(self._human), step, humans, self._seed)]
         if self._pseudo:
             batch += self._pseudo.draw(pseudos, np.random.default_rng([self._seed, step, 2**31]))
         return batch

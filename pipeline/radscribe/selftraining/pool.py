@@ -5,8 +5,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from radscribe.core import schemas
+from radscribe.core import artifacts, schemas
 
 
-def read_pool(studies: Path) -> pa.Table:
-    return schemas.open_table(studies).read().filter(pc.field("split") == "pool")
+def read_pool(workspace: Path = Path()) -> pa.Table:
+    """Without the studies that the input check kept out."""
+    studies = schemas.read_arrow(workspace / artifacts.STUDIES)
+    screened_out = schemas.read_arrow(workspace / artifacts.SCREENED_OUT)["study_id"]
+    pool = studies.filter(pc.field("split") == "pool")
+    return pool.filter(pc.invert(pc.is_in(pool["study_id"], screened_out.combine_chunks())))

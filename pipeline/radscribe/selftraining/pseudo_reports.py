@@ -10,9 +10,9 @@ import torch
 
 from radscribe.core import schemas
 from radscribe.core.arrays import RowFile
-from radscribe.models.inference import Runner
+from radscribe.models.inference import Predictor
 from radscribe.training.device import Runtime
-from radscribe.training.shards import in_shards
+from radscribe.training.shards import run_in_shards
 
 if TYPE_CHECKING:
     from radscribe.models.scorer.medclip import MedClip
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 _SHARD = 256
 
 
-def generate(path: Path, runner: Runner, pool: pa.Table, number: int, scratch: Path) -> None:
-    labeler = runner.drafter.labeler
+def generate(
+    path: Path, predictor: Predictor, pool: pa.Table, diverse: bool, number: int, scratch: Path
+) -> None:
+    labeler, diseases = predictor.drafter.labeler, predictor.drafter.encoder.config.labels.diseases
 
     def write(shard: slice, part: Path) -> None:
         studies = pool[shard].to_pylist()
@@ -35,22 +37,25 @@ def generate(path: Path, runner: Runner, pool: pa.Table, number: int, scratch: P
                 "log_prob": written.log_prob,
                 "findings": sorted(labeler.label(written.report).found),
                 "probabilities": drafted.probabilities.tolist(),
+                "probability": list(zip(diseases, drafted.probabilities.tolist(), strict=False)),
             }
-            for study, drafted in zip(studies, runner.draft(studies), strict=True)
+            for study, drafted in zip(
+                studies, predictor.draft(studies, all_inputs=True, diverse=diverse), strict=True
+            )
             for beam, written in enumerate(drafted.beams)
         )
         schemas.write(part, rows, schemas.GENERATED)
 
-    shard_size = max(_SHARD, runner.batch_size)
-    parts = in_shards(
+    shard_size = max(_SHARD, predictor.batch_size)
+    parts = run_in_shards(
         write,
         len(pool),
         shard_size,
         scratch / "pairs.parquet",
-        runner.runtime,
+        predictor.runtime,
         "Writing pseudo-reports",
     )
-    _join(parts, path, schemas.GENERATED, runner.runtime)
+    _join(parts, path, schemas.GENERATED, predictor.runtime)
 
 
 def score(
@@ -77,14 +82,14 @@ def score(
             pairs = pairs.append_column(name, pa.array(values, pa.float64()))
         pq.write_table(pairs, part)
 
-    parts = in_shards(
+    parts = run_in_shards(
         write, source.num_row_groups, 8, scratch / "scores.parquet", runtime, "Scoring pairs"
     )
     _join(parts, path, schemas.SCORED, runtime)
 
 
 def _join(parts: list[Path], path: Path, schema: pa.Schema, runtime: Runtime) -> None:
-    if runtime.leads:
+    if runtime.is_main_process:
         with schemas.writer(path, schema) as out:
             for part in parts:
                 out.write_table(pq.ParquetFile(part).read().cast(schema))

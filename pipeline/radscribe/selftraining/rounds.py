@@ -11,12 +11,15 @@ from radscribe.core import schemas
 from radscribe.core.artifacts import Round
 from radscribe.core.schemas import Row
 
-_FINDINGS_WEIGHT = 0.5
+Scores = dict[str, Any]
+_F1_WEIGHT, _CHANCE_AUC = 0.5, 0.5
 
 
-def joint_score(scores: Mapping[str, float]) -> float:
-    """What checkpoints and rounds are chosen by. BLEU alone would reward ignoring the image."""
-    return scores["bleu_4"] + _FINDINGS_WEIGHT * scores["f1_micro"]
+def joint_score(scores: Mapping[str, Any]) -> float:
+    """What checkpoints and rounds are chosen by. BLEU alone would reward ignoring the image, and
+    F1 on a few hundred studies is much noisier than AUC."""
+    above_chance = (scores.get("auc") or _CHANCE_AUC) - _CHANCE_AUC
+    return float(scores["bleu_4"] + _F1_WEIGHT * scores["f1_micro"] + above_chance)
 
 
 def write_json(path: Path, fields: Mapping[str, Any]) -> None:
@@ -24,12 +27,24 @@ def write_json(path: Path, fields: Mapping[str, Any]) -> None:
     path.write_text(json.dumps(fields, indent=1) + "\n")
 
 
-def record_validation(this: Round, scores: Mapping[str, float] | None) -> None:
-    """`scores` is None for a round that trained no model."""
-    improved = scores is not None and (
-        this.number == 0 or scores["score"] > _gate(this)["score_to_beat"]
+def record_validation(
+    this: Round, variants: Mapping[str, Scores], cross_validated: bool = False
+) -> None:
+    """`variants` has the figures of the round's network "alone", and of its "ensemble" if it has
+    one. The better of them stands for the round. It is empty if the round trained no model.
+
+    Cross-validation leaves no reports on which to compare rounds, so each counts as improved.
+    """
+    if not variants:
+        write_json(this.validation, {"improved": False})
+        return
+    best = max(sorted(variants), key=lambda variant: variants[variant]["score"])
+    scores = variants[best]
+    improved = cross_validated or not this.number or scores["score"] > _gate(this)["score_to_beat"]
+    write_json(
+        this.validation,
+        {"improved": improved, **scores, "ensemble": best == "ensemble", "variants": variants},
     )
-    write_json(this.validation, {"improved": improved, **(scores or {})})
 
 
 def write_gate(this: Round, max_rounds: int, pool_size: int) -> None:
@@ -71,8 +86,26 @@ def summarise(slots: int) -> list[Row]:
                 "selected_pairs": counts[1],
             }
             rows.append({key: row.get(key) for key in schemas.ROUNDS.names})
-    best = max(rows, key=lambda row: row["score"])
+    best = [row for row in rows if _validation(Round(row["round"]))["improved"]][-1]
     return [row | {"best": row is best} for row in rows]
+
+
+def evaluated_models(rows: list[Row]) -> dict[str, tuple[int, str]]:
+    """The round and the variant of each model that is scored on the test split."""
+    best = next(row for row in rows if row["best"])
+    variants = [_validation(Round(row["round"]))["variants"] for row in rows]
+    models = {
+        "best": (best["round"], "ensemble" if best["ensemble"] else "alone"),
+        "teacher": (0, "ensemble" if "ensemble" in variants[0] else "alone"),
+        "supervised": (0, "alone"),
+    }
+    if students := range(len(rows) - 1, 0, -1):
+        models["student"] = (max(students, key=lambda n: variants[n]["alone"]["score"]), "alone")
+    return models
+
+
+def validation_figures(number: int, variant: str) -> Scores:
+    return dict(_validation(Round(number))["variants"][variant])
 
 
 def why_stopped(rows: list[Row], slots: int, pool_size: int, tau: float) -> str:

@@ -4,13 +4,17 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, float64, nn, tensor
 from torch.optim import Optimizer
 
+from radscribe.core.errors import OutputError
+from radscribe.core.files import whole_file
+
 
 @dataclass
-class Progress:
+class TrainingState:
     step: int = 0
     best_score: float = -math.inf
     best_weights: dict[str, Tensor] = field(default_factory=dict)
@@ -22,19 +26,24 @@ def snapshot(model: nn.Module) -> dict[str, Tensor]:
     }
 
 
-def save(path: Path, model: nn.Module, optimizer: Optimizer, progress: Progress) -> None:
+def save_weights(tensors: dict[str, Tensor], path: Path) -> None:
+    with whole_file(path) as partial:
+        try:
+            save_file(tensors, partial)
+        except SafetensorError as error:
+            raise OutputError(path, str(error)) from None
+
+
+def save(path: Path, model: nn.Module, optimizer: Optimizer, progress: TrainingState) -> None:
     tensors = {"progress/at": tensor([progress.step, progress.best_score], dtype=float64)}
     tensors |= {f"model/{name}": value for name, value in snapshot(model).items()}
     tensors |= {f"best/{name}": value for name, value in progress.best_weights.items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value.cpu().contiguous() for name, value in state.items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    save_file(tensors, partial)
-    partial.replace(path)
+    save_weights(tensors, path)
 
 
-def restore(path: Path, model: nn.Module, optimizer: Optimizer) -> Progress:
+def restore(path: Path, model: nn.Module, optimizer: Optimizer) -> TrainingState:
     parts: dict[str, dict[str, Tensor]] = {}
     for key, value in load_file(path).items():
         part, name = key.split("/", 1)
@@ -49,4 +58,4 @@ def restore(path: Path, model: nn.Module, optimizer: Optimizer) -> Progress:
             if value.dim():
                 state[name] = weight.detach().clone().copy_(value)
     step, best_score = parts["progress"]["at"].tolist()
-    return Progress(int(step), best_score, parts.get("best", {}))
+    return TrainingState(int(step), best_score, parts.get("best", {}))

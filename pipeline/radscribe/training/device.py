@@ -23,12 +23,12 @@ class Runtime:
     processes: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main_process(self) -> bool:
         """Whether this is the one process that writes a stage's outs."""
         return self.rank == 0
 
     @property
-    def loaders(self) -> int:
+    def loader_workers(self) -> int:
         """How many forked processes prepare batches. On a CPU, the model needs every core."""
         if self.device.type == "cpu" or sys.platform != "linux":
             return 0

@@ -30,90 +30,95 @@ _MAX_GRADIENT_NORM = 5.0
 
 
 @dataclass(frozen=True)
-class Lessons(Generic[Example]):
-    """What a model is taught."""
+class TrainingData(Generic[Example]):
+    """The batches of one training."""
 
     steps: int
     draw: Callable[[int], Sequence[Example]]
     """A step's examples, for all processes together."""
     collate: Callable[[Sequence[Example], list[np.random.Generator]], Batch]
-    """Some of them as tensors; each brings its own random numbers."""
+    """Turns this process's examples into tensors. Each example has its own random generator."""
 
 
-def shuffled(count: int, step: int, size: int, seed: int) -> NDArray[np.int64]:
-    """A step's `size` indices from an endless row of shuffles of `range(count)`."""
+def batch_indices(count: int, step: int, size: int, seed: int) -> NDArray[np.int64]:
+    """The indices of this step's batch. Each epoch has its own seeded shuffle, so a resumed run
+    draws the same batches."""
     first, last = step * size // count, ((step + 1) * size - 1) // count
     epochs = [np.random.default_rng([seed, n]).permutation(count) for n in range(first, last + 1)]
     start = step * size - first * count
     return np.concatenate(epochs)[start : start + size]
 
 
-class _Steps(Dataset[Batch], Generic[Example]):
-    def __init__(self, lessons: Lessons[Example], seed: int, runtime: Runtime) -> None:
-        self.lessons, self.seed, self.runtime = lessons, seed, runtime
+class _BatchDataset(Dataset[Batch], Generic[Example]):
+    def __init__(self, data: TrainingData[Example], seed: int, runtime: Runtime) -> None:
+        self.data, self.seed, self.runtime = data, seed, runtime
 
     def __getitem__(self, step: int) -> Batch:
-        examples, processes = self.lessons.draw(step), self.runtime.processes
+        examples, processes = self.data.draw(step), self.runtime.processes
         mine = range(len(examples))[self.runtime.rank :: processes]
         rngs = [np.random.default_rng([self.seed, step, i]) for i in mine]
-        batch = self.lessons.collate([examples[i] for i in mine], rngs)
+        batch = self.data.collate([examples[i] for i in mine], rngs)
         # Processes' gradients are averaged, so one with more examples must count for more.
         return batch | {"share": torch.tensor(len(mine) * processes / len(examples))}
 
 
 def fit(
     model: nn.Module,
-    lessons: Lessons[Example],
+    data: TrainingData[Example],
     schedule: Schedule,
     *,
     pretrained: Iterable[nn.Parameter],
-    validate: Callable[[], float],
+    validate: Callable[[], float | None],
     seed: int,
     runtime: Runtime,
     scratch: Path,
     name: str,
 ) -> None:
-    """Train `model`, and leave it with the weights that `validate` scored highest."""
-    if (size := len(lessons.draw(0))) < runtime.processes:
+    """Train `model`, and leave it with the weights that `validate` scored highest. Where
+    that gives None, because validation cannot judge the model, the last weights stay."""
+    if (size := len(data.draw(0))) < runtime.processes:
         raise InputError(
             f"{name}: a batch_size of {size} cannot feed {runtime.processes} processes"
         )
     model.to(runtime.device)
     optimizer = _optimizer(model, set(pretrained), schedule)
     path = scratch / "training.safetensors"
-    progress = checkpoint.Progress()
+    progress = checkpoint.TrainingState()
     if path.exists():
         progress = checkpoint.restore(path, model, optimizer)
-        say(f"{name}: continuing from step {progress.step} of {lessons.steps}")
+        say(f"{name}: continuing from step {progress.step} of {data.steps}")
     forward = model
     if runtime.processes > 1:
         forward = nn.parallel.DistributedDataParallel(model, find_unused_parameters=True)
-    steps = range(progress.step, lessons.steps)
+    steps = range(progress.step, data.steps)
     loader = DataLoader(
-        _Steps(lessons, seed, runtime),
+        _BatchDataset(data, seed, runtime),
         batch_size=None,
         sampler=steps,
-        num_workers=runtime.loaders,
-        multiprocessing_context="fork" if runtime.loaders else None,  # Lessons do not pickle.
+        num_workers=runtime.loader_workers,
+        multiprocessing_context="fork"
+        if runtime.loader_workers
+        else None,  # Closures do not pickle.
         pin_memory=runtime.device.type == "cuda",
     )
-    checks = {math.ceil(lessons.steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
+    checks = {math.ceil(data.steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
     saved_at = time.monotonic()
     for batch, step in zip(track(loader, f"Training the {name}", len(steps)), steps, strict=True):
         torch.manual_seed(int(np.random.default_rng([seed, step, runtime.rank]).integers(2**62)))
         for group in optimizer.param_groups:
-            group["lr"] = group["peak"] * _warm_cosine(step, lessons.steps)
+            group["lr"] = group["peak"] * _warmup_and_cosine(step, data.steps)
         forward.train()
         _step(forward, batch, optimizer, runtime, f"{name}, step {step + 1}")
         progress.step = step + 1
         if progress.step in checks:
             model.eval()
-            score = validate() if len(checks) > 1 else 0.0
-            if len(checks) > 1:
+            score = validate() if len(checks) > 1 else None
+            if score is not None:
                 say(f"{name}: validation score {score:.3f} at step {progress.step}")
+            score = score or 0.0
             if score >= progress.best_score:
                 progress.best_score, progress.best_weights = score, checkpoint.snapshot(model)
-        if runtime.leads and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+        if runtime.is_main_process and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
             checkpoint.save(path, model, optimizer, progress)
             saved_at = time.monotonic()
     model.load_state_dict(progress.best_weights)
@@ -153,12 +158,13 @@ def _optimizer(
     ]
     return torch.optim.AdamW(
         [group for group in groups if group["params"]],
-        betas=(schedule.beta1, 0.98),
+        betas=(schedule.beta1, schedule.beta2),
         weight_decay=schedule.weight_decay,
         fused=True,
     )
 
 
-def _warm_cosine(step: int, steps: int) -> float:
+def _warmup_and_cosine(step: int, steps: int) -> float:
+    """The share of the peak learning rate: a linear warm-up, then cosine decay."""
     warmup = min(1000, steps // 10 + 1)
     return min(1, (step + 1) / warmup) * (1 + math.cos(math.pi * step / steps)) / 2

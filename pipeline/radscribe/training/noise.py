@@ -1,4 +1,5 @@
-"""Noisy Student's two kinds of noise: on the input and in the model."""
+"""Noisy Student's two kinds of noise: input noise (RandAugment) and model noise (dropout and
+stochastic depth)."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -54,6 +55,7 @@ def set_model_noise(model: nn.Module, dropout: float, stochastic_depth: float) -
     for module in list(model.modules()):
         if isinstance(module, nn.Dropout):
             module.p = dropout
-        if hasattr(module, "drop_path"):
-            trains = any(weight.requires_grad for weight in module.parameters())
-            module.drop_path = DropPath(stochastic_depth if trains else 0.0)
+        for name in ("drop_path", "drop_path1", "drop_path2"):  # Transformer blocks have two.
+            if hasattr(module, name):
+                trains = any(weight.requires_grad for weight in module.parameters())
+                setattr(module, name, DropPath(stochastic_depth if trains else 0.0))

@@ -7,7 +7,7 @@ from radscribe.core.progress import track
 from radscribe.training.device import Runtime
 
 
-def in_shards(
+def run_in_shards(
     work: Callable[[slice, Path], object],
     items: int,
     shard_size: int,

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams
 from radscribe.core.params.group import Group
-from radscribe.core.params.profile import GeneratorName, Profile
+from radscribe.core.params.profile import Profile
 
 ROUND_SLOTS = 3
 """The rounds that `dvc.yaml` lays out."""
@@ -29,7 +29,7 @@ class NoiseParams(Group):
 
 
 class Switches(Group):
-    """Zhou et al.'s ablations."""
+    """Parts of the method that can be switched on or off, such as Zhou et al.'s ablations."""
 
     mmsa: bool = True
     description_patterns: bool = True
@@ -39,6 +39,10 @@ class Switches(Group):
     self_attention: bool = True
     report_embedding: bool = True
     encoder_clinical_features: bool = False
+    cross_validation: bool = False
+    """Train on the validation reports too, and calibrate on out-of-fold predictions."""
+    pool_screening: bool = True
+    """Keep out of the pool the images that the input check warns of."""
 
 
 class StartFrom(Group):
@@ -46,6 +50,8 @@ class StartFrom(Group):
 
     encoder: str | None
     scorer: str | None
+    model: str | None = None
+    """Its encoder, generator and scorer together. The two params above go before it."""
 
 
 class ComputeParams(Group):
@@ -68,7 +74,7 @@ class ComputeParams(Group):
 
 class Params(DataParams):
     profile: str
-    generator: GeneratorName
+    generator: str
     labeled_fraction: Annotated[float, Field(gt=0, le=1)]
     tau: float = Field(ge=0)
     beam_size: int = Field(ge=1, le=16)
@@ -96,6 +102,15 @@ class Params(DataParams):
             "labeled_fraction": PHANTOM_LABELED_FRACTION if raw.get("dataset") == "phantom" else 1,
         }
         return raw | {key: value for key, value in automatic.items() if raw.get(key) == "auto"}
+
+    @model_validator(mode="after")
+    def _cross_validation_can_fit_w(self) -> Self:
+        scorer = self.active_profile.scorer
+        if self.use.cross_validation and not (scorer.probe or scorer.w):
+            raise ValueError(
+                "use.cross_validation leaves no reports to fit scorer.w on: set it, or scorer.probe"
+            )
+        return self
 
     @property
     def active_profile(self) -> Profile:

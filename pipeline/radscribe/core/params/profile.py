@@ -1,14 +1,21 @@
 """A profile: the sizes, schedules and rules that suit one kind of machine or one paper."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from radscribe.core.params.data import ImageParams
 from radscribe.core.params.group import Group
 
-GeneratorName = Literal["transformer", "guided", "hierarchical"]
+Name = Annotated[str, Field(pattern=r"^\w+$")]
 
 
 class Schedule(Group):
@@ -21,13 +28,15 @@ class Schedule(Group):
     """Many reports get no more than this."""
     batch_size: int = Field(ge=2)
     learning_rate: PositiveFloat
-    backbone_learning_rate: PositiveFloat
-    """For the pretrained layers; in a teacher or a student, that is the whole encoder."""
+    backbone_learning_rate: NonNegativeFloat
+    """For the pretrained layers; in a teacher or a student, that is the whole encoder.
+    0 freezes them."""
     checks: PositiveInt
     """How many checkpoints are tried on validation."""
     recombined: NonNegativeInt = 0
     """Reports of recombined sentences per real one. The plain Transformer takes none."""
     beta1: float = Field(default=0.9, ge=0, lt=1)
+    beta2: float = Field(default=0.98, ge=0, lt=1)
     weight_decay: float = Field(default=0.01, ge=0)
 
     def steps(self, examples: int) -> int:
@@ -35,9 +44,31 @@ class Schedule(Group):
         return min(steps, self.max_steps or steps)
 
 
+class TeacherSchedule(Schedule):
+    earlier_models: bool = False
+    """Each round's teacher is an ensemble with all the networks of the rounds before it."""
+
+
+class StudentSchedule(Schedule):
+    warm_start: bool = False
+    """Start from the previous round's network and generator, not from the pretrained encoder."""
+
+
+class ProbeParams(Group):
+    """A frozen backbone whose features a linear probe reads."""
+
+    backbone: str
+    image_size: int = Field(ge=32, le=1024)
+    stride: PositiveInt = 32
+    blocks: PositiveInt | None = None
+    """A vision transformer is used up to this block; null is all of it."""
+    lateral: bool = False
+    """It also reads a study's second image."""
+
+
 class EncoderParams(Group):
     backbone: str
-    """A timm model name, `hf-hub:ORG/NAME` or `local-dir:FOLDER`."""
+    """A timm model name, or a timm, transformers or open_clip model on the Hub or in a folder."""
     pretrained: bool
     stride: PositiveInt
     """The backbone is used up to the stage whose grid is this much coarser than the image."""
@@ -46,6 +77,13 @@ class EncoderParams(Group):
     width: int = Field(gt=0, multiple_of=8)
     evidence_maps: bool
     """Score each label per region as well as from the whole image."""
+    image_size: int | None = Field(default=None, ge=32, le=1024)
+    """The side to which the network's input is scaled; null is `images.size`."""
+    lateral: bool = True
+    """The network reads the lateral view too, where `images.lateral` keeps one."""
+    stochastic_depth: float = Field(default=0, ge=0, lt=1)
+    peers: list[str] = Field(default_factory=list)
+    """The backbones of further networks, which train in the same way and join the teacher."""
     training: Schedule
 
 
@@ -55,6 +93,8 @@ class FeatureParams(Group):
     labeled_views: PositiveInt
     """Noised copies cached of each reported image."""
     pool_views: PositiveInt
+    probes: dict[Name, ProbeParams | None] = Field(default_factory=dict)
+    """The teacher's frozen backbones. One that is null is left out."""
 
 
 class ScorerParams(Group):
@@ -70,7 +110,15 @@ class ScorerParams(Group):
     text_layers: PositiveInt
     w: PositiveFloat | None
     """REMOTE's w; null fits it on validation."""
+    probe: ProbeParams | None = None
+    """A frozen backbone with a linear probe, as the image tower in place of `backbone`."""
     training: Schedule
+
+    @model_validator(mode="after")
+    def _one_image_tower(self) -> Self:
+        if self.probe and self.checkpoint:
+            raise ValueError("checkpoint and probe each give the image tower: set one to null")
+        return self
 
 
 class ModelParams(Group):
@@ -110,6 +158,10 @@ class DecodingParams(Group):
     block_repeats: bool
     use_clinical: bool
     """Give validation, pool and test studies their indication, age and sex."""
+    grounded: bool = False
+    """The guided generator asserts only what a classifier head supports."""
+    diverse_candidates: bool = False
+    """The guided generator's pseudo-reports for an image differ in their findings."""
     batch_size: PositiveInt
 
 
@@ -118,10 +170,13 @@ class SelectionParams(Group):
     """Weigh kept pairs by image, text and finding; false is REMOTE's plain rule."""
     max_repeats: PositiveInt
     """One text counts for at most this many images."""
+    max_boost: float | None = Field(default=4, ge=1)
+    """How far a finding's weight may rise toward its share of the human reports; null is off."""
+    filter: str = "threshold"
 
 
 class Profile(Group):
-    generator: GeneratorName
+    generator: str
     images: ImageParams
     sentence_encoder: str
     """A transformers model on the Hub or in a folder."""
@@ -131,8 +186,25 @@ class Profile(Group):
     model: ModelParams
     decoding: DecodingParams
     selection: SelectionParams
-    teacher: Schedule
-    student: Schedule
+    teacher: TeacherSchedule
+    student: StudentSchedule
+
+    @property
+    def encoder_image_size(self) -> int:
+        return self.encoder.image_size or self.images.size
+
+    @property
+    def probes(self) -> dict[str, ProbeParams]:
+        return {name: probe for name, probe in sorted(self.features.probes.items()) if probe}
+
+    @model_validator(mode="after")
+    def _ensemble_members_read_pixels(self) -> Self:
+        if self.features.cut and (self.encoder.peers or self.teacher.earlier_models):
+            raise ValueError(
+                "features.cut caches one network's features: with it, set encoder.peers to [] and "
+                "teacher.earlier_models to false"
+            )
+        return self
 
     @model_validator(mode="after")
     def _cut_lies_in_the_backbone(self) -> Self:

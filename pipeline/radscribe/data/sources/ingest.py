@@ -207,11 +207,13 @@ class _StudyWriter:
         headers = [image for _, image in study.images]
         patient = _first([e.patient_id for e in entries] + [h.patient for h in headers])
         split = _first(e.split for e in entries if e.split != POOL) or first.split
+        indication = " ".join((_first(entry.indication for entry in entries) or "").split())
         self.add[artifacts.INGESTED_STUDIES](
             {
                 "study_id": study_id,
                 "patient_id": patient or study_id,
                 "source": source.name,
+                "clinical_indication": indication,
                 "image_path": str(first.path),
                 "image_rows": [self.append_image(image.pixels) for image in headers],
                 "views": [entry.view for entry, _ in study.images],
@@ -222,7 +224,6 @@ class _StudyWriter:
             }
         )
         if report := _first(reports.target(entry, self.section) for entry in entries):
-            indication = " ".join((_first(entry.indication for entry in entries) or "").split())
             row: schemas.Row = {"study_id": study_id, "report": report, "indication": indication}
             row["impression"] = _impression(entries, report) if self.section == "findings" else None
             self.add[artifacts.INGESTED_REPORTS](row)

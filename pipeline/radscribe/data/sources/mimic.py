@@ -141,4 +141,5 @@ def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
 
 def _with_report(study: Entry, text: str) -> Entry:
     study.has_addendum = corrections.has_addendum(text)
-    return reports.add_sections(study, parse_sections(text))
+    reports.warn_if_unread(reports.add_sections(study, parse_sections(text)), text)
+    return study

@@ -4,6 +4,7 @@ A pair's correctness is the F1 between its findings and the hidden report's, and
 has any.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
@@ -16,6 +17,7 @@ import pyarrow as pa
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation.metrics.bootstrap import estimate, resampled
 from radscribe.evaluation.metrics.rounds import scored_rounds
+from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Array, plain, ratio
 from radscribe.text.labeler import Labeler
 
@@ -31,7 +33,8 @@ _PAIRS = """
     SELECT
         patient_id, medclip_score AS score, selected.study_id IS NOT NULL AS kept,
         len(scored.findings) AS drafted, len(truth.findings) AS cases,
-        len(list_intersect(scored.findings, truth.findings)) AS shared
+        len(list_intersect(scored.findings, truth.findings)) AS shared,
+        beam, scored.findings AS named, truth.findings AS actual
     FROM read_parquet($scored) AS scored
     JOIN truth USING (study_id)
     LEFT JOIN (SELECT DISTINCT study_id, beam FROM read_parquet($selected)) AS selected
@@ -59,8 +62,18 @@ def audit_run(workspace: Path, labeler: Labeler) -> dict[str, Any]:
             paths = {name: str(workspace / path) for name, path in files.items()}
             columns = db.execute(_PAIRS, paths).fetchnumpy()
             if patients := list(columns.pop("patient_id")):
+                named, true = (list(map(set, columns.pop(key))) for key in ("named", "actual"))
+                first, kept = columns.pop("beam") == 0, np.asarray(columns["kept"], bool)
+                gain = precision_gain(patients, named, true, kept)
+                firsts = (list(compress(column, first)) for column in (patients, named, true))
+                of_first = precision_gain(*firsts, kept[first])
                 numbers = {name: np.asarray(column, float) for name, column in columns.items()}
-                rounds.append({"round": folder.number, **audit_pairs(patients, **numbers)})
+                audited = audit_pairs(patients, **numbers)
+                rounds.append(
+                    {"round": folder.number, **audited}
+                    | {"precision_gain": gain, "first_candidate_precision_gain": of_first}
+                    | {"verdict": f"{_precision_verdict(gain)} {audited['verdict']}"}
+                )
     return {
         "hidden_studies": schemas.open_table(hidden).metadata.num_rows,
         "audited_studies": len(sample),
@@ -113,6 +126,48 @@ def audit_pairs(
         ],
         "verdict": _verdict(correlation),
     }
+
+
+def precision_gain(
+    patients: Sequence[str], named: list[set[str]], true: list[set[str]], kept: Any
+) -> dict[str, Any]:
+    """Each finding's precision in the kept pairs, less its precision in all pairs, which is what a
+    random filter at any keep rate would have. The mean is over findings with enough kept pairs.
+
+    Unlike correctness, this cannot be raised by keeping the normal studies.
+    """
+    kept_counts = Counter(finding for one in compress(named, kept) for finding in one)
+    findings = sorted(finding for finding, count in kept_counts.items() if count >= MIN_CASES)
+    if not findings:
+        return {"value": None, "interval": None, "findings": []}
+    said = np.array([[finding in one for finding in findings] for one in named], float)
+    right = said * np.array([[finding in one for finding in findings] for one in true])
+    tally = {"said": said, "right": right}
+    sums = resampled(tally | {f"kept {k}": v * kept[:, None] for k, v in tally.items()}, patients)
+    of_all = ratio(sums["right"], sums["said"], np.nan)
+    of_kept = ratio(sums["kept right"], sums["kept said"], np.nan)
+    rows = [
+        {
+            "finding": finding,
+            "pairs": int(sums["said"][0, i]),
+            "kept": kept_counts[finding],
+            "precision": float(of_all[0, i]),
+            "kept_precision": float(of_kept[0, i]),
+        }
+        for i, finding in enumerate(findings)
+    ]
+    return estimate(np.nanmean(of_kept - of_all, 1)) | {"findings": rows}
+
+
+def _precision_verdict(gain: dict[str, Any]) -> str:
+    if gain["interval"] is None:
+        return "Too few kept pairs name a finding to compare the filter with a random one."
+    value, low, high = (100 * x for x in (gain["value"], *gain["interval"]))
+    outcome = "beats" if low > 0 else "is worse than" if high < 0 else "cannot be told from"
+    return (
+        f"The filter {outcome} a random one: it changes the precision of a finding by "
+        f"{value:+.1f} points on average (95% interval {low:+.1f} to {high:+.1f})."
+    )
 
 
 def _ranks(values: Array) -> Array:

@@ -1,6 +1,6 @@
 """Percentile intervals from resampling patients, whose studies are not independent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,23 @@ def resampled(tally: Tally, patients: Sequence[str]) -> Tally:
     The same patients always give the same resamples, so two systems' scores can be subtracted
     sample by sample for a paired interval.
     """
+    sums: dict[str, list[Array]] = {name: [] for name in tally}
+    for weights in resample_weights(patients):
+        for name, counts in tally.items():
+            whole = len(weights) == 1
+            sums[name].append(counts.sum(axis=0, keepdims=True) if whole else weights @ counts)
+    return {name: np.concatenate(parts) for name, parts in sums.items()}
+
+
+def resample_weights(patients: Sequence[str]) -> Iterator[Array]:
+    """How often each row is drawn, in blocks [samples, rows]. The first block is the one sample
+    that has every row once."""
     names, patient_of = np.unique(np.array(patients), return_inverse=True)
     random = np.random.default_rng(0)
-    sums = {name: [counts.sum(axis=0, keepdims=True)] for name, counts in tally.items()}
+    yield np.ones((1, len(patients)))
     for _ in range(RESAMPLES // _AT_ONCE):
         draws = random.multinomial(len(names), np.full(len(names), 1 / len(names)), _AT_ONCE)
-        weights = draws[:, patient_of].astype(float)
-        for name, counts in tally.items():
-            sums[name].append(weights @ counts)
-    return {name: np.concatenate(parts) for name, parts in sums.items()}
+        yield draws[:, patient_of].astype(float)
 
 
 def interval(samples: Array) -> list[float] | None:

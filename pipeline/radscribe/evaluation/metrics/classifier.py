@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from radscribe.evaluation.metrics.bootstrap import resample_weights
 from radscribe.evaluation.metrics.findings import finding_names, key_terms, label_all
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
+from radscribe.evaluation.metrics.tally import Array, ratio
 from radscribe.text.labeler import Labeler
 
 
@@ -31,3 +34,30 @@ def classifier_auc(
         if row["label"] in findings and row["cases"] >= MIN_CASES and row["auc"] is not None
     ]
     return {"mean_auc": fmean(judged) if judged else None, "averaged": len(judged), "labels": rows}
+
+
+def mean_auc_samples(
+    probabilities: Sequence[Mapping[str, float]],
+    references: Sequence[str],
+    patients: Sequence[str],
+    labeler: Labeler,
+) -> Array:
+    """`classifier_auc`'s mean over all studies in sample 0, then in each resample of patients."""
+    found = [labels.found for labels in label_all(references, labeler)]
+    judged = []
+    for disease in finding_names(labeler):
+        ill = np.array([disease in study for study in found])
+        if MIN_CASES <= ill.sum() < len(ill) and all(disease in one for one in probabilities):
+            ranks = np.unique([one[disease] for one in probabilities], return_inverse=True)[1]
+            judged.append((ranks, ill))
+
+    def mean_auc(weights: Array) -> float:
+        aucs = []
+        for ranks, ill in judged:
+            cases, others = (np.bincount(ranks, weights * group) for group in (ill, ~ill))
+            ranked_right = cases @ (others.cumsum() - others / 2)  # A tie counts as half.
+            aucs.append(float(ratio(ranked_right, cases.sum() * others.sum(), np.nan)))
+        defined = [auc for auc in aucs if not np.isnan(auc)]
+        return fmean(defined) if defined else np.nan
+
+    return np.array([mean_auc(row) for block in resample_weights(patients) for row in block])

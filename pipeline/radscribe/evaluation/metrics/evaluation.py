@@ -10,6 +10,14 @@ from radscribe.evaluation.metrics.pairs import Pairs, join
 from radscribe.evaluation.metrics.scorecard import describe_references, score_systems
 from radscribe.text.labeler import Labeler
 
+COMPARED = (
+    ("model", "teacher"),
+    ("model", "supervised"),
+    ("student", "supervised"),
+    ("student", "teacher"),
+    ("teacher", "supervised"),
+)
+
 
 def evaluate(predictions: Mapping[str, str], references: Mapping[str, str]) -> dict[str, Any]:
     """Score drafts against references, each a mapping from study id to report.
@@ -31,11 +39,14 @@ def evaluate_beside(
     pairs: Pairs,
     rivals: Mapping[str, Sequence[str]],
     labeler: Labeler,
-    teacher: Sequence[str] | None = None,
+    models: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, Any]:
-    """Score the drafts, their shuffle, the given baselines and the teacher of a student."""
+    """Score the drafts, their shuffle, the given baselines and a run's other `models`.
+
+    `differences` has the paired differences between those models, such as "student-supervised".
+    """
     rivals = {**rivals, "shuffled": baselines.shuffled(pairs.drafts, pairs.references, labeler)}
-    systems = {"model": pairs.drafts, "teacher": teacher or pairs.drafts, **rivals}
+    systems = {"model": pairs.drafts, **(models or {}), **rivals}
     cards, no_meteor = score_systems(systems, pairs.references, pairs.patients, labeler)
     model = cards["model"]
     result = {
@@ -47,9 +58,13 @@ def evaluate_beside(
         "above_shuffle": model.above_shuffle(),
         "findings": model.per_finding(finding_names(labeler)),
     }
-    if teacher:
-        result["teacher"] = cards["teacher"].summary()
-        result["student_minus_teacher"] = model.minus(cards["teacher"])
+    if models:
+        result["models"] = {name: cards[name].summary() for name in models}
+        result["differences"] = {
+            f"{first}-{second}": cards[first].minus(cards[second])
+            for first, second in COMPARED
+            if first in cards and second in cards
+        }
 
     warnings = list(verdict.cautions(result))
     if empty := sum(not tokenized(draft) for draft in pairs.drafts):

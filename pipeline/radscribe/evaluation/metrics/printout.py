@@ -17,7 +17,7 @@ def span(interval: Sequence[float] | None) -> str:
 
 
 def metric_table(evaluation: Evaluation) -> str:
-    others = {"teacher": evaluation["teacher"]} if evaluation.get("teacher") else {}
+    others = dict(evaluation.get("models", {}))
     others |= {**evaluation["baselines"], "references": evaluation["references"]}
     rows = [
         [
@@ -26,7 +26,8 @@ def metric_table(evaluation: Evaluation) -> str:
             span(evaluation["intervals"].get(key)),
             *(number(system[key]) if key in system else "" for system in others.values()),
         ]
-        for key in (*METRIC_KEYS, *HABIT_KEYS)
+        for key in (*METRIC_KEYS, "auc", *HABIT_KEYS)
+        if key in evaluation
     ]
     return _aligned([["metric", "model", "95% interval", *others], *rows])
 

@@ -6,13 +6,16 @@ from typing import Any
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
+from radscribe.core.schemas import Row
 from radscribe.evaluation.metrics import baselines, verdict
-from radscribe.evaluation.metrics.classifier import classifier_auc
+from radscribe.evaluation.metrics.bootstrap import estimate
+from radscribe.evaluation.metrics.classifier import classifier_auc, mean_auc_samples
 from radscribe.evaluation.metrics.evaluation import evaluate_beside
 from radscribe.evaluation.metrics.pairs import Pairs
 from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 from radscribe.text.labeler import Labeler
 
+_MODELS = ("teacher", "supervised", "student")
 _PREDICTED = ["model", "study_id", "report", "predicted_findings", "nearest_study_id"]
 
 
@@ -49,29 +52,60 @@ def evaluate_run(workspace: Path, labeler: Labeler) -> tuple[Pairs, dict[str, An
         "nearest": [train[row["nearest_study_id"]] for row in best],
         "classifier": baselines.stock_reports(predicted, ranked, labeler),
     }
-    teacher = None
-    if provenance["round"] > 0:
-        teacher = [drafted["teacher", study]["report"] for study in pairs.study_ids]
-
-    evaluation = evaluate_beside(pairs, rivals, labeler, teacher)
+    others = {
+        name: [drafted[name, study] for study in pairs.study_ids]
+        for name in _MODELS
+        if (name, pairs.study_ids[0]) in drafted
+    }
+    drafts = {name: [row["report"] for row in rows] for name, rows in others.items()}
+    evaluation = evaluate_beside(pairs, rivals, labeler, drafts)
+    _add_auc(evaluation, {"model": best, **others}, pairs, labeler)
+    models = provenance.get("models", {})
+    is_teacher = provenance["round"] == 0 and models.get("best") == models.get("teacher")
     probabilities = [dict(row["probabilities"] or ()) for row in best]
-    evaluation.setdefault("teacher", None)
-    change = evaluation.setdefault("student_minus_teacher", None)
     return pairs, {
         **evaluation,
-        "self_training": verdict.self_training(change),
+        "teacher": None if is_teacher else evaluation["models"]["teacher"],
+        "student_minus_teacher": (
+            evaluation["differences"]["model-teacher"] if provenance["round"] else None
+        ),
+        "self_training": verdict.self_training(evaluation["differences"], provenance),
         "classifier": classifier_auc(probabilities, pairs.references, labeler),
         "provenance": provenance,
     }
 
 
+def _add_auc(
+    evaluation: dict[str, Any], predictions: dict[str, list[Row]], pairs: Pairs, labeler: Labeler
+) -> None:
+    """Give each model its classifier's mean AUC, and each pair of models their difference."""
+    samples = {}
+    for name, rows in predictions.items():
+        probabilities = [dict(row["probabilities"] or ()) for row in rows]
+        samples[name] = mean_auc_samples(probabilities, pairs.references, pairs.patients, labeler)
+        summary = evaluation if name == "model" else evaluation["models"][name]
+        auc = estimate(samples[name])
+        summary["auc"], summary["intervals"]["auc"] = auc["value"], auc["interval"]
+    for key, difference in evaluation["differences"].items():
+        first, second = key.split("-")
+        difference["auc"] = estimate(samples[first] - samples[second])
+
+
 def headline(evaluation: dict[str, Any]) -> dict[str, Any]:
     """The few numbers that `dvc metrics show` and `dvc exp show` print."""
-    teacher = evaluation["teacher"] or evaluation
+    provenance = evaluation["provenance"]
+
+    def scores(model: dict[str, Any]) -> dict[str, Any]:
+        return {key: model.get(key) for key in (*METRIC_KEYS, "auc")}
+
+    validation = provenance.get("validation", {}).get("best", {})
     return {
-        "test": {key: evaluation[key] for key in METRIC_KEYS},
-        "teacher_test": {key: teacher[key] for key in METRIC_KEYS},
+        "test": scores(evaluation),
+        **{f"{name}_test": scores(evaluation["models"].get(name, {})) for name in _MODELS},
+        "validation": {key: validation.get(key) for key in ("score", "auc", "f1_micro", "bleu_4")},
+        "pairs": provenance.get("pairs"),
+        "human_reports": provenance.get("human_reports"),
         "shuffled": {"f1_micro": evaluation["baselines"]["shuffled"]["f1_micro"]},
         "constant": {"bleu_4": evaluation["baselines"]["constant"]["bleu_4"]},
-        "synthetic": evaluation["provenance"]["synthetic"],
+        "synthetic": provenance["synthetic"],
     }

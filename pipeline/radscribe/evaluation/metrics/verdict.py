@@ -44,17 +44,41 @@ def verdict(evaluation: Evaluation) -> str:
     )
 
 
-def self_training(student_minus_teacher: Mapping[str, Any] | None) -> str:
-    if student_minus_teacher is None:
-        return "The delivered model is the teacher: validation chose no student over it."
-    change = student_minus_teacher["f1_micro"]
-    low, high = change["interval"]
-    figures = f"{change['value']:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
-    if low > 0:
-        return f"Self-training helped: the student's micro-F1 minus the teacher's is {figures}."
-    if high < 0:
-        return f"Self-training did harm: the student's micro-F1 minus the teacher's is {figures}."
-    return f"Self-training changed micro-F1 by {figures}, which may be chance."
+def self_training(differences: Mapping[str, Any], provenance: Mapping[str, Any]) -> str:
+    """What the unreported images bought: the student against the same network without them."""
+    delivered = f"The delivered model is {delivered_model(provenance)}."
+    if (change := differences.get("student-supervised")) is None:
+        return f"No student was trained, so the unreported images bought nothing. {delivered}"
+    judged = {
+        name: change[key]
+        for key, name in (("auc", "mean AUC"), ("f1_micro", "micro-F1"))
+        if change[key]["interval"]
+    }
+    figures = " and ".join(
+        "{} by {:+.3f} (95% interval {:+.3f} to {:+.3f})".format(name, d["value"], *d["interval"])
+        for name, d in judged.items()
+    )
+    helped = any(one["interval"][0] > 0 for one in judged.values())
+    harmed = any(one["interval"][1] < 0 for one in judged.values())
+    outcome = {
+        (True, False): "The unreported images helped",
+        (False, True): "The unreported images did harm",
+        (True, True): "The unreported images helped in one way and did harm in another",
+        (False, False): "What the unreported images bought may be chance",
+    }[helped, harmed]
+    return (
+        f"{outcome}: against the same network trained on the human reports alone, the student "
+        f"changed {figures}. {delivered}"
+    )
+
+
+def delivered_model(provenance: Mapping[str, Any]) -> str:
+    if not provenance["round"]:
+        has_ensemble = provenance.get("models", {}).get("teacher", [0, "alone"])[1] == "ensemble"
+        alone = has_ensemble and not provenance["ensemble"]
+        return "the supervised network alone" if alone else "the teacher"
+    ensemble = " with its ensemble" if provenance.get("ensemble") else ""
+    return f"the student of round {provenance['round']}{ensemble}"
 
 
 def cautions(evaluation: Evaluation) -> Iterator[str]:

@@ -14,14 +14,14 @@ from radscribe.evaluation.metrics.printout import number, span
 
 def assemble(
     folder: Path,
-    model: Path,
-    scorer: Path,
+    parts: list[Path],
     phrases: Path,
     provenance: dict[str, Any],
     evaluation: dict[str, Any],
 ) -> None:
-    for source, target in ((model, folder), (scorer, folder / "scorer")):
-        shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    """Complete a `folder` that holds a saved model. Each of `parts` is copied into it."""
+    for part in parts:
+        shutil.copytree(part, folder / part.name, copy_function=shutil.copyfile)
     # The folder always has a file, since an empty one would not survive DVC or a zip.
     (folder / "phrases").mkdir(exist_ok=True)
     (folder / "phrases/README.md").write_text("The phrases that were added to the labeler's own.\n")

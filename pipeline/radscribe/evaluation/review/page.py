@@ -12,7 +12,7 @@ from radscribe.core.tables import read_table
 from radscribe.evaluation.metrics.printout import number, span
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import plain
-from radscribe.evaluation.metrics.verdict import SYSTEM_NAMES
+from radscribe.evaluation.metrics.verdict import SYSTEM_NAMES, delivered_model
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.review.cases import MAX_CHARACTERS, cases_by_outcome
 from radscribe.evaluation.review.census import census
@@ -47,7 +47,7 @@ def render(workspace: Path, tau: float, labeler: Labeler) -> str:
 def _systems(evaluation: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
     """Each row of the comparison: its style, its name and its scores."""
     if evaluation["teacher"]:
-        student = f"Student of round {evaluation['provenance']['round']}"
+        student = delivered_model(evaluation["provenance"]).removeprefix("the ").capitalize()
         models = [("model", student, evaluation), ("teacher", "Teacher", evaluation["teacher"])]
     else:
         models = [("model", "Teacher", evaluation)]

@@ -35,24 +35,24 @@ class Calibration(nn.Module):
         return self.slope * logits + self.offsets - self.thresholds.logit()
 
     @torch.no_grad()
-    def fit(self, logits: Tensor, truth: Tensor, training_labels: Tensor) -> None:
-        """`logits` and `truth` are validation's [studies, labels]; `training_labels` only add to
-        the count of each label's cases."""
-        logits, truth = logits.float().cpu(), truth.float().cpu()
-        taught = training_labels.sum(0) > 0
-        prevalence = torch.cat([truth, training_labels]).mean(0) * taught
+    def fit(self, logits: Tensor, validation_labels: Tensor, train_labels: Tensor) -> None:
+        """`logits` and `validation_labels` are [studies, labels]. The `train_labels` count only
+        toward each label's prevalence."""
+        logits, validation_labels = logits.float().cpu(), validation_labels.float().cpu()
+        has_cases = train_labels.sum(0) > 0
+        prevalence = torch.cat([validation_labels, train_labels]).mean(0) * has_cases
         scaled = _SLOPES[:, None, None] * logits
         offsets = _offsets(scaled, prevalence.clamp(1e-6, 1 - 1e-6))
         shifted = (scaled + offsets[:, None])[..., : self.diseases]
-        truth = truth[:, : self.diseases]
-        surprise = F.binary_cross_entropy_with_logits(
-            shifted, truth.expand_as(shifted), reduction="none"
+        validation_labels = validation_labels[:, : self.diseases]
+        cross_entropy = F.binary_cross_entropy_with_logits(
+            shifted, validation_labels.expand_as(shifted), reduction="none"
         )
-        best = int((surprise * taught[: self.diseases]).sum((1, 2)).argmin())
+        best = int((cross_entropy * has_cases[: self.diseases]).sum((1, 2)).argmin())
         self.slope.copy_(_SLOPES[best])
         self.offsets.copy_(offsets[best])
         options = _threshold_options((scaled[best] + offsets[best]).sigmoid(), prevalence)
-        f1 = _smooth_f1(options[:, : self.diseases], shifted[best].sigmoid(), truth)
+        f1 = _smooth_f1(options[:, : self.diseases], shifted[best].sigmoid(), validation_labels)
         self.thresholds.copy_(options[f1.argmax()])
 
 
@@ -73,13 +73,13 @@ def _threshold_options(probabilities: Tensor, prevalence: Tensor) -> Tensor:
     prevalence, and never lets through more than twice as many studies as have the label."""
     ranked = probabilities.sort(0, descending=True).values
     allowed = (_MOST_CALLS_PER_CASE * prevalence * len(ranked)).ceil().long()
-    crowded = F.pad(ranked, (0, 0, 0, 1)).gather(0, allowed.clamp_max(len(ranked))[None])
-    return (_LEVELS[:, None] * prevalence ** (1 / 3)).maximum(crowded).clamp(_LOWEST, _HIGHEST)
+    call_limit = F.pad(ranked, (0, 0, 0, 1)).gather(0, allowed.clamp_max(len(ranked))[None])
+    return (_LEVELS[:, None] * prevalence ** (1 / 3)).maximum(call_limit).clamp(_LOWEST, _HIGHEST)
 
 
-def _smooth_f1(thresholds: Tensor, probabilities: Tensor, truth: Tensor) -> Tensor:
+def _smooth_f1(thresholds: Tensor, probabilities: Tensor, validation_labels: Tensor) -> Tensor:
     """Micro-F1 for each row of `thresholds`. Half of each case is counted from its probability,
     which smooths a curve that single cases would otherwise decide."""
-    cases = (truth + probabilities) / 2
-    said = probabilities > thresholds[:, None]
-    return 2 * (said * cases).sum((1, 2)) / (said.sum((1, 2)) + cases.sum())
+    cases = (validation_labels + probabilities) / 2
+    called = probabilities > thresholds[:, None]
+    return 2 * (called * cases).sum((1, 2)) / (called.sum((1, 2)) + cases.sum())

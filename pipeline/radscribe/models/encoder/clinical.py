@@ -35,7 +35,9 @@ class ClinicalFeatures:
             sex[_SEXES.index(study["sex"])] = 1
         return out
 
-    def thinned(self, study: Mapping[str, Any], rng: np.random.Generator) -> NDArray[np.float32]:
+    def with_random_gaps(
+        self, study: Mapping[str, Any], rng: np.random.Generator
+    ) -> NDArray[np.float32]:
         """With parts dropped at random, so that a model also works from the image alone."""
         keys = ("indication", "age", "sex") if rng.random() >= _CHANCE_OF_NONE else ()
         return self.of({k: study.get(k) for k in keys if rng.random() >= _CHANCE_OF_EACH_MISSING})

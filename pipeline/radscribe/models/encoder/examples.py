@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from radscribe.core.errors import InputError
 from radscribe.core.schemas import Row
 from radscribe.text.labeler import Mention
-from radscribe.text.targets.findings import UNKNOWN, LabelSet, Plan
+from radscribe.text.targets.findings import UNKNOWN, Attributes, LabelSet
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Example:
     study: Row
     """It has no `report` when its labels came with a pool."""
     labels: NDArray[np.float32]
-    plan: Plan
+    attributes: Attributes
 
 
 def reported_examples(
@@ -29,7 +29,9 @@ def reported_examples(
         mentioned.setdefault(row["study_id"], []).append(mention)
     return [
         Example(
-            study, label_set.vector(statuses.get(key, {})), label_set.plan(mentioned.get(key, []))
+            study,
+            label_set.vector(statuses.get(key, {})),
+            label_set.attributes(mentioned.get(key, [])),
         )
         for study in studies
         for key in [study["study_id"]]
@@ -52,7 +54,7 @@ def pool_examples(studies: list[Row], labels: list[Row], label_set: LabelSet) ->
         Example(
             study,
             label_set.vector(given[study["source"]] | statuses[study["study_id"]], UNKNOWN),
-            label_set.plan([]),
+            label_set.attributes([]),
         )
         for study in labelled
     ]

@@ -9,10 +9,10 @@ import torch
 from radscribe.core.arrays import concatenate
 from radscribe.core.params.profile import FeatureParams
 from radscribe.core.schemas import Row
-from radscribe.models.encoder.backbone import Backbone
+from radscribe.models.backbones.backbone import Backbone
 from radscribe.models.encoder.inputs import Pixels
 from radscribe.training.device import Runtime
-from radscribe.training.shards import in_shards
+from radscribe.training.shards import run_in_shards
 
 _SHARD, _BATCH = 256, 16
 
@@ -52,10 +52,10 @@ def cache_features(
             np.save(path, np.ascontiguousarray(np.concatenate(parts)))
 
         pattern = scratch / f"{name}.npy"
-        return in_shards(write, len(rows), _SHARD, pattern, runtime, f"Caching {name} features")
+        return run_in_shards(write, len(rows), _SHARD, pattern, runtime, f"Caching {name} features")
 
     parts = cache(np.arange(len(pixels.store)), False, "clean") + cache(noised, True, "noised")
-    if runtime.leads:
+    if runtime.is_main_process:
         write_index(folder, params.cut)
         np.save(folder / "noised.npy", noised)
         concatenate(parts, folder / "features.npy")

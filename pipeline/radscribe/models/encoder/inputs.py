@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from radscribe.core.arrays import RowFile
+from radscribe.core.params.profile import Profile
 from radscribe.core.schemas import Row
+from radscribe.models.backbones.backbone import resize
 from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.training.noise import augment
 
@@ -20,27 +22,31 @@ Rngs = Sequence[np.random.Generator]
 
 class Images(Protocol):
     cut: int
+    """The stride at which its features were cached, or 0 for pixels."""
+    lateral: bool
+    """Whether the network reads a lateral view beside the frontal one."""
 
     def read(self, rows: list[int], noise: Rngs | None = None) -> Tensor:
-        """These rows of the image store; noised where each has its random numbers."""
+        """These rows of the image store, with input noise if each has a random generator."""
 
 
 class Pixels:
     cut = 0
 
-    def __init__(self, store: Path) -> None:
-        self.store = RowFile(store)
+    def __init__(self, store: Path, lateral: bool = True, size: int | None = None) -> None:
+        self.store, self.lateral, self._size = RowFile(store), lateral, size
 
     def read(self, rows: list[int], noise: Rngs | None = None) -> Tensor:
         pixels = torch.from_numpy(self.store.take(rows))
+        pixels = resize(pixels, self._size) if self._size else pixels
         return pixels if noise is None else augment(pixels, noise)
 
 
 class CachedFeatures:
     """`features.npy` holds every image clean, then noised copies of the rows in `noised.npy`."""
 
-    def __init__(self, folder: Path, cut: int) -> None:
-        self.cut, self._features = cut, RowFile(folder / "features.npy")
+    def __init__(self, folder: Path, cut: int, lateral: bool) -> None:
+        self.cut, self.lateral, self._features = cut, lateral, RowFile(folder / "features.npy")
         self._noised = np.load(folder / "noised.npy")
 
     def read(self, rows: list[int], noise: Rngs | None = None) -> Tensor:
@@ -55,16 +61,29 @@ class CachedFeatures:
         return row if copy == end else len(self._features) - len(self._noised) + copy
 
 
-def open_images(store: Path, features: Path) -> Images:
-    cut = json.loads((features / "features.json").read_bytes())["cut"]
-    return CachedFeatures(features, cut) if cut else Pixels(store)
+def open_pixels(store: Path, profile: Profile) -> Pixels:
+    return Pixels(store, profile.encoder.lateral, profile.encoder_image_size)
+
+
+def open_images(store: Path, features: Path, profile: Profile) -> Images:
+    """The cached features if there are any, and otherwise the pixels."""
+    if cut := json.loads((features / "features.json").read_bytes())["cut"]:
+        return CachedFeatures(features, cut, profile.encoder.lateral)
+    return open_pixels(store, profile)
+
+
+def rows_read(study: Row, images: Images) -> list[int]:
+    """The study's images that the network reads. Images of unknown view are read together."""
+    frontal_only = not images.lateral and study["views"][0] == "frontal"
+    rows: list[int] = study["image_rows"][: 1 if frontal_only else None]
+    return rows
 
 
 def clean_inputs(
     studies: Sequence[Row], images: Images, clinical: ClinicalFeatures, use_clinical: bool
 ) -> dict[str, Tensor]:
     features = [clinical.of(study if use_clinical else {}) for study in studies]
-    rows = [study["image_rows"] for study in studies]
+    rows = [rows_read(study, images) for study in studies]
     return image_inputs(rows, images) | {"clinical": torch.from_numpy(np.stack(features))}
 
 
@@ -75,8 +94,8 @@ def training_inputs(
     rows, features = [], []
     for study, rng in zip(studies, rngs, strict=True):
         alone = study["views"][0] == "frontal" and rng.random() < _CHANCE_OF_ONE_VIEW
-        rows.append(study["image_rows"][: 1 if alone else None])
-        features.append(clinical.thinned(study, rng))
+        rows.append(rows_read(study, images)[: 1 if alone else None])
+        features.append(clinical.with_random_gaps(study, rng))
     inputs = image_inputs(rows, images, rngs if noise else None)
     return inputs | {"clinical": torch.from_numpy(np.stack(features))}
 
@@ -89,6 +108,7 @@ def image_inputs(
     return {
         "images": images.read([row for study in rows for row in study], rngs),
         "present": torch.arange(int(counts.max())) < counts[:, None],
+        "cached_at": torch.tensor(images.cut),
     }
 
 

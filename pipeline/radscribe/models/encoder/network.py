@@ -7,18 +7,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from radscribe.models.encoder.backbone import Backbone
+from radscribe.models.backbones.backbone import Backbone
+from radscribe.models.backbones.interface import BackboneConfig, Extent
 from radscribe.models.encoder.calibration import Calibration
 from radscribe.models.encoder.heads import Evidence, SelfAttention
 from radscribe.text.targets.findings import UNKNOWN, LabelSet
 
 _PRIOR_LOGIT = -2.5
 _DETAIL_WEIGHT = 0.5
+_CPU_BACKBONE_BATCH, _GPU_BACKBONE_BATCH = 16, 128
 
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    architecture: str
+    backbone: BackboneConfig
     image_size: int
     stride: int
     width: int
@@ -51,13 +53,28 @@ class Encoded:
     """[studies, report width]: the predicted report embedding."""
     grid: int
 
+    def attributes(self, diseases: int) -> Tensor:
+        """[studies, diseases, 4]: what a report would say of each disease if it were found."""
+        details = self.logits.new_zeros(len(self.logits), diseases, 3, dtype=torch.long)
+        if self.details is not None:
+            details = self.details.argmax(-1)
+        return torch.cat([torch.ones_like(details[..., :1]), details], -1)
+
+    def focus(self, probabilities: Tensor) -> Tensor:
+        """[studies, grid, grid]: where in the first image the likeliest findings lie."""
+        weights = self.self_attention
+        if self.maps is not None:
+            weights = (probabilities[:, : self.maps.shape[1], None].square() * self.maps).sum(1)
+        first = weights[:, : self.grid**2].float()
+        return F.normalize(first, p=1, dim=1).unflatten(1, (self.grid, self.grid))
+
 
 class Encoder(nn.Module):
     def __init__(self, config: EncoderConfig, weights: Path | None = None) -> None:
         super().__init__()
-        self.config, self.cut = config, 0
+        self.config = config
         width, labels = config.width, len(config.labels.names)
-        self.backbone = Backbone(config.architecture, config.image_size, config.stride, weights)
+        self.backbone = Backbone(config.backbone, Extent(config.image_size, config.stride), weights)
         self.dropout = nn.Dropout(0.0)
         self.project = nn.Linear(self.backbone.channels, width)
         self.position = nn.Sequential(nn.Linear(3, width), nn.GELU(), nn.Linear(width, width))
@@ -73,14 +90,23 @@ class Encoder(nn.Module):
             nn.init.zeros_(self.regress.weight)
         self.calibration = Calibration(labels, diseases)
 
-    def forward(self, batch: dict[str, Tensor], shield: bool = False) -> Encoded:
+    def forward(self, batch: dict[str, Tensor], detach_heads: bool = False) -> Encoded:
         """Encode `images` [images, ...], which fill the true places of `present` [studies, views].
 
-        With `shield`, the heads' losses train the heads alone.
+        With `detach_heads`, the heads' losses train the heads alone.
         """
-        return self.read(self.backbone(batch["images"], self.cut), batch, shield)
+        return self.read(self.backbone(batch["images"], _cached_at(batch)), batch, detach_heads)
 
-    def read(self, features: Tensor, batch: dict[str, Tensor], shield: bool = False) -> Encoded:
+    @torch.no_grad()
+    def infer(self, inputs: dict[str, Tensor]) -> Encoded:
+        """On a CPU the backbone takes a few images at a time, which then stay in its cache."""
+        images, start = inputs["images"], _cached_at(inputs)
+        parts = images.split(_CPU_BACKBONE_BATCH if images.is_cpu else _GPU_BACKBONE_BATCH)
+        return self.read(torch.cat([self.backbone(part, start) for part in parts]), inputs)
+
+    def read(
+        self, features: Tensor, batch: dict[str, Tensor], detach_heads: bool = False
+    ) -> Encoded:
         """All that comes after the backbone."""
         grid, present = features.shape[-1], batch["present"]
         cells = self.norm(self.project(self.dropout(features.flatten(2).mT)))
@@ -92,45 +118,37 @@ class Encoder(nn.Module):
             regions, weights = self.attention(regions, visible)
         pooled = (weights[..., None] * regions).sum(1)
 
-        summary = self.dropout(pooled.detach() if shield else pooled)
+        summary = self.dropout(pooled.detach() if detach_heads else pooled)
         if self.config.clinical_width:
             summary = torch.cat([summary, batch["clinical"]], -1)
         logits, details, maps = self.classify(summary).float(), None, None
         if self.evidence is not None:
             local, details, maps = self.evidence(
-                regions.detach() if shield else regions, visible, grid
+                regions.detach() if detach_heads else regions, visible, grid
             )
             logits = logits + local
         report = None if self.regress is None else self.regress(summary)
         return Encoded(regions, visible, weights, pooled, logits, details, maps, report, grid)
 
-    def plan(self, encoded: Encoded) -> Tensor:
-        """[studies, diseases, 4]: what a report should say, coded as `targets.findings.Plan`."""
-        found = self.calibration.margins(encoded.logits)[:, : len(self.config.labels.diseases)] > 0
-        details = found.new_zeros(*found.shape, 3, dtype=torch.long)
-        if encoded.details is not None:
-            details = encoded.details.argmax(-1)
-        return torch.cat([torch.ones_like(details[..., :1]), details], -1) * found[..., None]
 
-    def focus(self, encoded: Encoded) -> Tensor:
-        """[studies, grid, grid]: where in the first image the likeliest findings lie."""
-        weights = encoded.self_attention
-        if encoded.maps is not None:
-            likely = self.calibration(encoded.logits)[:, : encoded.maps.shape[1], None]
-            weights = (likely.square() * encoded.maps).sum(1)
-        first = weights[:, : encoded.grid**2].float()
-        return F.normalize(first, p=1, dim=1).unflatten(1, (encoded.grid, encoded.grid))
-
-
-def finding_losses(encoded: Encoded, labels: Tensor, plans: Tensor) -> dict[str, Tensor]:
+def finding_losses(encoded: Encoded, labels: Tensor, attributes: Tensor) -> dict[str, Tensor]:
     """Binary cross-entropy over the known `labels` [studies, labels], and cross-entropy over the
-    side, zone and severity of each disease in `plans` [studies, diseases, 4]."""
+    side, zone and severity of each disease in `attributes` [studies, diseases, 4]."""
     each = F.binary_cross_entropy_with_logits(encoded.logits, labels.clamp_min(0), reduction="none")
     losses = {"labels": (each * (labels != UNKNOWN)).sum(1).mean()}
     if encoded.details is not None:
-        surprise = -encoded.details.log_softmax(-1).gather(-1, plans[..., 1:, None])[..., 0]
-        losses["details"] = _DETAIL_WEIGHT * (surprise * (plans[..., :1] > 0)).sum((1, 2)).mean()
+        cross_entropy = -encoded.details.log_softmax(-1).gather(-1, attributes[..., 1:, None])[
+            ..., 0
+        ]
+        losses["details"] = (
+            _DETAIL_WEIGHT * (cross_entropy * (attributes[..., :1] > 0)).sum((1, 2)).mean()
+        )
     return losses
+
+
+def _cached_at(batch: dict[str, Tensor]) -> int:
+    """The stride of a batch's cached features, or 0 if it holds pixels."""
+    return int(batch.get("cached_at", 0))
 
 
 def _coordinates(grid: int, device: torch.device) -> Tensor:

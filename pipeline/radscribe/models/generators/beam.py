@@ -12,7 +12,7 @@ _HASH_BASE, _HASH_MODULUS = 1_000_003, 2**40 - 87
 
 
 @dataclass(frozen=True)
-class Search:
+class BeamConfig:
     beams: int
     max_tokens: int
     min_tokens: int = 0
@@ -42,7 +42,7 @@ class Stepper(Protocol):
 
 @torch.no_grad()
 def beam_search(
-    stepper: Stepper, studies: int, search: Search, device: torch.device
+    stepper: Stepper, studies: int, search: BeamConfig, device: torch.device
 ) -> list[list[Beam]]:
     """Each study's beams, best first. A finished beam stays until a better one replaces it."""
     shape = (studies, search.beams)
@@ -90,7 +90,7 @@ def beam_search(
     return results
 
 
-def _forbid(scores: Tensor, ids: Tensor, hashes: Tensor, search: Search) -> None:
+def _forbid(scores: Tensor, ids: Tensor, hashes: Tensor, search: BeamConfig) -> None:
     """Reports are made of whole, non-empty sentences of known words."""
     last, written = ids[..., -1], ids.shape[-1] - 1
     for token in (PAD, START, UNKNOWN):

@@ -1,4 +1,4 @@
-"""Chooses how a draft is worded, and how much it says of what is normal.
+"""Minimum Bayes risk decoding: chooses a draft's wording, and how much it says of what is normal.
 
 The likeliest report is short, and copies whichever template one radiologist used most. So its
 sentences are exchanged for others that the decoder writes, while that raises the BLEU expected
@@ -7,9 +7,10 @@ against a training report. A finding keeps its status, side, zone and severity.
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import combinations, starmap
 from typing import Self
 
 from radscribe.text import tokenization
@@ -18,8 +19,8 @@ from radscribe.text.targets.sentences import Sentence
 _ORDERS = (1, 2, 3, 4)
 _MIN_SHARE, _MIN_REPORTS = 0.01, 2
 _ROUNDING = 0.1
-_Runs = tuple[int, *tuple[frozenset[str], ...]]
-"""A sentence's length, then for each order the common runs that end in it."""
+_Ngrams = tuple[int, *tuple[frozenset[str], ...]]
+"""A sentence's length, then for each order the common n-grams that end in it."""
 
 
 def _grams(tokens: Sequence[str], order: int) -> list[str]:
@@ -27,13 +28,13 @@ def _grams(tokens: Sequence[str], order: int) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Usage:
+class NgramCounts:
     """How the training reports are worded."""
 
     length: float
     """Their mean number of tokens."""
     shares: dict[str, float]
-    """The share of them that has each common run of up to four tokens."""
+    """The share of them that has each common n-gram of up to four tokens."""
     sentences: tuple[str, ...]
     """The sentences that recur. Others are no option, since BLEU would accept a garbled one."""
 
@@ -57,15 +58,21 @@ class Usage:
         return cls(length / len(reports), shares, tuple(recurring))
 
 
-class Rewording:
-    def __init__(self, usage: Usage, options: Sequence[Sentence]) -> None:
-        self._usage = usage
+class ConsensusRewriter:
+    def __init__(
+        self,
+        counts: NgramCounts,
+        options: Sequence[Sentence],
+        clash: Callable[[Sentence, Sentence], bool] | None = None,
+    ) -> None:
+        """No edit may bring together two sentences that `clash`."""
+        self._counts, self._clash = counts, clash
         self._options = list(filter(_is_normal, options))
         self._alike: dict[tuple[object, ...], list[Sentence]] = {}
         for one in options:
             if one.asserts:
                 self._alike.setdefault(_meaning(one), []).append(one)
-        self._runs = lru_cache(50_000)(self._common_runs)
+        self._ngrams = lru_cache(50_000)(self._common_ngrams)
         self._done = lru_cache(50_000)(self._reworded)
 
     def __call__(self, report: list[Sentence], findings: Collection[str]) -> list[Sentence]:
@@ -76,32 +83,37 @@ class Rewording:
         options = [one for one in self._options if one.denies.isdisjoint(findings)]
         while True:
             edits = [*_normal_edits(report, options), *self._paraphrases(report)]
-            best = max([report, *edits], key=self._expected_bleu)
+            ranked = sorted([report, *edits], key=self._expected_bleu, reverse=True)
+            best = next(one for one in ranked if one is report or self._is_coherent(one))
             if best is report:
                 return report
             report = best
+
+    def _is_coherent(self, report: list[Sentence]) -> bool:
+        return not (self._clash and any(starmap(self._clash, combinations(report, 2))))
 
     def _paraphrases(self, report: list[Sentence]) -> Iterator[list[Sentence]]:
         for place, sentence in enumerate(report):
             for option in self._alike.get(_meaning(sentence), ()):
                 yield [*report[:place], option, *report[place + 1 :]]
 
-    def _common_runs(self, before: tuple[str, ...], own: tuple[str, ...]) -> _Runs:
+    def _common_ngrams(self, before: tuple[str, ...], own: tuple[str, ...]) -> _Ngrams:
         lead, words = (tokenization.metric_tokens(" ".join(tokens)) for tokens in (before, own))
         runs = (_grams([*lead[max(0, len(lead) - n + 1) :], *words], n) for n in _ORDERS)
-        return len(words), *(frozenset(self._usage.shares.keys() & grams) for grams in runs)
+        return len(words), *(frozenset(self._counts.shares.keys() & grams) for grams in runs)
 
     def _expected_bleu(self, report: list[Sentence]) -> float:
-        """Its logarithm. A run that the report repeats matches once."""
+        """The logarithm of the BLEU expected against a training report. An n-gram that the report
+        repeats matches once."""
         if not report:
             return -math.inf
         tokens = [one.tokens for one in report]
-        lengths, *orders = zip(*map(self._runs, [(), *tokens], tokens), strict=True)
-        shares, length = self._usage.shares, sum(lengths)
+        lengths, *orders = zip(*map(self._ngrams, [(), *tokens], tokens), strict=True)
+        shares, length = self._counts.shares, sum(lengths)
         matches = (math.fsum(map(shares.__getitem__, set().union(*runs))) for runs in orders)
         precision = sum(math.log((count + 1e-3) / length) for count in matches) / len(orders)
         # BLEU's brevity penalty with its corner rounded, where a search would otherwise stick.
-        short = min(self._usage.length / length - 1, 10)
+        short = min(self._counts.length / length - 1, 10)
         return precision - _ROUNDING * math.log1p(math.exp(short / _ROUNDING))
 
 

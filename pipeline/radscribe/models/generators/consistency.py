@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterable, Mapping
 
 from radscribe.text.targets.sentences import Sentence
 
-Planned = Mapping[str, str | None]
+ExpectedFindings = Mapping[str, str | None]
 """Each disease to report, with its side."""
 
 
-def agrees(sentence: Sentence, planned: Planned) -> bool:
-    """It asserts nothing unplanned, denies nothing planned, and names no other side."""
-    if not sentence.asserts <= planned.keys() or not sentence.denies.isdisjoint(planned):
+def agrees(sentence: Sentence, expected: ExpectedFindings) -> bool:
+    """It asserts nothing unexpected, denies nothing expected, and names no other side."""
+    if not sentence.asserts <= expected.keys() or not sentence.denies.isdisjoint(expected):
         return False
     asserted = (mention for mention in sentence.mentions if mention.status != "negative")
     return all(
-        not (m.side and planned.get(m.label)) or m.side == planned[m.label] for m in asserted
+        not (m.side and expected.get(m.label)) or m.side == expected[m.label] for m in asserted
     )
 
 
@@ -25,15 +25,15 @@ def is_new(sentence: Sentence, earlier: Collection[Sentence]) -> bool:
     return sentence not in earlier and not (about and about <= said)
 
 
-def consistent(sentences: Iterable[Sentence], planned: Planned) -> list[Sentence]:
-    """The sentences that agree with the plan and say something new."""
+def consistent(sentences: Iterable[Sentence], expected: ExpectedFindings) -> list[Sentence]:
+    """The sentences that agree with the expected findings and say something new."""
     kept: list[Sentence] = []
     for sentence in sentences:
-        if is_new(sentence, kept) and agrees(sentence, planned):
+        if is_new(sentence, kept) and agrees(sentence, expected):
             kept.append(sentence)
     return kept
 
 
-def missing(sentences: Iterable[Sentence], planned: Planned) -> list[str]:
+def missing(sentences: Iterable[Sentence], expected: ExpectedFindings) -> list[str]:
     said = {disease for sentence in sentences for disease in sentence.asserts}
-    return [disease for disease in planned if disease not in said]
+    return [disease for disease in expected if disease not in said]

@@ -1,23 +1,27 @@
 """What a generator is given, and what it gives back."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from radscribe.core.params.profile import GeneratorName
-from radscribe.models.encoder.network import Encoded
-from radscribe.models.generators.beam import Search
+from radscribe.models.encoder.network import Encoded, EncoderConfig
+from radscribe.models.generators.beam import BeamConfig
+from radscribe.models.generators.consensus import NgramCounts
+from radscribe.models.generators.vocabulary import Vocabulary
 from radscribe.text.targets.recombination import Recombiner
-from radscribe.text.targets.sentences import Sentence
+from radscribe.text.targets.sentences import Sentence, SentenceReader
+
+Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
 class GeneratorConfig:
-    name: GeneratorName
+    name: str
     width: int
     layers: int
     heads: int
@@ -34,42 +38,107 @@ class GeneratorConfig:
 
 
 @dataclass(frozen=True)
+class DecodingConfig:
+    """The inputs that a model was trained to expect, and how it writes."""
+
+    search: BeamConfig
+    drop_history: bool
+    findings_first: bool
+    use_clinical: bool
+    """Whether the pipeline gives it clinical features outside training."""
+    several_views: bool
+    """Whether its network trained on any study with more than one image."""
+    ngrams: NgramCounts | None
+    """N-gram counts of the training reports, for minimum Bayes risk decoding."""
+    grounded: bool = False
+    """Whether a draft asserts only what a classifier head supports."""
+    has_impression: bool = False
+    """Whether most training reports had an impression beside their findings."""
+    deidentify: bool = False
+    """Whether it learned from allow-listed words alone."""
+    stored_size: int | None = None
+    """The side at which images are read, before each network scales them to its own."""
+
+
+@dataclass(frozen=True)
 class Context:
     """What is known of a batch of studies."""
 
     encoded: Encoded
     margins: Tensor
-    """[studies, labels]: above 0 where the encoder finds the label."""
-    plans: Tensor
-    """[studies, diseases, 4]: the encoder's findings, with side, zone and severity."""
+    """[studies, labels]: above 0 where the classifier finds the label."""
+    attributes: Tensor
+    """[studies, diseases, 4]: the classifier's findings, with side, zone and severity."""
     clinical: Tensor
+    alternatives: Tensor | None = None
+    """[studies, candidates - 1, diseases, 4]: the next likeliest sets of findings, if candidates
+    are to differ in those."""
 
 
 @dataclass(frozen=True)
-class TeachingAids:
+class TargetContext:
+    """What a generator may draw on to make its training targets."""
+
     recombiner: Recombiner
     recombined: int
     """Recombined reports per real one."""
-    sentence_vectors: Callable[[Sequence[str]], NDArray[np.float32]]
+    sentence_vectors: Embed
 
 
 @dataclass(frozen=True)
-class Written:
+class Candidate:
     report: str
     log_prob: float
     sentence_maps: Tensor | None = None
     """[sentences, regions]: where the generator looked for each sentence, if it works that way."""
 
 
-class Generator(Protocol):
-    encoder_learns_from: Literal["words", "labels", "nothing"]
+class Generator(nn.Module, ABC):
+    encoder_learns_from: ClassVar[Literal["words", "labels", "nothing"]]
+    follows_findings: ClassVar[bool] = False
+    """Whether it writes exactly the findings that it is given. Only then can its drafts be
+    grounded and reworded, and its candidates be made to differ in their findings."""
+    is_recurrent: ClassVar[bool] = False
+    """A recurrent generator trains for `model.lstm_step_factor` times the steps."""
+    needs_sentence_vectors: ClassVar[bool] = False
 
+    def __init__(
+        self,
+        config: GeneratorConfig,
+        encoder: EncoderConfig,
+        vocabulary: Vocabulary,
+        reader: SentenceReader,
+        decoding: DecodingConfig,
+    ) -> None:
+        super().__init__()
+        self.config, self.vocabulary, self.labels = config, vocabulary, encoder.labels
+        self.reader, self.decoding = reader, decoding
+        self.stock_sentences: list[str] = []
+        """Sentences that it keeps from training for use in decoding. They are saved with it."""
+        self.build(encoder)
+
+    @abstractmethod
+    def build(self, encoder: EncoderConfig) -> None:
+        """Create the layers."""
+
+    @abstractmethod
     def targets(
-        self, reports: list[list[Sentence]], rngs: Sequence[np.random.Generator], aids: TeachingAids
+        self,
+        reports: list[list[Sentence]],
+        rngs: Sequence[np.random.Generator],
+        context: TargetContext,
     ) -> dict[str, Tensor]:
         """The part of a batch that `losses` needs."""
 
+    @abstractmethod
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]: ...
 
-    def write(self, context: Context, search: Search) -> list[list[Written]]:
+    @abstractmethod
+    def write(self, context: Context, search: BeamConfig) -> list[list[Candidate]]:
         """Each study's `search.beams` reports, best first."""
+
+    def before_training(self, embed: Embed) -> None:
+        """Initialise any weights that come from the sentence encoder."""
+
+    def after_training(self) -> None:
+        """Prepare for decoding with the present weights."""

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 _MIN_SHARE = 48
 
 
-def side_by_side(work: Callable[[slice], list[Result]], count: int) -> list[Result]:
+def map_across_cores(work: Callable[[slice], list[Result]], count: int) -> list[Result]:
     """`work(slice(count))` on a CPU, without gradients and in the caller's precision."""
     cores = torch.get_num_threads()
     workers = min(cores, count // _MIN_SHARE)

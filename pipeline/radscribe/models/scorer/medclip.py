@@ -3,30 +3,34 @@
 import copy
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
 import open_clip
 import torch
-from safetensors.torch import load_file, save_file
+from pydantic import TypeAdapter
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.core import manifest
 from radscribe.core.errors import InputError
 from radscribe.core.params.profile import ScorerParams
-from radscribe.models.encoder.backbone import freeze_batch_statistics, locate
+from radscribe.models.backbones.backbone import freeze_batch_statistics, locate
+from radscribe.models.backbones.from_timm import size_arguments
+from radscribe.models.ensemble.frozen import FrozenBackbone, FrozenConfig
 from radscribe.models.hub import fetch
+from radscribe.models.scorer.probe_tower import ProbeTower
 from radscribe.text import tokenization
-from radscribe.training.checkpoint import snapshot
+from radscribe.training.checkpoint import save_weights, snapshot
 
 _CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 _HEAD = "matching/head.safetensors"
 _CONTEXT, _TEXT_BATCH = 160, 128
-_IMAGENET = {
-    "mean": list(open_clip.constants.IMAGENET_MEAN),
-    "std": list(open_clip.constants.IMAGENET_STD),
-}
+_PROBE = "probe/weights.safetensors"
+# open_clip cannot build a model without an image tower, so a probe's scorer has a token one.
+_UNUSED_IMAGE_TOWER = {"layers": 1, "width": 8, "head_width": 8, "image_size": 8, "patch_size": 8}
 
 
 def medclip_score(cosine: Tensor, w: float) -> Tensor:
@@ -41,38 +45,56 @@ class MedClip(nn.Module):
         self.clip.to(memory_format=torch.channels_last)
         width = config["model_cfg"]["embed_dim"]
         self.matching = nn.Linear(3 * width, 2)
+        self.probe_tower: ProbeTower | None = None
         preprocess = config.get("preprocess_cfg", {})
         self._mean = torch.tensor(preprocess.get("mean", open_clip.OPENAI_DATASET_MEAN))
         self._std = torch.tensor(preprocess.get("std", open_clip.OPENAI_DATASET_STD))
 
     @classmethod
-    def start(cls, params: ScorerParams) -> Self:
-        """From an open_clip checkpoint, or else from a timm image tower and a new text tower."""
+    def start(cls, params: ScorerParams, labels: int = 0) -> Self:
+        """From an open_clip checkpoint, or else with a new text tower beside a timm image tower
+        or a probe of this many `labels`."""
         if params.checkpoint:
             return cls._from_open_clip(fetch(params.checkpoint, "scorer.checkpoint"))
-        architecture, weights = locate(params.backbone, params.pretrained, "scorer.backbone")
-        towers: dict[str, Any] = {
-            "embed_dim": params.text_width,
-            "vision_cfg": {"timm_model_name": architecture, "image_size": params.image_size},
-            "text_cfg": {
-                "context_length": _CONTEXT,
-                "width": params.text_width,
-                "heads": params.text_width // 32,
-                "layers": params.text_layers,
-                "mlp_ratio": 2.0,
-            },
+        words = {
+            "context_length": _CONTEXT,
+            "width": params.text_width,
+            "heads": params.text_width // 32,
+            "layers": params.text_layers,
+            "mlp_ratio": 2.0,
         }
-        built = copy.deepcopy(towers)
-        if weights:
-            built["vision_cfg"] |= {
-                "timm_model_name": f"local-dir:{weights}",
-                "timm_model_pretrained": True,
-            }
-        config = {"model_cfg": towers | {"custom_text": True}, "preprocess_cfg": _IMAGENET}
+        towers: dict[str, Any] = {"embed_dim": params.text_width, "text_cfg": words}
+        if params.probe:
+            backbone = FrozenBackbone.pretrained(params.probe, "scorer.probe")
+            towers["vision_cfg"] = _UNUSED_IMAGE_TOWER
+            scorer = cls._build(towers, towers, {})
+            scorer.probe_tower = ProbeTower(backbone, labels, params.text_width)
+            return scorer
+        config, weights = locate(params.backbone, params.pretrained, "scorer.backbone")
+        if config.library != "timm":
+            raise InputError(
+                f"scorer.backbone: {params.backbone} is a {config.library} model. Name it as "
+                "scorer.probe.backbone, or an open_clip model as scorer.checkpoint"
+            )
+        vision: dict[str, Any] = {
+            "timm_model_name": config.architecture,
+            "image_size": params.image_size,
+        }
+        if arguments := config.arguments | size_arguments(config.architecture, params.image_size):
+            vision["timm_model_kwargs"] = arguments
+        pretrained = {"timm_model_name": f"local-dir:{weights}", "timm_model_pretrained": True}
+        return cls._build(
+            towers | {"vision_cfg": vision | pretrained if weights else vision},
+            towers | {"vision_cfg": vision},
+            {"mean": list(config.mean), "std": list(config.std)},
+        )
+
+    @classmethod
+    def _build(cls, built: dict[str, Any], saved: dict[str, Any], pixels: dict[str, Any]) -> Self:
         return cls(
-            open_clip.CustomTextCLIP(**built),
+            open_clip.CustomTextCLIP(**copy.deepcopy(built)),
             open_clip.SimpleTokenizer(context_length=_CONTEXT),
-            config,
+            {"model_cfg": saved | {"custom_text": True}, "preprocess_cfg": pixels},
         )
 
     @classmethod
@@ -80,12 +102,11 @@ class MedClip(nn.Module):
         if not (folder / _CONFIG).is_file():
             raise InputError(f"{folder} is no open_clip model: it has no {_CONFIG}")
         config = json.loads((folder / _CONFIG).read_bytes())
-        words = dict(config["model_cfg"]["text_cfg"])
+        words, source = dict(config["model_cfg"]["text_cfg"]), f"local-dir:{folder}"
         if name := words.get("hf_model_name"):
             # The text tower's shape comes from the folder where we saved it, so none is downloaded.
             words["hf_model_name"] = str(folder / "text") if (folder / "text").is_dir() else name
             words["hf_model_pretrained"] = False
-        source = f"local-dir:{folder}"
         clip = open_clip.create_model(
             source, require_pretrained=True, pretrained_text=False, text_cfg=words
         )
@@ -97,14 +118,22 @@ class MedClip(nn.Module):
         scorer = cls._from_open_clip(folder)
         scorer.matching.load_state_dict(load_file(folder / _HEAD))
         scorer.w = described["w"]
+        if probe := described.get("probe"):
+            weights = load_file(folder / _PROBE)
+            width, labels = weights["project.weight"].shape
+            backbone = FrozenBackbone(TypeAdapter(FrozenConfig).validate_python(probe))
+            scorer.probe_tower = ProbeTower(backbone, labels, width)
+            scorer.probe_tower.load_state_dict(weights)
         return scorer.eval()
 
     def save(self, folder: Path) -> None:
-        manifest.write_description(folder / "scorer.json", {"w": self.w})
+        probe = self.probe_tower and asdict(self.probe_tower.backbone.config)
+        manifest.write_description(folder / "scorer.json", {"w": self.w, "probe": probe})
+        if self.probe_tower:
+            save_weights(snapshot(self.probe_tower), folder / _PROBE)
         (folder / _CONFIG).write_text(json.dumps(self.config, indent=1))
-        save_file(snapshot(self.clip), folder / _WEIGHTS)
-        (folder / _HEAD).parent.mkdir(exist_ok=True)
-        save_file(snapshot(self.matching), folder / _HEAD)
+        save_weights(snapshot(self.clip), folder / _WEIGHTS)
+        save_weights(snapshot(self.matching), folder / _HEAD)
         if hasattr(self.tokenizer, "save_pretrained"):
             self.tokenizer.save_pretrained(folder)
         if self.config["model_cfg"]["text_cfg"].get("hf_model_name"):
@@ -117,6 +146,8 @@ class MedClip(nn.Module):
 
     def encode_studies(self, batch: dict[str, Tensor]) -> Tensor:
         """[studies, width] at unit length, the mean over a study's `images`."""
+        if self.probe_tower:
+            return F.normalize(self.probe_tower(batch).float())
         size = self.clip.visual.image_size
         grey = F.interpolate(batch["images"][:, None] / 255, size, mode="bilinear", antialias=True)
         mean, std = (one.to(grey.device)[:, None, None] for one in (self._mean, self._std))

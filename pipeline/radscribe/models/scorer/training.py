@@ -12,7 +12,8 @@ from torch import Tensor
 from radscribe.core.arrays import concatenate
 from radscribe.core.params.profile import ScorerParams
 from radscribe.core.schemas import Row
-from radscribe.models.encoder.inputs import Pixels, Rngs, batches, image_inputs, on_device
+from radscribe.models.encoder.inputs import Rngs
+from radscribe.models.scorer.inputs import ScorerImages
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.models.scorer.objective import ScorerObjective
 from radscribe.text import tokenization
@@ -21,38 +22,29 @@ from radscribe.text.targets.labels import from_sentences
 from radscribe.text.targets.recombination import Recombiner
 from radscribe.text.targets.sentences import Sentence, SentenceReader
 from radscribe.training.device import Runtime
-from radscribe.training.loop import Batch, Lessons, fit, shuffled
-from radscribe.training.shards import in_shards
+from radscribe.training.loop import Batch, TrainingData, batch_indices, fit
+from radscribe.training.shards import run_in_shards
 
 REFERENCE_TAU, KEPT_SHARE = 0.75, 0.7
 """A fitted `w` lets this share of validation's true pairs reach this tau."""
 _LOWEST_COSINE = 0.01
 _SIDE_WEIGHT = 0.5
-_BATCH, _SHARD, _MAX_JUDGED = 32, 512, 2000
-
-
-@torch.no_grad()
-def encode_studies(
-    scorer: MedClip, studies: Sequence[Row], pixels: Pixels, runtime: Runtime
-) -> Tensor:
-    parts = []
-    for batch in batches(studies, _BATCH):
-        inputs = image_inputs([study["image_rows"] for study in batch], pixels)
-        with runtime.autocast():
-            parts.append(scorer.encode_studies(on_device(inputs, runtime.device)))
-    return torch.cat(parts)
+_SHARD, _MAX_JUDGED = 512, 2000
 
 
 def embed_pool(
-    path: Path, scorer: MedClip, pool: list[Row], pixels: Pixels, runtime: Runtime, scratch: Path
+    path: Path, images: ScorerImages, pool: list[Row], runtime: Runtime, scratch: Path
 ) -> None:
     """Every round scores the same images, so they are encoded once, in the pool's order."""
 
     def write(shard: slice, part: Path) -> None:
-        np.save(part, encode_studies(scorer, pool[shard], pixels, runtime).cpu().numpy())
+        np.save(part, images.encode(pool[shard]).cpu().numpy())
 
-    parts = in_shards(write, len(pool), _SHARD, scratch / "pool.npy", runtime, "Embedding the pool")
-    if runtime.leads:
+    images.prepare(pool)
+    parts = run_in_shards(
+        write, len(pool), _SHARD, scratch / "pool.npy", runtime, "Embedding the pool"
+    )
+    if runtime.is_main_process:
         concatenate(parts, path)
 
 
@@ -65,12 +57,16 @@ class ScorerTraining:
     scorer: MedClip
     train: list[Row]
     validation: list[Row]
-    pixels: Pixels
+    images: ScorerImages
     reader: SentenceReader
     runtime: Runtime
 
     def run(self, params: ScorerParams, seed: int, scratch: Path) -> dict[str, float]:
         """Train the scorer and set its `w`; returns how it does on validation."""
+        labels = LabelSet.of(self.reader.labeler, patterns=False)
+        vectors = [from_sentences(self.reader.target(s["report"]), labels)[0] for s in self.train]
+        self.images.fit_probe(self.train, torch.from_numpy(np.stack(vectors)), len(labels.diseases))
+        self.images.prepare(self.validation[:_MAX_JUDGED])
         self._tune(params, seed, scratch)
         cosines, auc = self._validate()
         self.scorer.w = params.w or fit_w(cosines)
@@ -83,7 +79,7 @@ class ScorerTraining:
 
     def _tune(self, params: ScorerParams, seed: int, scratch: Path) -> None:
         clip, schedule = self.scorer.clip, params.training
-        if params.tuned_groups:
+        if params.tuned_groups and not self.scorer.probe_tower:
             # open_clip imports a helper from timm by an old name, which is nothing a user can mend.
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 clip.lock_image_tower(unlocked_groups=params.tuned_groups)
@@ -92,20 +88,20 @@ class ScorerTraining:
         def collate(studies: Sequence[Row], rngs: Rngs) -> Batch:
             reports = [self.reader.target(study["report"]) for study in studies]
             reports += [recombiner.draw(rng) for rng in rngs for _ in range(schedule.recombined)]
-            images = image_inputs([study["image_rows"] for study in studies], self.pixels, rngs)
-            return images | self._text_inputs(reports)
+            return self.images.inputs(studies, rngs) | self._text_inputs(reports)
 
+        pretrained = clip if params.checkpoint else getattr(clip.visual, "trunk", clip.visual)
         count, size = len(self.train), schedule.batch_size
         fit(
             ScorerObjective(self.scorer),
-            Lessons(
+            TrainingData(
                 schedule.steps(count),
-                lambda step: [self.train[i] for i in shuffled(count, step, size, seed)],
+                lambda step: [self.train[i] for i in batch_indices(count, step, size, seed)],
                 collate,
             ),
             schedule,
-            pretrained=(clip if params.checkpoint else clip.visual.trunk).parameters(),
-            validate=lambda: self._validate()[1],
+            pretrained=pretrained.parameters(),
+            validate=lambda: None if self.validation == self.train else self._validate()[1],
             seed=seed,
             runtime=self.runtime,
             scratch=scratch,
@@ -116,8 +112,8 @@ class ScorerTraining:
         labels = LabelSet.of(self.reader.labeler, patterns=False)
         findings = []
         for report in reports:
-            vector, plan = from_sentences(report, labels)
-            sides = np.eye(len(SIDES), dtype=np.float32)[plan[:, 1], 1:]
+            vector, attributes = from_sentences(report, labels)
+            sides = np.eye(len(SIDES), dtype=np.float32)[attributes[:, 1], 1:]
             findings.append(np.concatenate([vector, _SIDE_WEIGHT * sides.ravel()]))
         texts = [
             tokenization.readable(token for one in report for token in one.tokens)
@@ -140,7 +136,7 @@ class ScorerTraining:
             )
             for study in studies
         ]
-        images = encode_studies(self.scorer.eval(), studies, self.pixels, self.runtime)
+        images = self.images.encode(studies)
         cosines = (images @ self.scorer.encode_reports(reports).T).cpu()
         texts = np.unique(reports, return_inverse=True)[1]
         true, wrong = cosines.diagonal(), cosines[torch.from_numpy(texts[:, None] != texts)]

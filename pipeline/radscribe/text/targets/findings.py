@@ -15,7 +15,7 @@ ZONES = (None, "upper", "middle", "lower")
 SEVERITIES = (None, "mild", "moderate", "severe")
 UNKNOWN = -1
 
-Plan = NDArray[np.int64]
+Attributes = NDArray[np.int64]
 """[diseases, 4]: indices into STATUSES, SIDES, ZONES and SEVERITIES."""
 
 
@@ -43,16 +43,16 @@ class LabelSet:
         ]
         return np.array(values, np.float32)
 
-    def plan(self, mentions: Iterable[Mention]) -> Plan:
-        plan = np.zeros((len(self.diseases), 4), np.int64)
+    def attributes(self, mentions: Iterable[Mention]) -> Attributes:
+        attributes = np.zeros((len(self.diseases), 4), np.int64)
         for mention in mentions:
             if mention.status == "negative" or mention.label not in self.diseases:
                 continue
-            said = plan[self.diseases.index(mention.label)]
+            said = attributes[self.diseases.index(mention.label)]
             status, side = STATUSES.index(mention.status), SIDES.index(mention.side)
             said[0] = min(said[0] or status, status)
             if side:
                 said[1] = side if said[1] in (0, side) else SIDES.index("bilateral")
             said[2] = said[2] or ZONES.index(mention.zone)
             said[3] = max(said[3], SEVERITIES.index(mention.severity))
-        return plan
+        return attributes

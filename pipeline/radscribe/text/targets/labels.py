@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from radscribe.core.schemas import Row
 from radscribe.text.labeler import NO_FINDING, Labeler
-from radscribe.text.targets.findings import LabelSet, Plan
+from radscribe.text.targets.findings import Attributes, LabelSet
 from radscribe.text.targets.sentences import Sentence
 
 
@@ -26,10 +26,10 @@ def label_rows(studies: Iterable[Row], labeler: Labeler) -> tuple[list[Row], lis
 
 def from_sentences(
     sentences: list[Sentence], label_set: LabelSet
-) -> tuple[NDArray[np.float32], Plan]:
+) -> tuple[NDArray[np.float32], Attributes]:
     present = {label for one in sentences for label in one.asserts}
     if present <= {"Support Devices"}:
         present.add(NO_FINDING)
     present.update(pattern for one in sentences for pattern in one.patterns)
-    plan = label_set.plan(mention for one in sentences for mention in one.mentions)
-    return label_set.vector(dict.fromkeys(present, "positive")), plan
+    attributes = label_set.attributes(mention for one in sentences for mention in one.mentions)
+    return label_set.vector(dict.fromkeys(present, "positive")), attributes

@@ -6,7 +6,7 @@ sentence's own beams. For the same reason, two topics often lead to one statemen
 
 from dataclasses import dataclass
 
-from radscribe.models.generators.beam import Search
+from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consistency import is_new
 from radscribe.text.targets.sentences import Sentence
 
@@ -30,7 +30,7 @@ class Report:
         )
 
 
-def best_reports(topics: list[Options], stop: int, search: Search) -> list[Report]:
+def best_reports(topics: list[Options], stop: int, search: BeamConfig) -> list[Report]:
     """Topics from `stop` on are used only while a report is shorter than `search.min_tokens`."""
     reports = [Report()]
     for topic, options in enumerate(topics):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.models.encoder.network import EncoderConfig
-from radscribe.models.generators.beam import Search, beam_search
+from radscribe.models.generators.beam import BeamConfig, beam_search
 from radscribe.models.generators.hierarchical import losses
 from radscribe.models.generators.hierarchical.assembly import Options, best_reports
 from radscribe.models.generators.hierarchical.attention import (
@@ -20,12 +19,17 @@ from radscribe.models.generators.hierarchical.attention import (
     top_labels,
 )
 from radscribe.models.generators.hierarchical.words import WordDecoder, WordStepper
-from radscribe.models.generators.interface import Context, GeneratorConfig, TeachingAids, Written
+from radscribe.models.generators.interface import (
+    Candidate,
+    Context,
+    Embed,
+    Generator,
+    TargetContext,
+)
 from radscribe.models.generators.transformer import tokens_of
-from radscribe.models.generators.vocabulary import Vocabulary
 from radscribe.text import tokenization
 from radscribe.text.targets.labels import from_sentences
-from radscribe.text.targets.sentences import Sentence, SentenceReader
+from radscribe.text.targets.sentences import Sentence
 
 MAX_SENTENCES, MAX_WORDS = 12, 30
 _LATENT, _SPARE_TOPICS = 128, 4
@@ -42,30 +46,25 @@ class Topics:
 
 
 def _with_recombined(context: Context, labels: Tensor) -> Context:
-    """Recombined reports come with any study's image, and every report with the `labels` that it
-    states. A decoder with few reports then learns to follow the labels. From predicted ones it
-    would learn that a finding is more often left unsaid, and so never say it."""
+    """The context for a batch that also has recombined reports, which borrow any study's image.
+
+    Every report is given the `labels` that it states, so that the decoder learns to follow them.
+    Given weak predictions, it would learn that a predicted finding usually goes unreported.
+    """
     encoded = context.encoded
     rows = torch.arange(len(labels), device=labels.device) % len(context.margins)
     parts = ("regions", "visible", "self_attention", "pooled")
     repeated = replace(encoded, **{part: getattr(encoded, part)[rows] for part in parts})
-    return Context(repeated, 2 * labels - 1, context.plans[rows], context.clinical[rows])
+    return Context(repeated, 2 * labels - 1, context.attributes[rows], context.clinical[rows])
 
 
-class HierarchicalGenerator(nn.Module):
-    encoder_learns_from: Literal["words", "labels", "nothing"] = "nothing"
+class HierarchicalGenerator(Generator):
+    encoder_learns_from = "nothing"
+    is_recurrent = needs_sentence_vectors = True
     label_embeddings: Tensor
 
-    def __init__(
-        self,
-        config: GeneratorConfig,
-        encoder: EncoderConfig,
-        vocabulary: Vocabulary,
-        reader: SentenceReader,
-    ) -> None:
-        super().__init__()
-        self.config, self.vocabulary, self.labels = config, vocabulary, encoder.labels
-        self.reader = reader
+    def build(self, encoder: EncoderConfig) -> None:
+        config, vocabulary = self.config, self.vocabulary
         width, labels, clinical = config.width, len(encoder.labels.names), config.clinical_width
         self.register_buffer("label_embeddings", torch.zeros(labels, config.embedding_width))
         self.attention = (
@@ -90,8 +89,10 @@ class HierarchicalGenerator(nn.Module):
         )
         self.words = WordDecoder(len(vocabulary), width)
 
-    def set_label_embeddings(self, embeddings: Tensor) -> None:
-        """Centred and scaled: as they come, the embeddings of "left" and "right" hardly differ."""
+    def before_training(self, embed: Embed) -> None:
+        """Embeds the labels' names. The embeddings are centred and scaled, since those of "left"
+        and "right" would otherwise hardly differ."""
+        embeddings = torch.from_numpy(embed(self.labels.names))
         centred = embeddings - embeddings.mean(0)
         self.label_embeddings.copy_(F.normalize(centred) * centred.shape[1] ** 0.5)
 
@@ -111,9 +112,14 @@ class HierarchicalGenerator(nn.Module):
         return Topics(*(torch.stack(part, 1) for part in zip(*steps, strict=True)))
 
     def targets(
-        self, reports: list[list[Sentence]], rngs: Sequence[np.random.Generator], aids: TeachingAids
+        self,
+        reports: list[list[Sentence]],
+        rngs: Sequence[np.random.Generator],
+        context: TargetContext,
     ) -> dict[str, Tensor]:
-        recombined = [aids.recombiner.draw(rng) for _ in range(aids.recombined) for rng in rngs]
+        recombined = [
+            context.recombiner.draw(rng) for _ in range(context.recombined) for rng in rngs
+        ]
         stated = [from_sentences(report, self.labels)[0] for report in recombined]
         reports = reports + recombined
         sentences = [one.tokens for report in reports for one in report[:MAX_SENTENCES]]
@@ -123,15 +129,15 @@ class HierarchicalGenerator(nn.Module):
             "recombined_labels": torch.tensor(np.array(stated, np.float32)),
             "real": torch.arange(int(counts.max())) < counts[:, None],
             "sentences": torch.from_numpy(
-                aids.sentence_vectors(list(map(tokenization.readable, sentences)))
+                context.sentence_vectors(list(map(tokenization.readable, sentences)))
             ),
         }
 
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        real, studies = batch["real"], len(batch["labels"])
-        labels = torch.cat([batch["labels"], batch["recombined_labels"]])
-        taught = _with_recombined(context, labels) if len(labels) > studies else context
-        topics = self.topics(taught, real.shape[1])
+        real, studies = batch["real"], len(batch["hard_labels"])
+        labels = torch.cat([batch["hard_labels"], batch["recombined_labels"]])
+        extended = _with_recombined(context, labels) if len(labels) > studies else context
+        topics = self.topics(extended, real.shape[1])
         true = batch["sentences"].new_zeros(*real.shape, self.config.embedding_width)
         true[real] = batch["sentences"]
         terms = {
@@ -142,7 +148,7 @@ class HierarchicalGenerator(nn.Module):
         if self.config.matching_loss:
             images = F.normalize(self.image_latent(context.encoded.pooled), dim=-1)
             sentences = F.normalize(self.sentence_latent(topics.vectors[:studies]), dim=-1)
-            normal, own = batch["labels"][:, len(self.labels.diseases)] > 0, real[:studies]
+            normal, own = batch["hard_labels"][:, len(self.labels.diseases)] > 0, real[:studies]
             terms["matching"] = losses.matching_loss(
                 images, sentences, own, losses.draw_negatives(normal, own)
             )
@@ -152,7 +158,7 @@ class HierarchicalGenerator(nn.Module):
         weights = losses.WEIGHTS | {"stop": self.config.stop_weight}
         return {name: weights[name] * term for name, term in terms.items()}
 
-    def write(self, context: Context, search: Search) -> list[list[Written]]:
+    def write(self, context: Context, search: BeamConfig) -> list[list[Candidate]]:
         topics = self.topics(context, MAX_SENTENCES)
         stops = ((topics.stops.sigmoid() > 0.5).cumsum(1) == 0).sum(1) + 1
         counts = stops + _SPARE_TOPICS * bool(search.min_tokens)
@@ -161,7 +167,7 @@ class HierarchicalGenerator(nn.Module):
         studies = zip(used.sum(1).tolist(), stops.tolist(), topics.maps.float().cpu(), strict=True)
         return [
             [
-                Written(
+                Candidate(
                     tokenization.readable(tokens_of(one.sentences)),
                     one.log_prob,
                     maps[[*one.topics]],
@@ -171,7 +177,7 @@ class HierarchicalGenerator(nn.Module):
             for count, stop, maps in studies
         ]
 
-    def _sentences(self, topics: Tensor, search: Search) -> list[Options]:
+    def _sentences(self, topics: Tensor, search: BeamConfig) -> list[Options]:
         # One beam more than asked leaves a choice when an alternative would be a repeat.
         each = replace(search, beams=search.beams + 1, max_tokens=MAX_WORDS, min_tokens=0)
         stepper = WordStepper(self.words, topics, each.beams)

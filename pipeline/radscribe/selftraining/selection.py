@@ -1,4 +1,4 @@
-"""Keeps the pairs whose MedCLIPScore reaches tau, and weighs them for the student."""
+"""Applies the filter to the scored pairs, and weighs those that it keeps for the student."""
 
 from pathlib import Path
 
@@ -7,12 +7,11 @@ import pyarrow as pa
 
 from radscribe.core import schemas
 from radscribe.core.params.profile import SelectionParams
-
-_MAX_BOOST = 4
+from radscribe.selftraining.filters import FILTERS
 
 # A pair's weight is the product of three factors. An image's beams share one vote. A text counts
 # for at most `max_repeats` images. Then pairs are grouped by their rarest finding, and each group
-# is brought toward the share that it has among the human reports.
+# is brought toward the share that it has among the human reports, unless `max_boost` is null.
 _BALANCED = """
 with prevalence as (select label, count(*) as cases from human group by label),
 human_groups as (
@@ -37,7 +36,8 @@ by_text as (
     from by_image
 ),
 boosts as (
-    select got.kind, least($max_boost, coalesce(wanted.share / got.share, 1)) as boost
+    select got.kind, if($max_boost is null, 1,
+        least($max_boost::double, coalesce(wanted.share / got.share, 1))) as boost
     from (select kind, sum(weight) / sum(sum(weight)) over () as share
         from by_text group by kind) got
     left join wanted on wanted.kind is not distinct from got.kind
@@ -52,19 +52,19 @@ _PLAIN = "select file_row_number, 1::double as weight from kept order by file_ro
 def select_pairs(
     selected: Path, scored: Path, tau: float, params: SelectionParams, human: dict[str, set[str]]
 ) -> None:
-    """Write the pairs of `scored` at or above `tau`. `human` has each reported study's findings."""
+    """Write the pairs of `scored` that `tau` keeps. `human` has each reported study's findings."""
     with duckdb.connect(config={"memory_limit": "1GB"}) as db:
         pairs = db.read_parquet(str(scored), file_row_number=True)
-        pairs.filter(
-            duckdb.ColumnExpression("medclip_score") >= duckdb.ConstantExpression(tau)
-        ).create_view("kept")
+        FILTERS[params.filter](pairs, tau).create_view("kept")
         if params.balance:
             found = [
                 {"study_id": key, "label": one} for key, labels in human.items() for one in labels
             ]
             db.register("human", pa.Table.from_pylist(found, schemas.LABELS))
             db.register("human_studies", pa.table({"study_id": pa.array(list(human), pa.string())}))
-            db.execute(_BALANCED, {"max_repeats": params.max_repeats, "max_boost": _MAX_BOOST})
+            db.execute(
+                _BALANCED, {"max_repeats": params.max_repeats, "max_boost": params.max_boost}
+            )
         else:
             db.execute(_PLAIN)
         kept = db.fetchnumpy()

@@ -1,0 +1,74 @@
+"""Makes a draft say what the classifier found, and nothing that no head has checked."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from radscribe.text import tokenization
+from radscribe.text.targets import claims
+from radscribe.text.targets.findings import SEVERITIES, SIDES, STATUSES, ZONES
+from radscribe.text.targets.sentences import Sentence, SentenceReader
+
+Findings = Mapping[str, tuple[int, ...]]
+"""Each disease to report, with its row of `targets.findings.Attributes`."""
+
+NOTHING_FOUND = "No abnormality is identified."
+
+
+class Grounding:
+    def __init__(self, reader: SentenceReader) -> None:
+        self._reader = reader
+        self._supported = lru_cache(50_000)(claims.supported_form)
+
+    def __call__(
+        self, written: Iterable[Sentence], spare: Iterable[Sentence], findings: Findings
+    ) -> list[Sentence]:
+        """The `written` sentences that the findings support. A finding that these leave out gets
+        the first `spare` sentence that reports it, or else a stock one."""
+        own = [form for one in written if (form := self._supported_form(one, findings))]
+        others = (self._supported_form(one, findings) for one in spare)
+        stock = (self._stock(disease, row) for disease, row in findings.items())
+        kept: list[Sentence] = []
+        for sentence in (*own, *filter(None, others)):
+            said = {disease for one in kept for disease in one.asserts}
+            if sentence.asserts and said.isdisjoint(sentence.asserts) and _fits(sentence, kept):
+                kept.append(sentence)
+        said = {disease for one in kept for disease in one.asserts}
+        kept += [one for one in stock if said.isdisjoint(one.asserts)]
+        for sentence in own:
+            if not sentence.asserts and _fits(sentence, kept):
+                kept.append(sentence)
+        return self._reader.arrange(kept) or [self._read(NOTHING_FOUND)]
+
+    def _supported_form(self, sentence: Sentence, findings: Findings) -> Sentence | None:
+        if not sentence.asserts <= findings.keys() or not sentence.denies.isdisjoint(findings):
+            return None
+        rows = [findings[disease] for disease in sentence.asserts]
+        keep_side, keep_zone = (all(row[place] for row in rows) for place in (1, 2))
+        form = self._supported(sentence, self._reader, keep_side, keep_zone)
+        if form is None or claims.contradict(form, form):
+            return None
+        for mention in form.mentions:
+            if mention.status != "negative" and mention.label in findings:
+                _, side, zone, severity = findings[mention.label]
+                agrees = mention.side in (None, SIDES[side]) and mention.zone in (None, ZONES[zone])
+                if not agrees or mention.severity not in (None, SEVERITIES[severity]):
+                    return None
+        return form
+
+    def _stock(self, disease: str, row: tuple[int, ...]) -> Sentence:
+        uncertain, labeler = STATUSES[row[0]] == "uncertain", self._reader.labeler
+        return self._read(
+            claims.plain_sentence(disease, SIDES[row[1]], ZONES[row[2]], uncertain, labeler)
+        )
+
+    def _read(self, sentence: str) -> Sentence:
+        return self._reader.sentence(tuple(tokenization.sentence_tokens(sentence)[0]))
+
+
+@lru_cache(200_000)
+def clash(one: Sentence, other: Sentence) -> bool:
+    return claims.contradict(one, other) or claims.repeat(one, other)
+
+
+def _fits(sentence: Sentence, others: Iterable[Sentence]) -> bool:
+    return not any(clash(sentence, other) for other in others)
