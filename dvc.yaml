@@ -207,7 +207,8 @@ stages:
     cmd: python -m stages.evaluate
     deps: [
       data/code/evaluate, data/test_predictions.parquet, data/provenance.json,
-      data/split/train.parquet, data/split/validation.parquet, data/split/test.parquet, phrases]
+      data/split/train.parquet, data/split/validation.parquet, data/split/test.parquet, phrases,
+      models/rounds, reports/scorer.json]
     outs: [
       reports/evaluation.json, reports/findings.csv, reports/predictions.csv,
       reports/references.csv]

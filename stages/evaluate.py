@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from radscribe.core import artifacts
+from radscribe.core.files import whole_file
 from radscribe.core.params import Params
 from radscribe.core.progress import warn
 from radscribe.core.tables import write_csv
@@ -26,14 +27,22 @@ def main(params: Params) -> None:
         write_csv(path, ("study_id", "report"), zip(pairs.study_ids, reports, strict=True))
     rows = ([row[column] for column in _PLOTTED] for row in evaluation["findings"])
     write_csv(artifacts.FINDINGS_PLOT, _PLOTTED, rows)
-    artifacts.EVALUATION.write_text(json.dumps(evaluation, indent=2) + "\n")
-    artifacts.METRICS.write_text(json.dumps(headline(evaluation), indent=2) + "\n")
+    for path, fields in (
+        (artifacts.EVALUATION, evaluation),
+        (artifacts.METRICS, headline(evaluation)),
+    ):
+        with whole_file(path) as partial:
+            partial.write_text(json.dumps(fields, indent=2) + "\n")
 
     provenance = evaluation["provenance"]
     print(metric_table(evaluation))
-    if evaluation["verdict"] not in evaluation["warnings"]:
-        print(evaluation["verdict"])
+    for sentence in (evaluation["verdict"], *evaluation["matched_baselines"]):
+        if sentence not in evaluation["warnings"]:
+            print(sentence)
     print(evaluation["self_training"])
+    print(evaluation["label_budget"])
+    if evaluation["not_assessed"]:
+        print(f"The model has not learned: {', '.join(evaluation['not_assessed'])}.")
     if provenance["borrowed"]:
         print(f"Weights from outside the label budget: {'; '.join(provenance['borrowed'])}")
     if provenance["synthetic"]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from radscribe.core import artifacts
+from radscribe.core.files import whole_file
 from radscribe.core.params import Params
 from radscribe.evaluation.review.page import render
 from radscribe.text.labeler import Labeler
@@ -11,9 +12,9 @@ from stages.run import stage
 
 @stage
 def main(params: Params) -> None:
-    artifacts.PAGE.write_text(
-        render(Path(), params.tau, Labeler(artifacts.PHRASES)), encoding="utf-8"
-    )
+    page = render(Path(), params.tau, Labeler(artifacts.PHRASES))
+    with whole_file(artifacts.PAGE) as partial:
+        partial.write_text(page, encoding="utf-8")
     print(f"Open {artifacts.PAGE} to review this run.")
 
 

@@ -45,6 +45,15 @@ def teacher_draft(n):
     return report([name for name in truth(n) if name != "Cardiomegaly"])
 
 
+def supervised_draft(n):
+    return report([name for name in truth(n) if name == "Pleural Effusion"])
+
+
+def confidence(n):
+    """The student is unsure of its two wrong drafts, and of eight right ones."""
+    return 0.45 if n < 10 else 0.95
+
+
 def studies(split):
     first = sum(list(SPLITS.values())[: list(SPLITS).index(split)])
     return [
@@ -56,6 +65,9 @@ def studies(split):
             "image_rows": [first + n],
             "views": ["frontal"],
             "split": split,
+            "sex": "F" if n < 40 else "M",
+            "age": None if n == 0 else 17.0 + n,
+            "site": MARKUP if n < 4 else "Roe | Clinic",
             "report": report(truth(n)) + (f" {MARKUP}" if (split, n) == ("test", 3) else ""),
         }
         for n in range(SPLITS[split])
@@ -75,6 +87,7 @@ def scored_pairs(number):
                 "round": number,
                 "beam": beam,
                 "report": report(findings),
+                "probability": [("Cardiomegaly", 0.9 if "Cardiomegaly" in truth(n) else 0.1)],
                 "log_prob": -1.0 - beam,
                 "findings": findings,
                 "medclip_score": 0.76 if passes and beam else score,
@@ -97,6 +110,10 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
     schemas.write(root / artifacts.STUDIES, everyone, schemas.STUDIES)
     rejects = [{"source": "phantom", "item": f"line {n}", "reason": MARKUP} for n in (7, 9)]
     schemas.write(root / artifacts.REJECTS, rejects, schemas.REJECTS)
+    screened = [
+        study | {"warnings": ["The image is a negative."]} for study in studies("pool")[38:]
+    ]
+    schemas.write(root / artifacts.SCREENED_OUT, screened, schemas.SCREENED_OUT)
     labels = [
         {"study_id": study["study_id"], "label": name, "status": "positive"}
         for n, study in enumerate(studies("train"))
@@ -128,6 +145,20 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         for n in (0, *open_rounds)
     ]
     schemas.write(root / artifacts.ROUNDS, rounds, schemas.ROUNDS)
+    models = {"best": [best_round, "alone"], "teacher": [0, "alone"], "supervised": [0, "alone"]}
+    drafts = {"best": best, "teacher": best, "supervised": best}
+    if open_rounds:
+        models |= {"teacher": [0, "ensemble"], "student": [open_rounds[-1], "alone"]}
+        models["best"] = models["best"] if best_round else models["teacher"]
+        drafts |= {"supervised": supervised_draft, "student": best if best_round else student_draft}
+        drafts["teacher"] = teacher_draft if best_round else best
+    description = root / artifacts.Round(best_round).model / "model.json"
+    description.parent.mkdir(parents=True)
+    reliability = {
+        "alone": {"not_assessed": {"Fracture": "too few training cases (2)"}},
+        "ensemble": {"not_assessed": {}},
+    }
+    description.write_text(json.dumps({"reliability": reliability}))
     predictions = [
         {
             "model": model,
@@ -142,9 +173,10 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
                 ("Fracture", float("Fracture" not in truth(n))),
             ],
             "attention": [float(cell == n % 16) for cell in range(16)],
+            "confidence": confidence(n),
             "nearest_study_id": "train-00",
         }
-        for model, draft in (("best", best), ("teacher", teacher_draft if best_round else best))
+        for model, draft in drafts.items()
         for n, study in enumerate(studies("test"))
     ]
     schemas.write(root / artifacts.TEST_PREDICTIONS, predictions, schemas.TEST_PREDICTIONS)
@@ -157,7 +189,19 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         "labeled_fraction": 0.375,
         "labeled_studies": 24,
         "validation_studies": 12,
-        "pool_studies": 40,
+        "human_reports": 36,
+        "cross_validation": False,
+        "pool_studies": 38,
+        "screened_out": 2,
+        "report_section": "findings",
+        "pretrained": ["resnet18"],
+        "models": models,
+        "ensemble": models["best"][1] == "ensemble",
+        "validation": {"best": {"score": 0.75, "auc": 0.8, "f1_micro": 0.7, "bleu_4": 0.5}},
+        "pairs": {
+            "scored": 80 * len(open_rounds),
+            "kept": sum(r["selected_pairs"] for r in rounds),
+        },
         "seed": 0,
         "round": best_round,
         "borrowed": [],

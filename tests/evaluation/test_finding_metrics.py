@@ -60,13 +60,13 @@ def test_side_accuracy_covers_found_findings_that_have_one_side(draft, reference
     assert scored([draft], [reference])["side_accuracy"] == accuracy
 
 
-def test_habits_count_reports_whatever_their_case_and_punctuation():
+def test_wording_metrics_count_reports_whatever_their_case_and_punctuation():
     drafts = [CLEAR, CLEAR.upper().rstrip("."), f"{HEART} {HEART}", "Unchanged from prior study."]
     result = scored(drafts, [CLEAR] * 4)
     assert result["distinct_reports"] == 3
     assert result["repeated_sentences"] == result["history_share"] == 0.25
     assert result["references"]["history_share"] == 0
-    assert "25% of the drafts repeat a sentence." in result["warnings"]
+    assert "25.0% of the drafts repeat a sentence." in result["warnings"]
     assert "No reference reports a finding" in result["verdict"]
 
 

@@ -40,7 +40,7 @@ def test_the_page_loads_whole_from_one_file(page):
 def test_the_verdict_comes_first_and_every_section_is_marked_synthetic(page):
     assert "The drafts follow their studies" in page.locator("main p").first.inner_text()
     headings = page.locator("h2").all_inner_texts()
-    assert len(headings) == 7 and all(text.endswith("synthetic") for text in headings)
+    assert len(headings) == 9 and all(text.endswith("synthetic") for text in headings)
     assert page.locator("#borrowed").count() == 0
 
 
@@ -75,7 +75,7 @@ def test_the_tau_line_parts_dropped_from_kept(page):
             assert {x > line for x, _ in bars} == {kind == "kept"}
             assert sum(count for _, count in bars) == pairs
     fractures = page.locator(".kept-share tr", has_text="Fracture").first
-    assert fractures.inner_text().split()[:3] == ["Fracture", "19", "21%"]
+    assert fractures.inner_text().split()[:3] == ["Fracture", "19", "21.1%"]
 
 
 def test_attention_lies_over_its_image_and_can_be_hidden(page):

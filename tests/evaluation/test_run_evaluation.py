@@ -1,13 +1,17 @@
 import json
 import shutil
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from radscribe.cli.evaluate import evaluate as evaluate_command
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation.metrics import audit
+from radscribe.evaluation.metrics.bootstrap import resample_weights
+from radscribe.evaluation.metrics.classifier import mean_auc_samples
 from radscribe.evaluation.metrics.run import evaluate_run, headline
 from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 from stages import audit as audit_stage
@@ -16,6 +20,7 @@ from stages import review as review_stage
 
 pytestmark = pytest.mark.usefixtures("no_java")
 
+MODELS = ("best", "teacher", "supervised", "student")
 PARAMS = Path(__file__).parents[2] / "params.yaml"
 
 
@@ -48,18 +53,77 @@ def test_the_student_is_compared_with_its_teacher_on_the_same_resamples(finished
     change = result["student_minus_teacher"]["f1_micro"]
     assert change["value"] == pytest.approx(result["f1_micro"] - result["teacher"]["f1_micro"])
     assert 0 < change["interval"][0] < change["value"] < change["interval"][1]
-    assert result["self_training"].startswith("Self-training helped")
+    assert result["self_training"].startswith("The unreported images helped")
 
 
 def test_a_student_equal_to_its_teacher_has_a_paired_interval_of_zero(workspace, labeler):
     def copy_teacher(rows):
         teacher = [row for row in rows if row["model"] == "teacher"]
-        return [*teacher, *({**row, "model": "best"} for row in teacher)]
+        return [row | {"model": name} for name in MODELS for row in teacher]
 
     rewrite(workspace / artifacts.TEST_PREDICTIONS, copy_teacher)
     result = evaluate_run(workspace, labeler)[1]
     assert result["student_minus_teacher"]["f1_micro"] == {"value": 0, "interval": [0, 0]}
     assert "may be chance" in result["self_training"]
+
+
+def test_the_headline_has_each_model_and_the_runs_counts(finished):
+    metrics = headline(read(finished, artifacts.EVALUATION))
+    f1 = {name: metrics[f"{name}_test"]["f1_micro"] for name in MODELS[1:]}
+    assert f1 == pytest.approx({"teacher": 46 / 61, "supervised": 40 / 58, "student": 37 / 38})
+    assert metrics["test"]["auc"] == metrics["supervised_test"]["auc"] == 0.75
+    assert metrics["validation"] == {"score": 0.75, "auc": 0.8, "f1_micro": 0.7, "bleu_4": 0.5}
+    assert (metrics["pairs"], metrics["human_reports"]) == ({"scored": 160, "kept": 84}, 36)
+
+
+def test_the_verdict_names_a_baseline_that_matches_the_model(finished):
+    result = read(finished, artifacts.EVALUATION)
+    assert result["above_baselines"]["classifier"]["f1_micro"]["value"] == pytest.approx(-1 / 38)
+    (sentence,) = result["matched_baselines"]
+    assert "stock sentences matches the model's micro-F1" in sentence
+    assert "1.000 against 0.974" in sentence
+
+
+def test_the_resampled_mean_auc_is_scikit_learns(labeler):
+    dice = np.random.default_rng(0)
+    names = {"Cardiomegaly": "Cardiomegaly.", "Edema": "Pulmonary edema.", "Hernia": "Hernia."}
+    ill = dice.random((80, 3)) < [0.4, 0.3, 0.04]
+    scores = (ill + dice.normal(size=ill.shape)).round(1)  # Rounding makes ties.
+    references = [" ".join(compress(names.values(), row)) or "Normal." for row in ill]
+    probabilities = [dict(zip(names, row, strict=True)) for row in scores]
+    patients = [str(n // 2) for n in range(80)]
+    samples = mean_auc_samples(probabilities, references, patients, labeler)
+    weights = np.concatenate(list(resample_weights(patients)))
+    assert len(samples) == len(weights) == 1001
+    for n in (0, 1, 500, 1000):  # Hernia has too few cases to count.
+        expected = roc_auc_score(ill[:, :2], scores[:, :2], sample_weight=weights[n])
+        assert samples[n] == pytest.approx(expected)
+
+
+def test_precision_gain_is_the_mean_over_findings_with_enough_kept_pairs():
+    # Each row is a named finding, whether it is true, whether the pair is kept, and a count.
+    rows = [("A", 1, 1, 9), ("A", 0, 1, 1), ("A", 1, 0, 1), ("A", 0, 0, 9)]
+    rows += [("B", 1, 1, 10), ("B", 0, 1, 20), ("B", 1, 0, 10), ("C", 1, 1, 9), ("C", 0, 0, 9)]
+    pairs = [row[:3] for row in rows for _ in range(row[3])]
+    named = [{name} for name, _, _ in pairs]
+    true = [{name} if is_true else set() for name, is_true, _ in pairs]
+    kept = np.array([is_kept for _, _, is_kept in pairs], bool)
+    patients = [str(n) for n in range(len(pairs))]
+    gain = audit.precision_gain(patients, named, true, kept)
+    assert gain["value"] == pytest.approx(((0.9 - 0.5) + (1 / 3 - 0.5)) / 2)
+    assert gain["interval"][0] < gain["value"] < gain["interval"][1]
+    assert [tuple(row.values()) for row in gain["findings"]] == [
+        ("A", 20, 10, 0.5, 0.9),
+        ("B", 40, 30, 0.5, pytest.approx(1 / 3)),
+    ]
+    assert audit.precision_gain(patients, named, true, kept & False)["value"] is None
+
+
+def test_keeping_only_more_normal_pairs_gains_no_precision():
+    named = [{"A"}] * 40 + [set()] * 40
+    true = [{"A"}, set()] * 20 + [set()] * 40
+    gain = audit.precision_gain([*map(str, range(80))], named, true, np.arange(80) >= 20)
+    assert gain["value"] == 0
 
 
 def test_the_mean_auc_leaves_out_findings_with_too_few_cases(finished):
@@ -99,15 +163,16 @@ def test_the_stages_write_the_same_bytes_twice_and_agree_with_the_command(
         return {path.name: path.read_bytes() for path in artifacts.PAGE.parent.iterdir()}
 
     assert outs() == outs()
-    printed = capsys.readouterr().out
+    printed, warned = capsys.readouterr()
+    assert "only 12 validation studies" in warned and "36 human reports in all" in printed
     assert "The drafts follow their studies" in printed and "synthetic" in printed
     assert artifacts.FINDINGS_PLOT.read_text().splitlines()[1].startswith("Pleural Effusion,0.95,")
     metrics = read(workspace, artifacts.METRICS)
     assert metrics["synthetic"] is True
-    assert tuple(metrics["test"]) == tuple(metrics["teacher_test"]) == METRIC_KEYS
+    assert tuple(metrics["test"]) == tuple(metrics["teacher_test"]) == (*METRIC_KEYS, "auc")
     evaluate_command(artifacts.PREDICTIONS, artifacts.REFERENCES, as_json=True)
     command = json.loads(capsys.readouterr().out)
-    assert metrics["test"] == {key: command[key] for key in METRIC_KEYS}
+    assert metrics["test"] == {key: command[key] for key in METRIC_KEYS} | {"auc": 0.75}
 
 
 def test_only_the_audit_needs_the_hidden_reports(workspace, monkeypatch):

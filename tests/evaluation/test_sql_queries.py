@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import pyarrow.parquet as pq
 import pytest
 
 from radscribe.cli.sql import sql
@@ -22,7 +23,7 @@ def ask(workspace, heading):
 
 
 def test_every_recipe_and_view_in_the_docs_is_covered(finished):
-    assert len(RECIPES) == DOCS.count("```sql") == 7
+    assert len(RECIPES) == DOCS.count("```sql") == 9
     listed = re.findall(r"^\| `(\w+)` \|[^|\n]+\|([^|\n]+)\|$", DOCS, re.M)
     ready = views(connect(finished))
     assert {name for name, _ in listed} == ready.keys()
@@ -80,6 +81,29 @@ def test_how_many_training_reports_show_each_finding(finished):
         ("Cardiomegaly", 6),
         ("Fracture", 2),
     ]
+
+
+def test_a_disease_is_asked_for_by_name(finished):
+    rows = ask(finished, "Which pool studies most likely show a disease?")
+    assert len(rows) == 10 and rows[0][:2] == ("pool-01", pytest.approx(0.9))
+    assert all(int(study[-2:]) % 4 == 1 for study, *_ in rows)
+
+
+def test_what_the_input_check_kept_out(finished):
+    rows = ask(finished, "What did the input check keep out?")
+    assert rows == [("phantom", "The image is a negative.", 2, ["pool-38.png", "pool-39.png"])]
+
+
+def test_tables_without_the_newer_columns_still_open(workspace):
+    newer = {"probability", "confidence", "projection", "scanner", "site", "year", "auc"}
+    (workspace / artifacts.SCREENED_OUT).unlink()
+    for path in workspace.glob("data/**/*.parquet"):
+        table = pq.ParquetFile(path).read()
+        pq.write_table(table.drop_columns([*newer & set(table.column_names)]), path)
+    with connect(workspace) as db:
+        sizes = {name: len(db.view(name).fetchall()) for name in views(db)}
+    assert (sizes["pairs"], sizes["predictions"], sizes["studies"]) == (160, 240, 136)
+    assert "screened_out" not in sizes
 
 
 def test_the_files_work_from_plain_duckdb(workspace, monkeypatch):

@@ -16,6 +16,7 @@ _ANY_ROUND = artifacts.Round(0).folder.with_name("*")
 VIEWS = {
     "studies": artifacts.STUDIES,
     "rejects": artifacts.REJECTS,
+    "screened_out": artifacts.SCREENED_OUT,
     "labels": artifacts.LABELS,
     "mentions": artifacts.MENTIONS,
     "scored": _ANY_ROUND / artifacts.Round(0).scored.name,
@@ -66,7 +67,7 @@ def rows(result: duckdb.DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
 def _read(db: duckdb.DuckDBPyConnection, files: list[Path]) -> duckdb.DuckDBPyRelation:
     for file in files:
         try:
-            schemas.open_table(file).close()  # refuses a newer format
+            schemas.open_table(file).close()  # This refuses a newer format.
         except InputError:
             raise
         except ValueError as error:

@@ -1,7 +1,7 @@
-"""Pseudo-reports against the hidden reports: does a higher MedCLIPScore mean a more correct one?
+"""Pseudo-reports against the hidden reports: does the filter keep the more correct ones?
 
-A pair's correctness is the F1 between its findings and the hidden report's, and 1 when neither
-has any.
+The filter's measure is `precision_gain`. A pair's correctness is the F1 between its findings and
+the hidden report's, and 1 when neither has any.
 """
 
 from collections import Counter
@@ -15,13 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from radscribe.core import artifacts, schemas
+from radscribe.evaluation.formats import number, points, span
 from radscribe.evaluation.metrics.bootstrap import estimate, resampled
 from radscribe.evaluation.metrics.rounds import scored_rounds
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Array, plain, ratio
 from radscribe.text.labeler import Labeler
 
-# Enough for intervals of about 0.01, and it bounds the time and memory of a large run.
+# This limit bounds the time and memory of a large run, and still gives intervals of about 0.01.
 MAX_STUDIES = 20_000
 _BANDS = 5
 
@@ -156,17 +157,19 @@ def precision_gain(
         }
         for i, finding in enumerate(findings)
     ]
-    return estimate(np.nanmean(of_kept - of_all, 1)) | {"findings": rows}
+    gains = of_kept - of_all  # A resample may keep no pair with a finding, or with any of them.
+    mean = ratio(np.nansum(gains, axis=1), np.isfinite(gains).sum(axis=1), np.nan)
+    return estimate(mean) | {"findings": rows}
 
 
 def _precision_verdict(gain: dict[str, Any]) -> str:
     if gain["interval"] is None:
         return "Too few kept pairs name a finding to compare the filter with a random one."
-    value, low, high = (100 * x for x in (gain["value"], *gain["interval"]))
+    low, high = gain["interval"]
     outcome = "beats" if low > 0 else "is worse than" if high < 0 else "cannot be told from"
     return (
         f"The filter {outcome} a random one: it changes the precision of a finding by "
-        f"{value:+.1f} points on average (95% interval {low:+.1f} to {high:+.1f})."
+        f"{points(gain['value'])} points on average (95% interval {span((low, high), points)})."
     )
 
 
@@ -195,7 +198,7 @@ def _verdict(correlation: dict[str, Any]) -> str:
     if correlation["interval"] is None:
         return "The pairs do not differ in both score and correctness, so the score is untested."
     low, high = correlation["interval"]
-    figures = f"rank correlation {correlation['value']:.2f}, 95% interval {low:.2f} to {high:.2f}"
+    figures = f"rank correlation {number(correlation['value'])}, 95% interval {span((low, high))}"
     if low > 0:
         return f"A higher MedCLIPScore goes with a more correct report ({figures})."
     if high < 0:

@@ -37,7 +37,7 @@ def evaluate_alone(pairs: Pairs, labeler: Labeler) -> dict[str, Any]:
 
 def evaluate_beside(
     pairs: Pairs,
-    rivals: Mapping[str, Sequence[str]],
+    baseline_drafts: Mapping[str, Sequence[str]],
     labeler: Labeler,
     models: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, Any]:
@@ -45,8 +45,9 @@ def evaluate_beside(
 
     `differences` has the paired differences between those models, such as "student-supervised".
     """
-    rivals = {**rivals, "shuffled": baselines.shuffled(pairs.drafts, pairs.references, labeler)}
-    systems = {"model": pairs.drafts, **(models or {}), **rivals}
+    shuffled = baselines.shuffled(pairs.drafts, pairs.references, labeler)
+    controls = {**baseline_drafts, "shuffled": shuffled}
+    systems = {"model": pairs.drafts, **(models or {}), **controls}
     cards, no_meteor = score_systems(systems, pairs.references, pairs.patients, labeler)
     model = cards["model"]
     result = {
@@ -54,8 +55,12 @@ def evaluate_beside(
         "studies": len(pairs.drafts),
         "patients": len(set(pairs.patients)),
         "references": describe_references(pairs.references, labeler),
-        "baselines": {name: cards[name].summary() for name in rivals},
+        "baselines": {name: cards[name].summary() for name in controls},
         "above_shuffle": model.above_shuffle(),
+        "above_baselines": {
+            name: {key: change[key] for key in ("f1_micro", "bleu_4")}
+            for name, change in ((name, model.minus(cards[name])) for name in baseline_drafts)
+        },
         "findings": model.per_finding(finding_names(labeler)),
     }
     if models:
@@ -66,7 +71,7 @@ def evaluate_beside(
             if first in cards and second in cards
         }
 
-    warnings = list(verdict.cautions(result))
+    warnings = list(verdict.warnings(result))
     if empty := sum(not tokenized(draft) for draft in pairs.drafts):
         warnings.append(
             f"Empty drafts are scored as saying nothing: {empty} of {len(pairs.drafts)}."
@@ -82,5 +87,6 @@ def evaluate_beside(
         **result,
         "beats_shuffle": verdict.beats_shuffle(result),
         "verdict": verdict.verdict(result),
+        "matched_baselines": verdict.matched_baselines(result),
         "warnings": warnings,
     }

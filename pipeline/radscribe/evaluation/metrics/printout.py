@@ -1,19 +1,8 @@
 """An evaluation as plain text for a terminal."""
 
-from collections.abc import Sequence
-
-from radscribe.evaluation.metrics.scorecard import HABIT_KEYS, METRIC_KEYS, MIN_CASES
+from radscribe.evaluation.formats import number, span
+from radscribe.evaluation.metrics.scorecard import DIAGNOSTIC_KEYS, METRIC_KEYS, MIN_CASES
 from radscribe.evaluation.metrics.verdict import Evaluation
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
-
-
-def span(interval: Sequence[float] | None) -> str:
-    return f"{interval[0]:.3f} to {interval[1]:.3f}" if interval else ""
 
 
 def metric_table(evaluation: Evaluation) -> str:
@@ -26,7 +15,7 @@ def metric_table(evaluation: Evaluation) -> str:
             span(evaluation["intervals"].get(key)),
             *(number(system[key]) if key in system else "" for system in others.values()),
         ]
-        for key in (*METRIC_KEYS, "auc", *HABIT_KEYS)
+        for key in (*METRIC_KEYS, "auc", *DIAGNOSTIC_KEYS)
         if key in evaluation
     ]
     return _aligned([["metric", "model", "95% interval", *others], *rows])

@@ -12,6 +12,7 @@ from radscribe.evaluation.metrics import findings
 from radscribe.evaluation.metrics.bootstrap import estimate, interval, resampled
 from radscribe.evaluation.metrics.meteor import MeteorUnavailable, meteor, meteor_counts
 from radscribe.evaluation.metrics.overlap import overlap_scores, overlap_tally, tokenized
+from radscribe.evaluation.metrics.sides import SIDE_KEYS, side_scores, side_tally
 from radscribe.evaluation.metrics.tally import Array, Tally, plain, ratio
 from radscribe.evaluation.metrics.wording import wording_scores, wording_tally
 from radscribe.text.labeler import Labeler
@@ -21,7 +22,8 @@ METRIC_KEYS = (
     *("f1_micro", "f1_macro", "nktd", "distinct_reports", "side_accuracy"),
     *("unsupported_claims", "contradictions"),
 )
-HABIT_KEYS = ("abnormal_share", "repeated_sentences", "history_share")
+# These describe a system's drafts, and are left out of `reports/metrics.json`.
+DIAGNOSTIC_KEYS = (*SIDE_KEYS, "abnormal_share", "repeated_sentences", "history_share")
 
 # With fewer cases than this, one study moves a finding's recall by more than 0.1.
 MIN_CASES = 10
@@ -40,6 +42,7 @@ class Scorecard:
             **overlap_scores(self.sums),
             "meteor": meteor(self.sums["meteor"]) if "meteor" in self.sums else unscored,
             **findings.finding_scores(self.sums),
+            **side_scores(self.sums),
             **wording_scores(self.sums),
         }
 
@@ -47,10 +50,11 @@ class Scorecard:
         samples = self.samples()
         values = {key: plain(scores[0]) for key, scores in samples.items()}
         values["distinct_reports"] = self.distinct_reports
-        keys = (*METRIC_KEYS, *HABIT_KEYS)
+        keys = (*METRIC_KEYS, *DIAGNOSTIC_KEYS)
         return {
             **{key: values[key] for key in keys},
             "one_sided_findings": int(self.sums["one_sided"][0]),
+            "named_sides": int(self.sums["named_side"][0]),
             "intervals": {key: interval(samples[key]) for key in keys if key in samples},
         }
 
@@ -99,7 +103,7 @@ def score_systems(
     draft_tokens = [[tokens[text] for text in drafts] for drafts in unique]
 
     no_meteor = None
-    with ThreadPoolExecutor(1) as background:  # Java works while Python does the rest
+    with ThreadPoolExecutor(1) as background:  # METEOR runs in Java, beside the other metrics.
         aligned = background.submit(
             meteor_counts, list(chain(*draft_tokens)), reference_tokens * len(unique)
         )
@@ -109,6 +113,7 @@ def score_systems(
             {
                 **overlap_tally(words, reference_tokens),
                 **findings.finding_tally([labels[text] for text in drafts], truth, labeler),
+                **side_tally([labels[text] for text in drafts], truth),
                 **wording_tally(drafts, labeler),
             }
             for drafts, words in zip(unique, draft_tokens, strict=True)
@@ -127,11 +132,11 @@ def score_systems(
 
 
 def describe_references(references: Sequence[str], labeler: Labeler) -> dict[str, float]:
-    """The values that the habit metrics of a perfect system would take."""
-    habits = wording_tally(references, labeler)
+    """The references' own values of the metrics that need no second report to compare with."""
+    faults = wording_tally(references, labeler)
     abnormal = [bool(labels.found) for labels in findings.label_all(references, labeler)]
     return {
         "distinct_reports": len({tokenized(report) for report in references}),
         "abnormal_share": float(np.mean(abnormal)),
-        **{key: float(counts.mean()) for key, counts in habits.items()},
+        **{key: float(counts.mean()) for key, counts in faults.items()},
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from radscribe.evaluation.formats import counted, number, percent, signed, with_interval
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 
 Evaluation = Mapping[str, Any]
@@ -15,6 +16,11 @@ SYSTEM_NAMES = {
     "shuffled": "Own drafts, shuffled",
     "constant": "One constant report",
 }
+_BASELINE_SUBJECTS = {
+    "classifier": "The classifier with stock sentences",
+    "nearest": "The nearest image's report",
+    "constant": "One constant report",
+}
 
 
 def beats_shuffle(evaluation: Evaluation) -> bool:
@@ -24,9 +30,8 @@ def beats_shuffle(evaluation: Evaluation) -> bool:
 def verdict(evaluation: Evaluation) -> str:
     if not evaluation["references"]["abnormal_share"]:
         return "No reference reports a finding, so nothing shows whether the model reads the image."
-    low, high = evaluation["intervals"]["f1_micro"]
-    ours = f"micro-F1 {evaluation['f1_micro']:.2f} (95% interval {low:.2f} to {high:.2f})"
-    theirs = f"{evaluation['baselines']['shuffled']['f1_micro']:.2f}"
+    ours = f"micro-F1 {with_interval(evaluation['f1_micro'], evaluation['intervals']['f1_micro'])}"
+    theirs = number(evaluation["baselines"]["shuffled"]["f1_micro"])
     if beats_shuffle(evaluation):
         return (
             f"The drafts follow their studies: {ours}, against {theirs} for the same drafts "
@@ -55,8 +60,8 @@ def self_training(differences: Mapping[str, Any], provenance: Mapping[str, Any])
         if change[key]["interval"]
     }
     figures = " and ".join(
-        "{} by {:+.3f} (95% interval {:+.3f} to {:+.3f})".format(name, d["value"], *d["interval"])
-        for name, d in judged.items()
+        f"{name} by {with_interval(one['value'], one['interval'], signed)}"
+        for name, one in judged.items()
     )
     helped = any(one["interval"][0] > 0 for one in judged.values())
     harmed = any(one["interval"][1] < 0 for one in judged.values())
@@ -75,29 +80,63 @@ def self_training(differences: Mapping[str, Any], provenance: Mapping[str, Any])
 def delivered_model(provenance: Mapping[str, Any]) -> str:
     if not provenance["round"]:
         has_ensemble = provenance.get("models", {}).get("teacher", [0, "alone"])[1] == "ensemble"
-        alone = has_ensemble and not provenance["ensemble"]
+        alone = has_ensemble and not provenance.get("ensemble")
         return "the supervised network alone" if alone else "the teacher"
     ensemble = " with its ensemble" if provenance.get("ensemble") else ""
     return f"the student of round {provenance['round']}{ensemble}"
 
 
-def cautions(evaluation: Evaluation) -> Iterator[str]:
+def label_budget(provenance: Mapping[str, Any]) -> str:
+    """How many human reports the run read before its test."""
+    trained, validated = provenance["labeled_studies"], provenance["validation_studies"]
+    total = f"The run read {counted(trained + validated, 'human report')} in all"
+    fraction = f"labeled_fraction {provenance['labeled_fraction']:g}"
+    if provenance.get("cross_validation"):
+        return (
+            f"{total} ({fraction}, and the validation split). With cross-validation, all "
+            f"{counted(trained, 'report')} served both for training and for validation."
+        )
+    return (
+        f"{total}: {counted(trained, 'report')} for training ({fraction}) and {validated:,} for "
+        "validation."
+    )
+
+
+def matched_baselines(evaluation: Evaluation) -> list[str]:
+    """A sentence for each baseline that the model does not beat, by their paired interval."""
+    return [sentence for sentence, _ in _unbeaten_baselines(evaluation)]
+
+
+def _unbeaten_baselines(evaluation: Evaluation) -> Iterator[tuple[str, bool]]:
+    """Each sentence, with whether the baseline is far enough ahead to deserve a warning."""
+    baselines, above = evaluation["baselines"], evaluation["above_baselines"]
+    ours, theirs = evaluation["bleu_4"], baselines["constant"]["bleu_4"]
+    if theirs >= ours or above["constant"]["bleu_4"]["interval"][0] <= 0:
+        chance = "" if theirs >= ours else ", a difference that may be chance"
+        sentence = (
+            f"One constant report scores BLEU-4 {number(theirs)} and the model {number(ours)}"
+            f"{chance}, so BLEU says nothing in the model's favour."
+        )
+        yield sentence, theirs >= ours
+    for name, subject in _BASELINE_SUBJECTS.items():
+        if name not in baselines or not evaluation["references"]["abnormal_share"]:
+            continue
+        theirs = baselines[name]["f1_micro"]
+        figures = f"{number(theirs)} against {number(evaluation['f1_micro'])}"
+        if theirs > evaluation["intervals"]["f1_micro"][1]:
+            yield f"{subject} has a higher micro-F1 than the model: {figures}.", True
+        elif above[name]["f1_micro"]["interval"][0] <= 0:
+            meaning = ", so the generator adds only wording" if name == "classifier" else ""
+            matches = f"{subject} matches the model's micro-F1 within chance"
+            yield f"{matches} ({figures}){meaning}.", False
+
+
+def warnings(evaluation: Evaluation) -> Iterator[str]:
     """Ways in which the model looks better than it is."""
-    references, baselines = evaluation["references"], evaluation["baselines"]
+    references = evaluation["references"]
     if not beats_shuffle(evaluation):
         yield verdict(evaluation)
-    if baselines["constant"]["bleu_4"] >= evaluation["bleu_4"]:
-        yield (
-            f"One constant report scores BLEU-4 {baselines['constant']['bleu_4']:.3f} and the "
-            f"model {evaluation['bleu_4']:.3f}, so BLEU says nothing in the model's favour."
-        )
-    highest = evaluation["intervals"]["f1_micro"][1]
-    for name in ("classifier", "nearest", "constant"):
-        if name in baselines and baselines[name]["f1_micro"] > highest:
-            yield (
-                f"The {SYSTEM_NAMES[name].lower()} has a higher micro-F1 than the model: "
-                f"{baselines[name]['f1_micro']:.2f} against {evaluation['f1_micro']:.2f}."
-            )
+    yield from (sentence for sentence, is_ahead in _unbeaten_baselines(evaluation) if is_ahead)
     if evaluation["distinct_reports"] < references["distinct_reports"] / 20:
         yield (
             f"The drafts hardly vary: {evaluation['distinct_reports']} distinct, where the "
@@ -106,8 +145,8 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     drafted, true = evaluation["abnormal_share"], references["abnormal_share"]
     if not true / 2 <= drafted <= true * 2:
         yield (
-            f"The drafts lean to {'normal' if drafted < true else 'abnormal'}: {drafted:.0%} "
-            f"report a finding, against {true:.0%} of the references."
+            f"The drafts lean to {'normal' if drafted < true else 'abnormal'}: {percent(drafted)} "
+            f"report a finding, against {percent(true)} of the references."
         )
     if evaluation["repeated_sentences"] > references["repeated_sentences"] + 0.05:
-        yield f"{evaluation['repeated_sentences']:.0%} of the drafts repeat a sentence."
+        yield f"{percent(evaluation['repeated_sentences'])} of the drafts repeat a sentence."

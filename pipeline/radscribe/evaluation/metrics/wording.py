@@ -1,4 +1,4 @@
-"""Habits of a generator that overlap scores do not show."""
+"""Faults of wording that overlap scores do not show, such as contradictions and repeats."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from radscribe.text.targets.sentences import SentenceReader
 _KEYS = ("unsupported_claims", "contradictions", "repeated_sentences", "history_share")
 
 
-def _habits(report: str, reader: SentenceReader) -> tuple[bool, ...]:
+def _faults(report: str, reader: SentenceReader) -> tuple[bool, ...]:
     said = reader.target(report)
     unsupported = any(map(unsupported_claims, said))
     return unsupported, contradicts(said), repeats(said), mentions_history(report)
@@ -21,8 +21,8 @@ def _habits(report: str, reader: SentenceReader) -> tuple[bool, ...]:
 
 def wording_tally(reports: Sequence[str], labeler: Labeler) -> Tally:
     reader = SentenceReader(labeler)
-    habits = {report: _habits(report, reader) for report in set(reports)}
-    return dict(zip(_KEYS, np.array([habits[report] for report in reports], float).T, strict=True))
+    faults = {report: _faults(report, reader) for report in set(reports)}
+    return dict(zip(_KEYS, np.array([faults[report] for report in reports], float).T, strict=True))
 
 
 def wording_scores(sums: Tally) -> dict[str, Array]:

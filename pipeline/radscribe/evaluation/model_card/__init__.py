@@ -1,15 +1,18 @@
 """The delivered model folder: a round's model, the scorer, the user's phrases and a model card."""
 
+import re
 import shutil
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from radscribe import __version__
-from radscribe.core import manifest
-from radscribe.evaluation.metrics.printout import number, span
+from radscribe.core import artifacts, manifest
+from radscribe.evaluation.metrics import subgroups, verdict
+from radscribe.evaluation.templating import environment
+
+# The names of sites and scanners come from DICOM headers, and can identify a clinic or a person.
+_NUMBERED = ("scanner", "site")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&]")
 
 
 def assemble(
@@ -41,24 +44,56 @@ def assemble(
     manifest.write_description(
         folder / "model.json", description | {"provenance": provenance, "sha256": checksums}
     )
-    (folder / "README.md").write_text(_card(provenance, evaluation), encoding="utf-8")
+    has_input_check = (folder / artifacts.INPUT_CHECK.name).is_dir()
+    deidentified = bool(description.get("decoding", {}).get("deidentify"))
+    card = render_card(provenance, evaluation, has_input_check, deidentified)
+    (folder / "README.md").write_text(card, encoding="utf-8")
 
 
-def _card(provenance: dict[str, Any], evaluation: dict[str, Any]) -> str:
-    environment = jinja2.Environment(
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(number=number, span=span)
-    template = environment.from_string(files(__name__).joinpath("card.md.jinja").read_text("utf-8"))
-    systems = {"this model": evaluation, "its teacher": evaluation["teacher"]} | evaluation[
-        "baselines"
-    ]
-    return template.render(
+def render_card(
+    provenance: dict[str, Any],
+    evaluation: dict[str, Any],
+    has_input_check: bool,
+    deidentified: bool,
+) -> str:
+    templates = environment(Path(__file__).parent)
+    templates.filters["text"] = _as_text
+    others = evaluation.get("models", {})
+    systems = {
+        "this model": evaluation,
+        "its teacher": evaluation["teacher"],
+        "supervised": others.get("supervised"),
+        **evaluation["baselines"],
+    }
+    return templates.get_template("card.md.jinja").render(
         run=provenance,
         evaluation=evaluation,
+        budget=verdict.label_budget(provenance),
+        delivered=verdict.delivered_model(provenance),
         systems={name: scores for name, scores in systems.items() if scores},
+        subgroups=_without_site_names(evaluation.get("subgroups", {})),
+        has_input_check=has_input_check,
+        deidentified=deidentified,
         version=__version__,
     )
+
+
+def _without_site_names(
+    results: dict[str, list[dict[str, Any]]],
+) -> dict[str, list[dict[str, Any]]]:
+    def shown(attribute: str, place: int, group: str) -> str:
+        is_name = attribute in _NUMBERED and group not in (subgroups.OTHERS, subgroups.UNKNOWN)
+        return f"number {place}" if is_name else group
+
+    return {
+        attribute: [
+            row | {"group": shown(attribute, place, row["group"])}
+            for place, row in enumerate(rows, 1)
+        ]
+        for attribute, rows in results.items()
+    }
+
+
+def _as_text(value: object) -> str:
+    """Escape a user's text, so that Markdown shows it as written and it stays in its cell."""
+    return _MARKDOWN.sub(r"\\\g<0>", " ".join(str(value).split()))

@@ -4,19 +4,18 @@ import json
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.tables import read_table
-from radscribe.evaluation.metrics.printout import number, span
-from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import plain
 from radscribe.evaluation.metrics.verdict import SYSTEM_NAMES, delivered_model
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.review.cases import MAX_CHARACTERS, cases_by_outcome
 from radscribe.evaluation.review.census import census
 from radscribe.evaluation.review.filtering import filtered_rounds
+from radscribe.evaluation.review.screening import screened_out
+from radscribe.evaluation.templating import environment
 from radscribe.text.labeler import Labeler
 
 
@@ -28,9 +27,12 @@ def render(workspace: Path, tau: float, labeler: Labeler) -> str:
             "filtered": filtered_rounds(db, images, tau),
             "outcomes": cases_by_outcome(db, images, labeler),
             "data": census(db),
+            "screened": screened_out(db, images),
         }
     encoder = read_table(workspace / artifacts.ENCODER_AUC, expect=("label", "auc")).rows
-    return _template().render(
+    template = environment(Path(__file__).with_name("templates")).get_template("page.html")
+    return template.render(
+        MAX_CHARACTERS=MAX_CHARACTERS,
         **from_tables,
         evaluation=evaluation,
         provenance=evaluation["provenance"],
@@ -57,18 +59,3 @@ def _systems(evaluation: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]
 
 def _auc(cell: str) -> float | None:
     return plain(float(cell or "nan"))
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number=number, span=span, percent=lambda share: "-" if share is None else f"{share:.0%}"
-    )
-    environment.globals.update(MIN_CASES=MIN_CASES, MAX_CHARACTERS=MAX_CHARACTERS)
-    return environment.get_template("page.html")
