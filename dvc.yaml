@@ -211,7 +211,7 @@ stages:
       models/rounds, reports/scorer.json]
     outs: [
       reports/evaluation.json, reports/findings.csv, reports/predictions.csv,
-      reports/references.csv]
+      reports/references.csv, data/test_outcomes.parquet]
     metrics:
       - reports/metrics.json: {cache: false}
 
@@ -237,8 +237,8 @@ stages:
       reports/encoder_auc.csv, data/rounds.parquet, data/test_predictions.parquet,
       data/split/studies.parquet, data/split/test.parquet, data/split/rejects.parquet,
       data/labels/labels.parquet, data/ingest/images.npy, data/rounds, phrases,
-      data/screened_out.parquet]
-    params: [tau]
+      data/screened_out.parquet, data/test_outcomes.parquet]
+    params: [tau, "profiles.${profile}.selection.filter"]
     outs: [reports/index.html]
 
 plots:

@@ -10,6 +10,7 @@ from radscribe.core.progress import warn
 from radscribe.core.tables import write_csv
 from radscribe.evaluation.metrics.printout import metric_table
 from radscribe.evaluation.metrics.run import evaluate_run, headline
+from radscribe.evaluation.outcomes import write_outcomes
 from radscribe.text.labeler import Labeler
 from stages.run import stage
 
@@ -18,8 +19,10 @@ _PLOTTED = ("finding", "f1", "precision", "recall", "cases", "too_few")
 
 @stage
 def main(params: Params) -> None:
-    pairs, evaluation = evaluate_run(Path(), Labeler(artifacts.PHRASES))
+    labeler = Labeler(artifacts.PHRASES)
+    pairs, evaluation = evaluate_run(Path(), labeler)
 
+    write_outcomes(Path(), pairs, labeler)
     for path, reports in (
         (artifacts.PREDICTIONS, pairs.drafts),
         (artifacts.REFERENCES, pairs.references),

@@ -6,13 +6,15 @@ from radscribe.core import artifacts
 from radscribe.core.files import whole_file
 from radscribe.core.params import Params
 from radscribe.evaluation.review.page import render
+from radscribe.selftraining.filters import FILTERS
 from radscribe.text.labeler import Labeler
 from stages.run import stage
 
 
 @stage
 def main(params: Params) -> None:
-    page = render(Path(), params.tau, Labeler(artifacts.PHRASES))
+    keep = FILTERS[params.active_profile.selection.filter]
+    page = render(Path(), params.tau, Labeler(artifacts.PHRASES), keep)
     with whole_file(artifacts.PAGE) as partial:
         partial.write_text(page, encoding="utf-8")
     print(f"Open {artifacts.PAGE} to review this run.")

@@ -11,6 +11,7 @@ from radscribe.core import artifacts, schemas
 from radscribe.evaluation.metrics import meteor
 from radscribe.evaluation.metrics.audit import audit_run
 from radscribe.evaluation.metrics.run import evaluate_run
+from radscribe.evaluation.outcomes import write_outcomes
 from radscribe.text.labeler import Labeler
 
 TAU = 0.75
@@ -222,7 +223,8 @@ def finish_run(root, **how):
     write_run(root, **how)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(meteor.shutil, "which", lambda _: None)
-        evaluation = evaluate_run(root, Labeler())[1]
+        pairs, evaluation = evaluate_run(root, Labeler())
+    write_outcomes(root, pairs, Labeler())
     (root / artifacts.EVALUATION).write_text(json.dumps(evaluation, allow_nan=False))
     (root / artifacts.AUDIT).write_text(json.dumps(audit_run(root, Labeler()), allow_nan=False))
     return root

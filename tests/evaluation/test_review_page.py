@@ -1,11 +1,17 @@
+import shlex
 import shutil
 
+import duckdb
 import numpy as np
 import pytest
 
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.review import cases
+from radscribe.evaluation.outcomes import outcomes_of
+from radscribe.evaluation.queries import connect
+from radscribe.evaluation.review import cases, marking
+from radscribe.evaluation.review.census import census
 from radscribe.evaluation.review.page import render
+from radscribe.selftraining.filters import FILTERS
 
 
 @pytest.fixture(scope="module")
@@ -19,20 +25,56 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def page(browser, finished, labeler, tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "index.html"
-    path.write_text(render(finished, 0.75, labeler), encoding="utf-8")
-    page = browser.new_page(offline=True)
-    page.requests, page.complaints = [], []
-    page.on("request", lambda request: page.requests.append(request.url))
-    page.on("console", lambda message: page.complaints.append(message.text))
-    page.goto(path.as_uri())
-    return page
+def html(finished, labeler):
+    return render(finished, 0.75, labeler)
+
+
+@pytest.fixture(scope="module")
+def show(browser, tmp_path_factory):
+    """Opens a page afresh, in the module's one tab."""
+    tab = browser.new_page(offline=True)
+    tab.on("request", lambda request: tab.requests.append(request.url))
+    tab.on("console", lambda message: tab.complaints.append(message.text))
+    tab.on("pageerror", lambda error: tab.complaints.append(error.message))
+
+    def opened(html):
+        path = tmp_path_factory.mktemp("page") / "index.html"
+        path.write_text(html, encoding="utf-8")
+        tab.requests, tab.complaints = [], []
+        tab.set_viewport_size({"width": 1280, "height": 800})
+        tab.goto(path.as_uri())
+        return tab
+
+    return opened
+
+
+@pytest.fixture
+def page(show, html):
+    tab = show(html)
+    yield tab
+    assert tab.complaints == []
+
+
+def move_tau(page, tau):
+    """Moves round 1's slider, and returns each row's count of kept pairs."""
+    return page.locator(".round").first.evaluate(
+        """(round, tau) => {
+            const slider = round.querySelector("input");
+            slider.value = JSON.parse(round.dataset.stops).indexOf(tau);
+            slider.dispatchEvent(new Event("input"));
+            return Object.fromEntries([...round.querySelectorAll("[data-kept]")].map(
+                row => [row.cells[0].innerText, parseInt(row.querySelector(".count").innerText)]));
+        }""",
+        tau,
+    )
+
+
+def visible_cases(page):
+    return page.locator("#cases .case:visible")
 
 
 def test_the_page_loads_whole_from_one_file(page):
     assert [url for url in page.requests if not url.startswith("data:")] == [page.url]
-    assert page.complaints == []
     widths = page.locator("img").evaluate_all("all => all.map(img => img.naturalWidth)")
     assert len(widths) > 16 and all(widths)
 
@@ -44,51 +86,172 @@ def test_the_verdict_comes_first_and_every_section_is_marked_synthetic(page):
     assert page.locator("#borrowed").count() == 0
 
 
-def test_markup_in_reports_and_reasons_stays_text(page):
-    assert page.locator("script, [onerror]").count() == 0
-    for place in ("#cases-missed .reference", "#rejects"):
+def test_the_page_tells_how_far_to_trust_the_model(page):
+    for place, phrase in {
+        "header": "36 human reports in all",
+        ".verdict": "stock sentences matches the model's micro-F1",
+        "#verdict": "only 12 validation studies",
+        "#confidence": "96.7% (95% interval",
+        "#set-aside": "too few abnormal studies to judge",
+        "#not-assessed": "Fracture: too few training cases (2)",
+        "#screened": "2 of 40 (5.0%)",
+        "#screened .pair >> nth=0": "The image is a negative.",
+        "#subgroups tr:has-text('Sex: M')": "too few to judge",
+        "#findings tr:has-text('Fracture')": "too few to judge",
+        ".precision-gain >> nth=0": "Pleural Effusion",
+    }.items():
+        assert phrase in page.locator(place).inner_text()
+    assert page.locator("#risk-coverage circle").count() == 20
+    assert page.locator("#reliability circle").count() == 2
+
+
+def test_each_term_is_defined_before_any_section_uses_it(page):
+    sections = page.locator("section").evaluate_all(
+        """all => all.map(one =>
+            [one.innerText, [...one.querySelectorAll("dfn")].map(term => term.innerText)])"""
+    )
+    for term in ("selection score", "MedCLIPScore", "tau", "beam", "hidden report", "test AUC"):
+        assert term in next(defined for text, defined in sections if term.lower() in text.lower())
+
+
+def test_markup_in_reports_reasons_and_sites_stays_text(page):
+    assert page.locator("script").count() == 1 and page.locator("[onerror]").count() == 0
+    visible_cases(page).locator(".enlarge").click()
+    for place in ("#viewer .reference", "#rejects", "#subgroups"):
         assert '<script>document.title = "ran"</script>' in page.locator(place).inner_text()
+    assert page.title().startswith("radscribe")
 
 
-def test_findings_are_marked_right_missed_invented_or_on_the_wrong_side(page):
+def test_findings_are_marked_as_hits_misses_false_calls_or_on_the_wrong_side(page):
     for outcome, study, report in [
-        ("missed", "test-03", "reference"),
-        ("invented", "test-04", "draft"),
+        ("miss", "test-03", "reference"),
+        ("false-call", "test-04", "draft"),
         ("side", "test-06", "draft"),
     ]:
-        group = page.locator(f"#cases-{outcome}")
-        assert "1 of 60 studies" in group.inner_text() and study in group.inner_text()
-        assert "effusion" in group.locator(f".{report} mark.{outcome}").inner_text()
-    assert page.locator("#cases-right mark:not(.right), #cases-normal mark").count() == 0
-    assert "too few to judge" in page.locator("#findings tr", has_text="Fracture").inner_text()
+        page.get_by_label("Show", exact=True).select_option(f"cases-{outcome}")
+        case = visible_cases(page)
+        assert study in case.inner_text()
+        assert "effusion" in case.locator(f".{report} mark.{outcome}").inner_text()
+    page.get_by_role("link", name="No finding in either report").click()
+    page.locator("#cases-normal").wait_for()
+    assert visible_cases(page).count() == 6 and visible_cases(page).locator("mark").count() == 0
 
 
-def test_the_tau_line_parts_dropped_from_kept(page):
-    histograms = page.locator(".histogram").all()
-    assert len(histograms) == 2
-    for histogram, kept in zip(histograms, (44, 40), strict=True):
-        line = float(histogram.locator("line.tau").get_attribute("x1"))
-        for kind, pairs in (("kept", kept), ("dropped", 80 - kept)):
-            bars = histogram.locator(f"rect.{kind}").evaluate_all(
-                "all => all.map(bar => [bar.x.baseVal.value, parseInt(bar.textContent)])"
-            )
-            assert {x > line for x, _ in bars} == {kind == "kept"}
-            assert sum(count for _, count in bars) == pairs
-    fractures = page.locator(".kept-share tr", has_text="Fracture").first
-    assert fractures.inner_text().split()[:3] == ["Fracture", "19", "21.1%"]
+def test_a_finding_leads_to_its_cases_and_to_the_query_for_the_rest(page, finished):
+    page.locator("#finding-table").get_by_role("link", name="Pleural Effusion").click()
+    heading = page.get_by_text("Pleural Effusion: misses. Showing 1 of 1 study.")
+    heading.wait_for()
+    assert 40 < heading.bounding_box()["y"] < 400
+    assert "test-03" in visible_cases(page).inner_text()
+    page.get_by_role("link", name="Hits (19)").click()
+    page.get_by_text("Pleural Effusion: hits. Showing 6 of 19 studies.").wait_for()
+    assert visible_cases(page).count() == 6
+    query = shlex.split(page.locator(".case-group:visible code").inner_text())[2]
+    assert len(connect(finished).sql(query)) == 19
+    page.go_back()
+    heading.wait_for()
 
 
-def test_attention_lies_over_its_image_and_can_be_hidden(page):
-    image, overlay = page.locator(".case").first.locator("img").all()
-    assert overlay.bounding_box() == image.bounding_box()
-    page.get_by_label("Show attention").uncheck()
-    assert overlay.is_hidden() and image.is_visible()
+def test_a_findings_name_stays_text_in_its_query(finished):
+    name = 'Kerley\'s "B" $lines'
+    with connect(finished) as db:
+        group = cases.case_groups(db, [name])[-1]
+        query = shlex.split(group.command)[2]
+        assert db.sql(query).fetchall() == [] and name.replace("'", "''") in query
+    assert group.command.startswith("radscribe sql '")
 
 
-@pytest.mark.parametrize("width", [375, 1280])
-def test_the_page_fits_the_window(page, width):
-    page.set_viewport_size({"width": width, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+def test_a_study_with_both_errors_counts_as_each_and_unchecked_claims_are_marked(
+    make_run, labeler, show
+):
+    draft = "There is cardiomegaly. There is a calcified granuloma. No pneumothorax."
+    page = show(render(make_run(best=lambda n: draft), 0.75, labeler))
+    counts = [int(cell.split()[0]) for cell in page.locator("#outcomes td").all_inner_texts()]
+    # 22 references have an effusion or a fracture. Five of those have cardiomegaly, of 15 in all.
+    assert counts == [22, 45, 17, 0, 10, 0]
+    marked = visible_cases(page).first.locator(".draft mark.unchecked")
+    assert marked.all_inner_texts() == ["There is a calcified granuloma."]
+    assert "Pneumothorax" in page.locator("#covered").inner_text()
+
+
+def test_moving_tau_shows_what_sql_over_the_scored_pairs_gives(page, workspace):
+    scored = duckdb.read_parquet(str(workspace / artifacts.Round(1).scored))
+    before = page.locator(".round").first.inner_text()
+    for tau in (0.4, 0.6, 0.76, 0.764, 0.9):  # Four pairs score exactly 0.76.
+        kept = [row for (row,) in scored.filter(f"medclip_score >= {tau}")["findings"].fetchall()]
+        expected = {"All pairs": len(kept), "No finding": kept.count([])}
+        for name in ("Pleural Effusion", "Cardiomegaly", "Fracture"):
+            expected[name] = sum(name in findings for findings in kept)
+        assert move_tau(page, tau) == expected
+    histogram = page.locator(".histogram").first
+    tick = histogram.locator(".tick", has_text="0.9").bounding_box()
+    line = histogram.locator("line.tau").bounding_box()
+    assert line["x"] == pytest.approx(tick["x"] + tick["width"] / 2, abs=2)
+    page.get_by_role("button", name="Back to 0.75").first.click()
+    assert page.locator(".round").first.inner_text() == before
+    assert "44 of 80 (55.0%)" in before and "4 of 19 (21.1%)" in before
+
+
+def test_the_histogram_names_each_bars_range(page):
+    titles = page.locator(".histogram").first.locator("title").all_text_contents()
+    assert "4 pairs from 0.76 to under 0.78" in titles
+    assert sum(int(title.split()[0]) for title in titles) == 80
+
+
+def test_moving_tau_follows_a_filter_that_keeps_one_pair_an_image(finished, labeler, show):
+    page = show(render(finished, 0.75, labeler, FILTERS["best_candidate"]))
+    assert move_tau(page, 0.4)["All pairs"] == 40
+    assert "drops some pairs at any tau" in page.locator(".round").first.inner_text()
+
+
+def test_the_sample_of_kept_pairs_covers_every_finding(page):
+    named = page.locator("#pairs .kept").first.locator(".chip").all_inner_texts()
+    assert set(named) == {"No finding", "Pleural Effusion", "Cardiomegaly", "Fracture"}
+
+
+def test_a_click_enlarges_an_image_with_the_switch_for_attention_beside_it(page):
+    assert page.locator(".overlay:visible").count() == 0
+    visible_cases(page).locator(".enlarge").click()
+    image, overlay = page.locator("#viewer img").all()
+    box = image.bounding_box()
+    assert box["width"] > 600 and box["y"] + box["height"] <= 800 and overlay.is_hidden()
+    page.get_by_label("Show attention").check()
+    assert overlay.bounding_box() == box
+    page.keyboard.press("Escape")
+    assert image.is_hidden()
+
+
+def test_the_navigation_stays_in_view_and_no_column_hides(page):
+    page.set_viewport_size({"width": 1024, "height": 800})
+    page.get_by_role("link", name="Data", exact=True).click()
+    assert page.evaluate("scrollY") > 2000 and page.locator("nav").bounding_box()["y"] == 0
+    hiding = "all => all.filter(one => one.scrollWidth > one.clientWidth).length"
+    assert page.locator(".scroll, nav, html").evaluate_all(hiding) == 0
+    page.set_viewport_size({"width": 375, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_folded_rounds_open_for_printing(page):
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("details[open]").count() == 2
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.locator("details[open]").count() == 1
+
+
+def test_lost_studies_are_counted_apart_from_rows(workspace):
+    rows = [
+        ("1.xml: gone_1", "missing: no such image file"),
+        ("1.xml: gone_2", "missing: no such image file"),
+        ("2.xml", "the report has no image"),
+        ("3.xml: train-03_2", "missing: no such image file"),
+        ("4.xml: other_2", "not needed: a further image (lateral) of a study that is kept"),
+        ("4.xml: other_3", "corrupt: not an image"),
+    ]
+    rejects = [{"source": "phantom", "item": item, "reason": reason} for item, reason in rows]
+    schemas.write(workspace / artifacts.REJECTS, rejects, schemas.REJECTS)
+    result = census(connect(workspace))
+    assert (result["lost"], result["used"], result["rejected"]) == (2, 136, 6)
+    assert [row[1:] for row in result["lost_by_reason"]] == [(rows[0][1], 1), (rows[2][1], 1)]
 
 
 def test_a_real_teacher_only_run_says_what_it_holds_and_borrowed(make_run, labeler):
@@ -106,12 +269,15 @@ def test_a_real_teacher_only_run_says_what_it_holds_and_borrowed(make_run, label
     assert 'class="verdict bad"' in html and "No round scored any pseudo-report" in html
 
 
-def test_a_tau_that_kept_nothing_is_still_on_the_axis(workspace, labeler):
+def test_a_tau_that_kept_nothing_is_still_on_the_axis(workspace, labeler, show):
     for number in (1, 2):
         schemas.write(workspace / artifacts.Round(number).selected, [], schemas.SELECTED)
-    html = render(workspace, 2.0, labeler)
-    assert "0 of 80 pairs kept" in html
-    assert 46 < float(html.split('<line class="tau" x1="')[1].split('"')[0]) <= 506
+    page = show(render(workspace, 2.0, labeler))
+    assert "Round 1: the run kept 0 of 80 pairs (0.0%)" in page.locator("#filter").inner_text()
+    histogram = page.locator(".histogram").first
+    box, line = histogram.bounding_box(), histogram.locator("line.tau").bounding_box()
+    assert box["x"] < line["x"] < box["x"] + box["width"]
+    assert move_tau(page, 0.75)["All pairs"] == 44
 
 
 def test_the_page_stays_small_with_large_images_long_reports_and_many_rows(workspace, labeler):
@@ -125,12 +291,13 @@ def test_the_page_stays_small_with_large_images_long_reports_and_many_rows(works
     schemas.write(workspace / artifacts.REJECTS, rejects, schemas.REJECTS)
     html = render(workspace, 0.75, labeler)
     assert "19,970 more have other reasons" in html
-    assert len(html.encode()) < 4_000_000
+    assert len(html.encode()) < 10_000_000
 
 
 def test_marking_a_report_changes_none_of_its_text_up_to_the_cut(labeler):
     report = "İİ. No edema. Left pleural effusion with <b>cardiomegaly</b>. " * 100
     labels = labeler.label(report)
-    pieces = cases.pieces(report, labels, cases.marks(labels, labels))
-    assert "".join(piece.text for piece in pieces) == report[: cases.MAX_CHARACTERS] + " [cut]"
-    assert {piece.finding for piece in pieces if piece.mark} == {"Pleural Effusion", "Cardiomegaly"}
+    pieces = marking.pieces(report, labels, outcomes_of(labels, labels), [range(4, 30)])
+    assert "".join(piece.text for piece in pieces) == report[: marking.MAX_CHARACTERS] + " [cut]"
+    marked = {piece.outcome.finding for piece in pieces if piece.outcome}
+    assert marked == {"Pleural Effusion", "Cardiomegaly"}

@@ -23,7 +23,7 @@ def ask(workspace, heading):
 
 
 def test_every_recipe_and_view_in_the_docs_is_covered(finished):
-    assert len(RECIPES) == DOCS.count("```sql") == 9
+    assert len(RECIPES) == DOCS.count("```sql") == 10
     listed = re.findall(r"^\| `(\w+)` \|[^|\n]+\|([^|\n]+)\|$", DOCS, re.M)
     ready = views(connect(finished))
     assert {name for name, _ in listed} == ready.keys()
@@ -87,6 +87,15 @@ def test_a_disease_is_asked_for_by_name(finished):
     rows = ask(finished, "Which pool studies most likely show a disease?")
     assert len(rows) == 10 and rows[0][:2] == ("pool-01", pytest.approx(0.9))
     assert all(int(study[-2:]) % 4 == 1 for study, *_ in rows)
+
+
+def test_which_findings_the_model_got_wrong(finished):
+    rows = ask(finished, "Which studies did the model get wrong?")
+    assert [row[:4] for row in rows] == [
+        ("test-03", "Pleural Effusion", "miss", None),
+        ("test-04", "Pleural Effusion", "false call", None),
+        ("test-06", "Pleural Effusion", "hit", "wrong"),
+    ]
 
 
 def test_what_the_input_check_kept_out(finished):

@@ -10,6 +10,7 @@ import duckdb
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
+from radscribe.evaluation.outcomes import TEST_OUTCOMES
 
 _ANY_ROUND = artifacts.Round(0).folder.with_name("*")
 
@@ -23,6 +24,7 @@ VIEWS = {
     "selected": _ANY_ROUND / artifacts.Round(0).selected.name,
     "rounds": artifacts.ROUNDS,
     "predictions": artifacts.TEST_PREDICTIONS,
+    "outcomes": TEST_OUTCOMES,
 }
 
 _PAIRS = """

@@ -13,20 +13,20 @@ from radscribe.text.tokenization import sentences
 
 MAX_CANDIDATES = 20_000
 _SHUFFLES = 200
-# The one label whose name no report uses.
-_SPOKEN = {"Pleural Other": "Pleural thickening"}
+# No report uses this label's own name.
+_REPORT_WORDING = {"Pleural Other": "Pleural thickening"}
 
 
 def rank_constants(candidates: Iterable[str], references: Sequence[str]) -> list[str]:
     """The commonest candidates, by the BLEU-4 of giving that one report to every study."""
-    # holding[ngram, k]: how many references hold the n-gram more than k times. BLEU clips a
+    # containing[ngram, k]: how many references hold the n-gram more than k times. BLEU clips a
     # count by the reference's, so summing these up to a candidate's count gives its matches.
-    holding: Counter[tuple[tuple[str, ...], int]] = Counter()
+    containing: Counter[tuple[tuple[str, ...], int]] = Counter()
     reference_tokens = 0
     for reference in references:
         length, ngrams = precook(tokenized(reference))
         reference_tokens += length
-        holding.update((ngram, k) for ngram, count in ngrams.items() for k in range(count))
+        containing.update((ngram, k) for ngram, count in ngrams.items() for k in range(count))
 
     reports = [report for report, _ in Counter(candidates).most_common(MAX_CANDIDATES)]
     matched, drafted = np.zeros((2, len(reports), ORDERS))
@@ -35,7 +35,7 @@ def rank_constants(candidates: Iterable[str], references: Sequence[str]) -> list
         matches = [0] * ORDERS
         for ngram, count in ngrams.items():
             for k in range(count):
-                matches[len(ngram) - 1] += holding.get((ngram, k), 0)
+                matches[len(ngram) - 1] += containing.get((ngram, k), 0)
         matched[row] = matches
         drafted[row] = np.maximum(0, length - np.arange(ORDERS)) * len(references)
     lengths = np.full(len(reports), float(reference_tokens))
@@ -58,7 +58,9 @@ def stock_reports(
 def _stock_sentences(wanted: set[str], reports: Sequence[str], labeler: Labeler) -> dict[str, str]:
     """The commonest sentence that reports each finding alone, or else the finding's bare name."""
     stock = {
-        name: f"{_SPOKEN.get(name, name)}." for name in finding_names(labeler) if name in wanted
+        name: f"{_REPORT_WORDING.get(name, name)}."
+        for name in finding_names(labeler)
+        if name in wanted
     }
     missing = set(stock)
     said = Counter(sentence for report in reports for sentence in sentences(report))
@@ -73,12 +75,12 @@ def _stock_sentences(wanted: set[str], reports: Sequence[str], labeler: Labeler)
 
 
 def shuffled(drafts: Sequence[str], references: Sequence[str], labeler: Labeler) -> list[str]:
-    """The drafts dealt to studies at random: a typical deal, neither lucky nor unlucky."""
+    """The drafts in a random order. Of many permutations, this one has the most typical F1."""
     names = finding_names(labeler)
     drafted = presence(label_all(drafts, labeler), names)
     cases = presence(label_all(references, labeler), names)
     expected = drafted.sum(axis=0) @ cases.sum(axis=0) / len(drafts)
     random = np.random.default_rng(0)
-    deals = (random.permutation(len(drafts)) for _ in range(_SHUFFLES))
-    typical = min(deals, key=lambda deal: abs((drafted[deal] * cases).sum() - expected))
+    orders = (random.permutation(len(drafts)) for _ in range(_SHUFFLES))
+    typical = min(orders, key=lambda order: abs((drafted[order] * cases).sum() - expected))
     return [drafts[i] for i in typical]

@@ -23,7 +23,7 @@ from radscribe.evaluation.metrics.tally import Array, ratio
 _HOME = Path(wrapper.__file__).parent
 START_SECONDS = 120.0
 SECONDS_PER_PAIR = 0.1
-# The run is too short to repay the optimizing compiler.
+# Java runs only briefly, so its optimizing compiler would cost more time than it saves.
 _JAVA_OPTIONS = ("-Xmx2G", "-Dfile.encoding=UTF-8", "-XX:TieredStopAtLevel=1")
 
 # The English ranking parameters of Denkowski and Lavie (2014), which the program defaults to.
@@ -37,7 +37,7 @@ _CHUNKS, _MATCHED_WORDS = 20, slice(21, 23)
 
 
 class MeteorUnavailable(Exception):
-    """Says in one line why there is no METEOR score."""
+    """METEOR could not be scored. The message gives the reason in one line."""
 
 
 def meteor_counts(drafts: Sequence[str], references: Sequence[str]) -> Array:
@@ -51,7 +51,7 @@ def meteor_counts(drafts: Sequence[str], references: Sequence[str]) -> Array:
         paraphrases = Path(folder) / "paraphrases.gz"
         paraphrases.write_bytes(gzip.compress(_paraphrases({*drafts, *references}), 1))
         counts = _align(java, paraphrases, list(rows))
-    # METEOR charges no fragmentation to a pair that matches whole.
+    # METEOR has no fragmentation penalty for a pair that matches exactly.
     whole = (counts[:, _MATCHED_WORDS] == counts[:, _WORDS]).all(axis=1) & (counts[:, _CHUNKS] == 1)
     counts[whole, _CHUNKS] = 0
     return counts[[rows[pair] for pair in pairs]]

@@ -89,7 +89,7 @@ def delivered_model(provenance: Mapping[str, Any]) -> str:
 def label_budget(provenance: Mapping[str, Any]) -> str:
     """How many human reports the run read before its test."""
     trained, validated = provenance["labeled_studies"], provenance["validation_studies"]
-    total = f"The run read {counted(trained + validated, 'human report')} in all"
+    total = f"Training and validation read {counted(trained + validated, 'human report')} in all"
     fraction = f"labeled_fraction {provenance['labeled_fraction']:g}"
     if provenance.get("cross_validation"):
         return (
@@ -123,9 +123,11 @@ def _unbeaten_baselines(evaluation: Evaluation) -> Iterator[tuple[str, bool]]:
             continue
         theirs = baselines[name]["f1_micro"]
         figures = f"{number(theirs)} against {number(evaluation['f1_micro'])}"
-        if theirs > evaluation["intervals"]["f1_micro"][1]:
-            yield f"{subject} has a higher micro-F1 than the model: {figures}.", True
-        elif above[name]["f1_micro"]["interval"][0] <= 0:
+        low, high = above[name]["f1_micro"]["interval"]
+        is_far_ahead = theirs > evaluation["intervals"]["f1_micro"][1]
+        if is_far_ahead or high < 0:
+            yield f"{subject} has a higher micro-F1 than the model: {figures}.", is_far_ahead
+        elif low <= 0:
             meaning = ", so the generator adds only wording" if name == "classifier" else ""
             matches = f"{subject} matches the model's micro-F1 within chance"
             yield f"{matches} ({figures}){meaning}.", False

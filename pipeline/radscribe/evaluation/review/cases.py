@@ -1,7 +1,8 @@
-"""Test cases for the page: reference and draft with their findings marked."""
+"""The test cases on the page, in groups by outcome and by finding."""
 
-import hashlib
-from collections import defaultdict
+import re
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,105 +10,103 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from radscribe.evaluation.metrics.findings import sides
-from radscribe.evaluation.review import pictures
-from radscribe.text.labeler import Labeler, ReportLabels
+from radscribe.evaluation.outcomes import outcomes_of
+from radscribe.evaluation.review import marking, pictures
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import SentenceReader
 
-CASES_PER_OUTCOME = 6
-MAX_CHARACTERS = 3000
+CASES_PER_GROUP = 6
 
-OUTCOMES = {
-    "right": "Every finding correct",
-    "side": "Correct findings, but not on the reference's side",
-    "missed": "A finding missed",
-    "invented": "A finding invented",
-    "both": "Findings both missed and invented",
-    "normal": "No finding in either report",
+_BY_STUDY = "OVER (PARTITION BY study_id)"
+# Each group's title, and the clause that selects its rows of the `outcomes` view.
+_STUDY_GROUPS = {
+    "miss": ("A finding missed", "WHERE outcome = 'miss'"),
+    "false-call": ("A false call", "WHERE outcome = 'false call'"),
+    "both": (
+        "Both a miss and a false call",
+        f"QUALIFY bool_or(outcome = 'miss') {_BY_STUDY} "
+        f"AND bool_or(outcome = 'false call') {_BY_STUDY}",
+    ),
+    "side": ("A finding on the wrong side", "WHERE side = 'wrong'"),
+    "hit": ("Every finding a hit", f"QUALIFY bool_and(outcome = 'hit') {_BY_STUDY}"),
+    "normal": ("No finding in either report", "WHERE outcome = 'normal'"),
 }
+_FINDING_GROUPS = {"hit": "Hits", "miss": "Misses", "false call": "False calls"}
 
 _DETAILS = """
-    SELECT image_rows[1], attention, medclip_score
-    FROM predictions JOIN studies USING (study_id) WHERE model = 'best' AND study_id = ?
+    SELECT study_id, report, reference, image_rows[1] AS image_row, attention, medclip_score
+    FROM predictions JOIN studies USING (study_id)
+    WHERE model = 'best' AND study_id IN (SELECT unnest(?::TEXT[])) ORDER BY md5(study_id)
 """
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A stretch of a report. `mark` is right, side, missed or invented where it names a finding."""
-
-    text: str
-    mark: str | None = None
-    finding: str | None = None
-
-
-def marks(draft: ReportLabels, reference: ReportLabels) -> dict[str, str]:
-    """What became of each finding that either report has."""
-    result = {}
-    for finding in sorted(draft.found | reference.found):
-        side = sides(reference, finding)
-        if finding not in draft.found:
-            result[finding] = "missed"
-        elif finding not in reference.found:
-            result[finding] = "invented"
-        else:
-            result[finding] = (
-                "side" if len(side) == 1 and sides(draft, finding) != side else "right"
-            )
-    return result
+class Group:
+    key: str
+    title: str
+    finding: str | None
+    count: int
+    shown: list[str]
+    """The studies that the page embeds. A hash picks them, so they are not chosen by merit."""
+    command: str
+    """The shell command that lists the whole group."""
 
 
-def pieces(report: str, labels: ReportLabels, marked: dict[str, str]) -> list[Piece]:
-    """The report, cut at the mentions that assert or suspect a finding."""
-    result, done = [], 0
-    for mention in sorted(labels.mentions, key=lambda one: (one.start, -one.end)):
-        shown = mention.start >= done and mention.end <= MAX_CHARACTERS
-        if shown and mention.status != "negative" and mention.label in marked:
-            result.append(Piece(report[done : mention.start]))
-            result.append(Piece(mention.text, marked[mention.label], mention.label))
-            done = mention.end
-    cut = " [cut]" if len(report) > MAX_CHARACTERS else ""
-    return [*result, Piece(report[done:MAX_CHARACTERS] + cut)]
+def case_groups(db: duckdb.DuckDBPyConnection, findings: Sequence[str]) -> list[Group]:
+    """The groups of whole studies, then each finding's hits, misses and false calls."""
+
+    def group(key: str, title: str, clause: str, finding: str | None = None) -> Group:
+        query = f"FROM outcomes {clause}"
+        studies = db.sql(query).select("study_id").distinct()
+        shown = studies.order("md5(study_id)").limit(CASES_PER_GROUP).fetchall()
+        ids = [study for (study,) in shown]
+        return Group(f"cases-{key}", title, finding, len(studies), ids, _command(query))
+
+    groups = [group(key, title, clause) for key, (title, clause) in _STUDY_GROUPS.items()]
+    for number, finding in enumerate(findings, 1):
+        literal = finding.replace("'", "''")
+        for outcome, title in _FINDING_GROUPS.items():
+            clause = f"WHERE finding = '{literal}' AND outcome = '{outcome}'"
+            groups.append(group(f"{number}-{outcome.replace(' ', '-')}", title, clause, finding))
+    return groups
 
 
-def _outcome(marked: dict[str, str]) -> str:
-    kinds = set(marked.values())
-    if {"missed", "invented"} <= kinds:
-        return "both"
-    return next(
-        (kind for kind in ("missed", "invented", "side", "right") if kind in kinds), "normal"
-    )
-
-
-def cases_by_outcome(
-    db: duckdb.DuckDBPyConnection, images: NDArray[np.uint8], labeler: Labeler
+def embedded_cases(
+    db: duckdb.DuckDBPyConnection,
+    groups: Sequence[Group],
+    images: NDArray[np.uint8],
+    labeler: Labeler,
 ) -> list[dict[str, Any]]:
-    """How many test studies had each outcome, with examples picked by a hash and not by merit."""
-    query = "SELECT study_id, report, reference FROM predictions WHERE model = 'best'"
-    rows = sorted(
-        db.sql(query).fetchall(), key=lambda row: hashlib.sha256(row[0].encode()).digest()
-    )
-    counts: dict[str, int] = defaultdict(int)
-    examples = defaultdict(list)
-    for study, draft, reference in rows:
+    """Each study that a group shows, once, with the keys of those groups."""
+    reader, predictions = SentenceReader(labeler), db.view("predictions")
+    confidences = {}
+    if "confidence" in predictions.columns:
+        delivered = predictions.filter("model = 'best'")
+        confidences = dict(delivered.select("study_id, confidence").fetchall())
+    shown = sorted({study for group in groups for study in group.shown})
+    cases = []
+    for study, draft, reference, row, attention, score in db.execute(_DETAILS, [shown]).fetchall():
         drafted, truth = labeler.label(draft), labeler.label(reference)
-        marked = marks(drafted, truth)
-        outcome = _outcome(marked)
-        counts[outcome] += 1
-        if counts[outcome] <= CASES_PER_OUTCOME:
-            image_row, attention, score = db.execute(_DETAILS, [study]).fetchall()[0]
-            examples[outcome].append(
-                {
-                    "study_id": study,
-                    "image": pictures.radiograph(images[image_row]),
-                    "attention": pictures.attention_overlay(attention),
-                    "score": score,
-                    "marks": marked,
-                    "reference": pieces(reference, truth, marked),
-                    "draft": pieces(draft, drafted, marked),
-                }
-            )
-    return [
-        {"key": key, "title": title, "count": counts[key], "cases": examples[key]}
-        for key, title in OUTCOMES.items()
-        if counts[key]
-    ]
+        outcomes = outcomes_of(drafted, truth)
+        unchecked = marking.unchecked_sentences(draft, reader)
+        cases.append(
+            {
+                "study_id": study,
+                "groups": [group.key for group in groups if study in group.shown],
+                "image": pictures.radiograph(images[row]),
+                "attention": pictures.attention_overlay(attention),
+                "score": score,
+                "confidence": confidences.get(study),
+                "outcomes": outcomes,
+                "unchecked": bool(unchecked),
+                "reference": marking.pieces(reference, truth, outcomes),
+                "draft": marking.pieces(draft, drafted, outcomes, unchecked),
+            }
+        )
+    return cases
+
+
+def _command(query: str) -> str:
+    """Double quotes read best, but a shell would expand some characters of a user's finding."""
+    is_plain = re.fullmatch(r"[\w '=()-]+", query)
+    return f'radscribe sql "{query}"' if is_plain else f"radscribe sql {shlex.quote(query)}"

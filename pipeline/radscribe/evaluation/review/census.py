@@ -1,4 +1,4 @@
-"""What the run was given, and which rows it could not use."""
+"""What the run was given, and which studies and rows it could not use."""
 
 from typing import Any
 
@@ -15,13 +15,38 @@ _REJECTS = """
     SELECT source, reason, count(*) AS n, min(item, 3) FROM rejects
     GROUP BY source, reason ORDER BY n DESC, source, reason LIMIT ?
 """
+# A reject does not name its study. Its item is "record: image", where the record is a report file
+# or a line of a table. A record counts as a lost study unless one of its rows shows that the study
+# was kept: by its reason, or by an image whose name starts with the id of a study that is in use.
+_LOST = """
+    WITH used AS (
+        SELECT DISTINCT source, if(
+            starts_with(study_id, source || '/'), study_id[len(source) + 2:], study_id
+        ) AS id FROM studies
+    ),
+    records AS (
+        SELECT rejects.source, min(reason) AS reason
+        FROM rejects LEFT JOIN used ON used.source = rejects.source
+            AND used.id = regexp_extract(split_part(item, ': ', 2), '^[^_/.]+')
+        GROUP BY rejects.source, split_part(item, ': ', 1)
+        HAVING NOT bool_or(
+            used.id IS NOT NULL
+            OR regexp_matches(reason, '^(not needed|repeated|superseded|addendum)')
+        )
+    )
+    SELECT source, reason, count(*) AS n FROM records
+    GROUP BY source, reason ORDER BY n DESC, source, reason
+"""
 
 
 def census(db: duckdb.DuckDBPyConnection) -> dict[str, Any]:
-    rejects = db.execute(_REJECTS, [MAX_ROWS]).fetchall()
-    (rejected,) = db.sql("SELECT count(*) FROM rejects").fetchall()[0]
+    rejects, rejected = db.execute(_REJECTS, [MAX_ROWS]).fetchall(), len(db.view("rejects"))
+    lost = db.sql(_LOST).fetchall()
     return {
         "studies": db.execute(_STUDIES, [MAX_ROWS]).fetchall(),
+        "used": len(db.view("studies")),
+        "lost": sum(count for _, _, count in lost),
+        "lost_by_reason": lost[:MAX_ROWS],
         "rejects": rejects,
         "rejected": rejected,
         "unlisted": rejected - sum(row[2] for row in rejects),

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-MAX_SIDE = 256
+MAX_SIDE = 384
 _MAX_GRID = 64
 _GLOW = (255, 140, 0)
 
