@@ -1,8 +1,10 @@
 """DICOM headers and pixels."""
 
+import copy
 import re
 from dataclasses import dataclass
 from datetime import date
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +35,9 @@ _NAME_TAGS = (
 # pydicom would try GDCM first. Only lossless JPEG needs it.
 _DECODERS = ("pyjpegls", "pylibjpeg", "pillow", "pydicom", "gdcm")
 
+Content = bytes | pydicom.Dataset | None
+"""A file that is already in memory. Its path is then only the name for error messages."""
+
 
 @dataclass(frozen=True, slots=True)
 class Header:
@@ -53,17 +58,17 @@ class Header:
     """The reason why the file is not a chest radiograph, or blank."""
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path, content: Content = None) -> Header:
     try:
-        return _header(_open(path))
+        return _header(open_dataset(path, content))
     except Exception:  # pydicom raises many kinds of error, and their text can quote the header.
         raise UnusableImage(path, "corrupt: the DICOM header cannot be read") from None
 
 
-def read(path: Path) -> tuple[NDArray[np.generic], Header]:
+def read(path: Path, content: Content = None) -> tuple[NDArray[np.generic], Header]:
     """Grey values after the modality and VOI transforms, with bone bright."""
     try:
-        dataset = _open(path)
+        dataset = open_dataset(path, content)
         header = _header(dataset)
         if header.not_a_chest_film:
             raise UnusableImage(path, header.not_a_chest_film)
@@ -76,9 +81,15 @@ def read(path: Path) -> tuple[NDArray[np.generic], Header]:
         raise UnusableImage(path, "corrupt: the DICOM file cannot be decoded") from None
 
 
-def _open(path: Path) -> pydicom.Dataset:
+def open_dataset(path: Path, content: Content = None) -> pydicom.Dataset:
     # pydicom's warnings about malformed values would print identifiers.
     pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+    if isinstance(content, pydicom.Dataset):
+        dataset = copy.deepcopy(content)  # Decoding changes the data set, which is the caller's.
+        dataset.ensure_file_meta()
+        return dataset
+    if content is not None:
+        return pydicom.dcmread(BytesIO(content), force=True)
     return pydicom.dcmread(path, force=True, defer_size=4096)
 
 

@@ -35,8 +35,11 @@ def walk(folder: Path) -> Iterator[Path]:
 
 
 def is_dicom(path: Path) -> bool:
-    start = _start(path)
-    return start[128:] == b"DICM" or start.startswith(_BARE_DICOM)
+    return starts_as_dicom(_start(path))
+
+
+def starts_as_dicom(content: bytes) -> bool:
+    return content[128:132] == b"DICM" or content.startswith(_BARE_DICOM)
 
 
 def is_image(path: Path) -> bool:

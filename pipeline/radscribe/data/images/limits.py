@@ -17,6 +17,10 @@ class UnusableImage(InputError):
         self.reason = reason
 
 
+class FeaturelessImage(UnusableImage):
+    """The file was decoded, but is blank or has almost no greys."""
+
+
 def check_size(path: Path, width: int, height: int) -> None:
     """Called with the header's figures, before any memory is spent on pixels."""
     if width * height > MAX_PIXELS:

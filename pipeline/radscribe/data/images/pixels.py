@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.attributes import UNKNOWN
 from radscribe.data.images.files import find_images, is_dicom
-from radscribe.data.images.limits import TOO_LARGE, UnusableImage, check_size
+from radscribe.data.images.limits import TOO_LARGE, FeaturelessImage, UnusableImage, check_size
 
 __all__ = ["Radiograph", "decode", "find_images", "load"]
 
@@ -55,12 +56,12 @@ def decode(path: Path, size: int) -> Radiograph:
     if not path.is_file():
         raise UnusableImage(path, "missing: no such image file")
     if not is_dicom(path):
-        return Radiograph(_scaled(path, _read_picture(path), size))
+        return Radiograph(scaled(path, read_picture(path), size))
     from radscribe.data.images import dicom  # It is slow to import, and most data sets hold none.
 
     values, header = dicom.read(path)
     return Radiograph(
-        _scaled(path, values, size),
+        scaled(path, values, size),
         header.view,
         header.age,
         header.sex,
@@ -70,23 +71,17 @@ def decode(path: Path, size: int) -> Radiograph:
     )
 
 
-def _read_picture(path: Path) -> NDArray[np.generic]:
+def read_picture(path: Path, content: bytes | Image.Image | None = None) -> NDArray[np.generic]:
+    """Grey values at full size. With `content`, `path` is only the name for error messages."""
     try:
+        if isinstance(content, Image.Image):
+            return _grey_values(path, content)
         # Given a path, Pillow memory-maps an uncompressed TIFF and garbles a rotated one.
-        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
-            check_size(path, *image.size)
-            white_is_zero = False
-            if isinstance(image, TiffImageFile):
-                if image.is_animated:
-                    raise UnusableImage(path, "not a radiograph: several frames")
-                white_is_zero = image.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith(("I", "F")):  # Pillow inverts only images of up to 8 bits.
-                return -np.asarray(image, np.float64) if white_is_zero else np.asarray(image)
-            if image.has_transparency_data:
-                black = Image.new("RGBA", image.size, "black")
-                return np.asarray(Image.alpha_composite(black, image.convert("RGBA")).convert("L"))
-            return np.asarray(image.convert("L"))
+        with (
+            path.open("rb") if content is None else BytesIO(content) as file,
+            Image.open(file, formats=_FORMATS) as image,
+        ):
+            return _grey_values(path, image)
     except UnusableImage:
         raise
     except Image.DecompressionBombError:
@@ -99,14 +94,31 @@ def _read_picture(path: Path) -> NDArray[np.generic]:
         raise UnusableImage(path, "corrupt: the image is cut short or damaged") from None
 
 
-def _scaled(path: Path, values: NDArray[np.generic], size: int) -> NDArray[np.uint8]:
+def _grey_values(path: Path, image: Image.Image) -> NDArray[np.generic]:
+    check_size(path, *image.size)
+    white_is_zero = False
+    if isinstance(image, TiffImageFile):
+        if image.is_animated:
+            raise UnusableImage(path, "not a radiograph: several frames")
+        white_is_zero = image.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # Pillow inverts only images of up to 8 bits.
+        return -np.asarray(image, np.float64) if white_is_zero else np.asarray(image)
+    if image.has_transparency_data:
+        black = Image.new("RGBA", image.size, "black")
+        return np.asarray(Image.alpha_composite(black, image.convert("RGBA")).convert("L"))
+    return np.asarray(image.convert("L"))
+
+
+def scaled(path: Path, values: NDArray[np.generic], size: int, refuse_masks: bool = True) -> Pixels:
+    """Grey values of any range and shape as the pixels that a model reads."""
     # Scaling to 8 bits before the resize gives the same result for every bit depth.
     image = Image.fromarray(_stretched(path, values))
     counts = np.array(image.histogram())
     extremes = (counts[:16].sum() + counts[-16:].sum()) / counts.sum()
     two_tones = extremes > _MASK_EXTREMES and counts[-16:].sum() > 0.01 * counts.sum()
-    if np.count_nonzero(counts) <= _MASK_LEVELS or two_tones:
-        raise UnusableImage(path, "not a radiograph: a mask or drawing, with almost no greys")
+    if refuse_masks and (np.count_nonzero(counts) <= _MASK_LEVELS or two_tones):
+        raise FeaturelessImage(path, "not a radiograph: a mask or drawing, with almost no greys")
     small = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3)
     return _stretched(path, np.asarray(small))
 
@@ -116,12 +128,12 @@ def _stretched(path: Path, values: NDArray[np.generic]) -> NDArray[np.uint8]:
     if not np.isfinite(high - low):
         raise UnusableImage(path, "corrupt: some pixels are not numbers")
     if low == high:
-        raise UnusableImage(path, "blank: every pixel is the same")
+        raise FeaturelessImage(path, "blank: every pixel is the same")
 
     def stretch(levels: NDArray[np.generic]) -> NDArray[np.uint8]:
         # Adding slightly more than 0.5 rounds ties up, whatever their floating-point error.
-        scaled = (levels.astype(np.float64) - low) * (255 / (high - low)) + 0.500001
-        return scaled.clip(0, 255).astype(np.uint8)
+        rounded = (levels.astype(np.float64) - low) * (255 / (high - low)) + 0.500001
+        return rounded.clip(0, 255).astype(np.uint8)
 
     if values.dtype.kind == "u" and values.dtype.itemsize <= 2:
         return stretch(np.arange(int(high) + 1))[values.view(values.dtype.str)]
