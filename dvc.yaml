@@ -220,7 +220,8 @@ stages:
     cmd: python -m stages.deliver
     deps: [
       data/code/deliver, data/provenance.json, reports/evaluation.json, models/rounds,
-      models/scorer, phrases, models/probes, models/input_check]
+      models/scorer, phrases, models/probes, models/input_check, data/split/studies.parquet,
+      data/split/train.parquet, data/ingest/images.npy]
     outs: [models/best]
 
   audit:

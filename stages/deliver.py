@@ -2,9 +2,11 @@
 
 import json
 
-from radscribe.core import artifacts
+from radscribe.core import artifacts, schemas
+from radscribe.core.arrays import RowFile
 from radscribe.core.files import whole_folder
 from radscribe.core.params import Params
+from radscribe.evaluation import training_record
 from radscribe.evaluation.model_card import assemble
 from radscribe.models.drafter import Drafter
 from radscribe.text.labeler import Labeler
@@ -23,8 +25,14 @@ def main(params: Params) -> None:
         parts.append(artifacts.PROBES)
     if not (artifacts.INPUT_CHECK / "none.json").exists():
         parts.append(artifacts.INPUT_CHECK)
+    train = schemas.read_arrow(artifacts.TRAIN, ["indication", "age", "sex"]).to_pydict()
+    provenance["clinical_features"] = [
+        name for name, values in train.items() if any(one not in (None, "") for one in values)
+    ]
+    studies = schemas.read(artifacts.STUDIES, ["image_rows", "split"])
     with whole_folder(artifacts.BEST) as folder:
         drafter.save(folder)
+        training_record.write(folder, studies, RowFile(artifacts.IMAGES))
         assemble(folder, parts, artifacts.PHRASES, provenance, evaluation)
 
 
