@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 import radscribe
 from radscribe import cli
 from radscribe.core import artifacts
+from radscribe.core.manifest import FORMAT_VERSION
 from tests.workspaces import RESULTS, ROOT, contents, fork, run, table
 
 pytestmark = pytest.mark.filterwarnings("default")
@@ -45,7 +46,9 @@ def test_a_folder_is_drafted_past_a_bad_file(command, model, images):
     status, out, err = command("draft", images, "--model", model, "--json")
     rows = [json.loads(line) for line in out.splitlines()]
     assert status == 1
-    assert [list(row) for row in rows] == [["image", "report", "findings", "medclip_score"]] * 2
+    keys = ["image", "report", "findings", "medclip_score", "impression", "warnings", "confidence"]
+    keys += ["not_assessed", "study_uid", "accession", "model_id"]
+    assert [list(row) for row in rows] == [keys] * 2
     assert "broken.png" in err
     assert "synthetic phantoms" in err
 
@@ -53,9 +56,11 @@ def test_a_folder_is_drafted_past_a_bad_file(command, model, images):
 def test_a_draft_is_what_the_pipeline_drafted_from_the_same_pixels(finished, tmp_path):
     folder = run(fork(finished, tmp_path / "w", {"@features.cut": None}), ["features", "predict"])
     loaded = radscribe.load_model(finished / artifacts.BEST)
-    for row in table(folder, artifacts.TEST_PREDICTIONS)[:3]:
+    rows = [row for row in table(folder, artifacts.TEST_PREDICTIONS) if row["model"] == "best"]
+    for row in rows[:3]:
         drafted = loaded.draft(finished / artifacts.PHANTOM / "images" / f"{row['study_id']}.png")
         assert drafted.report == row["report"]
+        assert drafted.confidence == pytest.approx(row["confidence"], abs=1e-3)
         assert drafted.medclip_score == pytest.approx(row["medclip_score"], abs=1e-3)
 
 
@@ -104,7 +109,10 @@ def rewrite(path, **fields):
         (lambda m: (m / "model.json").unlink(), "not a radscribe model folder"),
         (lambda m: rewrite(m / "model.json", vocabulary=["a"]), "damaged"),
         (lambda m: rewrite(m / "model.json", encoder=None), "damaged"),
-        (lambda m: rewrite(m / "model.json", format_version=2), "upgrade radscribe"),
+        (
+            lambda m: rewrite(m / "model.json", format_version=FORMAT_VERSION + 1),
+            "upgrade radscribe",
+        ),
     ],
 )
 def test_a_damaged_or_newer_folder_gets_a_clear_error(command, model, images, damage, message):

@@ -1,1 +1,1 @@
-"""A delivered model folder in a user's hands."""
+"""The Python interface to a delivered model, its DICOM reports and its HTTP service."""

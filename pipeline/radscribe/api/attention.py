@@ -7,15 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from radscribe.data.images import pixels
+from radscribe.api.images import InputImage
+from radscribe.core.files import whole_file
+
+AttentionMaps = list[tuple[str, NDArray[np.float32]]]
+"""Captions, each with a square grid of weights."""
 
 _SIDE, _CAPTION, _COLUMNS = 384, 44, 4
-_GLOW, _OPACITY = (255, 140, 0), 150
+_COLOUR, _OPACITY = (255, 140, 0), 150
 
 
-def save_panels(path: Path, image: Path, maps: list[tuple[str, NDArray[np.float32]]]) -> None:
-    """A panel for each of `maps`, which are captions with square grids of weights."""
-    radiograph = Image.fromarray(pixels.load(image, _SIDE).pixels).convert("RGB")
+def save_panels(path: Path, image: InputImage, maps: AttentionMaps) -> None:
+    """Save a PNG with one panel for each of `maps`."""
+    radiograph = Image.fromarray(image.decode(_SIDE)[0]).convert("RGB")
     height = _SIDE + _CAPTION * any(caption for caption, _ in maps)
     sheet = Image.new("RGB", (_SIDE * min(len(maps), _COLUMNS), height * -(-len(maps) // _COLUMNS)))
     for index, (caption, grid) in enumerate(maps):
@@ -25,9 +29,9 @@ def save_panels(path: Path, image: Path, maps: list[tuple[str, NDArray[np.float3
             radiograph.size, Image.Resampling.BICUBIC
         )
         sheet.paste(radiograph, (left, top))
-        sheet.paste(_GLOW, (left, top), mask)
+        sheet.paste(_COLOUR, (left, top), mask)
         ImageDraw.Draw(sheet).text(
             (left + 4, top + _SIDE + 4), textwrap.fill(caption, 56), font_size=13
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(path, "png")
+    with whole_file(path) as partial:
+        sheet.save(partial, "png")

@@ -8,17 +8,19 @@ from typing import Annotated
 import typer
 
 from radscribe import __version__
-from radscribe.cli import check, draft, evaluate, export, init, label, score, sql
+from radscribe.cli import check, compare, draft, evaluate, export, init, label, score, serve, sql
 from radscribe.core.errors import exit_on_input_error
 from radscribe.core.progress import warn
 
-# A traceback's local variables could show report text, so Typer's own is off.
+# Typer's own tracebacks are off, because their local variables could show report text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     init.init,
     check.check,
     draft.draft,
     score.score,
+    serve.serve,
+    compare.compare,
     label.label,
     evaluate.evaluate,
     export.export,
@@ -42,11 +44,11 @@ def _options(
         ),
     ] = False,
 ) -> None:
-    """Draft chest X-ray reports, label them and judge them."""
+    """Draft chest X-ray reports, label them and evaluate them."""
 
 
 def main() -> None:
-    # Importing torch makes millions of objects, and collecting among them costs a second.
+    # Importing torch makes millions of objects, and garbage collection over them takes a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_, **__: warn(str(message))

@@ -1,14 +1,16 @@
-"""`radscribe draft`: a report for each of a user's images."""
+"""`radscribe draft`: a report for each of a user's studies."""
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from radscribe.api.extras import require
 from radscribe.core import artifacts
-from radscribe.core.errors import InputError
+from radscribe.core.errors import InputError, OutputError
 from radscribe.core.progress import say
 from radscribe.data.images.files import find_images, stem
 
@@ -23,7 +25,9 @@ def draft(
     study: Annotated[
         bool,
         typer.Option(
-            "--study", help="The files are one study's views, frontal first; so are each folder's."
+            "--study",
+            help="The files are one study's views, frontal first; so are each folder's. DICOM "
+            "files are always grouped by their study UID instead.",
         ),
     ] = False,
     indication: Annotated[str | None, typer.Option(help="Why the image was taken.")] = None,
@@ -32,53 +36,78 @@ def draft(
     attention: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save pictures of where the model looked.")
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Make no claim about a finding that is not assessed.")
+    ] = False,
+    dicom_sr: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save a DICOM structured report for each study."),
+    ] = None,
 ) -> None:
-    """Draft a report for each image. A bad file is named and skipped, and the exit status is 1."""
-    from radscribe.api.model import load_model
+    """Draft a report for each study. A bad file is named and skipped, and the exit status is 1."""
+    if dicom_sr:
+        require("dicom-sr")
+    from radscribe.api.draft import json_row
+    from radscribe.api.images import InputImage
+    from radscribe.api.model import BATCH_SIZE, load_model
+    from radscribe.api.studies import group_by_study
 
     loaded, failures = load_model(model), 0
-    names: Counter[str] = Counter()
-    for given, views in _studies(images, study):
-        try:
-            if not views:
-                raise InputError(f"{given} holds no images")
-            drafted = loaded.draft(views, indication=indication, age=age, sex=sex)
-        except InputError as error:
-            say(f"error: {error}")
-            failures += 1
-            continue
-        print(_as_json(drafted) if as_json else _as_text(drafted), flush=True)
-        if attention:
-            name = stem(Path(drafted.image).name)
-            names[name] += 1
-            repeat = f".{names[name]}" if names[name] > 1 else ""
-            drafted.save_attention(attention / f"{name}.attention{repeat}.png")
+
+    def skip(error: InputError) -> None:
+        nonlocal failures
+        say(f"error: {error}")
+        failures += 1
+
+    groups = (map(InputImage.of, files) for files in _file_groups(images, study, skip))
+    studies, names = group_by_study(groups, skip), Counter[str]()
+    for start in range(0, len(studies), BATCH_SIZE):
+        batch = studies[start : start + BATCH_SIZE]
+        for drafted in loaded.draft_batch(
+            batch, indication=indication, age=age, sex=sex, strict=strict, on_error=skip
+        ):
+            print(json.dumps(json_row(drafted)) if as_json else _as_text(drafted), flush=True)
+            if attention:
+                name = stem(Path(drafted.image).name)
+                names[name] += 1
+                repeat = f".{names[name]}" if names[name] > 1 else ""
+                drafted.save_attention(attention / f"{name}.attention{repeat}.png")
+            if dicom_sr:
+                try:
+                    drafted.save_dicom_sr(dicom_sr)
+                except OutputError:  # Every later study would fail in the same way.
+                    raise
+                except InputError as error:
+                    skip(error)
     raise typer.Exit(1 if failures else 0)
 
 
-def _studies(paths: list[Path], together: bool) -> list[tuple[Path, list[Path]]]:
-    """Each study's files, with the argument that they came from."""
-    found = [(path, find_images(path) if path.is_dir() else [path]) for path in paths]
+def _file_groups(
+    paths: list[Path], together: bool, on_error: Callable[[InputError], None]
+) -> list[list[Path]]:
+    """The files that the arguments say are one study."""
+    found = [find_images(path) if path.is_dir() else [path] for path in paths]
+    for path, files in zip(paths, found, strict=True):
+        if not files:
+            on_error(InputError(f"{path} holds no images"))
     if not together:
-        return [(path, views) for path, files in found for views in [[f] for f in files] or [[]]]
+        return [[file] for files in found for file in files]
     loose = [path for path in paths if not path.is_dir()]
-    return [(path, loose) for path in loose[:1]] + [one for one in found if one[0].is_dir()]
-
-
-def _as_json(drafted: "Draft") -> str:
-    findings = {name: round(probability, 4) for name, probability in drafted.findings.items()}
-    score = round(drafted.medclip_score, 4)
-    return json.dumps(
-        {
-            "image": drafted.image,
-            "report": drafted.report,
-            "findings": findings,
-            "medclip_score": score,
-        }
-    )
+    return [loose, *(files for path, files in zip(paths, found, strict=True) if path.is_dir())]
 
 
 def _as_text(drafted: "Draft") -> str:
     findings = ", ".join(f"{name} ({p:.2f})" for name, p in drafted.findings.items()) or "none"
-    score = f"MedCLIPScore: {drafted.medclip_score:.2f}"
-    return "\n  ".join([drafted.image, drafted.report, f"Findings: {findings}", score])
+    lines = [drafted.image, drafted.report]
+    if drafted.impression:
+        lines.append(f"Impression: {drafted.impression}")
+    lines += [f"Findings: {findings}", f"MedCLIPScore: {drafted.medclip_score:.2f}"]
+    if drafted.confidence is not None:
+        lines.append(f"Confidence: {drafted.confidence:.2f}")
+    lines += [f"Warning: {warning}" for warning in drafted.warnings or ()]
+    if drafted.not_assessed:
+        lines.append("Not assessed:")
+        lines += [f"  {name}: {reason}" for name, reason in drafted.not_assessed.items()]
+    ids = {"Study UID": drafted.study_uid, "Accession": drafted.accession}
+    lines += [f"{label}: {value}" for label, value in ids.items() if value]
+    return "\n  ".join([*lines, f"Model: {drafted.model_id}"])

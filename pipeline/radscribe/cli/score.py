@@ -40,7 +40,7 @@ def score(
 
 
 def _read_pairs(path: Path) -> list[tuple[str, Path, str]]:
-    """Each pair with its place in the table. Image paths are relative to the table."""
+    """Each pair with its line number. Image paths are relative to the table."""
     from radscribe.core.tables import read_table
     from radscribe.data.images.files import is_image
 

@@ -1,0 +1,111 @@
+"""Runs two model folders over the test patients of a workspace that neither has learned from."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from radscribe.api.model import BATCH_SIZE, Model, load_model
+from radscribe.core import artifacts, manifest, schemas
+from radscribe.core.arrays import RowFile
+from radscribe.core.errors import InputError
+from radscribe.core.progress import track
+from radscribe.core.schemas import Row
+from radscribe.data.images import pixels
+from radscribe.data.images.attributes import pseudonym
+from radscribe.evaluation import training_record
+from radscribe.evaluation.comparison import Drafts, compare_drafts
+from radscribe.text.labeler import Labeler
+
+
+class _Workspace:
+    def __init__(self, root: Path) -> None:
+        for needed in (artifacts.TEST, artifacts.INGESTED_STUDIES, artifacts.IMAGES):
+            if not (root / needed).is_file():
+                raise InputError(
+                    f"{root / needed} is missing: compare needs a workspace after `dvc repro split`"
+                )
+        self._root, self._store = root, RowFile(root / artifacts.IMAGES)
+        self.test = [
+            study | {"patient_id": pseudonym(study["patient_id"])}
+            for study in schemas.read(root / artifacts.TEST)
+        ]
+        self.patients_by_digest = cache(self._patients_by_digest)
+
+    def frontal(self, study: Row, size: int) -> pixels.Pixels:
+        """A model that was trained at another size than the store's needs the original file."""
+        if size == self._store.shape[-1]:
+            return self._store.row(study["image_rows"][0])
+        return pixels.decode(self._root / study["image_path"], size).pixels
+
+    def _patients_by_digest(self, size: int) -> dict[int, set[str]]:
+        # The split drops a test patient's other studies, and a model may have learned from those.
+        columns = ["patient_id", "image_path", "image_rows"]
+        studies = schemas.read(self._root / artifacts.INGESTED_STUDIES, columns)
+        patients: dict[int, set[str]] = {}
+        for study in track(studies, "Looking for training patients"):
+            digest = training_record.digest(self.frontal(study, size))
+            patients.setdefault(digest, set()).add(pseudonym(study["patient_id"]))
+        return patients
+
+
+def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]:
+    """What `radscribe compare --json` prints."""
+    workspace, folders = _Workspace(root), {"a": folder_a, "b": folder_b}
+    models = {name: load_model(folder) for name, folder in folders.items()}
+    test_patients = {study["patient_id"] for study in workspace.test}
+    excluded: set[str] = set()
+    described, warnings = {}, []
+    for name, folder in folders.items():
+        model, recorded, seen, unmatched = models[name], training_record.read(folder), None, None
+        if recorded is not None:
+            known = workspace.patients_by_digest(model.image_size)
+            seen = test_patients & {one for digest in recorded for one in known.get(digest, ())}
+            unmatched = len(recorded - known.keys())
+            excluded |= seen
+        warnings += _overlap_warnings(folder, unmatched)
+        described[name] = {
+            "folder": str(folder),
+            "model_id": model.model_id,
+            "test_patients_trained_on": None if seen is None else len(seen),
+            "training_studies_not_found": unmatched,
+        }
+    studies = [study for study in workspace.test if study["patient_id"] not in excluded]
+    if not studies:
+        raise InputError(
+            f"one model or the other trained on all {len(test_patients)} test patients, so none is "
+            "left to compare them on. Keep the test set fixed with source.frozen_test"
+        )
+    a, b = (_draft(models[name], studies, workspace, name.upper()) for name in folders)
+    result = compare_drafts(studies, a, b, Labeler(root / artifacts.PHRASES))
+    return result | {
+        **{name: described[name] | result[name] for name in folders},
+        "left_out": {"patients": len(excluded), "studies": len(workspace.test) - len(studies)},
+        "warnings": warnings + result["warnings"],
+    }
+
+
+def _overlap_warnings(folder: Path, unmatched: int | None) -> Iterator[str]:
+    """Each reason why a patient whom the model trained on could still be among those compared."""
+    if unmatched is None:
+        yield (
+            f"{folder} has no record of its training images, so compare cannot tell whom it "
+            "trained on. If it trained on test patients, its scores are too high."
+        )
+    elif unmatched:
+        yield (
+            f"{unmatched:,} of the studies that {folder} trained on are not in this workspace, so "
+            "their patients are unknown and cannot be left out."
+        )
+    if manifest.read_description(folder / "model.json")["provenance"]["borrowed"]:
+        yield f"{folder} has borrowed weights, and whom those were trained on is not recorded."
+
+
+def _draft(model: Model, studies: list[Row], workspace: _Workspace, name: str) -> Drafts:
+    reports, probabilities = [], []
+    for start in track(range(0, len(studies), BATCH_SIZE), f"Drafting with {name}"):
+        batch = studies[start : start + BATCH_SIZE]
+        drafts = model.draft_batch(workspace.frontal(one, model.image_size) for one in batch)
+        reports += [one.report for one in drafts]
+        probabilities += [one.probabilities for one in drafts]
+    return Drafts(reports, probabilities)

@@ -1,0 +1,124 @@
+"""A user's image, whether a file or an object in memory, as a DICOM header and pixels."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydicom import Dataset
+
+from radscribe.core.errors import InputError
+from radscribe.data.images import dicom, pixels
+from radscribe.data.images.attributes import UNKNOWN
+from radscribe.data.images.files import is_dicom, starts_as_dicom
+from radscribe.data.images.limits import FeaturelessImage, UnusableImage, check_size
+from radscribe.models.input_check import WARNINGS
+
+File = str | os.PathLike[str]
+
+TWO_TONES = "The image has almost no greys, like a mask or a drawing, and is not a radiograph."
+RAW_DATA = f"The image is {pixels.FOR_PROCESSING}."
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+@dataclass(frozen=True, eq=False)
+class InputImage:
+    name: str
+    """The path of the file, or what to call `content` in results and errors."""
+    content: bytes | NDArray[Any] | Image.Image | Dataset | None = None
+
+    @classmethod
+    def of(cls, image: object) -> Self:
+        if isinstance(image, cls):
+            return image
+        if isinstance(image, str | os.PathLike):
+            return cls(str(Path(image)))
+        if isinstance(image, bytes | bytearray | memoryview):
+            return cls("<bytes>", bytes(image))
+        if isinstance(image, np.ndarray):
+            return cls("<array>", image)
+        if isinstance(image, Image.Image):
+            return cls("<Pillow image>", image)
+        if isinstance(image, Dataset):
+            return cls("<DICOM data set>", image)
+        raise InputError(
+            "an image is a path, bytes, a NumPy array, a Pillow image or a pydicom Dataset, "
+            f"not {type(image).__name__}"
+        )
+
+    @cached_property
+    def header(self) -> dicom.Header | None:
+        """The DICOM header, or None for any other format. No pixels are decoded."""
+        path, content = Path(self.name), self.content
+        if content is None and not path.is_file():
+            raise UnusableImage(path, "missing: no such image file")
+        if content is None:
+            return dicom.read_header(path) if is_dicom(path) else None
+        if isinstance(content, Dataset) or (
+            isinstance(content, bytes) and starts_as_dicom(content)
+        ):
+            return dicom.read_header(path, content)
+        return None
+
+    @property
+    def view(self) -> str:
+        return self.header.view if self.header else UNKNOWN
+
+    @property
+    def study_uid(self) -> str:
+        return self.header.study_uid if self.header else ""
+
+    def dataset(self) -> Dataset:
+        """All the attributes of a DICOM image."""
+        assert not isinstance(self.content, np.ndarray | Image.Image)
+        return dicom.open_dataset(Path(self.name), self.content)
+
+    def decode(self, size: int) -> tuple[pixels.Pixels, list[str]]:
+        """The pixels, with a sentence for each fault that can be seen without a model.
+
+        Training refuses a blank image or a mask. Here it is decoded, so that it gets a result.
+        """
+        path, values = Path(self.name), self._grey_values()
+        faults = [RAW_DATA] if self.header and self.header.for_processing else []
+        try:
+            return pixels.scaled(path, values, size), faults
+        except FeaturelessImage:
+            pass
+        try:
+            return pixels.scaled(path, values, size, refuse_masks=False), [TWO_TONES, *faults]
+        except FeaturelessImage:
+            return np.zeros((size, size), np.uint8), [WARNINGS["blank"], *faults]
+
+    def _grey_values(self) -> NDArray[Any]:
+        path, content = Path(self.name), self.content
+        if isinstance(content, np.ndarray):
+            return _array_as_grey(path, content)
+        if isinstance(content, Image.Image):
+            return pixels.read_picture(path, content)
+        if isinstance(content, Dataset) or self.header:
+            return dicom.read(path, content)[0]
+        return pixels.read_picture(path, content)
+
+
+ImageLike = File | bytes | NDArray[Any] | Image.Image | Dataset | InputImage
+
+
+def _array_as_grey(name: Path, array: NDArray[Any]) -> NDArray[Any]:
+    is_colour = array.ndim == 3 and array.shape[2] in (3, 4)
+    is_grey = array.ndim == 2 or (array.ndim == 3 and array.shape[2] == 1)
+    if array.dtype.kind not in "buif" or not (is_grey or is_colour):
+        raise UnusableImage(
+            name,
+            f"not an image: it holds {array.dtype} in the shape {array.shape}, and an image holds "
+            "numbers as (rows, columns) or (rows, columns, 1, 3 or 4 channels)",
+        )
+    check_size(name, array.shape[1], array.shape[0])
+    if is_grey:
+        return array.reshape(array.shape[:2])
+    if array.dtype == np.uint8:  # Pillow converts it exactly as it would convert the file.
+        return pixels.read_picture(name, Image.fromarray(array))
+    return np.asarray(array[..., :3] @ _LUMA)

@@ -1,0 +1,70 @@
+"""`radscribe compare`: is one model better than another?"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from radscribe.core.progress import warn
+
+
+def compare(
+    model_a: Annotated[Path, typer.Argument(help="The earlier model folder.")],
+    model_b: Annotated[Path, typer.Argument(help="The later model folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+    workspace: Annotated[Path, typer.Option(help="The folder that holds dvc.yaml.")] = Path(),
+) -> None:
+    """Score two models on the workspace's test patients that neither of them trained on."""
+    from radscribe.api.comparison import compare_models
+
+    result = compare_models(model_a, model_b, workspace)
+    print(json.dumps(result, indent=2) if as_json else "\n\n".join(_paragraphs(result)))
+    for warning in result["warnings"]:
+        warn(warning)
+
+
+def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
+    from radscribe.evaluation.formats import number, span
+    from radscribe.evaluation.metrics.printout import _aligned
+    from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
+
+    a, b, left_out = result["a"], result["b"], result["left_out"]
+    lines = [result["verdict"]]
+    for name, model in (("A", a), ("B", b)):
+        unknown = ", whose training patients are unknown" * (
+            model["test_patients_trained_on"] is None
+        )
+        lines.append(f"{name} is {model['folder']} ({model['model_id']}){unknown}.")
+    yield "\n".join(
+        [
+            *lines,
+            f"Compared on {result['studies']:,} studies of {result['patients']:,} patients.",
+            f"Patients left out because a model trained on them: {left_out['patients']:,} "
+            f"(studies: {left_out['studies']:,}).",
+        ]
+    )
+
+    rows = [["metric", "A", "B", "B - A", "95% interval"]]
+    for key in (*METRIC_KEYS, "auc"):
+        change = result["differences"].get(key) or {"value": b[key] - a[key], "interval": None}
+        figures = map(number, (a[key], b[key], change["value"]))
+        rows.append([key, *figures, span(change["interval"])])
+    yield _aligned(rows)
+
+    rows = [["finding", "cases", "F1 of A", "F1 of B", "B - A", "95% interval"]]
+    for row in result["findings"]:
+        change = row["difference"]
+        figures = map(number, (row["cases"], row["f1_a"], row["f1_b"], change["value"]))
+        interval = "too few to judge" if row["too_few"] else span(change["interval"])
+        rows.append([row["finding"], *figures, interval])
+    yield _aligned(rows)
+
+    if shown := result["most_changed"]:
+        yield f"{result['drafts_changed']:,} drafts changed, and these {len(shown)} the most:"
+    for row in shown:
+        changes = [f"B {verb} {', '.join(row[verb])}" for verb in ("added", "removed") if row[verb]]
+        heading = f"{row['study_id']}: {'; '.join(changes) or 'the same findings'}"
+        reference = " ".join(row["reference"].split())
+        yield f"{heading}\n  A: {row['a']}\n  B: {row['b']}\n  Reference: {reference}"

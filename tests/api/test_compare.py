@@ -1,0 +1,89 @@
+import json
+
+import numpy as np
+import pytest
+
+from radscribe import Labeler
+from radscribe.core import artifacts, schemas
+from radscribe.evaluation import training_record
+from radscribe.evaluation.comparison import Drafts, compare_drafts
+from tests.workspaces import contents, fork, table
+
+
+@pytest.fixture(autouse=True)
+def no_java(monkeypatch, tmp_path):
+    """An empty PATH, which spares the seconds that METEOR takes."""
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+
+def test_differences_are_b_minus_a_and_changed_findings_come_first():
+    normal, ill = "The lungs are clear.", "There is a pleural effusion."
+    references = [normal] * 20 + [ill] * 20
+    studies = [
+        {"study_id": f"s{n}", "patient_id": f"p{n // 2}", "report": report}
+        for n, report in enumerate(references)
+    ]
+    blind = Drafts([normal] * 40, [{"Pleural Effusion": 0.5}] * 40)
+    right = Drafts(
+        ["Clear lungs."] * 20 + [ill] * 20,
+        [{"Pleural Effusion": float(report == ill)} for report in references],
+    )
+    result = compare_drafts(studies, blind, right, Labeler())
+    assert result["verdict"].startswith("B reports findings better than A")
+    assert result["differences"]["f1_micro"] == {"value": 1, "interval": [1, 1]}
+    assert result["differences"]["auc"] == {"value": 0.5, "interval": [0.5, 0.5]}
+    (finding,) = result["findings"]
+    assert (finding["cases"], finding["f1_a"], finding["difference"]["value"]) == (20, 0, 1)
+    assert (result["patients"], result["drafts_changed"]) == (20, 40)
+    assert [row["added"] for row in result["most_changed"]] == [["Pleural Effusion"]] * 10
+    assert "worse" in compare_drafts(studies, right, blind, Labeler())["verdict"]
+
+
+def test_the_record_counts_the_studies_and_the_folder_names_none(finished, model_folder):
+    studies = table(finished, artifacts.STUDIES)
+    assert len(training_record.read(model_folder)) == sum(s["split"] != "test" for s in studies)
+    ids = {study[key].encode() for study in studies for key in ("study_id", "patient_id")}
+    for name, content in contents(model_folder).items():
+        assert name.endswith(".safetensors") or not any(one in content for one in ids), name
+
+
+@pytest.mark.parametrize("same_size", [True, False])
+def test_a_patient_whose_other_study_was_trained_on_is_left_out(
+    command, finished, model_folder, tmp_path, same_size
+):
+    folder = fork(finished, tmp_path / "w")
+    test, ingested = table(folder, artifacts.TEST), table(folder, artifacts.INGESTED_STUDIES)
+    patients = sorted({study["patient_id"] for study in test})[:3]
+    by_split = {study["split"]: study["study_id"] for study in table(folder, artifacts.STUDIES)}
+    moved = dict(zip(map(by_split.get, ("train", "validation", "pool")), patients, strict=True))
+    for study in ingested:
+        study["patient_id"] = moved.get(study["study_id"], study["patient_id"])
+    schemas.write(folder / artifacts.INGESTED_STUDIES, ingested, schemas.INGESTED_STUDIES)
+    if not same_size:
+        np.save(folder / artifacts.IMAGES, np.load(folder / artifacts.IMAGES)[:, ::2, ::2])
+
+    status, out, _ = command("compare", model_folder, model_folder, "--workspace", folder, "--json")
+    result, lost = json.loads(out), sum(study["patient_id"] in patients for study in test)
+    assert (status, result["left_out"]) == (0, {"patients": 3, "studies": lost})
+    assert (result["studies"], result["drafts_changed"]) == (len(test) - lost, 0)
+    assert result["a"]["training_studies_not_found"] == 0
+
+
+def test_a_folder_without_a_record_is_compared_with_a_warning(
+    command, finished, model_folder, edited_folder
+):
+    def shorter(description):
+        description["decoding"]["search"]["max_tokens"] = 3
+
+    older = edited_folder(shorter, without=[training_record.FILE])
+    status, out, err = command("compare", older, model_folder, "--workspace", finished)
+    assert status == 0
+    assert f"{older} has no record of its training images" in err
+    assert out.count("whose training patients are unknown") == 1
+    assert all(text in out for text in ("f1_micro", "F1 of B", "Reference: "))
+
+
+def test_compare_outside_a_workspace_says_what_it_needs(command, model_folder, tmp_path):
+    status, _, err = command("compare", model_folder, model_folder, "--workspace", tmp_path)
+    assert status == 1
+    assert "test.parquet is missing" in err

@@ -1,0 +1,114 @@
+import json
+from unittest import mock
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+
+from radscribe import InputError
+from radscribe.models.drafter import Drafter
+
+
+def rows_of(out):
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def test_every_kind_of_input_gives_the_files_draft(model, films, dicom, tmp_path):
+    expected, path = model.draft(films[0]), dicom("a", 0, study=1)
+    picture, dataset = Image.open(films[0]), pydicom.dcmread(path)
+    array, bare = np.asarray(picture), pydicom.dcmread(path)
+    del bare.file_meta
+    inputs = [films[0].read_bytes(), picture, array, array / 255, np.dstack([array] * 3)]
+    for image in (*inputs, array[..., None], path.read_bytes(), bare, dataset):
+        drafted = model.draft(image)
+        assert (drafted.report, drafted.probabilities) == (expected.report, expected.probabilities)
+    assert (drafted.image, drafted.accession) == ("<DICOM data set>", "ACC1")
+    assert not hasattr(bare, "file_meta")
+    drafted.save_attention(tmp_path / "map.png")
+    assert Image.open(tmp_path / "map.png").size == (384, 384)
+
+
+@pytest.mark.parametrize(
+    ("image", "message"),
+    [
+        (b"text", "<bytes>: corrupt"),
+        (np.zeros((2, 64, 64)), r"shape \(2, 64, 64\)"),
+        (np.full((64, 64), np.nan), "not numbers"),
+        (np.broadcast_to(np.uint8(0), (9000, 9000)), "too large"),
+        (Image.new("L", (8, 8)), "too small"),
+        (pydicom.Dataset(), "<DICOM data set>: corrupt"),
+        (7, "not int"),
+        ([], "no image"),
+    ],
+)
+def test_a_bad_input_is_named(model, image, message):
+    with pytest.raises(InputError, match=message):
+        model.draft(image)
+
+
+@pytest.mark.filterwarnings("ignore:this model ignores")
+def test_a_batch_is_one_pass_and_equals_single_drafts(model, films):
+    ages = [30, None, 80, 55]
+    with mock.patch.object(Drafter, "draft", autospec=True, side_effect=Drafter.draft) as passes:
+        together = model.draft_batch(films[:4], age=ages)
+    assert passes.call_count == 1
+    for drafted, film, age in zip(together, films, ages, strict=False):
+        alone = model.draft(film, age=age)
+        assert (drafted.image, drafted.report) == (alone.image, alone.report)
+        assert drafted.probabilities == pytest.approx(alone.probabilities, abs=1e-5)
+        assert drafted.medclip_score == pytest.approx(alone.medclip_score, abs=1e-4)
+    with pytest.raises(InputError, match="age: 4 values were given for 2 studies"):
+        model.draft_batch(films[:2], age=ages)
+
+
+@pytest.mark.parametrize("flags", [[], ["--study"]])
+def test_dicom_files_are_grouped_by_study_whatever_their_folders(
+    command, model_folder, dicom, flags
+):
+    dicom("x/1", 3, study=1, view="LL")
+    dicom("x/2", 4, study=2, PresentationIntentType="FOR PROCESSING")
+    dicom("x/3", 5, study=2, Modality="PR")
+    frontals = [dicom("y/4", 0, study=1), dicom("y/5", 1, study=2)]
+    incoming = frontals[0].parents[1]
+    status, out, err = command("draft", incoming, "--model", model_folder, "--json", *flags)
+    assert (status, err.count("left out")) == (0, 1)
+    assert [(row["image"], row["study_uid"][-2:], row["accession"]) for row in rows_of(out)] == [
+        (str(frontals[0]), ".1", "ACC1"),
+        (str(frontals[1]), ".2", "ACC2"),
+    ]
+    assert "MRN" not in out + err
+    assert "nitz" not in out + err
+
+
+def test_a_study_without_a_frontal_film_is_named_and_the_rest_drafted(command, model_folder, dicom):
+    dicom("side", 0, study=1, view="LL")
+    dicom("scan", 1, study=2, Modality="CT")
+    incoming = dicom("front", 2, study=3).parent
+    status, out, err = command("draft", incoming, "--model", model_folder, "--json")
+    assert (status, [row["accession"] for row in rows_of(out)]) == (1, ["ACC3"])
+    assert "side: a lateral view" in err
+    assert "scan: not a radiograph" in err
+
+
+def test_different_studies_or_patients_are_never_merged(model, dicom):
+    first = dicom("a", 0, study=1)
+    with pytest.raises(InputError, match="different studies"):
+        model.draft([first, dicom("b", 1, study=2, PatientID="MRN77411")])
+    with pytest.raises(InputError, match="different patients"):
+        model.draft([first, dicom("c", 1, study=1, PatientID="other")])
+
+
+def test_the_input_check_finds_the_frontal_among_unlabelled_dicom_files(model, films, dicom):
+    turned = dicom("a", np.rot90(np.asarray(Image.open(films[0]))).copy(), study=1, view="")
+    upright = dicom("b", 0, study=1, view="")
+    with pytest.warns(UserWarning, match="left out"):
+        assert model.draft([turned, upright]).image == str(upright)
+
+
+def test_a_study_of_pictures_is_skipped_whole_if_one_is_bad(command, model_folder, films, tmp_path):
+    (tmp_path / "broken.png").write_bytes(b"text")
+    for views in ([tmp_path / "gone.png", films[0]], [films[0], tmp_path / "broken.png"]):
+        status, out, err = command("draft", "--study", *views, "--model", model_folder)
+        assert (status, out) == (1, "")
+        assert f"error: {tmp_path}" in err
