@@ -1,4 +1,4 @@
-"""The teacher, which is the previous round's model with its ensemble, writes pseudo-reports for the pool."""
+"""The previous round's model, with its ensemble, writes pseudo-reports for the pool."""
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.params import Params

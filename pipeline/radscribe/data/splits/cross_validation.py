@@ -32,5 +32,6 @@ def merge_validation_into_train(workspace: Path = Path()) -> None:
 
 def folds(studies: Sequence[Row]) -> list[set[str]]:
     """The patients that each fold holds out."""
-    patients = sorted({study["patient_id"] for study in studies}, key=lambda p: hash_to_unit("fold", p))
+    unique = {study["patient_id"] for study in studies}
+    patients = sorted(unique, key=lambda patient: hash_to_unit("fold", patient))
     return [set(patients[fold::FOLDS]) for fold in range(min(FOLDS, len(patients)))]

@@ -6,6 +6,7 @@ from typing import Any
 
 import timm
 from timm.models import FeatureListNet
+from timm.models._features import FeatureGetterNet
 from torch import Tensor, nn
 
 from radscribe.core.errors import InputError
@@ -32,15 +33,17 @@ def size_arguments(architecture: str, image_size: int) -> dict[str, Any]:
 
 def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stages:
     arguments = config.arguments | size_arguments(config.architecture, extent.image_size)
-    if extent.blocks:
-        arguments |= {"out_indices": (extent.blocks - 1,), "feature_cfg": {"norm": True}}
     try:
         net: Any = timm.create_model(
             f"local-dir:{weights}" if weights else config.architecture,
             pretrained=weights is not None,
-            features_only=True,
+            features_only=not extent.blocks,
             **arguments | {"in_chans": len(config.mean)},
         )
+        if extent.blocks:
+            if not hasattr(net, "cls_token"):
+                raise TypeError("blocks is only for plain vision transformers")
+            net = FeatureGetterNet(net, (extent.blocks - 1,), norm=True)
     except (AssertionError, RuntimeError, TypeError) as error:
         raise InputError(f"{config.architecture} cannot be built with {extent}: {error}") from None
     strides, channels = net.feature_info.reduction(), net.feature_info.channels()
