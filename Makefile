@@ -2,10 +2,13 @@ PYTHON ?= python3
 # DVC runs each stage with the first `python` on PATH.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test lint bench
+.PHONY: run quick test lint bench
 
 run: .venv/installed-dev
 	.venv/bin/dvc repro
+
+quick: .venv/installed-dev
+	.venv/bin/pytest -m "not slow"
 
 test: .venv/installed-dev
 	.venv/bin/pytest

@@ -140,20 +140,31 @@ profiles:
   # The same method at full size.
   gpu:
     generator: guided
-    images: {size: 384, lateral: true}
+    images: {size: 448, lateral: true}
     sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
     encoder:
-      backbone: resnet50.a1_in1k
+      backbone: convnext_tiny.fb_in22k
+      peers: [resnet50.a1_in1k]
       pretrained: true
+      image_size: 384
+      lateral: false
       stride: 32
       frozen_stride: 0
       width: 512
       evidence_maps: true
-      training: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 64, checks: 10,
+      stochastic_depth: 0.1
+      training: {epochs: 10, min_steps: 300, max_steps: null, batch_size: 64, checks: 10,
         learning_rate: 0.0005, backbone_learning_rate: 0.0001}
-    features: {cut: null, labeled_views: 1, pool_views: 1}
+    features:
+      cut: null
+      labeled_views: 1
+      pool_views: 1
+      probes:
+        vit: {backbone: vit_base_patch14_dinov2.lvd142m, image_size: 448, stride: 32, blocks: 8,
+          lateral: true}
     scorer:
       checkpoint: null
+      probe: null
       backbone: resnet50.a1_in1k
       pretrained: true
       image_size: 224
@@ -166,13 +177,13 @@ profiles:
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: null, max_tokens: 160, drop_history: true, findings_first: true,
       lstm_step_factor: 2, stop_weight: 5}
-    decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true,
-      consensus: true, use_clinical: true, batch_size: 256}
-    selection: {balance: true, max_repeats: 50}
+    decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
+      grounded: true, diverse_candidates: true, use_clinical: true, batch_size: 256}
+    selection: {filter: threshold, balance: true, max_repeats: 50, max_boost: null}
     teacher: {epochs: 10, min_steps: 1000, max_steps: null, batch_size: 64, checks: 5,
-      learning_rate: 0.0003, backbone_learning_rate: 0.00003, recombined: 1}
-    student: {epochs: 10, min_steps: 1000, max_steps: null, batch_size: 112, checks: 5,
-      learning_rate: 0.0003, backbone_learning_rate: 0.00005, recombined: 1}
+      learning_rate: 0.0003, backbone_learning_rate: 0, recombined: 1, earlier_models: true}
+    student: {epochs: 5, min_steps: 1000, max_steps: null, batch_size: 112, checks: 5,
+      learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 0, warm_start: true}
 
   # Wang, Liu and Peng's REMOTE.
   paper_remote:
@@ -187,7 +198,7 @@ profiles:
       width: 512
       evidence_maps: false
       training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 16, checks: 10,
-        learning_rate: 0.0001, backbone_learning_rate: 0.0001}
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999}
     features: {cut: null, labeled_views: 1, pool_views: 1}
     scorer:
       checkpoint: null
@@ -199,16 +210,16 @@ profiles:
       text_layers: 6
       w: 2.5
       training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 64, checks: 10,
-        learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 0}
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 3, max_tokens: 160, drop_history: false, findings_first: false}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: false,
       consensus: false, use_clinical: false, batch_size: 256}
     selection: {balance: false, max_repeats: 50}
     teacher: {epochs: 20, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
-      learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 0}
+      learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
     student: {epochs: 20, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
-      learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 0}
+      learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
 
   # Zhou et al.'s semantic consistency model.
   paper_zhou:
@@ -223,7 +234,8 @@ profiles:
       width: 512
       evidence_maps: false
       training: {epochs: 20, min_steps: 200, max_steps: null, batch_size: 128, checks: 10,
-        learning_rate: 0.001, backbone_learning_rate: 0.001, beta1: 0.5, weight_decay: 0}
+        learning_rate: 0.001, backbone_learning_rate: 0.001, beta2: 0.999, beta1: 0.5,
+        weight_decay: 0}
     features: {cut: null, labeled_views: 1, pool_views: 1}
     scorer:
       checkpoint: null
@@ -235,13 +247,15 @@ profiles:
       text_layers: 6
       w: null
       training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 64, checks: 10,
-        learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 0}
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
     model: {width: 512, layers: 2, heads: 8, feedforward: 512, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: 3, max_tokens: 160, drop_history: false, findings_first: false}
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: false,
       consensus: false, use_clinical: true, batch_size: 256}
     selection: {balance: false, max_repeats: 50}
     teacher: {epochs: 30, min_steps: 500, max_steps: null, batch_size: 32, checks: 10,
-      learning_rate: 0.0002, backbone_learning_rate: 0.0002, recombined: 0, weight_decay: 0}
+      learning_rate: 0.0002, backbone_learning_rate: 0.0002, beta2: 0.999, recombined: 0,
+      weight_decay: 0}
     student: {epochs: 30, min_steps: 500, max_steps: null, batch_size: 32, checks: 10,
-      learning_rate: 0.0002, backbone_learning_rate: 0.0002, recombined: 0, weight_decay: 0}
+      learning_rate: 0.0002, backbone_learning_rate: 0.0002, beta2: 0.999, recombined: 0,
+      weight_decay: 0}

@@ -17,7 +17,7 @@ import yaml
 from radscribe.cli.workspace import create
 from radscribe.core import artifacts, schemas
 
-_SCALED = ("ingest", "features", "generate 1", "score 1")
+_SCALED = ("ingest", "generate 1", "score 1")
 _IMAGES, _BEAMS = 377_000, 3
 # A child starts with its parent's peak, so a small process stands between us and the command.
 _PEAK = """
@@ -78,7 +78,8 @@ def measure() -> dict[str, Any]:
         for times in (1, 10):
             params["phantom"]["studies"] = studies * times
             (large / "params.yaml").write_text(yaml.safe_dump(params))
-            for stage in ("phantom", "ingest", "split", "features", "scorer", *_SCALED[2:]):
+            before = ("phantom", "ingest", "split", "screen", "features", "probes", "scorer")
+            for stage in (*before, *_SCALED[1:]):
                 cost = _stage(large, stage)
                 stages.get(stage, {})[f"{studies * times} studies"] = cost
         _many_pairs(large)

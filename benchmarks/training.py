@@ -23,10 +23,12 @@ _STAGES = (
     "phantom",
     "ingest",
     "split",
+    "screen",
     "labels",
     "embed",
     "encoder",
     "features",
+    "probes",
     "scorer",
     "teacher",
 )
@@ -39,7 +41,9 @@ def _studies_per_second(stage: str) -> float | None:
     def timed(model: Any, batch: loop.Batch, *rest: Any) -> None:
         start = time.perf_counter()
         step(model, batch, *rest)
-        rates.append(len(batch["present"]) / (time.perf_counter() - start))
+        rates.append(
+            len(batch.get("present", batch.get("tower_scores", ()))) / (time.perf_counter() - start)
+        )
 
     with mock.patch.object(loop, "_step", timed), mock.patch.object(sys, "argv", [stage]):
         import_module(f"stages.{stage}").main()

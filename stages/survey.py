@@ -1,6 +1,7 @@
 """Before any work starts: validate the params, list the source files and hash the code."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 
 from radscribe.core import artifacts, manifest
@@ -18,7 +19,7 @@ _USUAL_MAX_SCORE = 3
 
 @stage
 def main(params: Params) -> None:
-    choices = {
+    choices: dict[str, tuple[str, Collection[str]]] = {
         "generator": (params.generator, GENERATORS),
         "selection.filter": (params.active_profile.selection.filter, FILTERS),
     }

@@ -9,6 +9,15 @@ from tests import workspaces
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 
+_SLOW_FIXTURES = {"tiny_weights", "browser"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not _SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def tiny_weights(tmp_path_factory):
     """Folders in the Hub's layout, with random weights: `resnet` and `bert`."""

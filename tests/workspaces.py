@@ -20,6 +20,9 @@ ROUNDS = [f"{stage} {number}" for number in (1, 2, 3) for stage in ROUND]
 RESULTS = ["choose", "predict", "evaluate", "deliver", "audit", "review"]
 ALL = [*DATA, *TEACHER, "scorer", *ROUNDS, *RESULTS]
 
+CACHED = {"@features.cut": 8, "@teacher.earlier_models": False}
+"""The changes that train a teacher and a student from cached features."""
+
 _STEPS = {"min_steps": 4, "max_steps": 4, "batch_size": 4, "checks": 1}
 
 

@@ -32,7 +32,7 @@ def _experiment(run: plan.Run, given: argparse.Namespace) -> dict[str, Any]:
     root = str(given.data_root.resolve())
     changes = {"dataset": given.dataset, "data_root": root, "profile": given.profile} | run.changes
     settings = [*given.settings, *(f"{key}={json.dumps(value)}" for key, value in changes.items())]
-    command = [sys.executable, "-m", "dvc", "exp", "run", "evaluate", "audit"]
+    command = [sys.executable, "-m", "dvc", "exp", "run"]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     # DVC leaves each run's values in params.yaml, where the next run would inherit them.
     original = _PARAMS.read_bytes()
@@ -49,7 +49,7 @@ def main() -> None:
     given = _arguments()
     stored = given.output / "runs.json"
     setting = {"dataset": given.dataset, "profile": given.profile}
-    study: dict[str, Any] = {"format_version": 1, "setting": setting, "runs": {}}
+    study: dict[str, Any] = {"format_version": 2, "setting": setting, "runs": {}}
     if stored.exists():
         study = json.loads(stored.read_bytes())
     if given.data_root and study["setting"] != setting:
@@ -57,8 +57,7 @@ def main() -> None:
     done, pools = study["runs"], [str(pool.resolve()) for pool in given.pool]
 
     def planned(pools: list[str]) -> dict[str, plan.Run]:
-        steps = done.get(plan.SEEDS[0], {}).get("student_steps", 0)
-        return {run.name: run for run in plan.runs(given.profile, pools, steps)}
+        return {run.name: run for run in plan.runs(given.profile, pools)}
 
     def do(name: str) -> None:
         against = planned(pools)[name].against

@@ -10,13 +10,13 @@ import jinja2
 
 from benchmarks.study import plan
 
-_SYSTEMS = {"teacher": "#4477aa", "student": "#ee7733", "constant": "#999999"}
-_PLOTTED = {"bleu_4": "BLEU-4", "f1_micro": "micro-F1"}
+_SYSTEMS = {"supervised": "#999999", "student": "#ee7733", "delivered": "#4477aa"}
+_PLOTTED = {"auc": "mean AUC", "f1_micro": "micro-F1"}
 
 
 def verdict(differences: Sequence[dict[str, Any] | None], keys: Sequence[str], sign: int) -> str:
     """On a claim that the `differences` have this sign, in at least one of the metrics."""
-    if not differences or None in differences:
+    if not differences or not all(differences):
         return "not run"
     by_metric = [
         [sorted(sign * end for end in one[key]["interval"] or (0, 0)) for one in differences if one]
@@ -43,7 +43,10 @@ def write(folder: Path, study: dict[str, Any], runs: dict[str, plan.Run]) -> Non
         return verdict([done.get(name, {}).get(field) for name in names], keys, sign)
 
     def mean_gain(key: str) -> float:
-        return fmean(done[name]["student_minus_teacher"][key]["value"] for name in plan.SEEDS)
+        return fmean(done[name]["student_minus_supervised"][key]["value"] for name in plan.SEEDS)
+
+    def mean_delivered(key: str) -> float:
+        return fmean(done[name]["systems"]["delivered"][key]["value"] for name in plan.SEEDS)
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -52,9 +55,7 @@ def write(folder: Path, study: dict[str, Any], runs: dict[str, plan.Run]) -> Non
         lstrip_blocks=True,
     )
     environment.filters["estimate"] = _estimate
-    budgets = [
-        name for name in ("1%", plan.COMMON_WORDS, *plan.SEEDS, plan.PLAIN, "100%") if name in done
-    ]
+    budgets = [name for name in plan.BUDGETS if name in done]
     text = environment.get_template("results.md.jinja").render(
         setting=study["setting"],
         done=done,
@@ -63,6 +64,8 @@ def write(folder: Path, study: dict[str, Any], runs: dict[str, plan.Run]) -> Non
         budgets=budgets,
         judged=judged,
         mean_gain=mean_gain,
+        mean_delivered=mean_delivered,
+        has_seeds=all(name in done for name in plan.SEEDS),
         folder=folder.name,
     )
     folder.with_suffix(".md").write_text(text, encoding="utf-8")
@@ -77,13 +80,13 @@ def _plot(path: Path, budgets: dict[str, Any]) -> None:
     for axes, (key, title) in zip(figure.subplots(1, 2), _PLOTTED.items(), strict=True):
         for place, run in enumerate(budgets.values()):
             for shift, (system, colour) in enumerate(_SYSTEMS.items(), -1):
-                if figures := (run["models"] | run["baselines"]).get(system):
+                if figures := run["systems"].get(system):
                     x = place + 0.2 * shift
                     axes.vlines(x, *figures[key]["interval"], colour)
                     label = None if place else system
                     axes.plot(x, figures[key]["value"], "o", color=colour, label=label)
         names = ["\n".join(fill(part, 11) for part in name.split(", ")) for name in budgets]
         axes.set_xticks(range(len(budgets)), names, fontsize="small")
-        axes.set(title=f"Test {title}", ylim=(0, None))
+        axes.set(title=f"Test {title}")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(path, dpi=110, metadata={"Software": None})

@@ -5,18 +5,17 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from benchmarks.study.plan import Run
-from radscribe.core import artifacts, params, schemas
+from radscribe.core import artifacts, schemas
 from radscribe.core.schemas import Row
-from radscribe.evaluation.metrics.bootstrap import estimate, resampled
-from radscribe.evaluation.metrics.findings import finding_names
-from radscribe.evaluation.metrics.scorecard import MIN_CASES, score_systems
-from radscribe.evaluation.metrics.tally import Array, ratio
+from radscribe.evaluation.metrics.bootstrap import estimate
+from radscribe.evaluation.metrics.classifier import mean_auc_samples
+from radscribe.evaluation.metrics.scorecard import score_systems
 from radscribe.text.labeler import Labeler
 
-_KEPT = ("bleu_4", "rouge_l", "f1_micro", "nktd", "abnormal_share")
+_SCORES = ("auc", "f1_micro", "bleu_4")
+_OF_DRAFTS = (*_SCORES, "unsupported_claims", "contradictions", "repeated_sentences")
+_OF_RUN = ("labeled_studies", "human_reports", "pool_studies", "screened_out", "pairs", "models")
 
 
 def drafts_path(name: str) -> Path:
@@ -24,75 +23,55 @@ def drafts_path(name: str) -> Path:
 
 
 def record(run: Run) -> dict[str, Any]:
-    """Score the workspace's last run."""
-    labeler, test = Labeler(artifacts.PHRASES), schemas.read(artifacts.TEST)
-    test.sort(key=lambda study: study["study_id"])
+    """The figures of the workspace's last run."""
     rows = schemas.read(
         artifacts.TEST_PREDICTIONS, ["model", "study_id", "report", "probabilities"]
     )
-    rows.sort(key=lambda row: row["study_id"])
-    drafts = {
-        name: [row for row in rows if row["model"] == name] for name in ("teacher", "student")
-    }
-    # A tau that keeps nothing trains no student.
-    drafts["subject"] = drafts[run.subject] or drafts["teacher"]
+    subject = sorted((r for r in rows if r["model"] == run.subject), key=lambda r: r["study_id"])
     drafts_path(run.name).parent.mkdir(exist_ok=True)
-    drafts_path(run.name).write_text(json.dumps(drafts["subject"]))
-    if run.against:
-        drafts["against"] = json.loads(drafts_path(run.against).read_bytes())
-
-    texts = {name: [row["report"] for row in some] for name, some in drafts.items() if some}
-    references, patients = ([study[key] for study in test] for key in ("report", "patient_id"))
-    cards = score_systems(texts, references, patients, labeler)[0]
-    aucs = {name: _mean_auc(drafts[name], test, labeler) for name in cards}
-
-    def difference(first: str, second: str) -> dict[str, Any] | None:
-        if not {first, second} <= cards.keys():
-            return None
-        paired = cards[first].minus(cards[second])
-        return {key: paired[key] for key in _KEPT} | {"auc": estimate(aucs[first] - aucs[second])}
+    drafts_path(run.name).write_text(json.dumps(subject))
+    change = None
+    if run.against and subject:  # A tau that keeps nothing trains no student.
+        change = _difference(subject, json.loads(drafts_path(run.against).read_bytes()))
 
     evaluation = json.loads(artifacts.EVALUATION.read_bytes())
-    audit = json.loads(artifacts.AUDIT.read_bytes())["rounds"]
-    provenance = evaluation["provenance"]
+    audit: dict[str, Any] = next(iter(json.loads(artifacts.AUDIT.read_bytes())["rounds"]), {})
+    models = {"delivered": evaluation} | evaluation["models"]
+    gain = evaluation["differences"].get("student-supervised")
     return {
-        "models": {
-            name: _figures(cards[name].summary()) | {"auc": estimate(aucs[name])}
-            for name in ("teacher", "student")
-            if name in cards
+        "systems": {
+            name: _figures(one) for name, one in (models | evaluation["baselines"]).items()
         },
-        "student_minus_teacher": difference("student", "teacher"),
-        "change": difference("subject", "against"),
-        "baselines": {name: _figures(one) for name, one in evaluation["baselines"].items()},
-        "kept_minus_dropped": audit[0]["kept_minus_dropped"] if audit else None,
-        "test_studies": len(test),
-        "student_steps": _student_steps(provenance["labeled_studies"]),
-    } | {key: provenance[key] for key in ("round", "labeled_studies", "validation_studies")}
+        "student_minus_supervised": gain and {key: gain[key] for key in _SCORES},
+        "change": change,
+        "filter": {
+            key: {part: audit[key][part] for part in ("value", "interval")}
+            for key in ("precision_gain", "first_candidate_precision_gain")
+            if audit
+        },
+        "scorer_auc": json.loads(artifacts.SCORER_METRICS.read_bytes())["auc"],
+        "test_studies": evaluation["studies"],
+    } | {key: evaluation["provenance"][key] for key in _OF_RUN}
 
 
 def _figures(summary: dict[str, Any]) -> dict[str, Any]:
     estimates = {
-        key: {"value": summary[key], "interval": summary["intervals"][key]} for key in _KEPT
+        key: {"value": summary.get(key), "interval": summary["intervals"].get(key)}
+        for key in _OF_DRAFTS
     }
     return estimates | {"distinct_reports": summary["distinct_reports"]}
 
 
-def _student_steps(human: int) -> int:
-    kept = {pair["study_id"] for pair in schemas.read(artifacts.Round(1).selected, ["study_id"])}
-    return params.load().sizes.student.steps(human + len(kept))
-
-
-def _mean_auc(drafts: list[Row], test: list[Row], labeler: Labeler) -> Array:
-    """Over the diseases with enough cases, in each resample of the patients."""
-    weights = resampled({"times": np.eye(len(test))}, [s["patient_id"] for s in test])["times"]
-    found = [labeler.label(study["report"]).found for study in test]
-    probabilities = [dict(row["probabilities"]) for row in drafts]
-    aucs = []
-    for disease in finding_names(labeler):
-        order = np.argsort([study[disease] for study in probabilities], kind="stable")
-        ill = np.array([disease in study for study in found])[order]
-        if ill.sum() >= MIN_CASES:
-            cases, others = weights[:, order] * ill, weights[:, order] * ~ill
-            ranked_above = (cases * others.cumsum(1)).sum(1)
-            aucs.append(ratio(ranked_above, cases.sum(1) * others.sum(1), np.nan))
-    return np.nanmean(aucs, 0) if aucs else np.full(len(weights), np.nan)
+def _difference(first: list[Row], second: list[Row]) -> dict[str, Any]:
+    """Between two runs' drafts of the same test studies, with paired intervals."""
+    labeler = Labeler(artifacts.PHRASES)
+    test = sorted(schemas.read(artifacts.TEST), key=lambda study: study["study_id"])
+    references, patients = ([study[key] for study in test] for key in ("report", "patient_id"))
+    texts = {"first": [row["report"] for row in first], "second": [r["report"] for r in second]}
+    cards = score_systems(texts, references, patients, labeler)[0]
+    ours, theirs = (
+        mean_auc_samples([dict(r["probabilities"]) for r in rows], references, patients, labeler)
+        for rows in (first, second)
+    )
+    paired = cards["first"].minus(cards["second"]) | {"auc": estimate(ours - theirs)}
+    return {key: paired[key] for key in _SCORES}

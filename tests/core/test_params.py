@@ -5,7 +5,7 @@ import yaml
 
 from radscribe import InputError
 from radscribe.core import params
-from tests.workspaces import ROOT, changed, default_params
+from tests.workspaces import ROOT, changed, default_params, run, start
 
 
 @pytest.fixture
@@ -27,16 +27,29 @@ def load(tmp_path):
         ({"labeled_fraction": 10}, "labeled_fraction: "),
         ({"max_rounds": 4}, "max_rounds: "),
         ({"profile": "fast"}, "profile: 'fast' is none of"),
-        ({"generator": "gpt"}, "generator: "),
+        ({"@features.cut": 8}, "teacher.earlier_models to false"),
+        ({"use.cross_validation": True}, "no reports to fit scorer.w on"),
         ({"dataset": "table"}, "data_root must say"),
         ({"@model.heads": 7}, "profiles.quick.model: width 128 is not a multiple"),
-        ({"@features.cut": 64}, "features.cut 64 lies past"),
+        ({"@features.cut": 64, "@teacher.earlier_models": False}, "features.cut 64 lies past"),
         ({"compute.machines": 2}, "needs launcher and rendezvous"),
     ],
 )
 def test_a_mistake_is_named(load, changes, message):
     with pytest.raises(InputError, match=message):
         load(changes)
+
+
+@pytest.mark.parametrize("key", ["generator", "@selection.filter"])
+def test_survey_names_an_unknown_generator_or_filter(tmp_path, capsys, key):
+    with pytest.raises(SystemExit):
+        run(start(tmp_path, changed(default_params(), {key: "gpt"})), ["survey"])
+    assert f"{key.lstrip('@')}: 'gpt' is none of" in capsys.readouterr().err
+
+
+def test_survey_questions_a_tau_that_no_pair_can_reach(tmp_path, capsys):
+    run(start(tmp_path, changed(default_params(), {"tau": 75})), ["survey"])
+    assert "tau = 75.0 will probably keep no pair" in capsys.readouterr().err
 
 
 def test_a_profile_fills_in_only_what_the_user_left_on_auto(load):

@@ -77,7 +77,7 @@ def test_the_label_loss_skips_unknown_labels():
 
 def test_the_report_embedding_is_regressed_only_where_there_is_a_report():
     output = encoded(logits=torch.zeros(2, 1), report=tensor([[1.0, 2], [5, 5]]))
-    batch = {"labels": torch.zeros(2, 1), "attributes": None, "report": torch.zeros(2, 2)}
+    batch = {"hard_labels": torch.zeros(2, 1), "attributes": None, "report": torch.zeros(2, 2)}
     found = EncoderObjective(lambda _: output)(batch | {"reported": tensor([True, False])})
     assert found["report"].item() == approx(3 * (1 + 4) / 2)
 

@@ -13,12 +13,12 @@ from radscribe.selftraining.rounds import (
 
 
 def play(scores, max_rounds=3, pool=10):
-    record_validation(Round(0), {"score": scores[0]})
+    record_validation(Round(0), {"alone": {"score": scores[0]}})
     for this in map(Round, (1, 2, 3)):
         write_gate(this, max_rounds, pool)
         schemas.write(this.scored, [], schemas.SCORED)
         schemas.write(this.selected, [], schemas.SELECTED)
-        record_validation(this, {"score": scores[this.number]} if is_open(this) else None)
+        record_validation(this, {"alone": {"score": scores[this.number]}} if is_open(this) else {})
     rows = summarise(3)
     return [row["best"] for row in rows], why_stopped(rows, 3, pool, 0.75)
 

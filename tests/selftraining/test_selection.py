@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from pytest import approx
-from radscribe.selftraining.threshold import select_pairs
 
 from radscribe.core import schemas
 from radscribe.core.params.profile import SelectionParams
 from radscribe.selftraining.mixture import Mixture, PseudoPairs, batch_shares
+from radscribe.selftraining.selection import select_pairs
 
 HUMAN = {"a": set(), "b": {"Edema"}}
 
@@ -17,9 +17,9 @@ def pair(study, report="Clear.", score=0.9, findings=()):
     return {"study_id": study, "report": report, "medclip_score": score, "findings": list(findings)}
 
 
-def select(folder, pairs, balance=True, max_repeats=50):
+def select(folder, pairs, balance=True, max_repeats=50, **others):
     schemas.write(folder / "scored", pairs, schemas.SCORED)
-    params = SelectionParams(balance=balance, max_repeats=max_repeats)
+    params = SelectionParams(balance=balance, max_repeats=max_repeats, **others)
     select_pairs(folder / "selected", folder / "scored", 0.75, params, HUMAN)
     return schemas.read(folder / "selected")
 
@@ -50,6 +50,19 @@ def test_one_text_counts_for_at_most_max_repeats_images(tmp_path):
 def test_a_finding_gets_back_its_share_of_the_human_reports(tmp_path):
     pairs = [pair(f"s{n}") for n in range(4)] + [pair("ill", "Edema.", findings=["Edema"])]
     assert shares(select(tmp_path, pairs), "report")["Edema."] == approx(0.5)
+
+
+def test_without_a_boost_a_finding_keeps_the_share_that_the_filter_left(tmp_path):
+    pairs = [pair(f"s{n}") for n in range(4)] + [pair("ill", "Edema.", findings=["Edema"])]
+    assert shares(select(tmp_path, pairs, max_boost=None), "report")["Edema."] == approx(0.2)
+
+
+def test_the_best_candidate_filter_keeps_one_pair_an_image(tmp_path):
+    pairs = [pair("x", "A.", 0.8), pair("x", "B.", 0.9), pair("y", "C.", 0.7), pair("z", "D.")]
+    assert [row["report"] for row in select(tmp_path, pairs, filter="best_candidate")] == [
+        "B.",
+        "D.",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -13,20 +13,21 @@ from stages.teacher import prepare
 
 def save_gradient(folder, name):
     with chdir(folder):
-        teaching, drafter = prepare(params.load())
-        schedule = teaching.sizes.teacher.model_copy(update={"min_steps": 1, "max_steps": 1})
+        trainer, drafter = prepare(params.load())
+        schedule = trainer.profile.teacher.model_copy(update={"min_steps": 1, "max_steps": 1})
+        trainer.freeze(drafter, schedule)
         fit(
             drafter,
-            teaching.data(drafter, Mixture(teaching.train, None, 5, 0, 0), schedule, True),
+            trainer.data(drafter, Mixture(trainer.train, None, 5, 0, 0), schedule, True),
             schedule,
             pretrained=drafter.encoder.backbone.parameters(),
             validate=float,
             seed=0,
-            runtime=teaching.runtime,
+            runtime=trainer.runtime,
             scratch=Path("scratch"),
             name="teacher",
         )
-        if teaching.runtime.is_main_process:
+        if trainer.runtime.is_main_process:
             weights = drafter.named_parameters()
             save_file({key: w.grad.contiguous() for key, w in weights if w.grad is not None}, name)
 

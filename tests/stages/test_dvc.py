@@ -13,6 +13,7 @@ import yaml
 
 from radscribe.cli.workspace import create
 from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
+from radscribe.selftraining.pool import read_pool
 from tests.workspaces import ROOT, contents, tiny_params
 
 
@@ -39,7 +40,8 @@ def workspace(tmp_path_factory, tiny_weights):
 
 def test_repro_delivers_a_model_its_metrics_and_its_page(workspace):
     metrics = json.loads((workspace / "reports/metrics.json").read_bytes())
-    assert set(metrics["test"]) == set(metrics["teacher_test"]) == set(METRIC_KEYS)
+    assert set(metrics["test"]) == set(metrics["teacher_test"]) == {*METRIC_KEYS, "auc"}
+    assert set(metrics["supervised_test"]) == set(metrics["student_test"]) == set(metrics["test"])
     assert "synthetic" in (workspace / "reports/index.html").read_text().lower()
     assert "test.f1_micro" in dvc(workspace, "metrics", "show")
     assert "index.html" in dvc(workspace, "plots", "show")
@@ -54,7 +56,7 @@ def test_the_readmes_query_runs_in_plain_duckdb(workspace, monkeypatch):
     monkeypatch.chdir(workspace)
     query = re.search(r"```sql\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     number, pairs, *_ = duckdb.connect().sql(query).fetchall()[0]
-    pool = duckdb.connect().sql("FROM 'data/split/studies.parquet' WHERE split = 'pool'")
+    pool = read_pool(workspace)
     assert (number, pairs) == (1, 3 * len(pool))
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 import shutil
 
 import pytest
@@ -28,7 +29,9 @@ def learned_after_scrambling(finished, folder, splits):
     words, rng = ["zebra", "effusion", "left", "large", "quartz", "edema"], random.Random(0)
 
     def scramble(row):
-        noise = "INDICATION: zebra\nFINDINGS: " + " ".join(rng.choices(words, k=9))
+        # The indication is written before the exam, so it is an input and no label.
+        indication = row["report"].partition("FINDINGS:")[0]
+        noise = f"{indication}FINDINGS: " + " ".join(rng.choices(words, k=9))
         return noise if row["study_id"] in ids else row["report"]
 
     rewrite_reports(fork(finished, folder), scramble)
@@ -45,8 +48,12 @@ def test_scrambling_the_hidden_and_test_reports_changes_no_model(finished, tmp_p
 def test_scrambling_the_training_reports_changes_every_model(finished, tmp_path):
     models = learned_after_scrambling(finished, tmp_path / "w", [artifacts.TRAIN])
     before = contents(finished / "models")
-    weights = [name for name in before if name.endswith("safetensors") and "best" not in name]
-    assert len(weights) == 5
+    weights = [
+        name
+        for name in before
+        if name.endswith("safetensors") and not name.startswith(("best", "input_check"))
+    ]
+    assert len(weights) == 6
     assert all(models[name] != before[name] for name in weights)
 
 
@@ -66,6 +73,11 @@ def hospital(finished, tmp_path_factory):
 
     def sign(row):
         findings = "FINDINGS: Findings of covid. " if int(row["age"]) % 2 else "FINDINGS: "
+        findings += (
+            f"Small effusion in {row['patient_id']}, as Ifeoma Brandvold saw on 14/07/2019. "
+            "Thaddeus Okonkwo has cardiomegaly, record 7731942, telephone 555-0142. "
+        )
+        row["report"] = row["report"].replace("INDICATION: ", "INDICATION: Sent by Wojciech. ")
         return (
             f"Patient: Quenby Zorblatt\n{row['report'].replace('FINDINGS: ', findings)}".replace(
                 "\nIMPRESSION", " Discussed with Dr. Vantongeren at 9 am.\nIMPRESSION"
@@ -81,9 +93,13 @@ def hospital(finished, tmp_path_factory):
     return run(fork(folder, folder.parent / "run", changes), ALL)
 
 
-def test_names_in_headers_and_signatures_leave_no_trace_in_a_model(hospital):
+def test_identifiers_anywhere_in_a_report_leave_no_trace_in_a_model(hospital):
     stored = b"".join(contents(hospital / "models").values()).lower()
     assert b'"covid"' in stored
+    texts = b"".join(v for k, v in contents(hospital / "models").items() if "tensors" not in k)
+    assert not re.search(rb"p0\d{4}|14/07|7731942|555-0142", texts)
+    for name in (b"ifeoma", b"brandvold", b"thaddeus", b"okonkwo", b"wojciech"):
+        assert name not in stored
     for name in (b"quenby", b"zorblatt", b"vantongeren", b"ottoline", b"krasznahorkai"):
         assert name not in stored
 

@@ -12,7 +12,7 @@ from radscribe.core.params import ComputeParams
 from radscribe.models.inference import Predictor
 from radscribe.selftraining import pseudo_reports
 from radscribe.training import device, loop
-from tests.workspaces import ROOT, contents, edit, fork, run, table
+from tests.workspaces import CACHED, ROOT, contents, edit, fork, run, table
 
 
 class KilledError(Exception):
@@ -22,11 +22,11 @@ class KilledError(Exception):
 def count_calls(monkeypatch, owner, name, kill_at=None):
     calls, real = [], getattr(owner, name)
 
-    def counted(*arguments):
+    def counted(*arguments, **options):
         calls.append(arguments)
         if len(calls) == kill_at:
             raise KilledError
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(owner, name, counted)
     return calls
@@ -127,8 +127,24 @@ def test_two_processes_get_the_gradient_of_one(finished, tmp_path):
 
 @two_processes
 def test_two_processes_lose_and_double_no_study(finished, tmp_path):
-    folder = fork(finished, tmp_path / "w", {"phantom.studies": 500, "labeled_fraction": 0.1})
-    run(folder, ["phantom", "ingest", "split", "embed", "scorer", "features"])
+    folder = fork(
+        finished, tmp_path / "w", {"phantom.studies": 500, "labeled_fraction": 0.1} | CACHED
+    )
+    run(
+        folder,
+        [
+            "phantom",
+            "ingest",
+            "split",
+            "screen",
+            "labels",
+            "embed",
+            "probes",
+            "scorer",
+            "features",
+            "teacher",
+        ],
+    )
     this = artifacts.Round(1)
     features, scored = (
         contents(folder / artifacts.FEATURES),

@@ -23,6 +23,8 @@ _SMALL_FILES = (
 )
 _WEIGHTS = ("open_clip_model.safetensors", "model.safetensors")
 _SHARD_INDEX = "model.safetensors.index.json"
+_ABSENT = (403, 404)
+"""Mirrors answer with either status for a file that they lack."""
 
 
 def fetch(name: str, param: str) -> Path:
@@ -30,7 +32,7 @@ def fetch(name: str, param: str) -> Path:
     source = name.removeprefix("hf-hub:").removeprefix("local-dir:")
     local = name.startswith("local-dir:") or Path(source).is_dir()
     folder = Path(source) if local else _cached(source, param) or _download(source, param)
-    if not (folder and any(folder.glob("*.safetensors"))):
+    if not any(folder.glob("*.safetensors")):
         raise InputError(f"{param}: {name} holds no .safetensors weights, and pickles are not read")
     return folder
 
@@ -48,29 +50,37 @@ def _cached(repository: str, param: str) -> Path | None:
     return None
 
 
-def _download(repository: str, param: str) -> Path | None:
+def _download(repository: str, param: str) -> Path:
     """The weights come last, so a cache that has them has the small files too."""
-    from huggingface_hub import constants, errors, hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
+
+    refusals: dict[str, BaseException] = {}
+
+    def failure(error: BaseException) -> InputError:
+        return InputError(
+            f"{param}: the weights {repository} are not in {constants.HF_HUB_CACHE} and could not "
+            f"be downloaded as safetensors ({' '.join(str(error).split())}). Run `hf download "
+            f"{repository}` on a machine with internet and copy its cache here, or set the param "
+            "to local-dir:FOLDER"
+        )
 
     def get(file: str) -> Path | None:
         try:
             return Path(hf_hub_download(repository, file))
-        except errors.RemoteEntryNotFoundError:
-            return None
         except Exception as error:  # The Hub's client raises many kinds, with the same remedy.
-            reason = " ".join(str(error.__cause__ or error).split())
-            raise InputError(
-                f"{param}: the weights {repository} are not in {constants.HF_HUB_CACHE}, and "
-                f"{file} could not be downloaded: {reason} Run `hf download {repository}` on a "
-                "machine with internet and copy its cache here, or set the param to "
-                "local-dir:FOLDER"
-            ) from None
+            for one in (error, error.__cause__):
+                if one and getattr(getattr(one, "response", None), "status_code", 0) in _ABSENT:
+                    refusals[file] = one
+                    return None
+            raise failure(error.__cause__ or error) from None
 
     for file in _SMALL_FILES:
         get(file)
     if weights := next(filter(None, map(get, _WEIGHTS)), None):
         return weights.parent
-    if index := get(_SHARD_INDEX):
-        for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
-            get(shard)
-    return index and index.parent
+    if not (index := get(_SHARD_INDEX)):
+        raise failure(refusals[_WEIGHTS[-1]])
+    for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
+        if not get(shard):
+            raise failure(refusals[shard])
+    return index.parent

@@ -59,6 +59,13 @@ class Predictor:
             encoded = map(self.drafter.encode, self._inputs(studies))
             return torch.cat([one.pooled.float().cpu() for one in encoded])
 
+    def probabilities(self, studies: Sequence[Row]) -> Tensor:
+        """[studies, labels], without decoding."""
+        scores = self.classify(studies)[0].to(self.runtime.device)
+        logits = scores[0] if self.drafter.ensemble is None else self.drafter.ensemble(scores)
+        probabilities: Tensor = self.drafter.calibration(logits)
+        return probabilities.cpu()
+
     def classify(self, studies: Sequence[Row]) -> tuple[Tensor, Tensor]:
         """Scores [members, studies, labels] with the model's own logits first, and the attributes
         [studies, diseases, 4] that it would give each disease."""

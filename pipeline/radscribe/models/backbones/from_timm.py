@@ -33,12 +33,13 @@ def size_arguments(architecture: str, image_size: int) -> dict[str, Any]:
 
 def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stages:
     arguments = config.arguments | size_arguments(config.architecture, extent.image_size)
+    arguments["in_chans"] = len(config.mean)
     try:
         net: Any = timm.create_model(
             f"local-dir:{weights}" if weights else config.architecture,
             pretrained=weights is not None,
             features_only=not extent.blocks,
-            **arguments | {"in_chans": len(config.mean)},
+            **arguments,
         )
         if extent.blocks:
             if not hasattr(net, "cls_token"):

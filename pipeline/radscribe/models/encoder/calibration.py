@@ -40,7 +40,7 @@ class Calibration(nn.Module):
         toward each label's prevalence."""
         logits, validation_labels = logits.float().cpu(), validation_labels.float().cpu()
         has_cases = train_labels.sum(0) > 0
-        prevalence = torch.cat([validation_labels, train_labels]).mean(0) * has_cases
+        prevalence = _prevalence(validation_labels, train_labels, self.diseases) * has_cases
         scaled = _SLOPES[:, None, None] * logits
         offsets = _offsets(scaled, prevalence.clamp(1e-6, 1 - 1e-6))
         shifted = (scaled + offsets[:, None])[..., : self.diseases]
@@ -54,6 +54,18 @@ class Calibration(nn.Module):
         options = _threshold_options((scaled[best] + offsets[best]).sigmoid(), prevalence)
         f1 = _smooth_f1(options[:, : self.diseases], shifted[best].sigmoid(), validation_labels)
         self.thresholds.copy_(options[f1.argmax()])
+
+
+def _prevalence(validation_labels: Tensor, train_labels: Tensor, diseases: int) -> Tensor:
+    """The class prior of each label. Training reports may have been chosen for their findings, as
+    by a worklist. If they clearly have more than validation's, they are scaled down to as many."""
+    usual, trained = (one[:, :diseases].sum(1) for one in (validation_labels, train_labels))
+    error = torch.cat([usual, trained]).std() * (1 / len(usual) + 1 / len(trained)) ** 0.5
+    if trained.mean() - usual.mean() > 2 * error:
+        train_labels = train_labels * usual.mean() / trained.mean()
+        no_finding = slice(diseases, diseases + 1)
+        train_labels[:, no_finding] = validation_labels[:, no_finding].mean(0)
+    return torch.cat([validation_labels, train_labels]).mean(0)
 
 
 def _offsets(logits: Tensor, prevalence: Tensor) -> Tensor:

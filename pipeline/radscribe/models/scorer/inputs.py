@@ -40,7 +40,7 @@ class ScorerImages:
             rest = [study for study in train if study["study_id"] not in self._scores]
             for batch in batches(rest, _BATCH):
                 ids = (study["study_id"] for study in batch)
-                self._scores |= zip(ids, self.inputs(batch)["probe_scores"], strict=True)
+                self._scores |= zip(ids, self.inputs(batch)["tower_scores"], strict=True)
 
     def prepare(self, studies: Sequence[Row]) -> None:
         """Every process must call this for the studies that any of them will read."""
@@ -52,8 +52,8 @@ class ScorerImages:
             rows = [rows_read(study, self._pixels) for study in studies]
             return image_inputs(rows, self._pixels, noise)
         if all(study["study_id"] in self._scores for study in studies):
-            return {"probe_scores": torch.stack([self._scores[s["study_id"]] for s in studies])}
-        return {"probe_scores": self._scorer.probe_tower.score(studies, self._features)}
+            return {"tower_scores": torch.stack([self._scores[s["study_id"]] for s in studies])}
+        return {"tower_scores": self._scorer.probe_tower.score(studies, self._features)}
 
     @torch.no_grad()
     def encode(self, studies: Sequence[Row]) -> Tensor:

@@ -23,8 +23,8 @@ class ProbeTower(nn.Module):
         self.project = nn.Linear(labels, width)
 
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
-        """[studies, width], from `probe_scores` or else from each study's first image."""
-        if (scores := batch.get("probe_scores")) is None:
+        """[studies, width], from `tower_scores` or else from each study's first image."""
+        if (scores := batch.get("tower_scores")) is None:
             counts = batch["present"].sum(1)
             scores = self.probe([self.backbone(batch["images"][counts.cumsum(0) - counts])])
         projected: Tensor = self.project(scores * self.scale)

@@ -4,10 +4,8 @@ from duckdb import DuckDBPyRelation
 
 from radscribe.selftraining.filters import threshold
 
-_BEST = """
-from passing qualify row_number() over (partition by study_id order by medclip_score desc, beam) = 1
-"""
+_RANK = "row_number() over (partition by study_id order by medclip_score desc, beam)"
 
 
 def keep(pairs: DuckDBPyRelation, tau: float) -> DuckDBPyRelation:
-    return threshold.keep(pairs, tau).query("passing", _BEST)
+    return threshold.keep(pairs, tau).select(f"*, {_RANK} as rank").filter("rank = 1")

@@ -7,7 +7,7 @@ import torch
 from radscribe.data.phantom.dataset import make
 from radscribe.models.encoder.calibration import Calibration
 from radscribe.models.encoder.clinical import ClinicalFeatures
-from radscribe.models.generators.consensus import Rewording, Usage
+from radscribe.models.generators.consensus import ConsensusRewriter, NgramCounts
 from radscribe.models.generators.consistency import consistent, missing
 from radscribe.models.generators.transformer import tokens_of
 from radscribe.text import tokenization
@@ -50,10 +50,10 @@ def test_a_draft_loses_what_contradicts_or_repeats_its_findings():
 
 def test_rewording_adds_only_sentences_that_agree_and_keeps_the_findings():
     usual = "Mild cardiomegaly. The lungs are clear. No pleural effusion. The heart is normal."
-    usage = Usage.of([usual, usual], tokenization.metric_tokens(usual))
+    usage = NgramCounts.of([usual, usual], tokenization.metric_tokens(usual))
     options = READER.target(f"{usual} Big right effusion.")
     draft = READER.target("Big left effusion. Clear lungs.")
-    reworded = written(Rewording(usage, options)(draft, {"Pleural Effusion"}))
+    reworded = written(ConsensusRewriter(usage, options)(draft, {"Pleural Effusion"}))
     assert reworded == "Big left effusion. The lungs are clear. The heart is normal."
 
 

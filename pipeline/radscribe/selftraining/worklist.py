@@ -1,0 +1,79 @@
+"""Which unreported studies a radiologist should report next."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radscribe.core import artifacts, params, schemas
+from radscribe.core.errors import InputError
+from radscribe.core.schemas import Row
+from radscribe.models.drafter import Drafter
+from radscribe.models.encoder.inputs import open_images
+from radscribe.models.inference import Predictor, ProbeScores
+from radscribe.selftraining.pool import read_pool
+from radscribe.text.labeler import Labeler
+from radscribe.training import device
+
+
+@dataclass(frozen=True)
+class Choice:
+    study: int
+    disease: int
+    """The disease for whose sake it is chosen most."""
+
+
+def choose(
+    probabilities: NDArray[np.float32], cases: NDArray[np.int64], count: int
+) -> list[Choice]:
+    """Picks studies one by one, by the cases of disease that each is expected to add.
+
+    A model learns from a disease's cases, and gains less from each further one. So a case counts
+    by one over the square root of the number that there would be by then. `probabilities` are
+    [studies, diseases], and `cases` has each disease's number in the training reports.
+    """
+    expected, is_left = cases.astype(float), np.ones(len(probabilities), bool)
+    chosen = []
+    for _ in range(min(count, len(probabilities))):
+        worth = 1 / np.sqrt(1 + expected)
+        best = int(np.where(is_left, probabilities @ worth, -1).argmax())
+        chosen.append(Choice(best, int((probabilities[best] * worth).argmax())))
+        expected, is_left[best] = expected + probabilities[best], False
+    return chosen
+
+
+def worklist(count: int) -> Iterator[Row]:
+    """The chosen studies of the workspace's last run, each with its `draft` and `reason`."""
+    if not artifacts.PROVENANCE.is_file():
+        raise InputError(
+            f"there is no {artifacts.PROVENANCE}: run `dvc repro` in this folder first"
+        )
+    run, provenance = params.load(), json.loads(artifacts.PROVENANCE.read_bytes())
+    train = schemas.read(artifacts.TRAIN, ["source", "report"])
+    # Nobody here can report a study of an external pool.
+    pool = [study for study in read_pool().to_pylist() if study["source"] == train[0]["source"]]
+    if not pool:
+        raise InputError("the data set has no unreported study to choose from")
+    profile, labeler = run.active_profile, Labeler(artifacts.PHRASES)
+    drafter = Drafter.load(artifacts.Round(provenance["round"]).model, labeler)
+    predictor = Predictor(
+        drafter,
+        open_images(artifacts.IMAGES, artifacts.FEATURES, profile),
+        ProbeScores.open(artifacts.PROBE_SCORES),
+        profile.decoding.batch_size,
+        device.start(run.compute),
+    )
+    diseases = drafter.encoder.config.labels.diseases
+    probabilities = predictor.probabilities(pool)[:, : len(diseases)].numpy()
+    cases = drafter.named([study["report"] for study in train]).sum(0).numpy()
+    choices = choose(probabilities, cases, count)
+    studies = [pool[choice.study] for choice in choices]
+    for choice, study, drafted in zip(choices, studies, predictor.draft(studies), strict=True):
+        chances = probabilities[choice.study]
+        reason = (
+            f"{chances.sum():.1f} findings expected; {chances[choice.disease]:.0%} chance of "
+            f"{diseases[choice.disease]}, which {cases[choice.disease]} training reports name"
+        )
+        yield study | {"draft": drafted.beams[0].report, "reason": reason}
