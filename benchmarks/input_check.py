@@ -134,7 +134,9 @@ def _spoil(films: Images, fault: Fault, stretch: bool = True) -> Images:
     """Resized and stretched to the full grey range, as ingest would store them."""
     rng = np.random.default_rng(0)
     images = (fault(Image.fromarray(film), rng).resize(films.shape[1:]) for film in films)
-    return np.stack([ImageOps.autocontrast(image) if stretch else image for image in images])
+    return np.stack(
+        [np.asarray(ImageOps.autocontrast(image) if stretch else image) for image in images]
+    )
 
 
 def _print_row(name: str, images: Images, checks: list[InputCheck], fault: str = "") -> None:

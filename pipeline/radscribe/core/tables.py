@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from radscribe.core.errors import InputError
 from radscribe.core.files import whole_file
@@ -95,9 +96,13 @@ def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write UTF-8. Text that a spreadsheet would run gets an apostrophe, which reading removes."""
     with whole_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        out = csv.writer(file)
-        out.writerow(map(_escape_formula, header))
-        out.writerows(map(_escape_formula, row) for row in rows)
+        print_csv(file, header, rows)
+
+
+def print_csv(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    out = csv.writer(file)
+    out.writerow(map(_escape_formula, header))
+    out.writerows(map(_escape_formula, row) for row in rows)
 
 
 def _escape_formula(cell: object) -> object:

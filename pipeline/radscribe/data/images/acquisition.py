@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from typing import Any
 
 _PROJECTIONS = {"pa": "PA", "posteroanterior": "PA", "ap": "AP", "anteroposterior": "AP"}
 # De-identification moves dates outside these years: to 1900, or in MIMIC-CXR to after 2100.
@@ -23,7 +24,7 @@ class Acquisition:
 
 def merged(sources: Iterable[Acquisition]) -> Acquisition:
     """Take each field from the first of `sources` that knows it."""
-    known = {}
+    known: dict[str, Any] = {}
     for source in sources:
         for field in fields(Acquisition):
             if value := getattr(source, field.name):

@@ -4,6 +4,8 @@ from radscribe.core.errors import InputError
 from radscribe.core.params.data import ColumnParams
 from radscribe.core.tables import Table, fold
 
+WORKLIST_COLUMN, WORKLIST_MARK = "chosen_by", "radscribe worklist"
+
 # The other headings of each role. A column that has the role's own name wins over them.
 _HEADINGS = {
     "image": "image_path image_file image_name img img_path path file filename file_path "

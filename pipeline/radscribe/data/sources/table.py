@@ -12,7 +12,7 @@ from radscribe.data.images import attributes
 from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
 from radscribe.data.images.files import find_images, stem
 from radscribe.data.sources import columns, corrections, export, reports
-from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
+from radscribe.data.sources.entry import SPLIT_NAMES, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder
 
 
@@ -99,6 +99,9 @@ def _entries(
                     f"{table.path}, line {table.line(index)}: the split is "
                     f"{cells['split'][:40]!r}; write train, validation, test or pool"
                 )
+        elif row.get(columns.WORKLIST_COLUMN) == columns.WORKLIST_MARK and not source.is_pool:
+            # Chosen studies are rich in disease, and would bias validation and test.
+            entry.split = TRAIN
         if any(map(export.is_rounded, (entry.study_id, entry.patient_id))):
             entry.fault = export.ROUNDED
         if not attributes.is_radiography(cells.get("modality", "")):

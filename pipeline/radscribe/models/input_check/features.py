@@ -17,7 +17,7 @@ _BATCH = 128
 def resized(images: Images, size: int) -> Images:
     small = np.empty((len(images), size, size), np.uint8)
     for into, image in zip(small, images, strict=True):
-        into[:] = Image.fromarray(image).resize((size, size), Image.Resampling.BOX)
+        into[:] = np.asarray(Image.fromarray(image).resize((size, size), Image.Resampling.BOX))
     return small
 
 

@@ -62,7 +62,8 @@ class Labeler:
                 f"a report has {len(text):,} characters, and the labeler reads up to "
                 f"{MAX_REPORT_CHARACTERS:,}"
             )
-        mentions, patterns, has_text = [], [], False
+        mentions: list[Mention] = []
+        patterns, has_text = [], False
         for offset, sentence in self._sentences(text):
             reading = self._cache.get(sentence) or self._read(sentence)
             patterns += reading.patterns
