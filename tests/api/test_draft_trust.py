@@ -1,5 +1,6 @@
 import json
 import warnings
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -7,9 +8,11 @@ import pytest
 from PIL import Image
 
 from radscribe import InputError, Labeler
+from radscribe.api import clinical
 from radscribe.api.images import RAW_DATA, TWO_TONES
 from radscribe.api.wording import NOTHING_ASSESSED, impression, strict_report
 from radscribe.core import artifacts
+from radscribe.models.drafter import Drafter
 from radscribe.models.ensemble.probes import Probes
 from radscribe.models.input_check import WARNINGS
 from radscribe.text.targets.claims import plain_sentence
@@ -130,6 +133,16 @@ def test_clinical_features_that_a_model_ignores_are_named(load, edited_folder, f
     ]
     with warnings.catch_warnings(action="error"):
         assert drafted == model.draft(films[0])
+
+
+def test_a_model_says_how_far_clinical_features_reach(finished):
+    drafter, given = Drafter.load(finished / artifacts.Round(0).model, LABELER), {"age": 60}
+    drafter.ensemble = None
+    with pytest.warns(UserWarning, match="only the wording can change"):
+        assert clinical.usable(given, drafter, clinical.FEATURES) == given
+    drafter.config = replace(drafter.config, clinical_width=0)
+    with pytest.warns(UserWarning, match="ignores the age and sex: it has no input"):
+        assert clinical.usable(given | {"sex": "F"}, drafter, clinical.FEATURES) == {}
 
 
 def test_an_ensemble_drafts_as_in_the_pipeline_and_its_probes_get_the_extras(
