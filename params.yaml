@@ -103,7 +103,7 @@ profiles:
       width: 192
       evidence_maps: true
       stochastic_depth: 0
-      training: {epochs: 8, min_steps: 260, max_steps: 1000, batch_size: 16, checks: 1,
+      training: {epochs: 20, min_steps: 120, max_steps: 850, batch_size: 16, checks: 1,
         learning_rate: 0.001, backbone_learning_rate: 0.001}
     features:
       cut: null
@@ -124,17 +124,17 @@ profiles:
       text_width: 64
       text_layers: 2
       w: null
-      training: {epochs: 3, min_steps: 200, max_steps: 300, batch_size: 24, checks: 1,
+      training: {epochs: 3, min_steps: 200, max_steps: 250, batch_size: 16, checks: 1,
         learning_rate: 0.002, backbone_learning_rate: 0.0003, recombined: 1}
     model: {width: 192, layers: 2, heads: 4, feedforward: 384, dropout: 0.1, stochastic_depth: 0,
       min_word_count: null, max_tokens: 100, drop_history: true, findings_first: true,
-      lstm_step_factor: 2, stop_weight: 5}
+      lstm_step_factor: 2, stop_weight: 5, reads_regions: false}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
       grounded: true, diverse_candidates: true, use_clinical: false, batch_size: 128}
     selection: {filter: threshold, balance: true, max_repeats: 50, max_boost: null}
-    teacher: {epochs: 4, min_steps: 250, max_steps: 500, batch_size: 16, checks: 1,
+    teacher: {epochs: 4, min_steps: 250, max_steps: 400, batch_size: 16, checks: 1,
       learning_rate: 0.001, backbone_learning_rate: 0, recombined: 1, earlier_models: true}
-    student: {epochs: 4, min_steps: 300, max_steps: 600, batch_size: 14, checks: 1,
+    student: {epochs: 3.5, min_steps: 250, max_steps: 600, batch_size: 14, checks: 1,
       learning_rate: 0.0003, backbone_learning_rate: 0.001, recombined: 0, warm_start: true}
 
   # The same method at full size.

@@ -1,5 +1,7 @@
 """A model before its generator has trained."""
 
+from collections import Counter
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -20,6 +22,8 @@ from radscribe.models.generators.transformer import tokens_of
 from radscribe.models.generators.vocabulary import Vocabulary, usual_min_count
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader
+
+_MAX_STOCK_SENTENCES = 150
 
 
 def new_model(
@@ -46,6 +50,7 @@ def new_model(
         use.matching_loss,
         use.description_loss,
         model.stop_weight,
+        model.reads_regions,
     )
     lender = None
     if params.start_from.model:
@@ -75,6 +80,8 @@ def _decoding(
     ngrams, min_tokens = None, 0
     if decoding.consensus and follows_findings:
         ngrams = NgramCounts.of([study["report"] for study in train], vocabulary.words)
+        if decoding.grounded:
+            ngrams = replace(ngrams, sentences=_commonest(reports, ngrams.sentences))
     elif decoding.min_length_quantile:
         shortest = np.quantile(list(map(len, reports)), decoding.min_length_quantile)
         min_tokens = min(int(shortest), model.max_tokens // 2)
@@ -100,6 +107,14 @@ def _decoding(
         deidentify=True,
         stored_size=profile.images.size,
     )
+
+
+def _commonest(reports: list[list[str]], recurring: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of the `recurring` sentences that the training targets have most often."""
+    sentences = (f"{one} ." for r in reports for one in f"{' '.join(r)} ".split(" . ")[:-1])
+    wanted = set(recurring)
+    counts = Counter(one for one in sentences if one in wanted)
+    return tuple(sorted(one for one, _ in counts.most_common(_MAX_STOCK_SENTENCES)))
 
 
 @torch.no_grad()

@@ -140,6 +140,8 @@ class ModelParams(Group):
     """The hierarchical generator learns more slowly, and takes this many times the steps."""
     stop_weight: PositiveFloat = 100
     """Of the hierarchical generator's stop loss; the default is Zhou et al.'s."""
+    reads_regions: bool = True
+    """The guided decoder attends to the image's regions as well as to its findings."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

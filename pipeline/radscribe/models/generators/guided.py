@@ -44,7 +44,7 @@ class GuidedGenerator(Generator):
 
     def build(self, encoder: EncoderConfig) -> None:
         config, vocabulary = self.config, self.vocabulary
-        self.regions = nn.Linear(encoder.width, config.width)
+        self.regions = nn.Linear(encoder.width, config.width) if config.reads_regions else None
         self.clinical = (
             nn.Linear(config.clinical_width, config.width) if config.clinical_width else None
         )
@@ -90,13 +90,18 @@ class GuidedGenerator(Generator):
         )
         return [
             self._candidates(beams, study, alone)
-            for beams, study in zip(decode(self.decoder, *memory, search), studies, strict=True)
+            for beams, study in zip(self._decode_distinct(*memory, search), studies, strict=True)
         ]
 
     @torch.no_grad()
     def after_training(self) -> None:
-        """Collect the usual sentences that the decoder writes for no finding, and for each one."""
-        if ngrams := self.decoding.ngrams:
+        """Collect the usual sentences that the decoder writes for no finding, and for each one.
+
+        A grounded draft is checked sentence by sentence, so it may use any that recurs in training.
+        """
+        if (ngrams := self.decoding.ngrams) and self.decoding.grounded:
+            self.stock_sentences = list(ngrams.sentences)
+        elif ngrams:
             count = len(self.labels.diseases)
             attributes = self.summary.new_zeros(count + 1, count, 4, dtype=torch.long)
             attributes[1:, :, 0].fill_diagonal_(1)
@@ -104,6 +109,21 @@ class GuidedGenerator(Generator):
             written += self._sentences_for(attributes[1:], _EACH)
             sentences = {" ".join(one.tokens) for some in written for one in some}
             self.stock_sentences = sorted(sentences.intersection(ngrams.sentences))
+
+    def _decode_distinct(
+        self, memory: Tensor, visible: Tensor, search: BeamConfig
+    ) -> list[list[Beam]]:
+        """Without regions, studies with the same findings have the same memory and one search."""
+        if self.regions is not None:
+            return decode(self.decoder, memory, visible, search)
+        keys = torch.cat([(memory * visible[..., None]).flatten(1), visible], 1).float().cpu()
+        first: dict[bytes, int] = {}
+        owners = [first.setdefault(key.numpy().tobytes(), row) for row, key in enumerate(keys)]
+        rows = list(first.values())
+        beams = dict(
+            zip(rows, decode(self.decoder, memory[rows], visible[rows], search), strict=True)
+        )
+        return [beams[owner] for owner in owners]
 
     def _make_rewriter(self, stock_sentences: tuple[str, ...]) -> ConsensusRewriter | None:
         if not self.decoding.ngrams:
@@ -138,9 +158,11 @@ class GuidedGenerator(Generator):
         self, context: Context, attributes: Tensor, hides_regions: Tensor
     ) -> tuple[Tensor, Tensor]:
         findings, stated = self._findings(attributes)
-        # The encoder learns from labels alone: words would teach it to recognise training images.
-        slots = [findings, self.regions(context.encoded.regions.detach())]
-        visible = [stated, context.encoded.visible & ~hides_regions[:, None]]
+        slots, visible = [findings], [stated]
+        if self.regions is not None:
+            # The encoder learns from labels alone: words would teach it to recognise its images.
+            slots.append(self.regions(context.encoded.regions.detach()))
+            visible.append(context.encoded.visible & ~hides_regions[:, None])
         if self.clinical is not None:
             slots.append(self.clinical(context.clinical)[:, None])
             visible.append(context.clinical.any(1, keepdim=True))

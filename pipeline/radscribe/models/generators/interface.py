@@ -35,6 +35,8 @@ class GeneratorConfig:
     matching_loss: bool
     description_loss: bool
     stop_weight: float
+    reads_regions: bool = True
+    """Whether the guided decoder attends to the image's regions as well as to its findings."""
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ class MedClip(nn.Module):
         scorer.w = described["w"]
         if probe := described.get("probe"):
             weights = load_file(folder / _PROBE)
-            width, labels = weights["project.weight"].shape
+            width, labels = scorer.config["model_cfg"]["embed_dim"], len(weights["prior"])
             backbone = FrozenBackbone(TypeAdapter(FrozenConfig).validate_python(probe))
             scorer.probe_tower = ProbeTower(backbone, labels, width)
             scorer.probe_tower.load_state_dict(weights)

@@ -7,6 +7,7 @@ from radscribe.models.scorer.medclip import MedClip
 
 _SHARPNESS = 8.0
 _OWN_REPORT_BONUS = 1.0
+_FINDINGS_WEIGHT = 10.0
 
 
 def contrastive_loss(logits: Tensor, affinity: Tensor) -> Tensor:
@@ -34,11 +35,13 @@ class ScorerObjective(nn.Module):
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         images, reports = self.scorer.encode_studies(batch), self.scorer.encode_ids(batch["ids"])
         same_text = batch["texts"][: len(images), None] == batch["texts"]
+        matching = {"matching": self._matching_loss(images, reports, same_text)}
+        if tower := self.scorer.probe_tower:
+            errors = (reports - tower.text_targets(batch["findings"])).square().sum(1)
+            return {"findings": _FINDINGS_WEIGHT * errors.mean()} | matching
         logits = self.scorer.clip.logit_scale.exp().clamp_max(100) * images @ reports.T
-        return {
-            "contrastive": contrastive_loss(logits.float(), affinity(batch["findings"], same_text)),
-            "matching": self._matching_loss(images, reports, same_text),
-        }
+        targets = affinity(batch["findings"], same_text)
+        return {"contrastive": contrastive_loss(logits.float(), targets)} | matching
 
     def _matching_loss(self, images: Tensor, reports: Tensor, same_text: Tensor) -> Tensor:
         """REMOTE, eq. 3: each image with its own report, and with a random different one."""
