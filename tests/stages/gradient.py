@@ -1,36 +1,48 @@
-"""One real training step of the teacher, on a batch that two processes cannot split evenly."""
+"""One real training step of each model, on a batch that two processes cannot split evenly."""
 
-from contextlib import chdir
+from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 from safetensors.torch import save_file
 
-from radscribe.core import params
-from radscribe.selftraining.mixture import Mixture
-from radscribe.training.loop import fit
-from stages.teacher import prepare
+from radscribe.models.scorer.objective import ScorerObjective
+from radscribe.training import loop
+from tests.workspaces import run
+
+STAGES = ("encoder", "scorer", "teacher", "student 1")
 
 
-def save_gradient(folder, name):
-    with chdir(folder):
-        trainer, drafter = prepare(params.load())
-        schedule = trainer.profile.teacher.model_copy(update={"min_steps": 1, "max_steps": 1})
-        trainer.freeze(drafter, schedule)
-        fit(
-            drafter,
-            trainer.data(drafter, Mixture(trainer.train, None, 5, 0, 0), schedule, True),
-            schedule,
-            pretrained=drafter.encoder.backbone.parameters(),
-            validate=float,
-            seed=0,
-            runtime=trainer.runtime,
-            scratch=Path("scratch"),
-            name="teacher",
-        )
-        if trainer.runtime.is_main_process:
-            weights = drafter.named_parameters()
-            save_file({key: w.grad.contiguous() for key, w in weights if w.grad is not None}, name)
+class SteppedError(Exception):
+    pass
+
+
+def save_gradients(folder, name):
+    step = loop._step
+
+    def step_and_save(forward, batch, optimizer, runtime, where):
+        model = getattr(forward, "module", forward)
+        model.eval()  # Each process draws its own dropout.
+        step(forward, batch, optimizer, runtime, where)
+        if runtime.is_main_process:
+            found = {
+                k: w.grad.contiguous() for k, w in model.named_parameters() if w.grad is not None
+            }
+            save_file(found, f"{name} {stage}")
+        raise SteppedError
+
+    def every_pair(self, images, reports, same_text):
+        """In place of the matching loss, whose negatives each process draws at random."""
+        return self.scorer.match_logits(images, reports[: len(images)]).square().mean()
+
+    with (
+        mock.patch.object(loop, "_step", step_and_save),
+        mock.patch.object(ScorerObjective, "_matching_loss", every_pair),
+    ):
+        for stage in STAGES:
+            with suppress(SteppedError):
+                run(folder, [stage])
 
 
 if __name__ == "__main__":
-    save_gradient(Path(), "two")
+    save_gradients(Path(), "two")

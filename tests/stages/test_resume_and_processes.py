@@ -114,15 +114,18 @@ def test_more_processes_than_examples_are_refused(finished, tmp_path, monkeypatc
 
 @two_processes
 def test_two_processes_get_the_gradient_of_one(finished, tmp_path):
-    from tests.stages.gradient import save_gradient
+    from tests.stages.gradient import STAGES, save_gradients
 
-    folder = fork(finished, tmp_path / "w")
-    save_gradient(folder, "one")
+    schedules = ("encoder.training", "scorer.training", "teacher")
+    changes = {f"@{schedule}.batch_size": 5 for schedule in schedules}
+    folder = fork(finished, tmp_path / "w", changes)
+    save_gradients(folder, "one")
     torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     python(folder, *torchrun, "--nproc-per-node=2", "-m", "tests.stages.gradient")
-    one, two = load_file(folder / "one"), load_file(folder / "two")
-    assert sum(bool(value.any()) for value in one.values()) > 40
-    torch.testing.assert_close(two, one, atol=1e-5, rtol=1e-3)
+    for stage in STAGES:
+        one, two = (load_file(folder / f"{name} {stage}") for name in ("one", "two"))
+        assert sum(bool(value.any()) for value in one.values()) > 20
+        torch.testing.assert_close(two, one, atol=1e-5, rtol=1e-3, msg=stage)
 
 
 @two_processes

@@ -36,8 +36,7 @@ def usable(given: dict[str, Any], drafter: Drafter, trained_on: Collection[str])
     """The part of `given` that the model reads, with a warning about the rest."""
     has_probes = drafter.ensemble is not None and drafter.ensemble.has_probes
     classifier_reads = has_probes or drafter.encoder.config.clinical_width > 0
-    # REMOTE's Transformer has no clinical input, whatever its config says.
-    generator_reads = drafter.config.clinical_width > 0 and drafter.config.name != "transformer"
+    generator_reads = drafter.config.clinical_width > 0 and drafter.generator.reads_clinical
     if not (classifier_reads or generator_reads):
         _warn("this model ignores {}: it has no input for clinical features", given)
         return {}

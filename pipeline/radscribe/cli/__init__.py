@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from radscribe import __version__
-from radscribe.cli import check, compare, draft, evaluate, export, init, label, score, serve, sql
+from radscribe.cli import (
+    check,
+    compare,
+    draft,
+    evaluate,
+    export,
+    init,
+    label,
+    score,
+    serve,
+    sql,
+    worklist,
+)
 from radscribe.core.errors import exit_on_input_error
 from radscribe.core.progress import warn
 
@@ -20,6 +32,7 @@ for command in (
     draft.draft,
     score.score,
     serve.serve,
+    worklist.worklist,
     compare.compare,
     label.label,
     evaluate.evaluate,

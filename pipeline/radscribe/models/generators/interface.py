@@ -100,6 +100,7 @@ class Generator(nn.Module, ABC):
     follows_findings: ClassVar[bool] = False
     """Whether it writes exactly the findings that it is given. Only then can its drafts be
     grounded and reworded, and its candidates be made to differ in their findings."""
+    reads_clinical: ClassVar[bool] = True
     is_recurrent: ClassVar[bool] = False
     """A recurrent generator trains for `model.lstm_step_factor` times the steps."""
     needs_sentence_vectors: ClassVar[bool] = False

@@ -43,6 +43,7 @@ def tokens_of(report: Iterable[Sentence]) -> list[str]:
 
 class TransformerGenerator(Generator):
     encoder_learns_from = "words"
+    reads_clinical = False
 
     def build(self, encoder: EncoderConfig) -> None:
         config, vocabulary = self.config, self.vocabulary

@@ -1,9 +1,11 @@
 """MedCLIP's contrastive loss and REMOTE's image-text matching loss."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.models.scorer.medclip import MedClip
+from radscribe.training.gather import gather_rows
 
 _SHARPNESS = 8.0
 _OWN_REPORT_BONUS = 1.0
@@ -34,13 +36,19 @@ class ScorerObjective(nn.Module):
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         images, reports = self.scorer.encode_studies(batch), self.scorer.encode_ids(batch["ids"])
-        same_text = batch["texts"][: len(images), None] == batch["texts"]
+        # Every process compares with the whole batch, whose images' own reports stay first.
+        reports, findings, texts = (
+            torch.cat([gather_rows(rows[: len(images)]), gather_rows(rows[len(images) :])])
+            for rows in (reports, batch["findings"], batch["texts"])
+        )
+        images = gather_rows(images)
+        same_text = texts[: len(images), None] == texts
         matching = {"matching": self._matching_loss(images, reports, same_text)}
         if tower := self.scorer.probe_tower:
-            errors = (reports - tower.text_targets(batch["findings"])).square().sum(1)
+            errors = (reports - tower.text_targets(findings)).square().sum(1)
             return {"findings": _FINDINGS_WEIGHT * errors.mean()} | matching
         logits = self.scorer.clip.logit_scale.exp().clamp_max(100) * images @ reports.T
-        targets = affinity(batch["findings"], same_text)
+        targets = affinity(findings, same_text)
         return {"contrastive": contrastive_loss(logits.float(), targets)} | matching
 
     def _matching_loss(self, images: Tensor, reports: Tensor, same_text: Tensor) -> Tensor:

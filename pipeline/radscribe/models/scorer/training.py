@@ -1,6 +1,7 @@
 """Trains MedCLIP on the reports inside the budget, and fits its scale on validation."""
 
 import warnings
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -122,7 +123,7 @@ class ScorerTraining:
         return {
             "ids": self.scorer.tokenize(texts),
             "findings": torch.from_numpy(np.stack(findings)),
-            "texts": torch.tensor([texts.index(one) for one in texts]),
+            "texts": torch.tensor([zlib.crc32(one.encode()) for one in texts]),
         }
 
     def _validate(self) -> tuple[Tensor, float]:
