@@ -74,7 +74,7 @@ stages:
     outs: [models/encoder, data/out_of_fold.safetensors, reports/encoder_auc.csv]
 
   features:
-    desc: Cache the frozen trunk's output
+    desc: Cache the output of the backbone's frozen stages
     cmd: python -m stages.features
     deps: [data/code/features, data/split/studies.parquet, data/ingest/images.npy, models/encoder]
     params: [seed, compute.precision, "profiles.${profile}.features"]

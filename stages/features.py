@@ -1,4 +1,4 @@
-"""Cache the frozen trunk's output, unless models are to read pixels."""
+"""Cache the output of the backbone's frozen stages, if `features.cut` asks for it."""
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.params import Params

@@ -21,7 +21,8 @@ _HASHED_BYTES = 64 * 2**20
 
 @contextmanager
 def scratch(params: Params) -> Iterator[Path]:
-    """Deleted when the stage succeeds. It is no out, since DVC deletes those before a run."""
+    """The folder is deleted when the stage succeeds. It is not one of the stage's outs, because
+    DVC deletes those before it runs the stage again."""
     root = Path(os.environ.get("DVC_ROOT", ".")) / ".checkpoints"
     folder = root / "-".join([name(), *sys.argv[1:], _key(params)])
     yield folder

@@ -1,4 +1,4 @@
-"""What every stage does around its own work: load params, report mistakes, start its processes."""
+"""What all stages share: loading the params, reporting input errors and starting processes."""
 
 import atexit
 import gc

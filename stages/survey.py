@@ -32,7 +32,8 @@ def main(params: Params) -> None:
             f"tau = {params.tau} will probably keep no pair. MedCLIPScore is w times a cosine, "
             "and true pairs score about 0.75 to 1.5"
         )
-    # A borrowed model is no dep of its own, so its checksums stand in for it.
+    # DVC cannot depend on a path that a param may leave null, so a borrowed model's checksums are
+    # written to a file that the stages depend on.
     borrowed = {
         part: folder and manifest.read_description(Path(folder) / "model.json").get("sha256")
         for part, folder in params.start_from

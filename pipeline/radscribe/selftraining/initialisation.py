@@ -19,7 +19,7 @@ from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consensus import NgramCounts
 from radscribe.models.generators.interface import DecodingConfig, GeneratorConfig
 from radscribe.models.generators.transformer import tokens_of
-from radscribe.models.generators.vocabulary import Vocabulary, usual_min_count
+from radscribe.models.generators.vocabulary import Vocabulary, default_min_count
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader
 
@@ -60,7 +60,7 @@ def new_model(
     lent = lender.vocabulary.words if lender else ()
     if lender and not lender.decoding.deidentify:
         lent = tuple(filter(reader.allow_list.is_allowed, lent))
-    min_count = model.min_word_count or usual_min_count(len(reports))
+    min_count = model.min_word_count or default_min_count(len(reports))
     vocabulary = Vocabulary.of(chain(*reports, lent * min_count), min_count)
     decoding = _decoding(train, reports, vocabulary, params)
     torch.manual_seed(params.seed)

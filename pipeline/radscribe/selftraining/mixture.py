@@ -26,7 +26,7 @@ def batch_shares(batch_size: int, ratio: float, human: int, pool_images: int) ->
 
 
 class PseudoPairs:
-    """A round's selected pairs. Their texts stay on disk, in a file that can be read at random."""
+    """A round's selected pairs. Their texts stay on disk, in a memory-mapped Arrow file."""
 
     def __init__(self, selected: Path, pool: pa.Table, scratch: Path) -> None:
         source = schemas.open_table(selected)

@@ -9,8 +9,9 @@ from radscribe.core import schemas
 from radscribe.core.params.profile import SelectionParams
 from radscribe.selftraining.filters import FILTERS
 
-# A pair's weight is the product of three factors. An image's beams share one vote. A text counts
-# for at most `max_repeats` images. Then pairs are grouped by their rarest finding, and each group
+# A pair's weight is the product of three factors. The weights of an image's pairs sum to 1. Those
+# of one text sum to at most `max_repeats`.
+# Then pairs are grouped by their rarest finding, and each group
 # is brought toward the share that it has among the human reports, unless `max_boost` is null.
 _BALANCED = """
 with prevalence as (select label, count(*) as cases from human group by label),

@@ -1,4 +1,4 @@
-"""Work cut into files, so that processes can share it and a killed run can continue."""
+"""Splits work into shards on disk, so that processes can share it and a killed run can resume."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -23,9 +23,9 @@ class Schedule(Group):
 
     epochs: PositiveFloat
     min_steps: PositiveInt
-    """A few reports still get this many steps."""
+    """The least number of steps, however few the reports."""
     max_steps: PositiveInt | None
-    """Many reports get no more than this."""
+    """The greatest number of steps, however many the reports."""
     batch_size: int = Field(ge=2)
     learning_rate: PositiveFloat
     backbone_learning_rate: NonNegativeFloat

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 _SLOPES = torch.logspace(-0.8, 0.5, 27)
 _LEVELS = torch.linspace(0.2, 1.4, 49)
-_LOWEST, _HIGHEST = 0.03, 0.5
+_MIN_THRESHOLD, _MAX_THRESHOLD = 0.03, 0.5
 _MOST_CALLS_PER_CASE = 2
 
 
@@ -25,7 +25,7 @@ class Calibration(nn.Module):
         self.diseases = diseases
         self.register_buffer("slope", torch.ones(()))
         self.register_buffer("offsets", torch.zeros(labels))
-        self.register_buffer("thresholds", torch.full((labels,), _HIGHEST))
+        self.register_buffer("thresholds", torch.full((labels,), _MAX_THRESHOLD))
 
     def forward(self, logits: Tensor) -> Tensor:
         return (self.slope * logits + self.offsets).sigmoid()
@@ -80,18 +80,25 @@ def _offsets(logits: Tensor, prevalence: Tensor) -> Tensor:
 
 
 def _threshold_options(probabilities: Tensor, prevalence: Tensor) -> Tensor:
-    """[levels, labels]. Under one threshold for all, a weak classifier scores best by giving most
-    studies the commonest disease, and none a rare one. So a threshold grows with its label's
-    prevalence, and never lets through more than twice as many studies as have the label."""
+    """Candidate thresholds [levels, labels].
+
+    With one threshold for all labels, a weak classifier gets its best F1 by giving most studies
+    the commonest disease and no study a rare one. So each threshold grows with its label's
+    prevalence, and is high enough that at most twice as many studies pass it as have the label.
+    """
     ranked = probabilities.sort(0, descending=True).values
     allowed = (_MOST_CALLS_PER_CASE * prevalence * len(ranked)).ceil().long()
     call_limit = F.pad(ranked, (0, 0, 0, 1)).gather(0, allowed.clamp_max(len(ranked))[None])
-    return (_LEVELS[:, None] * prevalence ** (1 / 3)).maximum(call_limit).clamp(_LOWEST, _HIGHEST)
+    return (
+        (_LEVELS[:, None] * prevalence ** (1 / 3))
+        .maximum(call_limit)
+        .clamp(_MIN_THRESHOLD, _MAX_THRESHOLD)
+    )
 
 
 def _smooth_f1(thresholds: Tensor, probabilities: Tensor, validation_labels: Tensor) -> Tensor:
-    """Micro-F1 for each row of `thresholds`. Half of each case is counted from its probability,
-    which smooths a curve that single cases would otherwise decide."""
+    """Micro-F1 for each row of `thresholds`. A study's label is averaged with its probability,
+    so that a single case cannot decide which row is best."""
     cases = (validation_labels + probabilities) / 2
     called = probabilities > thresholds[:, None]
     return 2 * (called * cases).sum((1, 2)) / (called.sum((1, 2)) + cases.sum())

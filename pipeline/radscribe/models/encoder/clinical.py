@@ -38,6 +38,6 @@ class ClinicalFeatures:
     def with_random_gaps(
         self, study: Mapping[str, Any], rng: np.random.Generator
     ) -> NDArray[np.float32]:
-        """With parts dropped at random, so that a model also works from the image alone."""
+        """The features with some left out at random, so that a model learns to do without them."""
         keys = ("indication", "age", "sex") if rng.random() >= _CHANCE_OF_NONE else ()
         return self.of({k: study.get(k) for k in keys if rng.random() >= _CHANCE_OF_EACH_MISSING})

@@ -39,8 +39,8 @@ def reported_examples(
 
 
 def pool_examples(studies: list[Row], labels: list[Row], label_set: LabelSet) -> list[Example]:
-    """Pool studies that came with labels. A label that a pool never gives is unknown in it, and
-    any other is absent where it is not stated."""
+    """Pool studies that came with labels. A label that a pool never gives is unknown for all its
+    studies. Any other label is negative for a study that does not state it."""
     statuses = _by_study(labels)
     labelled = [s for s in studies if s["split"] == "pool" and s["study_id"] in statuses]
     if not labelled:

@@ -1,4 +1,4 @@
-"""Caches the output of the encoder's frozen trunk, clean and noised."""
+"""Caches the output of the encoder's frozen stages, with and without input noise."""
 
 import json
 from pathlib import Path

@@ -61,6 +61,6 @@ class Evidence(nn.Module):
             torch.stack([nothing, *zones], -1),
             self.severity(maps @ regions).float(),
         ]
-        # The factor lets a rate meant for weight matrices move these few biases far enough.
+        # These few biases must move further than weights do, so the factor speeds their learning.
         shaped = torch.stack(details, 1) * self.sharpness + 10 * self.usual
         return logits, shaped.transpose(1, 2), maps

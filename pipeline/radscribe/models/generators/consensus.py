@@ -29,14 +29,15 @@ def _grams(tokens: Sequence[str], order: int) -> list[str]:
 
 @dataclass(frozen=True)
 class NgramCounts:
-    """How the training reports are worded."""
+    """Statistics of the training reports' wording."""
 
     length: float
     """Their mean number of tokens."""
     shares: dict[str, float]
     """The share of them that has each common n-gram of up to four tokens."""
     sentences: tuple[str, ...]
-    """The sentences that recur. Others are no option, since BLEU would accept a garbled one."""
+    """The training sentences that recur. Only these may be put into a draft, because BLEU would
+    reward a garbled sentence of common n-grams."""
 
     @classmethod
     def of(cls, reports: Sequence[str], words: Collection[str]) -> Self:
@@ -112,7 +113,7 @@ class ConsensusRewriter:
         shares, length = self._counts.shares, sum(lengths)
         matches = (math.fsum(map(shares.__getitem__, set().union(*runs))) for runs in orders)
         precision = sum(math.log((count + 1e-3) / length) for count in matches) / len(orders)
-        # BLEU's brevity penalty with its corner rounded, where a search would otherwise stick.
+        # BLEU's brevity penalty, smoothed. A greedy search would get stuck at its sharp corner.
         short = min(self._counts.length / length - 1, 10)
         return precision - _ROUNDING * math.log1p(math.exp(short / _ROUNDING))
 

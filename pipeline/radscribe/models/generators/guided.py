@@ -30,8 +30,10 @@ from radscribe.text.targets.findings import SIDES
 from radscribe.text.targets.sentences import Sentence
 
 _CHANCE_OF_NO_REGIONS = 0.5
-_ALONE = BeamConfig(beams=4, max_tokens=32)
-_NORMAL, _EACH = BeamConfig(beams=256, max_tokens=50), BeamConfig(beams=24, max_tokens=24)
+# The searches for one finding's sentence, for normal sentences, and for each disease's sentences.
+_ONE_FINDING_SEARCH = BeamConfig(beams=4, max_tokens=32)
+_NORMAL_SEARCH = BeamConfig(beams=256, max_tokens=50)
+_DISEASE_SEARCH = BeamConfig(beams=24, max_tokens=24)
 _Finding = tuple[int, ...]
 """A disease's index, then its row of attributes."""
 _Findings = dict[str, _Finding]
@@ -105,8 +107,8 @@ class GuidedGenerator(Generator):
             count = len(self.labels.diseases)
             attributes = self.summary.new_zeros(count + 1, count, 4, dtype=torch.long)
             attributes[1:, :, 0].fill_diagonal_(1)
-            written = self._sentences_for(attributes[:1], _NORMAL)
-            written += self._sentences_for(attributes[1:], _EACH)
+            written = self._sentences_for(attributes[:1], _NORMAL_SEARCH)
+            written += self._sentences_for(attributes[1:], _DISEASE_SEARCH)
             sentences = {" ".join(one.tokens) for some in written for one in some}
             self.stock_sentences = sorted(sentences.intersection(ngrams.sentences))
 
@@ -178,7 +180,9 @@ class GuidedGenerator(Generator):
         rows = torch.tensor(findings, device=self.summary.device)
         attributes = rows.new_zeros(len(rows), len(self.labels.diseases), 4)
         attributes[torch.arange(len(rows)), rows[:, 0]] = rows[:, 1:]
-        return dict(zip(findings, self._sentences_for(attributes, _ALONE), strict=True))
+        return dict(
+            zip(findings, self._sentences_for(attributes, _ONE_FINDING_SEARCH), strict=True)
+        )
 
     def _sentences_for(self, attributes: Tensor, search: BeamConfig) -> list[list[Sentence]]:
         search = replace(search, max_tokens=min(search.max_tokens, self.config.max_tokens))

@@ -1,4 +1,4 @@
-"""Gives each core its own share of a batch.
+"""Splits a batch among threads, one for each core.
 
 A decoding step is hundreds of small operations. Cores that share each one spend much of their time
 waiting for one another.

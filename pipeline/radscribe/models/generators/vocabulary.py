@@ -11,8 +11,9 @@ PAD, START, END, UNKNOWN, STOP = range(5)
 _SPECIAL = ("<pad>", "<start>", "<end>", "<unknown>", ".")
 
 
-def usual_min_count(reports: int) -> int:
-    """Among a few dozen reports, the words for findings are among the rare ones."""
+def default_min_count(reports: int) -> int:
+    """How often a word must occur to be in the vocabulary. It is lower for fewer reports, because
+    a few dozen reports name most findings only once or twice."""
     return min(math.ceil(reports / 100), 3)
 
 

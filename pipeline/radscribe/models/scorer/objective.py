@@ -23,8 +23,8 @@ def contrastive_loss(logits: Tensor, affinity: Tensor) -> Tensor:
 
 
 def affinity(findings: Tensor, same_text: Tensor) -> Tensor:
-    """As in MedCLIP, a report fits an image as far as their `findings` [reports, labels] agree.
-    Reports with the `same_text` [images, reports] fit exactly as well as the image's own."""
+    """As in MedCLIP, the soft target of an image and a report is the cosine of their `findings`
+    [reports, labels]. A report with the `same_text` [images, reports] counts as the image's own."""
     unit = F.normalize(findings)
     return _SHARPNESS * unit[: len(same_text)] @ unit.T + _OWN_REPORT_BONUS * same_text
 

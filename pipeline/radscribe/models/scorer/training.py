@@ -127,7 +127,7 @@ class ScorerTraining:
         }
 
     def _validate(self) -> tuple[Tensor, float]:
-        """The true pairs' cosines, and how often one beats a pair with a different report."""
+        """The cosines of the true pairs, and their AUC against pairs with a different report."""
         from sklearn.metrics import roc_auc_score
 
         studies = self.validation[:_MAX_JUDGED]
