@@ -239,7 +239,7 @@ stages:
       data/split/studies.parquet, data/split/test.parquet, data/split/rejects.parquet,
       data/labels/labels.parquet, data/ingest/images.npy, data/rounds, phrases,
       data/screened_out.parquet, data/test_outcomes.parquet]
-    params: [tau, "profiles.${profile}.selection.filter"]
+    params: [tau, "profiles.${profile}.selection"]
     outs: [reports/index.html]
 
 plots:

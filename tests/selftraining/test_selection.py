@@ -47,6 +47,11 @@ def test_one_text_counts_for_at_most_max_repeats_images(tmp_path):
     assert shares(select(tmp_path, pairs, max_repeats=3), "report")["Clear."] == approx(0.75)
 
 
+def test_without_max_repeats_every_image_counts_alike(tmp_path):
+    pairs = [pair(f"s{n}") for n in range(99)] + [pair("other", "Normal.")]
+    assert shares(select(tmp_path, pairs, max_repeats=None), "report")["Clear."] == approx(0.99)
+
+
 def test_a_finding_gets_back_its_share_of_the_human_reports(tmp_path):
     pairs = [pair(f"s{n}") for n in range(4)] + [pair("ill", "Edema.", findings=["Edema"])]
     assert shares(select(tmp_path, pairs), "report")["Edema."] == approx(0.5)

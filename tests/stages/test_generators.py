@@ -33,7 +33,8 @@ WEIGHTS = "weights.safetensors"
 
 def backbone_weights(folder):
     weights = load_file(folder / WEIGHTS)
-    return torch.cat([weights[name].flatten() for name in sorted(weights) if "backbone." in name])
+    own = (name for name in sorted(weights) if name.startswith(("backbone.", "encoder.backbone.")))
+    return torch.cat([weights[name].flatten() for name in own])
 
 
 @pytest.mark.parametrize(("cut", "precision"), [(8, "float32"), (None, "auto")])

@@ -27,7 +27,7 @@ def compare(
 
 def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
     from radscribe.evaluation.formats import number, span
-    from radscribe.evaluation.metrics.printout import _aligned
+    from radscribe.evaluation.metrics.printout import aligned
     from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 
     a, b, left_out = result["a"], result["b"], result["left_out"]
@@ -51,7 +51,7 @@ def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
         change = result["differences"].get(key) or {"value": b[key] - a[key], "interval": None}
         figures = map(number, (a[key], b[key], change["value"]))
         rows.append([key, *figures, span(change["interval"])])
-    yield _aligned(rows)
+    yield aligned(rows)
 
     rows = [["finding", "cases", "F1 of A", "F1 of B", "B - A", "95% interval"]]
     for row in result["findings"]:
@@ -59,7 +59,7 @@ def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
         figures = map(number, (row["cases"], row["f1_a"], row["f1_b"], change["value"]))
         interval = "too few to judge" if row["too_few"] else span(change["interval"])
         rows.append([row["finding"], *figures, interval])
-    yield _aligned(rows)
+    yield aligned(rows)
 
     if shown := result["most_changed"]:
         yield f"{result['drafts_changed']:,} drafts changed, and these {len(shown)} the most:"

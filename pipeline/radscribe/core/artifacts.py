@@ -38,6 +38,7 @@ POOL_EMBEDDINGS = Path("data/pool_embeddings.npy")
 ROUNDS = Path("data/rounds.parquet")
 PROVENANCE = Path("data/provenance.json")
 TEST_PREDICTIONS = Path("data/test_predictions.parquet")
+TEST_OUTCOMES = Path("data/test_outcomes.parquet")
 
 ENCODER = Path("models/encoder")
 PEERS = ENCODER / "peers"

@@ -12,7 +12,6 @@ from radscribe.evaluation.metrics.findings import label_all, sides
 from radscribe.evaluation.metrics.pairs import Pairs
 from radscribe.text.labeler import Labeler, ReportLabels
 
-TEST_OUTCOMES = artifacts.TEST_PREDICTIONS.with_name("test_outcomes.parquet")
 _SCHEMA = pa.schema(
     dict.fromkeys(("study_id", "finding", "outcome", "side", "reference", "report"), pa.string()),
     metadata=schemas.TEST_PREDICTIONS.metadata,
@@ -44,7 +43,7 @@ def outcomes_of(draft: ReportLabels, reference: ReportLabels) -> list[Outcome]:
 
 
 def write_outcomes(workspace: Path, pairs: Pairs, labeler: Labeler) -> None:
-    schemas.write(workspace / TEST_OUTCOMES, _rows(pairs, labeler), _SCHEMA)
+    schemas.write(workspace / artifacts.TEST_OUTCOMES, _rows(pairs, labeler), _SCHEMA)
 
 
 def _rows(pairs: Pairs, labeler: Labeler) -> Iterator[Row]:

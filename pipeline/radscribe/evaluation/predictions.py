@@ -17,7 +17,7 @@ def predict(
     scorer: MedClip,
     scorer_images: torch.Tensor,
 ) -> list[Row]:
-    """Rows of `schemas.TEST_PREDICTIONS` without the `model` column. No reference report is read."""
+    """Rows of `schemas.TEST_PREDICTIONS` without `model`. No reference report is read."""
     drafts = predictor.draft(test)
     reports = [drafted.beams[0].report for drafted in drafts]
     scores = scorer.judge(scorer_images, scorer.encode_reports(reports))["medclip_score"]

@@ -10,7 +10,6 @@ import duckdb
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
-from radscribe.evaluation.outcomes import TEST_OUTCOMES
 
 _ANY_ROUND = artifacts.Round(0).folder.with_name("*")
 
@@ -24,7 +23,7 @@ VIEWS = {
     "selected": _ANY_ROUND / artifacts.Round(0).selected.name,
     "rounds": artifacts.ROUNDS,
     "predictions": artifacts.TEST_PREDICTIONS,
-    "outcomes": TEST_OUTCOMES,
+    "outcomes": artifacts.TEST_OUTCOMES,
 }
 
 _PAIRS = """

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from radscribe.core import schemas
 from radscribe.core.artifacts import Round
+from radscribe.core.files import whole_file
 from radscribe.core.schemas import Row
 
 Scores = dict[str, Any]
@@ -23,8 +24,8 @@ def joint_score(scores: Mapping[str, Any]) -> float:
 
 
 def write_json(path: Path, fields: Mapping[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(fields, indent=1) + "\n")
+    with whole_file(path) as partial:
+        partial.write_text(json.dumps(fields, indent=1) + "\n")
 
 
 def record_validation(

@@ -33,7 +33,7 @@ by_image as (
 ),
 by_text as (
     select file_row_number, kind,
-        weight * least(1, $max_repeats / sum(weight) over (partition by text)) as weight
+        weight * least(1, $max_repeats::double / sum(weight) over (partition by text)) as weight
     from by_image
 ),
 boosts as (

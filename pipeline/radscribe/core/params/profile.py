@@ -170,8 +170,8 @@ class DecodingParams(Group):
 class SelectionParams(Group):
     balance: bool
     """Weigh kept pairs by image, text and finding; false is REMOTE's plain rule."""
-    max_repeats: PositiveInt
-    """One text counts for at most this many images."""
+    max_repeats: PositiveInt | None
+    """One text counts for at most this many images; null is no limit."""
     max_boost: float | None = Field(default=4, ge=1)
     """How far a finding's weight may rise toward its share of the human reports; null is off."""
     filter: str = "threshold"

@@ -18,7 +18,7 @@ def metric_table(evaluation: Evaluation) -> str:
         for key in (*METRIC_KEYS, "auc", *DIAGNOSTIC_KEYS)
         if key in evaluation
     ]
-    return _aligned([["metric", "model", "95% interval", *others], *rows])
+    return aligned([["metric", "model", "95% interval", *others], *rows])
 
 
 def finding_table(evaluation: Evaluation) -> str:
@@ -32,12 +32,12 @@ def finding_table(evaluation: Evaluation) -> str:
         for row in evaluation["findings"]
     ]
     return (
-        f"{_aligned([['finding', *columns, '95% interval'], *rows])}\n"
+        f"{aligned([['finding', *columns, '95% interval'], *rows])}\n"
         f"F1 leaves out No Finding and counts uncertain as found. Judging takes {MIN_CASES} cases."
     )
 
 
-def _aligned(rows: list[list[str]]) -> str:
+def aligned(rows: list[list[str]]) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
