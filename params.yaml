@@ -81,7 +81,7 @@ profiles:
     decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: true,
       consensus: true, grounded: true, diverse_candidates: true, use_clinical: false,
       batch_size: 128}
-    selection: {filter: threshold, balance: true, max_repeats: 50, max_boost: null}
+    selection: {filter: threshold, balance: true, max_repeats: null, max_boost: null}
     teacher: {epochs: 10, min_steps: 250, max_steps: 250, batch_size: 8, checks: 1,
       learning_rate: 0.002, backbone_learning_rate: 0.001, recombined: 1, earlier_models: true}
     student: {epochs: 5, min_steps: 200, max_steps: 200, batch_size: 21, checks: 1,
@@ -131,7 +131,7 @@ profiles:
       lstm_step_factor: 2, stop_weight: 5, reads_regions: false}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
       grounded: true, diverse_candidates: true, use_clinical: false, batch_size: 128}
-    selection: {filter: threshold, balance: true, max_repeats: 50, max_boost: null}
+    selection: {filter: threshold, balance: true, max_repeats: null, max_boost: null}
     teacher: {epochs: 4, min_steps: 250, max_steps: 400, batch_size: 16, checks: 1,
       learning_rate: 0.001, backbone_learning_rate: 0, recombined: 1, earlier_models: true}
     student: {epochs: 3.5, min_steps: 250, max_steps: 600, batch_size: 14, checks: 1,
@@ -179,7 +179,7 @@ profiles:
       lstm_step_factor: 2, stop_weight: 5}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
       grounded: true, diverse_candidates: true, use_clinical: true, batch_size: 256}
-    selection: {filter: threshold, balance: true, max_repeats: 50, max_boost: null}
+    selection: {filter: threshold, balance: true, max_repeats: null, max_boost: null}
     teacher: {epochs: 10, min_steps: 1000, max_steps: null, batch_size: 64, checks: 5,
       learning_rate: 0.0003, backbone_learning_rate: 0, recombined: 1, earlier_models: true}
     student: {epochs: 5, min_steps: 1000, max_steps: null, batch_size: 112, checks: 5,

@@ -55,7 +55,8 @@ def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]
     models = {name: load_model(folder) for name, folder in folders.items()}
     test_patients = {study["patient_id"] for study in workspace.test}
     excluded: set[str] = set()
-    described, warnings = {}, []
+    described = {}
+    warnings: list[str] = []
     for name, folder in folders.items():
         model, recorded, seen, unmatched = models[name], training_record.read(folder), None, None
         if recorded is not None:

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from highdicom import sr
 from pydicom import Dataset
@@ -121,7 +122,7 @@ def _content(draft: Draft, read: list[Dataset]) -> sr.ContainerContentItem:
     ]
     if draft.impression:
         sections.append(_section(_IMPRESSIONS, [_text(codes.DCM.Impression, draft.impression)]))
-    root = sr.ContainerContentItem(_TITLE, is_content_continuous=False, template_id="2000")
+    root: Any = sr.ContainerContentItem(_TITLE, is_content_continuous=False, template_id="2000")
     root.ContentSequence = [
         *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept("en", "RFC5646", "English")),
         *sr.ObserverContext(codes.DCM.Device, device),
@@ -142,7 +143,7 @@ def _cautions(draft: Draft) -> list[str]:
 
 
 def _section(heading: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerContentItem:
-    section = sr.ContainerContentItem(
+    section: Any = sr.ContainerContentItem(
         heading, is_content_continuous=False, relationship_type=_CONTAINS
     )
     section.ContentSequence = items

@@ -87,7 +87,9 @@ def _changed_drafts(
         if drafts[0] == drafts[1]:
             continue
         before, after = (labels.found for labels in label_all(drafts, labeler))
-        similarity = SequenceMatcher(None, *map(metric_tokens, drafts)).ratio()
+        similarity = SequenceMatcher(
+            None, metric_tokens(drafts[0]), metric_tokens(drafts[1])
+        ).ratio()
         row = {
             "study_id": study["study_id"],
             "added": sorted(after - before),

@@ -66,8 +66,12 @@ def audit_run(workspace: Path, labeler: Labeler) -> dict[str, Any]:
                 named, true = (list(map(set, columns.pop(key))) for key in ("named", "actual"))
                 first, kept = columns.pop("beam") == 0, np.asarray(columns["kept"], bool)
                 gain = precision_gain(patients, named, true, kept)
-                firsts = (list(compress(column, first)) for column in (patients, named, true))
-                of_first = precision_gain(*firsts, kept[first])
+                of_first = precision_gain(
+                    list(compress(patients, first)),
+                    list(compress(named, first)),
+                    list(compress(true, first)),
+                    kept[first],
+                )
                 numbers = {name: np.asarray(column, float) for name, column in columns.items()}
                 audited = audit_pairs(patients, **numbers)
                 rounds.append(

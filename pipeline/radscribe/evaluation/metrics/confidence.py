@@ -101,7 +101,7 @@ def _set_aside(confidence: Array, tally: Tally, patients: Sequence[str]) -> list
         allowed = (1 - sensitivity) * (weights @ abnormal) + _ROUNDING
         # Stop at the last level that adds a normal study, since going on only misses more.
         levels = int(normal[missed <= allowed].argmax())
-        return levels, normal[levels], missed[levels], weights @ ~abnormal
+        return levels, normal[levels], missed[levels], float(weights @ ~abnormal)
 
     rows = []
     for sensitivity in SENSITIVITIES:
