@@ -218,6 +218,7 @@ def test_pool_labels_have_the_labelers_names():
     assert {*nih.LABELS, *chexpert.LABELS.values()} <= set(Labeler().diseases)
 
 
+@pytest.mark.slow
 def test_the_real_data_sets_go_through_with_every_row_accounted_for(real_data, read):
     pools = [real_data / name for name in ("nih", "cohen", "dicom")]
     found = read(real_data / "openi", pools=pools, size=64)

@@ -49,6 +49,7 @@ def test_bleu_rouge_and_cider_equal_pycocoevalcap(seed, no_java):
 
 
 @pytest.mark.skipif(shutil.which("java") is None, reason="METEOR needs Java")
+@pytest.mark.slow
 def test_meteor_equals_pycocoevalcap_with_its_whole_paraphrase_table(monkeypatch):
     theirs = Meteor()  # loads while ours runs
     counted = []
