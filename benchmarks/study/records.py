@@ -50,8 +50,22 @@ def record(run: Run) -> dict[str, Any]:
             if audit
         },
         "scorer_auc": json.loads(artifacts.SCORER_METRICS.read_bytes())["auc"],
+        "trust": trust(evaluation),
         "test_studies": evaluation["studies"],
     } | {key: evaluation["provenance"][key] for key in _OF_RUN}
+
+
+def trust(evaluation: dict[str, Any]) -> dict[str, Any]:
+    """How far the delivered model's drafts can be trusted."""
+    confidence = evaluation["confidence"]
+    estimates = [
+        *(confidence[key] for key in ("all_right", "most_confident_quarter", "calibration_error")),
+        *confidence["set_aside"],
+    ]
+    return {
+        "confidence": [{key: one[key] for key in ("value", "interval")} for one in estimates],
+        "not_assessed": len(evaluation["not_assessed"]),
+    } | {key: evaluation[key] for key in ("one_sided_findings", "named_sides")}
 
 
 def _figures(summary: dict[str, Any]) -> dict[str, Any]:
