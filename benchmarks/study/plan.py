@@ -5,6 +5,8 @@ from typing import Literal
 
 SEEDS = [f"10%, seed {seed}" for seed in range(3)]
 BUDGETS = ["1%", *SEEDS, "100%"]
+ABLATED = SEEDS[1]
+"""The run that each ablation of self-training changes in one param."""
 ZHOU = "with semantic attention"
 
 
@@ -20,6 +22,7 @@ class Run:
 
 def runs(profile: str, pools: list[str]) -> list[Run]:
     tenth: dict[str, object] = {"labeled_fraction": 0.1, "max_rounds": 1}
+    ablated = tenth | {"seed": SEEDS.index(ABLATED)}
     whole: dict[str, object] = {"labeled_fraction": 1, "max_rounds": 1}
     # Without semantic attention the generator gets no labels, so recombined reports, which have
     # no image of their own, would be noise to that arm alone. Neither arm has them.
@@ -27,17 +30,18 @@ def runs(profile: str, pools: list[str]) -> list[Run]:
         "max_rounds": 0,
         "generator": "hierarchical",
         f"profiles.{profile}.teacher.recombined": 0,
+        f"profiles.{profile}.encoder.peers": [],
     }
-    external = [Run("external pools", tenth | {"pools": pools}, against=SEEDS[0])]
+    external = [Run("external pools", ablated | {"pools": pools}, against=ABLATED)]
     return [
         *(Run(name, tenth | {"seed": seed}) for seed, name in enumerate(SEEDS)),
         Run("100%", whole),
         Run("1%", tenth | {"labeled_fraction": 0.01}),
-        Run("no filter", tenth | {"tau": 0}, against=SEEDS[0]),
+        Run("no filter", ablated | {"tau": 0}, against=ABLATED),
         *(external if pools else []),
         Run(ZHOU, zhou, "supervised"),
         Run("no semantic attention", zhou | {"use.mmsa": False}, "supervised", ZHOU),
-        Run("two rounds", tenth | {"max_rounds": 2}, against=SEEDS[0]),
-        Run("no input noise", tenth | {"noise.input": False}, against=SEEDS[0]),
-        Run("no model noise", tenth | {"noise.model": False}, against=SEEDS[0]),
+        Run("two rounds", ablated | {"max_rounds": 2}, against=ABLATED),
+        Run("no input noise", ablated | {"noise.input": False}, against=ABLATED),
+        Run("no model noise", ablated | {"noise.model": False}, against=ABLATED),
     ]
