@@ -68,6 +68,7 @@ stages:
       phrases]
     params: [
       seed, pretrain_on_pool_labels, start_from, compute.precision, compute.deterministic,
+      compute.processes, compute.machines,
       use.description_patterns, use.self_attention, use.report_embedding,
       use.encoder_clinical_features, "profiles.${profile}.images", "profiles.${profile}.encoder",
       "profiles.${profile}.decoding.use_clinical"]
@@ -98,7 +99,8 @@ stages:
       data/split/studies.parquet, data/ingest/images.npy, data/borrowed.json, phrases,
       data/screened_out.parquet]
     params: [
-      seed, start_from, compute.precision, compute.deterministic, "profiles.${profile}.scorer",
+      seed, start_from, compute.precision, compute.deterministic, compute.processes,
+      compute.machines, "profiles.${profile}.scorer",
       "profiles.${profile}.model.drop_history", "profiles.${profile}.model.findings_first",
       "profiles.${profile}.encoder"]
     outs: [models/scorer, data/pool_embeddings.npy, reports/scorer.json]
@@ -113,6 +115,7 @@ stages:
       data/screened_out.parquet, data/borrowed.json]
     params: [
       generator, beam_size, seed, use, compute.precision, compute.deterministic,
+      compute.processes, compute.machines,
       "profiles.${profile}.generator", "profiles.${profile}.model", "profiles.${profile}.decoding",
       "profiles.${profile}.teacher", start_from, "profiles.${profile}.encoder"]
     outs: [models/rounds/0, data/rounds/0/validation.json]
@@ -175,6 +178,7 @@ stages:
         data/out_of_fold.safetensors, data/borrowed.json]
       params: [
         generator, beam_size, seed, use, compute.precision, compute.deterministic,
+        compute.processes, compute.machines,
         "profiles.${profile}.generator", "profiles.${profile}.model",
         "profiles.${profile}.decoding", pseudo_ratio, noise, "profiles.${profile}.sentence_encoder",
         "profiles.${profile}.student", start_from, "profiles.${profile}.encoder",

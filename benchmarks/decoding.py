@@ -6,6 +6,7 @@ Each is timed at every batch size and precision below, and credited with its bes
 import json
 import time
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,19 +34,23 @@ def _runtimes() -> dict[str, device.Runtime]:
 
 
 def radscribe_runs() -> Iterator[tuple[str, Run]]:
-    decoder = Decoder(WORDS, WIDTH, LAYERS, HEADS, FEEDFORWARD, TOKENS).eval()
     search = BeamConfig(BEAMS, TOKENS, min_tokens=TOKENS, block_repeats=True)
 
     @torch.no_grad()
-    def run(runtime: device.Runtime, batch: int) -> list[int]:
+    def run(decoder: Decoder, runtime: device.Runtime, batch: int) -> list[int]:
         memory = torch.randn(batch, REGIONS, WIDTH, device=runtime.device)
         visible = memory.new_ones(batch, REGIONS, dtype=torch.bool)
         with runtime.autocast():
-            written = decode(decoder.to(runtime.device), memory, visible, search)
+            written = decode(decoder, memory, visible, search)
         return [len(beam.ids) for beams in written for beam in beams]
 
     for precision, runtime in _runtimes().items():
-        yield precision, partial(run, runtime)
+        decoder = Decoder(WORDS, WIDTH, LAYERS, HEADS, FEEDFORWARD, TOKENS).eval()
+        yield precision, partial(run, decoder.to(runtime.device), runtime)
+    if runtime.int8:
+        decoder = deepcopy(decoder)
+        decoder.to_int8()
+        yield "int8", partial(run, decoder, runtime)
 
 
 def transformers_runs() -> Iterator[tuple[str, Run]]:

@@ -2,15 +2,20 @@
 
 import json
 
+from torch import nn
+
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.files import whole_folder
 from radscribe.core.params import Params
 from radscribe.evaluation import training_record
 from radscribe.evaluation.model_card import assemble
+from radscribe.models.acceleration.models import store_graphs
 from radscribe.models.drafter import Drafter
+from radscribe.models.ensemble.probes import Probes
+from radscribe.models.scorer.medclip import MedClip
 from radscribe.text.labeler import Labeler
-from stages.run import stage
+from stages.run import cache_folder, stage
 
 
 @stage
@@ -21,8 +26,10 @@ def main(params: Params) -> None:
     if not provenance["ensemble"]:
         drafter.ensemble = None
     parts = [artifacts.SCORER]
+    networks: list[nn.Module] = [drafter]
     if drafter.ensemble is not None and drafter.ensemble.has_probes:
         parts.append(artifacts.PROBES)
+        networks.append(Probes.load(artifacts.PROBES))
     if not (artifacts.INPUT_CHECK / "none.json").exists():
         parts.append(artifacts.INPUT_CHECK)
     train = schemas.read_arrow(artifacts.TRAIN, ["indication", "age", "sex"]).to_pydict()
@@ -32,6 +39,7 @@ def main(params: Params) -> None:
     studies = schemas.read(artifacts.STUDIES, ["image_rows", "split"])
     with whole_folder(artifacts.BEST) as folder:
         drafter.save(folder)
+        store_graphs(networks, MedClip.load(artifacts.SCORER), folder / "graphs", cache_folder())
         training_record.write(folder, studies, RowFile(artifacts.IMAGES))
         assemble(folder, parts, artifacts.PHRASES, provenance, evaluation)
 

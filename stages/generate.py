@@ -5,7 +5,7 @@ from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import is_open
 from stages.resume import scratch
-from stages.run import relaunch_with_torchrun, stage, this_round
+from stages.run import cache_folder, relaunch_with_torchrun, stage, this_round
 
 
 @stage
@@ -15,6 +15,7 @@ def main(params: Params) -> None:
         schemas.write(this.generated, [], schemas.GENERATED)
         return
     relaunch_with_torchrun(params)
+    from radscribe.models.acceleration.models import quantise_drafter
     from radscribe.models.drafter import Drafter
     from radscribe.models.encoder.inputs import open_images
     from radscribe.models.inference import Predictor, ProbeScores
@@ -29,9 +30,12 @@ def main(params: Params) -> None:
         params.active_profile.decoding.batch_size,
         device.start(params.compute),
     )
+    pool = read_pool()
+    rows = [views[0] for views in pool["image_rows"].to_pylist()]
+    quantise_drafter(predictor.drafter, predictor.images, rows, predictor.runtime, cache_folder())
     with scratch(params) as folder:
         diverse = params.active_profile.decoding.diverse_candidates
-        generate(this.generated, predictor, read_pool(), diverse, this.number, folder)
+        generate(this.generated, predictor, pool, diverse, this.number, folder)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import torch
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.params import Params
+from radscribe.models.acceleration.models import quantise_scorer
 from radscribe.models.encoder.inputs import Pixels
 from radscribe.models.scorer.inputs import ScorerImages
 from radscribe.models.scorer.medclip import MedClip
@@ -35,11 +36,13 @@ def main(params: Params) -> None:
     training = ScorerTraining(scorer, train, validation, images, reader, runtime)
     with scratch(params) as folder:
         figures = training.run(profile.scorer, params.seed, folder)
-        pool = read_pool().select(["study_id", "image_rows", "views"]).to_pylist()
-        embed_pool(artifacts.POOL_EMBEDDINGS, images, pool, runtime, folder)
         if runtime.is_main_process:
             scorer.save(artifacts.SCORER)
             write_json(artifacts.SCORER_METRICS, figures)
+        pool = read_pool().select(["study_id", "image_rows", "views"]).to_pylist()
+        rows = [study["image_rows"][0] for study in pool]
+        quantise_scorer(scorer, pixels, rows, runtime, cache_folder())
+        embed_pool(artifacts.POOL_EMBEDDINGS, images, pool, runtime, folder)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,11 @@ from copy import deepcopy
 
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
-from radscribe.models.generators.beam import BeamConfig, beam_search
+from radscribe.models.generators import cache
+from radscribe.models.generators.beam import GPU_CHECK_INTERVAL, BeamConfig, beam_search
+from radscribe.models.generators.cache import CachedDecoder
 from radscribe.models.generators.decoder import Decoder
 from radscribe.models.generators.hierarchical.words import WordDecoder, WordStepper
 from radscribe.models.generators.threads import map_across_cores
@@ -74,6 +77,34 @@ def test_cached_search_equals_a_naive_one(search, seed, device):
         assert len(beams) == search.beams
         assert_same(beams, naive_search(next_logits, search))
     assert len({tuple(beams[0].ids) for beams in found}) > 1
+
+
+class CountWaits(TorchFunctionMode):
+    """Counts the calls that would make the program wait for a GPU."""
+
+    count = 0
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        self.count += function.__name__ in ("__int__", "__bool__", "item", "tolist", "nonzero")
+        return function(*arguments, **(options or {}))
+
+
+@pytest.mark.parametrize("min_tokens", [0, 60])
+@torch.no_grad()
+def test_a_gpus_settings_give_the_same_beams_and_seldom_wait(min_tokens, monkeypatch):
+    torch.manual_seed(0)
+    decoder, search = Decoder(WORDS, WIDTH, 2, 2, 32, 60).eval(), BeamConfig(3, 60, min_tokens)
+    memory, visible = 5 * torch.randn(STUDIES, 6, WIDTH), torch.ones(STUDIES, 6, dtype=torch.bool)
+    expected = decode(decoder, memory, visible, search)
+
+    monkeypatch.setattr(cache, "_CPU_GROWTH", cache._GPU_GROWTH)
+    with CountWaits() as waits:
+        stepper = CachedDecoder(decoder, memory, visible, 3)
+        found = beam_search(stepper, STUDIES, search, memory.device, GPU_CHECK_INTERVAL)
+
+    for beams, others in zip(found, expected, strict=True):
+        assert_same(beams, [(one.ids, one.log_prob) for one in others])
+    assert 0 < waits.count < 30
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.recombination import Recombiner
 from radscribe.text.targets.sentences import SentenceReader
-from radscribe.training.noise import augment
+from radscribe.training.noise import augment, draw_input_noise
 
 LABELER = Labeler()
 READER = SentenceReader(LABELER, drop_history=True)
@@ -79,7 +79,7 @@ def test_the_labeler_reads_from_a_phantoms_report_what_was_drawn():
 def test_input_noise_changes_an_image_but_never_its_sides():
     image = torch.zeros(50, 32, 32, dtype=torch.uint8)
     image[..., 16:] = 200
-    noised = augment(image, [np.random.default_rng(seed) for seed in range(50)]).float()
+    noised = augment(image, draw_input_noise([np.random.default_rng(n) for n in range(50)])).float()
     assert len(noised.unique(dim=0)) == 50
     assert (noised[..., 20:].mean((1, 2)) > noised[..., :12].mean((1, 2)) + 50).all()
 
@@ -114,3 +114,10 @@ def test_an_accent_typed_as_two_characters_gives_the_same_tokens():
     expected = ["caf\u00e9", "spots", "."]
     assert tokenization.metric_tokens("Cafe\u0301 spots") == expected
     assert tokenization.sentence_tokens("Cafe\u0301 spots") == [expected]
+
+
+def test_an_images_noise_does_not_depend_on_its_batch():
+    images = torch.from_numpy(np.stack([make(number).pixels[::8, ::8] for number in range(6)]))
+    noise = draw_input_noise([np.random.default_rng(seed) for seed in range(6)])
+    alone = torch.cat([augment(images[n : n + 1], noise[n : n + 1]) for n in range(6)])
+    assert (augment(images, noise).int() - alone).abs().max() <= 1

@@ -22,7 +22,6 @@ from radscribe.data.images.attributes import FRONTAL
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
 from radscribe.models.drafter import DraftedStudy, Drafter
-from radscribe.models.encoder.inputs import on_device
 from radscribe.models.ensemble.probes import Probes
 from radscribe.models.generators.transformer import tokens_of
 from radscribe.models.input_check import InputCheck
@@ -30,6 +29,7 @@ from radscribe.models.scorer.medclip import MedClip
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader
+from radscribe.training.batches import on_device
 
 BATCH_SIZE = 16
 _Features = dict[str, Any]
@@ -38,19 +38,21 @@ _Features = dict[str, Any]
 class Model:
     """Made by `load_model`. One thread at a time may use it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str | None = None) -> None:
         description = manifest.read_description(folder / "model.json")
         if "provenance" not in description:
             raise InputError(
                 f"{folder} holds one round's model without its scorer: use models/best"
             )
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         self._labeler = Labeler(folder / "phrases")
-        self._drafter = drafter = Drafter.load(folder, self._labeler, description).to(self._device)
-        self._scorer = MedClip.load(folder / "scorer").to(self._device)
+        graphs = folder / "graphs" if self._device.type == "cpu" else None
+        drafter = Drafter.load(folder, self._labeler, description, graphs)
+        self._drafter = drafter.to(self._device)
+        self._scorer = MedClip.load(folder / "scorer", graphs).to(self._device)
         self._probes = None
         if drafter.ensemble is not None and drafter.ensemble.has_probes:
-            self._probes = Probes.load(folder / "probes").to(self._device)
+            self._probes = Probes.load(folder / "probes", graphs).to(self._device)
         self._input_check = None
         if (folder / "input_check").is_dir():
             self._input_check = InputCheck.load(folder / "input_check")

@@ -17,6 +17,7 @@ from radscribe.cli import (
     init,
     label,
     score,
+    selfcheck,
     serve,
     sql,
     worklist,
@@ -38,6 +39,7 @@ for command in (
     evaluate.evaluate,
     export.export,
     sql.sql,
+    selfcheck.selfcheck,
 ):
     app.command()(command)
 

@@ -26,8 +26,8 @@ def compare(
 
 
 def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
+    from radscribe.core.alignment import aligned
     from radscribe.evaluation.formats import number, span
-    from radscribe.evaluation.metrics.printout import aligned
     from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 
     a, b, left_out = result["a"], result["b"], result["left_out"]

@@ -181,12 +181,16 @@ class Drafter(nn.Module):
 
     @classmethod
     def load(
-        cls, folder: Path, labeler: Labeler, description: dict[str, Any] | None = None
+        cls,
+        folder: Path,
+        labeler: Labeler,
+        description: dict[str, Any] | None = None,
+        graphs: Path | None = None,
     ) -> Self:
         saved = migration.upgrade(description or manifest.read_description(folder / "model.json"))
         weights = load_file(folder / WEIGHTS)
         drafter = cls(
-            Encoder(parse_config(saved["encoder"])),
+            Encoder(parse_config(saved["encoder"]), graphs=graphs),
             TypeAdapter(GeneratorConfig).validate_python(saved["generator"]),
             Vocabulary(saved["vocabulary"]),
             ClinicalFeatures(saved["indication_words"], weights.pop("indication_vectors").numpy()),
@@ -194,7 +198,7 @@ class Drafter(nn.Module):
             labeler,
         )
         if members := saved["ensemble"]:
-            networks = [Encoder(parse_config(config)) for config in members["networks"]]
+            networks = [Encoder(parse_config(one), graphs=graphs) for one in members["networks"]]
             drafter.ensemble = Ensemble(
                 networks, members["has_probes"], drafter.encoder.config.labels
             )

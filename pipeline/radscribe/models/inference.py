@@ -12,7 +12,8 @@ from torch import Tensor
 from radscribe.core.arrays import RowFile
 from radscribe.core.schemas import Row
 from radscribe.models.drafter import DraftedStudy, Drafter
-from radscribe.models.encoder.inputs import Images, batches, clean_inputs, on_device
+from radscribe.models.encoder.inputs import Images, batches, clean_inputs
+from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
 
 

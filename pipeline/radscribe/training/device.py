@@ -21,6 +21,13 @@ class Runtime:
     bfloat16: bool = False
     rank: int = 0
     processes: int = 1
+    int8: bool = False
+    """Whether the pool may be drafted in 8-bit integers."""
+
+    @property
+    def inference_batch(self) -> int:
+        """How many studies go through a network together when nothing is trained."""
+        return 32 if self.device.type == "cpu" else 256
 
     @property
     def is_main_process(self) -> bool:
@@ -67,7 +74,12 @@ def start(compute: ComputeParams) -> Runtime:
         atexit.register(dist.destroy_process_group)
     automatic = compute.precision == "auto" and _has_bfloat16(device)
     rank = dist.get_rank() if processes > 1 else 0
-    return Runtime(device, automatic or compute.precision == "bfloat16", rank, processes)
+    int8 = compute.precision == "auto" and _has_int8(device)
+    return Runtime(device, automatic or compute.precision == "bfloat16", rank, processes, int8)
+
+
+def _has_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
 def _has_bfloat16(device: torch.device) -> bool:

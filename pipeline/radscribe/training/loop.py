@@ -21,7 +21,9 @@ from radscribe.core.errors import InputError
 from radscribe.core.params.profile import Schedule
 from radscribe.core.progress import say, track
 from radscribe.training import checkpoint
+from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
+from radscribe.training.timing import timed
 
 Batch = dict[str, Tensor]
 Example = TypeVar("Example")
@@ -103,7 +105,8 @@ def fit(
     )
     checks = {math.ceil(data.steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
     saved_at = time.monotonic()
-    for batch, step in zip(track(loader, f"Training the {name}", len(steps)), steps, strict=True):
+    batches = timed(loader, f"Training the {name}", lambda _: size)
+    for batch, step in zip(track(batches, f"Training the {name}", len(steps)), steps, strict=True):
         torch.manual_seed(int(np.random.default_rng([seed, step, runtime.rank]).integers(2**62)))
         for group in optimizer.param_groups:
             group["lr"] = group["peak"] * _warmup_and_cosine(step, data.steps)
@@ -128,7 +131,7 @@ def fit(
 def _step(
     forward: nn.Module, batch: Batch, optimizer: torch.optim.Optimizer, runtime: Runtime, where: str
 ) -> None:
-    batch = {key: value.to(runtime.device, non_blocking=True) for key, value in batch.items()}
+    batch = on_device(batch, runtime.device)
     with runtime.autocast():
         losses: dict[str, Tensor] = forward(batch)
     total = torch.stack([loss.float() for loss in losses.values()]).sum()

@@ -3,44 +3,63 @@ stochastic depth)."""
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
-from timm.layers import DropPath
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-
-def _sharpness(image: Tensor, strength: float, rng: np.random.Generator) -> Tensor:
-    blurred = F.avg_pool2d(image, 3, stride=1, padding=1, count_include_pad=False)
-    return image + 0.8 * strength * (image - blurred)
+_GRAIN_OFFSETS = 2**16
+_OPERATIONS_APPLIED = 2
 
 
-def _grain(image: Tensor, strength: float, rng: np.random.Generator) -> Tensor:
-    return image + 0.03 * strength * torch.from_numpy(rng.standard_normal(image.shape, np.float32))
+def _sharpness(images: Tensor, strength: Tensor, grain: Tensor) -> Tensor:
+    blurred = F.avg_pool2d(images, 3, stride=1, padding=1, count_include_pad=False)
+    return images + 0.8 * strength * (images - blurred)
 
 
 # RandAugment's operations, less those that change what a report would say: nothing flips, inverts
-# or covers the image. `strength` runs from -1 to 1.
-_OPERATIONS: list[Callable[[Tensor, float, np.random.Generator], Tensor]] = [
-    lambda image, strength, _: image.clamp_min(0) ** math.exp(0.4 * strength),
-    lambda image, strength, _: (image - 0.5) * (1 + 0.3 * strength) + 0.5,
-    lambda image, strength, _: image + 0.1 * strength,
+# or covers the image. Each image's `strength` runs from -1 to 1, and 0 leaves it as it is.
+_OPERATIONS: list[Callable[[Tensor, Tensor, Tensor], Tensor]] = [
+    lambda images, strength, _: images.clamp_min(0) ** (0.4 * strength).exp(),
+    lambda images, strength, _: (images - 0.5) * (1 + 0.3 * strength) + 0.5,
+    lambda images, strength, _: images + 0.1 * strength,
     _sharpness,
-    _grain,
+    lambda images, strength, grain: images + 0.03 * strength * grain,
 ]
 
 
-def augment(pixels: Tensor, rngs: Sequence[np.random.Generator]) -> Tensor:
-    """Move each of [images, size, size] uint8 a little, then apply two random operations."""
-    moves = torch.tensor([_move(rng) for rng in rngs], dtype=torch.float32)
+def draw_input_noise(rngs: Sequence[np.random.Generator]) -> Tensor:
+    """A row for each image: its affine move, where its grain starts, and each operation's
+    strength."""
+    rows = []
+    for rng in rngs:
+        strengths = np.zeros(len(_OPERATIONS))
+        chosen = rng.choice(len(_OPERATIONS), _OPERATIONS_APPLIED, replace=False)
+        strengths[chosen] = rng.uniform(-1, 1, _OPERATIONS_APPLIED)
+        rows.append([*np.ravel(_move(rng)), rng.integers(_GRAIN_OFFSETS), *strengths])
+    return torch.tensor(rows, dtype=torch.float32)
+
+
+def augment(pixels: Tensor, noise: Tensor) -> Tensor:
+    """Apply the rows of `draw_input_noise` to uint8 [images, size, size], all at once and on their
+    device."""
+    moves, offsets, strengths = noise.split([6, 1, len(_OPERATIONS)], 1)
     images = pixels[:, None] / 255
-    grid = F.affine_grid(moves, list(images.shape), align_corners=False)
-    moved = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
-    for image, rng in zip(moved, rngs, strict=True):
-        for index in rng.choice(len(_OPERATIONS), 2, replace=False):
-            image.copy_(_OPERATIONS[index](image, rng.uniform(-1, 1), rng))
-    return (moved[:, 0].clamp(0, 1) * 255).round().to(torch.uint8)
+    grid = F.affine_grid(moves.unflatten(1, (2, 3)), list(images.shape), align_corners=False)
+    images = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    grain = _grains(pixels[0].numel(), pixels.device)[offsets[:, 0].long()].view_as(images)
+    for operation, strength in zip(_OPERATIONS, strengths.T, strict=True):
+        images = operation(images, strength[:, None, None, None], grain)
+    return (images[:, 0].clamp(0, 1) * 255).round().to(torch.uint8)
+
+
+@lru_cache(4)
+def _grains(pixels: int, device: torch.device) -> Tensor:
+    """[offsets, pixels]: windows on one run of Gaussian noise, which is the same on any device."""
+    run = np.random.default_rng(0).standard_normal(pixels + _GRAIN_OFFSETS, np.float32)
+    return torch.from_numpy(run).to(device).unfold(0, pixels, 1)
 
 
 def _move(rng: np.random.Generator) -> list[list[float]]:
@@ -52,6 +71,8 @@ def _move(rng: np.random.Generator) -> list[list[float]]:
 
 def set_model_noise(model: nn.Module, dropout: float, stochastic_depth: float) -> None:
     """Set every dropout, and the chance that a residual branch which trains is skipped."""
+    from timm.layers import DropPath
+
     for module in list(model.modules()):
         if isinstance(module, nn.Dropout):
             module.p = dropout

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from radscribe.core.progress import track
 from radscribe.training.device import Runtime
+from radscribe.training.timing import timed
 
 
 def run_in_shards(
@@ -24,7 +25,9 @@ def run_in_shards(
     starts = range(0, items, shard_size)
     paths = [pattern.with_stem(f"{pattern.stem}-{start:09d}") for start in starts]
     mine = list(zip(starts, paths, strict=True))[runtime.rank :: runtime.processes]
-    for start, path in track([shard for shard in mine if not shard[1].exists()], description):
+    missing = [shard for shard in mine if not shard[1].exists()]
+    shards = timed(missing, description, lambda shard: min(shard_size, items - shard[0]))
+    for start, path in track(shards, description, len(missing)):
         partial = path.with_stem(f"partial-{path.stem}")
         work(slice(start, min(start + shard_size, items)), partial)
         partial.replace(path)

@@ -1,12 +1,12 @@
 """What `radscribe check` shows: the result of the real ingest and split, in a scratch folder."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from radscribe.core import artifacts, tables
+from radscribe.core.alignment import aligned
 from radscribe.core.arrays import RowFile
 from radscribe.core.files import writing
 from radscribe.core.params.data import DataParams, ImageParams
@@ -61,9 +61,7 @@ def check_data(
         )
     reasons = Counter((row["source"], row["reason"]) for row in found.rejects)
     rejects = [(f"{source}: {reason}", count) for (source, reason), count in reasons.most_common()]
-    parts.append(
-        _aligned_table(("Left out", "rows"), rejects) if rejects else "Nothing is left out."
-    )
+    parts.append(aligned([("Left out", "rows"), *rejects]) if rejects else "Nothing is left out.")
     parts.append(f"Rejects: {listing}" + (f"\nContact sheet: {sheet}" if found.studies else ""))
     return Overview("\n\n".join(parts), list(filter(None, problems)))
 
@@ -83,7 +81,7 @@ def _source_table(summaries: list[SourceSummary]) -> str:
         )
         for one in summaries
     ]
-    return _aligned_table(header, rows)
+    return aligned([header, *rows])
 
 
 def _split_table(studies: list[Row]) -> str:
@@ -93,7 +91,7 @@ def _split_table(studies: list[Row]) -> str:
         views = Counter(view for study in members for view in study["views"])
         people = len({study["patient_id"] for study in members})
         rows.append((split, len(members), people, views[FRONTAL], views[LATERAL], views[UNKNOWN]))
-    return _aligned_table(("Split", "studies", "patients", FRONTAL, LATERAL, "unknown view"), rows)
+    return aligned([("Split", "studies", "patients", FRONTAL, LATERAL, "unknown view"), *rows])
 
 
 def _finding_table(found: Partition) -> str:
@@ -105,7 +103,7 @@ def _finding_table(found: Partition) -> str:
         names = labels.found | (labels.diseases.keys() & {NO_FINDING})
         cases.update((name, study["split"]) for name in names)
     rows = [(name, *(cases[name, split] for split in _REPORTED)) for name in labeler.diseases]
-    return _aligned_table(("Cases, positive or uncertain", *_REPORTED), rows)
+    return aligned([("Cases, positive or uncertain", *_REPORTED), *rows])
 
 
 def _write_contact_sheet(path: Path, images: Path, studies: list[Row]) -> None:
@@ -123,14 +121,3 @@ def _write_contact_sheet(path: Path, images: Path, studies: list[Row]) -> None:
         for s in chosen
     ]
     contact_sheet.write(path, tiles)
-
-
-def _aligned_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [
-        ["".join(filter(str.isprintable, str(cell))) for cell in row] for row in (header, *rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        for first, *rest in cells
-    )

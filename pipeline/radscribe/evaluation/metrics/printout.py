@@ -1,5 +1,6 @@
 """An evaluation as plain text for a terminal."""
 
+from radscribe.core.alignment import aligned
 from radscribe.evaluation.formats import number, span
 from radscribe.evaluation.metrics.scorecard import DIAGNOSTIC_KEYS, METRIC_KEYS, MIN_CASES
 from radscribe.evaluation.metrics.verdict import Evaluation
@@ -34,12 +35,4 @@ def finding_table(evaluation: Evaluation) -> str:
     return (
         f"{aligned([['finding', *columns, '95% interval'], *rows])}\n"
         f"F1 leaves out No Finding and counts uncertain as found. Judging takes {MIN_CASES} cases."
-    )
-
-
-def aligned(rows: list[list[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-        for name, *cells in rows
     )

@@ -1,17 +1,18 @@
 """A backbone of any library, as a sequence of stages with its own preprocessing."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
-import timm
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from radscribe.core.errors import InputError
+from radscribe.models.acceleration.graph import CHANNELS, StoredGraph, description, graph_name
 from radscribe.models.backbones import from_open_clip, from_timm, from_transformers
 from radscribe.models.backbones.interface import BackboneConfig, BackboneLibrary, Extent
 from radscribe.models.hub import fetch
+from radscribe.training.batches import resize
 
 LIBRARIES: dict[str, BackboneLibrary] = {
     "open_clip": from_open_clip,
@@ -24,6 +25,8 @@ LIBRARIES: dict[str, BackboneLibrary] = {
 def locate(name: str, pretrained: bool, param: str) -> tuple[BackboneConfig, Path | None]:
     """The backbone that `name` stands for, and the folder of its weights if they are wanted."""
     if not (":" in name or "/" in name or Path(name).is_dir()):
+        import timm
+
         known = timm.is_model(name) and timm.get_pretrained_cfg(name)
         if not known or (pretrained and not known.hf_hub_id):
             raise InputError(f"{param}: timm has no {'pretrained ' * pretrained}model {name!r}")
@@ -41,11 +44,26 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, config: BackboneConfig, extent: Extent, weights: Path | None = None) -> None:
+    stages: nn.Module
+    """A sequence of stages, or one graph that stands for them all."""
+
+    def __init__(
+        self,
+        config: BackboneConfig,
+        extent: Extent,
+        weights: Path | None = None,
+        graphs: Path | None = None,
+    ) -> None:
+        """If the folder `graphs` has its graph, it runs on that, and cannot be trained."""
         super().__init__()
-        built = LIBRARIES[config.library].build(config, extent, weights)
-        self.stages = nn.ModuleList(built.modules)
-        self.strides, self.channels = built.strides, built.channels
+        self.graph_name = graph_name(asdict(config), asdict(extent))
+        if graphs and (path := graphs / self.graph_name).exists():
+            self.stages, self.strides = StoredGraph(path), [extent.stride]
+            self.channels: int = description(path)[CHANNELS]
+        else:
+            built = LIBRARIES[config.library].build(config, extent, weights)
+            self.stages = nn.Sequential(*built.modules)
+            self.strides, self.channels = built.strides, built.channels
         self.image_size = extent.image_size
         for name, values in (("mean", config.mean), ("std", config.std)):
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
@@ -56,7 +74,7 @@ class Backbone(nn.Module):
 
     def freeze(self, stride: int) -> None:
         """Let only the stages past `stride` train."""
-        for index, stage in enumerate(self.stages):
+        for index, stage in enumerate(self.stages.children()):
             stage.requires_grad_(index >= self.stages_until(stride))
 
     def train(self, mode: bool = True) -> Self:
@@ -70,20 +88,17 @@ class Backbone(nn.Module):
         `images` are uint8 pixels [images, size, size], or features cached at stride `start`.
         """
         if images.dtype == torch.uint8:
-            images = (resize(images, self.image_size)[:, None] / 255 - self.mean) / self.std
-        features = images.float().contiguous(memory_format=torch.channels_last)
-        last = None if stop is None else self.stages_until(stop)
-        for stage in list(self.stages)[self.stages_until(start) : last]:
-            features = stage(features)
+            images = self.normalise(images)
+        stages = self.stages
+        if start or stop:
+            last = None if stop is None else self.stages_until(stop)
+            stages = nn.Sequential(*list(stages.children())[self.stages_until(start) : last])
+        features: Tensor = stages(images.float().contiguous(memory_format=torch.channels_last))
         return features
 
-
-def resize(pixels: Tensor, size: int) -> Tensor:
-    """uint8 [images, size, size]."""
-    if pixels.shape[-1] == size:
-        return pixels
-    scaled = F.interpolate(pixels[:, None].float(), size, mode="bilinear", antialias=True)
-    return scaled[:, 0].round().to(torch.uint8)
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """[images, channels, size, size] as it was pretrained on them, from uint8 pixels."""
+        return (resize(pixels, self.image_size)[:, None] / 255 - self.mean) / self.std
 
 
 def freeze_batch_statistics(model: nn.Module) -> None:

@@ -4,9 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import timm
-from timm.models import FeatureListNet
-from timm.models._features import FeatureGetterNet
 from torch import Tensor, nn
 
 from radscribe.core.errors import InputError
@@ -27,11 +24,17 @@ def describe(folder: Path) -> BackboneConfig | None:
 
 def size_arguments(architecture: str, image_size: int) -> dict[str, Any]:
     """A model with position embeddings or attention windows must be built for its input size."""
+    import timm
+
     fixed = getattr(timm.get_pretrained_cfg(architecture), "fixed_input_size", False)
     return {"img_size": image_size} if fixed else {}
 
 
 def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stages:
+    import timm
+    from timm.models import FeatureListNet
+    from timm.models._features import FeatureGetterNet
+
     arguments = config.arguments | size_arguments(config.architecture, extent.image_size)
     arguments["in_chans"] = len(config.mean)
     try:
@@ -59,7 +62,7 @@ def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stage
     )
 
 
-def _stages_of(net: FeatureListNet) -> list[nn.Module]:
+def _stages_of(net: Any) -> list[nn.Module]:
     stages: list[nn.Module] = []
     layers: list[nn.Module] = []
     for name, layer in net.items():

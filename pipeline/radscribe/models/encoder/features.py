@@ -10,7 +10,8 @@ from radscribe.core.arrays import concatenate
 from radscribe.core.params.profile import FeatureParams
 from radscribe.core.schemas import Row
 from radscribe.models.backbones.backbone import Backbone
-from radscribe.models.encoder.inputs import Pixels
+from radscribe.models.encoder.inputs import Pixels, image_inputs
+from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
 from radscribe.training.shards import run_in_shards
 
@@ -45,7 +46,8 @@ def cache_features(
             for start in range(shard.start, shard.stop, _BATCH):
                 places = range(start, min(start + _BATCH, shard.stop))
                 rngs = [np.random.default_rng([seed, i]) for i in places] if noise else None
-                images = pixels.read(rows[places].tolist(), rngs).to(runtime.device)
+                batch = image_inputs(rows[places, None].tolist(), pixels, rngs)
+                images = on_device(batch, runtime.device)["images"]
                 with runtime.autocast():
                     features = backbone(images, stop=params.cut)
                 parts.append(features.permute(0, 2, 3, 1).clamp(-6e4, 6e4).half().cpu().numpy())

@@ -12,9 +12,8 @@ from torch import Tensor
 from radscribe.core.arrays import RowFile
 from radscribe.core.params.profile import Profile
 from radscribe.core.schemas import Row
-from radscribe.models.backbones.backbone import resize
 from radscribe.models.encoder.clinical import ClinicalFeatures
-from radscribe.training.noise import augment
+from radscribe.training.noise import draw_input_noise
 
 _CHANCE_OF_ONE_VIEW = 0.3
 Rngs = Sequence[np.random.Generator]
@@ -26,8 +25,11 @@ class Images(Protocol):
     lateral: bool
     """Whether the network reads a lateral view beside the frontal one."""
 
-    def read(self, rows: list[int], noise: Rngs | None = None) -> Tensor:
-        """These rows of the image store, with input noise if each has a random generator."""
+    def read(self, rows: list[int]) -> Tensor:
+        """These rows of the image store."""
+
+    def read_noised(self, rows: list[int], rngs: Rngs) -> dict[str, Tensor]:
+        """A batch's `images`, with input noise or with what the training loop needs to add it."""
 
 
 class Pixels:
@@ -36,10 +38,13 @@ class Pixels:
     def __init__(self, store: Path, lateral: bool = True, size: int | None = None) -> None:
         self.store, self.lateral, self._size = RowFile(store), lateral, size
 
-    def read(self, rows: list[int], noise: Rngs | None = None) -> Tensor:
-        pixels = torch.from_numpy(self.store.take(rows))
-        pixels = resize(pixels, self._size) if self._size else pixels
-        return pixels if noise is None else augment(pixels, noise)
+    def read(self, rows: list[int]) -> Tensor:
+        return torch.from_numpy(self.store.take(rows))
+
+    def read_noised(self, rows: list[int], rngs: Rngs) -> dict[str, Tensor]:
+        pixels = self.read(rows)
+        size = torch.tensor(self._size or pixels.shape[-1])
+        return {"images": pixels, "input_noise": draw_input_noise(rngs), "noised_size": size}
 
 
 class CachedFeatures:
@@ -49,11 +54,13 @@ class CachedFeatures:
         self.cut, self.lateral, self._features = cut, lateral, RowFile(folder / "features.npy")
         self._noised = np.load(folder / "noised.npy")
 
-    def read(self, rows: list[int], noise: Rngs | None = None) -> Tensor:
-        if noise is not None:
-            rows = [self._any_copy(row, rng) for row, rng in zip(rows, noise, strict=True)]
+    def read(self, rows: list[int]) -> Tensor:
         # Stored with channels last, as the backbone wants them.
         return torch.from_numpy(self._features.take(rows)).permute(0, 3, 1, 2)
+
+    def read_noised(self, rows: list[int], rngs: Rngs) -> dict[str, Tensor]:
+        copies = [self._any_copy(row, rng) for row, rng in zip(rows, rngs, strict=True)]
+        return {"images": self.read(copies)}
 
     def _any_copy(self, row: int, rng: np.random.Generator) -> int:
         first, end = np.searchsorted(self._noised, [row, row + 1])
@@ -105,8 +112,8 @@ def image_inputs(
 ) -> dict[str, Tensor]:
     counts = torch.tensor([len(study) for study in rows])
     rngs = noise and [rng for rng, study in zip(noise, rows, strict=True) for _ in study]
-    return {
-        "images": images.read([row for study in rows for row in study], rngs),
+    flat = [row for study in rows for row in study]
+    return (images.read_noised(flat, rngs) if rngs else {"images": images.read(flat)}) | {
         "present": torch.arange(int(counts.max())) < counts[:, None],
         "cached_at": torch.tensor(images.cut),
     }
@@ -114,7 +121,3 @@ def image_inputs(
 
 def batches(studies: Sequence[Row], size: int) -> Iterator[Sequence[Row]]:
     return (studies[start : start + size] for start in range(0, len(studies), size))
-
-
-def on_device(batch: dict[str, Tensor], device: torch.device) -> dict[str, Tensor]:
-    return {key: value.to(device) for key, value in batch.items()}

@@ -70,11 +70,14 @@ class Encoded:
 
 
 class Encoder(nn.Module):
-    def __init__(self, config: EncoderConfig, weights: Path | None = None) -> None:
+    def __init__(
+        self, config: EncoderConfig, weights: Path | None = None, graphs: Path | None = None
+    ) -> None:
         super().__init__()
         self.config = config
         width, labels = config.width, len(config.labels.names)
-        self.backbone = Backbone(config.backbone, Extent(config.image_size, config.stride), weights)
+        extent = Extent(config.image_size, config.stride)
+        self.backbone = Backbone(config.backbone, extent, weights, graphs)
         self.dropout = nn.Dropout(0.0)
         self.project = nn.Linear(self.backbone.channels, width)
         self.position = nn.Sequential(nn.Linear(3, width), nn.GELU(), nn.Linear(width, width))

@@ -21,16 +21,15 @@ from radscribe.models.encoder.inputs import (
     Rngs,
     batches,
     clean_inputs,
-    on_device,
     training_inputs,
 )
 from radscribe.models.encoder.network import Encoder, finding_losses
+from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
 from radscribe.training.loop import Batch, TrainingData, batch_indices, fit
 
 _REPORT_WEIGHT = 3.0
 _MIN_CASES = 5
-_BATCH = 32
 
 
 class EncoderObjective(nn.Module):
@@ -93,7 +92,9 @@ class Pretraining:
     def predict(self, encoder: Encoder) -> dict[str, Tensor]:
         """The `logits` and `attributes` of the validation studies."""
         logits, attributes, diseases = [], [], len(encoder.config.labels.diseases)
-        for studies in batches([example.study for example in self.validation], _BATCH):
+        for studies in batches(
+            [example.study for example in self.validation], self.runtime.inference_batch
+        ):
             inputs = clean_inputs(studies, self.images, self.clinical, self.use_clinical)
             with self.runtime.autocast():
                 encoded = encoder.infer(on_device(inputs, self.runtime.device))

@@ -19,6 +19,7 @@ from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import BackboneConfig, Extent
 from radscribe.training.checkpoint import snapshot
 from radscribe.training.device import Runtime
+from radscribe.training.timing import timed
 
 GRID = 4
 """Chests are aligned well enough that a coarse grid of features beats their mean."""
@@ -33,10 +34,13 @@ class FrozenConfig:
 
 
 class FrozenBackbone(nn.Module):
-    def __init__(self, config: FrozenConfig, weights: Path | None = None) -> None:
+    def __init__(
+        self, config: FrozenConfig, weights: Path | None = None, graphs: Path | None = None
+    ) -> None:
         super().__init__()
         self.config = config
-        self.backbone = Backbone(config.backbone, config.extent, weights).requires_grad_(False)
+        self.backbone = Backbone(config.backbone, config.extent, weights, graphs)
+        self.backbone.requires_grad_(False)
         self.width = self.backbone.channels * GRID**2 // 2
 
     @classmethod
@@ -73,9 +77,9 @@ class FeatureCache:
         runtime, model = self._runtime, self._model.to(self._runtime.device)
         mine = [r for r in rows[runtime.rank :: runtime.processes] if not self._file(r).exists()]
         size = 4 if runtime.device.type == "cpu" else 128  # Small batches stay in a CPU's cache.
-        starts = range(0, len(mine), size)
-        for start in track(starts, f"Running {model.config.backbone.architecture}") if mine else ():
-            batch = mine[start : start + size]
+        batches = [mine[start : start + size] for start in range(0, len(mine), size)]
+        work = f"Running {model.config.backbone.architecture}"
+        for batch in track(timed(batches, work, len), work, len(batches)) if mine else ():
             with runtime.autocast():
                 features = model(torch.from_numpy(self._store.take(batch)).to(runtime.device))
             for row, one in zip(batch, features.clamp(-6e4, 6e4).half().cpu(), strict=True):

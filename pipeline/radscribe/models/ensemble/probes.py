@@ -105,10 +105,10 @@ class Probes(nn.Module):
         save_weights(snapshot(self), folder / WEIGHTS)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, graphs: Path | None = None) -> Self:
         described = manifest.read_description(folder / "probes.json")
         configs = TypeAdapter(list[FrozenConfig]).validate_python(described["backbones"])
-        backbones = [FrozenBackbone(config) for config in configs]
+        backbones = [FrozenBackbone(config, graphs=graphs) for config in configs]
         probes = cls(backbones, described["clinical_width"], described["labels"])
         probes.load_state_dict(load_file(folder / WEIGHTS))
         return probes.eval()

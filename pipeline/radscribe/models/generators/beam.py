@@ -9,6 +9,8 @@ from torch import Tensor
 from radscribe.models.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
 
 _HASH_BASE, _HASH_MODULUS = 1_000_003, 2**40 - 87
+GPU_CHECK_INTERVAL = 10
+"""Asking which studies have finished makes the program wait for a GPU, so it asks this seldom."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,15 @@ class Stepper(Protocol):
 
 @torch.no_grad()
 def beam_search(
-    stepper: Stepper, studies: int, search: BeamConfig, device: torch.device
+    stepper: Stepper,
+    studies: int,
+    search: BeamConfig,
+    device: torch.device,
+    check_interval: int | None = None,
 ) -> list[list[Beam]]:
     """Each study's beams, best first. A finished beam stays until a better one replaces it."""
     shape = (studies, search.beams)
+    check_interval = check_interval or (1 if device.type == "cpu" else GPU_CHECK_INTERVAL)
     owners = torch.arange(studies, device=device)
     ids = torch.full((*shape, search.max_tokens + 1), PAD, device=device)
     ids[..., 0] = START
@@ -77,7 +84,10 @@ def beam_search(
         hashes[..., position + 1] = longer * (tokens != STOP)
         stepper.reorder(parents)
 
-        finished = done.all(1) | (position + 1 == search.max_tokens)
+        is_last = position + 1 == search.max_tokens
+        if (position + 1) % check_interval and not is_last:
+            continue
+        finished = done.all(1) | is_last
         # Leaving the batch copies the cache, so studies leave in groups.
         if 4 * int(finished.sum()) >= len(owners):
             _collect(results, owners[finished], ids[finished], log_prob[finished])

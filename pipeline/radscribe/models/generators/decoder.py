@@ -1,4 +1,4 @@
-"""A pre-norm Transformer decoder, and its key-value cache for beam search."""
+"""A pre-norm Transformer decoder."""
 
 import math
 
@@ -6,13 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from radscribe.models.acceleration.int8_linear import MIN_WIDTH, quantise_linears
 from radscribe.models.generators.vocabulary import PAD
 
-_FREE_POSITIONS = 6
-"""The cache is repacked when it is full, with room for at least this many more steps."""
 
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
     """`mask` is added to the scores. On a CPU, plain products beat the fused kernel several times
     over: for the few queries of a decoding step, and for a backward pass in bfloat16."""
     if not queries.is_cpu:
@@ -21,7 +19,7 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) 
     return (scores if mask is None else scores.add_(mask)).softmax(-1) @ values
 
 
-def _mask(visible: Tensor) -> Tensor:
+def additive_mask(visible: Tensor) -> Tensor:
     return visible.float().log()
 
 
@@ -45,12 +43,12 @@ class Layer(nn.Module):
         return self.by_head(self.qkv(self.norms[0](x)), 3)
 
     def forward(
-        self, x: Tensor, attended: Tensor, memory: Tensor, visible: Tensor | None
+        self, x: Tensor, attended: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None
     ) -> Tensor:
         """The rest of the layer, from self-attention's output and the memory's keys and values."""
         x = self._add(x, self.self_out(attended.transpose(1, 2).flatten(2)))
         query = self.by_head(self.query(self.norms[1](x)), 1)[0]
-        attended = _attend(query, memory[0], memory[1], visible)
+        attended = attend(query, keys, values, visible)
         x = self._add(x, self.cross_out(attended.transpose(1, 2).flatten(2)))
         return self._add(x, self.contract(self.expand(self.norms[2](x)).relu_()))
 
@@ -68,16 +66,17 @@ class Decoder(nn.Module):
         self.positions = nn.Parameter(0.2 * torch.randn(max_tokens, width))
         self.layers = nn.ModuleList(Layer(width, heads, feedforward) for _ in range(layers))
         self.norm, self.out = nn.LayerNorm(width), nn.Linear(width, words)
+        self.is_int8 = False
 
     def forward(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """Logits [studies, length, words] after `ids`, given `memory` [studies, slots, width]."""
         x = self.embed(ids) + self.positions[: ids.shape[1]]
-        earlier = _mask(visible.new_ones(ids.shape[1], ids.shape[1]).tril())
-        shown = _mask(visible)[:, None, None]
+        earlier = additive_mask(visible.new_ones(ids.shape[1], ids.shape[1]).tril())
+        shown = additive_mask(visible)[:, None, None]
         for layer in self.each_layer():
             queries, keys, values = layer.project(x)
-            attended = _attend(queries, keys, values, earlier)
-            x = layer(x, attended, layer.by_head(layer.memory_kv(memory), 2), shown)
+            attended = attend(queries, keys, values, earlier)
+            x = layer(x, attended, *layer.by_head(layer.memory_kv(memory), 2), shown)
         logits: Tensor = self.out(self.norm(x))
         return logits
 
@@ -95,63 +94,11 @@ class Decoder(nn.Module):
                 )
         return total / len(ids)
 
+    def to_int8(self) -> None:
+        """For beam search on a CPU. A narrow decoder gains nothing from it, and stays as it is."""
+        if self.embed.embedding_dim >= MIN_WIDTH:
+            quantise_linears(self)
+            self.is_int8 = True
+
     def each_layer(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]
-
-
-class CachedDecoder:
-    """Steps a `Decoder` for beam search.
-
-    A study's beams share one cache, with a slot for every position and beam. When beams change
-    places, slots do not: only the small mask of each beam's ancestors follows. The memory's keys
-    and values are computed once and shared too.
-    """
-
-    def __init__(self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int) -> None:
-        self.decoder, self.layers, self.beams = decoder, decoder.each_layer(), beams
-        self.memory = [one.by_head(one.memory_kv(memory), 2).contiguous() for one in self.layers]
-        self.visible = None if visible.all() else _mask(visible)[:, None, None].to(self.memory[0])
-        self.cache = [torch.zeros_like(memory[..., :1, :]) for memory in self.memory]
-        self.ancestors = self.memory[0].new_full((len(visible), beams, 1), -torch.inf)
-        self.filled = 1
-
-    def step(self, tokens: Tensor, position: int) -> Tensor:
-        if self.filled + self.beams > self.ancestors.shape[-1]:
-            self._make_room()
-        new = slice(self.filled, self.filled + self.beams)
-        self.filled = new.stop
-        self.ancestors[..., new].diagonal(dim1=1, dim2=2).zero_()
-        x = self.decoder.embed(tokens) + self.decoder.positions[position]
-        for layer, cache, memory in zip(self.layers, self.cache, self.memory, strict=True):
-            projected = layer.project(x)
-            cache[..., new, :] = projected[1:]
-            attended = _attend(projected[0], cache[0], cache[1], self.ancestors[:, None])
-            x = layer(x, attended, memory, self.visible)
-        logits: Tensor = self.decoder.out(self.decoder.norm(x))
-        return logits
-
-    def _make_room(self) -> None:
-        """Drop the slots that no beam descends from, which are most, and add free ones. Sizes are
-        rounded, since a CPU compiles a kernel for each."""
-        alive = self.ancestors.amax(1) == 0
-        self.filled = int(alive.sum(1).max())
-        size = math.ceil((self.filled + _FREE_POSITIONS * self.beams) / 16) * 16
-        kept = alive.argsort(dim=1, descending=True, stable=True)[:, : self.filled]
-        ancestors = self.ancestors.gather(2, kept[:, None].expand(-1, self.beams, -1))
-        self.ancestors = F.pad(ancestors, (0, size - self.filled), value=-torch.inf)
-        *heads, slots, width = self.cache[0].shape
-        starts = slots * torch.arange(math.prod(heads), device=kept.device).view(*heads, 1)
-        rows = (starts + F.pad(kept, (0, size - self.filled))[:, None]).flatten()
-        self.cache = [
-            cache.reshape(-1, width).index_select(0, rows).view(*heads, size, width)
-            for cache in self.cache
-        ]
-
-    def reorder(self, parents: Tensor) -> None:
-        self.ancestors = self.ancestors.gather(1, parents[..., None].expand_as(self.ancestors))
-
-    def keep(self, studies: Tensor) -> None:
-        self.cache = [cache[:, studies] for cache in self.cache]
-        self.memory = [memory[:, studies] for memory in self.memory]
-        self.ancestors = self.ancestors[studies]
-        self.visible = None if self.visible is None else self.visible[studies]

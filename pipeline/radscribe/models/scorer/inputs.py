@@ -12,14 +12,12 @@ from radscribe.models.encoder.inputs import (
     Rngs,
     batches,
     image_inputs,
-    on_device,
     rows_read,
 )
 from radscribe.models.ensemble.frozen import FeatureCache
 from radscribe.models.scorer.medclip import MedClip
+from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
-
-_BATCH = 32
 
 
 class ScorerImages:
@@ -38,7 +36,7 @@ class ScorerImages:
                 train, hard_labels, diseases, self._features
             )
             rest = [study for study in train if study["study_id"] not in self._scores]
-            for batch in batches(rest, _BATCH):
+            for batch in batches(rest, self._runtime.inference_batch):
                 ids = (study["study_id"] for study in batch)
                 self._scores |= zip(ids, self.inputs(batch)["tower_scores"], strict=True)
 
@@ -60,5 +58,5 @@ class ScorerImages:
         """[studies, width] at unit length."""
         scorer, runtime = self._scorer.eval(), self._runtime
         with runtime.autocast():
-            inputs = (self.inputs(batch) for batch in batches(studies, _BATCH))
+            inputs = (self.inputs(batch) for batch in batches(studies, runtime.inference_batch))
             return torch.cat([scorer.encode_studies(on_device(i, runtime.device)) for i in inputs])

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-import open_clip
 import torch
 from pydantic import TypeAdapter
 from safetensors.torch import load_file
@@ -21,6 +20,7 @@ from radscribe.models.backbones.backbone import freeze_batch_statistics, locate
 from radscribe.models.backbones.from_timm import size_arguments
 from radscribe.models.ensemble.frozen import FrozenBackbone, FrozenConfig
 from radscribe.models.hub import fetch
+from radscribe.models.scorer.graph_clip import GraphClip, clip_tokenizer, tower_name
 from radscribe.models.scorer.probe_tower import ProbeTower
 from radscribe.text import tokenization
 from radscribe.training.checkpoint import save_weights, snapshot
@@ -28,6 +28,7 @@ from radscribe.training.checkpoint import save_weights, snapshot
 _CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 _HEAD = "matching/head.safetensors"
 _CONTEXT, _TEXT_BATCH = 160, 128
+_TEXT_SETTINGS = {"context_length", "width", "heads", "layers", "mlp_ratio"}
 _PROBE = "probe/weights.safetensors"
 # open_clip cannot build a model without an image tower, so a probe's scorer has a token one.
 _UNUSED_IMAGE_TOWER = {"layers": 1, "width": 8, "head_width": 8, "image_size": 8, "patch_size": 8}
@@ -46,9 +47,14 @@ class MedClip(nn.Module):
         width = config["model_cfg"]["embed_dim"]
         self.matching = nn.Linear(3 * width, 2)
         self.probe_tower: ProbeTower | None = None
-        preprocess = config.get("preprocess_cfg", {})
-        self._mean = torch.tensor(preprocess.get("mean", open_clip.OPENAI_DATASET_MEAN))
-        self._std = torch.tensor(preprocess.get("std", open_clip.OPENAI_DATASET_STD))
+        self._image_size = clip.visual.image_size
+
+    @property
+    def has_own_text_tower(self) -> bool:
+        """Whether its text tower is of the kind that `start` makes, with CLIP's tokenizer."""
+        return self.config["model_cfg"]["text_cfg"].keys() == _TEXT_SETTINGS and bool(
+            self.config["model_cfg"].get("custom_text")
+        )
 
     @classmethod
     def start(cls, params: ScorerParams, labels: int = 0) -> Self:
@@ -91,6 +97,8 @@ class MedClip(nn.Module):
 
     @classmethod
     def _build(cls, built: dict[str, Any], saved: dict[str, Any], pixels: dict[str, Any]) -> Self:
+        import open_clip
+
         return cls(
             open_clip.CustomTextCLIP(**copy.deepcopy(built)),
             open_clip.SimpleTokenizer(context_length=_CONTEXT),
@@ -99,6 +107,8 @@ class MedClip(nn.Module):
 
     @classmethod
     def _from_open_clip(cls, folder: Path) -> Self:
+        import open_clip
+
         if not (folder / _CONFIG).is_file():
             raise InputError(f"{folder} is no open_clip model: it has no {_CONFIG}")
         config = json.loads((folder / _CONFIG).read_bytes())
@@ -113,15 +123,28 @@ class MedClip(nn.Module):
         return cls(clip, open_clip.get_tokenizer(source), config)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def _from_graphs(cls, folder: Path, graphs: Path, has_probe: bool) -> Self | None:
+        config = json.loads((folder / _CONFIG).read_bytes())
+        if not (graphs / tower_name(config, "text")).exists():
+            return None
+        clip = GraphClip(config, graphs, has_probe)
+        # Not strict, because the logit scale and a placeholder image tower are left over.
+        clip.load_state_dict(load_file(folder / _WEIGHTS), strict=False)
+        return cls(clip, clip_tokenizer(config["model_cfg"]["text_cfg"]["context_length"]), config)
+
+    @classmethod
+    def load(cls, folder: Path, graphs: Path | None = None) -> Self:
         described = manifest.read_description(folder / "scorer.json")
-        scorer = cls._from_open_clip(folder)
+        scorer = graphs and cls._from_graphs(folder, graphs, bool(described.get("probe")))
+        scorer = scorer or cls._from_open_clip(folder)
         scorer.matching.load_state_dict(load_file(folder / _HEAD))
         scorer.w = described["w"]
         if probe := described.get("probe"):
             weights = load_file(folder / _PROBE)
             width, labels = scorer.config["model_cfg"]["embed_dim"], len(weights["prior"])
-            backbone = FrozenBackbone(TypeAdapter(FrozenConfig).validate_python(probe))
+            backbone = FrozenBackbone(
+                TypeAdapter(FrozenConfig).validate_python(probe), graphs=graphs
+            )
             scorer.probe_tower = ProbeTower(backbone, labels, width)
             scorer.probe_tower.load_state_dict(weights)
         return scorer.eval()
@@ -148,15 +171,26 @@ class MedClip(nn.Module):
         """[studies, width] at unit length, the mean over a study's `images`."""
         if self.probe_tower:
             return F.normalize(self.probe_tower(batch).float())
-        size = self.clip.visual.image_size
-        grey = F.interpolate(batch["images"][:, None] / 255, size, mode="bilinear", antialias=True)
-        mean, std = (one.to(grey.device)[:, None, None] for one in (self._mean, self._std))
-        colour = ((grey - mean) / std).contiguous(memory_format=torch.channels_last)
-        each = self.clip.encode_image(colour, normalize=True).float()
+        each = F.normalize(self.clip.encode_image(self.normalise(batch["images"])).float())
         present = batch["present"]
         return F.normalize(
             each.new_zeros(*present.shape, each.shape[1]).index_put((present,), each).sum(1)
         )
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """The image tower's input, from uint8 [images, size, size]."""
+        statistics = self.config.get("preprocess_cfg", {})
+        if not {"mean", "std"} <= statistics.keys():
+            from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
+
+            statistics = {"mean": OPENAI_DATASET_MEAN, "std": OPENAI_DATASET_STD} | statistics
+        mean, std = torch.tensor([statistics["mean"], statistics["std"]], device=pixels.device)[
+            ..., None, None
+        ]
+        grey = F.interpolate(
+            pixels[:, None] / 255, self._image_size, mode="bilinear", antialias=True
+        )
+        return ((grey - mean) / std).contiguous(memory_format=torch.channels_last)
 
     def tokenize(self, reports: Sequence[str]) -> Tensor:
         ids: Tensor = self.tokenizer(

@@ -1,0 +1,36 @@
+"""`radscribe selfcheck`: takes a profile through a few real steps on this machine."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+
+def selfcheck(
+    profile: Annotated[str, typer.Option(help="The profile to try.")] = "gpu",
+    params: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", exists=True, dir_okay=False, help="A params.yaml that has this profile."
+        ),
+    ] = None,
+    studies: Annotated[
+        int | None, typer.Option(min=40, help="Phantoms: 2000 with a GPU, and 40 without.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=2, help="For each model: 30 with a GPU, and 3 without.")
+    ] = None,
+) -> None:
+    """Run every stage briefly on phantoms, compare with the CPU, and print speed and memory.
+
+    The exit status is 1 if the results differ from the CPU's by more than rounding explains.
+    """
+    from radscribe.cli.trial import Trial
+
+    with TemporaryDirectory(prefix="radscribe-selfcheck-") as folder:
+        trial = Trial(Path(folder), profile, params, studies, steps)
+        timings = trial.run()
+        agreement = trial.compare_with_cpu()
+        print(trial.report(timings, agreement))
+    raise typer.Exit(0 if agreement.holds else 1)

@@ -1,0 +1,180 @@
+"""A short run of every stage in a workspace of its own, for `radscribe selfcheck`."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+
+from radscribe.api.model import Model
+from radscribe.cli.workspace import create
+from radscribe.core import artifacts, schemas
+from radscribe.core.alignment import aligned
+from radscribe.core.errors import InputError
+from radscribe.core.params import load
+from radscribe.core.progress import say
+from radscribe.training.timing import VARIABLE
+
+MIMIC_STUDIES = 222_758
+"""In MIMIC-CXR's training split. The projection takes nine tenths of them as the pool."""
+MAX_DIFFERENCE = 0.05
+_COMPARED, _CPU_BATCH = 8, 4
+Timings = dict[str, dict[str, Any]]
+"""For each stage, its `seconds`, its `memory_bytes` and the records of its `loops`."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    studies: int
+    same_reports: int
+    probability: float
+    cosine: float
+    """The largest differences of the classifier's probabilities and of the scorer's cosines."""
+
+    @property
+    def holds(self) -> bool:
+        return self.probability <= MAX_DIFFERENCE and self.cosine <= MAX_DIFFERENCE
+
+
+class Trial:
+    def __init__(
+        self,
+        folder: Path,
+        profile: str,
+        source: Path | None,
+        studies: int | None,
+        steps: int | None,
+    ) -> None:
+        create(folder)
+        self._folder, self._has_gpu = folder, torch.cuda.is_available()
+        own = folder / "params.yaml"
+        load(source or own)
+        chosen = yaml.safe_load((source or own).read_bytes())
+        chosen |= {
+            "profile": profile,
+            "dataset": "phantom",
+            "data_root": None,
+            "pools": [],
+            "phantom": {"studies": studies or (2000 if self._has_gpu else 40)},
+            "labeled_fraction": 0.4,
+            "tau": 0,
+            "max_rounds": 1,
+        }
+        chosen["compute"] |= {"processes": 1, "machines": 1, "launcher": [], "rendezvous": None}
+        own.write_text(yaml.safe_dump(chosen))
+        self._student = load(own).active_profile.student
+        steps, sizes = steps or (30 if self._has_gpu else 3), chosen["profiles"][profile]
+        pretraining = sizes["encoder"]["training"], sizes["scorer"]["training"]
+        for schedule in (*pretraining, sizes["teacher"], sizes["student"]):
+            schedule |= {"min_steps": steps, "max_steps": steps, "checks": 1}
+            if not self._has_gpu:
+                schedule["batch_size"] = min(schedule["batch_size"], _CPU_BATCH)
+        own.write_text(yaml.safe_dump(chosen))
+
+    def run(self) -> Timings:
+        return {stage: self._run(stage) for stage in _in_order(self._folder / "dvc.yaml")}
+
+    def _run(self, stage: str) -> dict[str, Any]:
+        say(f"Running {stage}")
+        records, log = self._folder / "timings.jsonl", self._folder / "stage.log"
+        records.write_text("")
+        environment = os.environ | {VARIABLE: str(records), "DVC_ROOT": str(self._folder)}
+        command, start = [sys.executable, "-m", *f"stages.{stage}".split()], time.perf_counter()
+        with log.open("w") as file:
+            process = subprocess.Popen(command, cwd=self._folder, env=environment, stderr=file)
+            _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise InputError(
+                f"the stage {stage} failed with status {process.returncode}:\n"
+                f"{log.read_text()[-3000:]}"
+            )
+        return {
+            "seconds": time.perf_counter() - start,
+            "memory_bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+            "loops": [json.loads(line) for line in records.read_text().splitlines()],
+        }
+
+    def compare_with_cpu(self) -> Agreement:
+        """The pipeline's test drafts, beside the delivered model's on the CPU in float32."""
+        model = Model(self._folder / artifacts.BEST, "cpu")
+        test = {row["study_id"]: row for row in schemas.read(self._folder / artifacts.TEST)}
+        rows = schemas.read(self._folder / artifacts.TEST_PREDICTIONS)
+        rows = [row for row in rows if row["model"] == "best"][:_COMPARED]
+        w = json.loads((self._folder / artifacts.SCORER_METRICS).read_bytes())["w"]
+        same, probabilities, scores = 0, [], []
+        for row in rows:
+            image = self._folder / test[row["study_id"]]["image_path"]
+            draft = model.draft(image)
+            same += draft.report == row["report"]
+            theirs = dict(row["probabilities"])
+            probabilities += [p - theirs[name] for name, p in draft.probabilities.items()]
+            if row["report"]:
+                score = model.score(image, row["report"]) - row["medclip_score"]
+                scores.append(score / w)
+        # Unlike Python's max, torch's keeps a NaN.
+        largest = (float(torch.tensor([0, *one]).abs().max()) for one in (probabilities, scores))
+        return Agreement(len(rows), same, *largest)
+
+    def round_minutes(self, timings: Timings) -> dict[str, float]:
+        """Of a round on MIMIC-CXR, at this trial's rates."""
+        generate, score, student = (
+            timings[f"{stage} 1"]["loops"][-1] for stage in ("generate", "score", "student")
+        )
+        times = 0.9 * MIMIC_STUDIES / generate["items"]
+        examples = self._student.steps(MIMIC_STUDIES) * self._student.batch_size
+        return {
+            "generate": times * generate["items"] / generate["per_second"] / 60,
+            "score": times * score["items"] / score["per_second"] / 60,
+            "student": examples / student["per_second"] / 60,
+        }
+
+    def report(self, timings: Timings, agreement: Agreement) -> str:
+        minutes = self.round_minutes(timings)
+        parts = ", ".join(f"{stage} {value:,.1f}" for stage, value in minutes.items())
+        device = torch.cuda.get_device_name() if self._has_gpu else "no GPU, with small batches"
+        return "\n".join(
+            [
+                f"Device: {device}",
+                "",
+                aligned(_table(timings)),
+                "",
+                f"{'Agrees' if agreement.holds else 'DOES NOT AGREE'} with the CPU in float32, on "
+                f"{agreement.studies} studies. Probabilities differ by up to "
+                f"{agreement.probability:.4f} and the scorer's cosines by up to "
+                f"{agreement.cosine:.4f}, of {MAX_DIFFERENCE} allowed. {agreement.same_reports} "
+                "drafts are the same text.",
+                f"A round on MIMIC-CXR would take about {sum(minutes.values()):,.0f} minutes "
+                f"({parts}), without validation.",
+            ]
+        )
+
+
+def _in_order(dvc_yaml: Path) -> list[str]:
+    """Each stage with its argument. A round's stages all run before the next round's."""
+    pipeline = yaml.safe_load(dvc_yaml.read_bytes())
+    names = list(pipeline["stages"])
+    of_round = [name for name in names if "foreach" in pipeline["stages"][name]]
+    rounds = [f"{name} {number}" for number in pipeline["vars"][0]["rounds"] for name in of_round]
+    return [*names[: names.index(of_round[0])], *rounds, *names[names.index(of_round[-1]) + 1 :]]
+
+
+def _table(timings: Timings) -> list[list[str]]:
+    rows = [["Stage", "Work", "Images/s", "Waiting for data", "Seconds", "Memory, GB", "GPU, GB"]]
+    for stage, timing in timings.items():
+        totals = [f"{timing['seconds']:.0f}", f"{timing['memory_bytes'] / 1e9:.1f}"]
+        for place, loop in enumerate(timing["loops"]):
+            rate = loop["per_second"]
+            if stage == "score 1":  # It counts groups of rows.
+                rate *= timings["generate 1"]["loops"][-1]["items"] / loop["items"]
+            waiting = f"{loop['waiting']:.0%}" if loop["work"].startswith("Training") else "-"
+            gpu = f"{loop['gpu_bytes'] / 1e9:.1f}" if loop["gpu_bytes"] else "-"
+            first = [stage, *totals] if place == 0 else ["", "", ""]
+            rows.append([first[0], loop["work"], f"{rate:,.1f}", waiting, *first[1:], gpu])
+    return rows

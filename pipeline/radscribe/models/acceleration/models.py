@@ -1,0 +1,112 @@
+"""Applies graphs and 8-bit arithmetic to whole models."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from radscribe.core.progress import say, warn
+from radscribe.models.acceleration.export import ExportError, export
+from radscribe.models.acceleration.graph import Graph
+from radscribe.models.acceleration.int8_graph import int8_graph, suits_int8
+from radscribe.models.backbones.backbone import Backbone
+from radscribe.models.encoder.inputs import Images
+from radscribe.models.generators.decoder import Decoder
+from radscribe.models.scorer.graph_clip import tower_name
+from radscribe.training.device import Runtime
+
+if TYPE_CHECKING:
+    from radscribe.models.scorer.medclip import MedClip
+
+MIN_POOL = 2000
+"""A smaller pool is drafted before a network would have been quantised."""
+_CALIBRATION_IMAGES, _CHECKED_IMAGES = 16, 4
+_MAX_ERROR = 0.2
+"""Of the features' norm. A network whose 8-bit graph errs by more stays as it is."""
+
+
+def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, cache: Path) -> None:
+    """Write the graphs of every backbone in `models` and of the scorer into `folder`. A network
+    that cannot be exported gets none, and is run by torch."""
+    backbones = [m for one in (*models, scorer) for m in one.modules() if isinstance(m, Backbone)]
+    folder.mkdir()
+    for part in (*{one.graph_name: one for one in backbones}.values(), scorer):
+        try:
+            paths = [_stages(part, cache)] if isinstance(part, Backbone) else _towers(part, cache)
+        except ExportError as error:
+            warn(f"a network has no ONNX graph, so `draft` will start more slowly: {error}")
+            continue
+        for file in (one for path in paths for one in (path, path.with_suffix(".json"))):
+            shutil.copyfile(file, folder / file.name)
+
+
+def _stages(backbone: Backbone, cache: Path) -> Path:
+    blank = torch.zeros(1, backbone.image_size, backbone.image_size, dtype=torch.uint8)
+    return export(
+        backbone.stages, backbone.normalise(blank).contiguous(), backbone.graph_name, cache
+    )
+
+
+def _image_tower(scorer: "MedClip", cache: Path) -> Path:
+    blank = scorer.normalise(torch.zeros(1, 8, 8, dtype=torch.uint8)).contiguous()
+    return export(scorer.clip.visual, blank, tower_name(scorer.config, "visual"), cache)
+
+
+def _towers(scorer: "MedClip", cache: Path) -> list[Path]:
+    if not scorer.has_own_text_tower:
+        return []
+    name = tower_name(scorer.config, "text")
+    text = export(scorer.clip.text, scorer.tokenizer(["normal"]), name, cache)
+    return [text] if scorer.probe_tower else [text, _image_tower(scorer, cache)]
+
+
+def _calibration_pixels(images: Images, rows: Sequence[int], runtime: Runtime) -> Tensor | None:
+    """An even sample of the pool's `rows`, or None if the pool is not to be read in 8 bits."""
+    if not runtime.int8 or len(rows) < MIN_POOL:
+        return None
+    count = _CALIBRATION_IMAGES + _CHECKED_IMAGES
+    return images.read([rows[n * len(rows) // count] for n in range(count)])
+
+
+def quantise_drafter(
+    drafter: nn.Module, images: Images, rows: Sequence[int], runtime: Runtime, cache: Path
+) -> None:
+    """Make it draft these `rows` of the image store in 8 bits, where that pays. It can then neither
+    be trained nor saved."""
+    if runtime.int8:
+        for decoder in [one for one in drafter.modules() if isinstance(one, Decoder)]:
+            decoder.to_int8()
+    if not images.cut and (pixels := _calibration_pixels(images, rows, runtime)) is not None:
+        quantise_backbones(drafter, pixels, cache)
+
+
+def quantise_backbones(model: nn.Module, pixels: Tensor, cache: Path) -> None:
+    for backbone in [one for one in model.modules() if isinstance(one, Backbone)]:
+        if suits_int8(backbone.stages):
+            structure = _stages(backbone, cache)
+            graph = _checked_graph(backbone.stages, structure, backbone.normalise(pixels))
+            backbone.stages = graph or backbone.stages
+
+
+def quantise_scorer(
+    scorer: "MedClip", images: Images, rows: Sequence[int], runtime: Runtime, cache: Path
+) -> None:
+    """As `quantise_drafter`, for the image tower."""
+    tower, pixels = scorer.clip.visual, _calibration_pixels(images, rows, runtime)
+    if pixels is not None and scorer.probe_tower is None and suits_int8(tower):
+        graph = _checked_graph(tower, _image_tower(scorer, cache), scorer.normalise(pixels))
+        scorer.clip.visual = graph or tower
+
+
+@torch.no_grad()
+def _checked_graph(network: nn.Module, structure: Path, images: Tensor) -> Graph | None:
+    checked, calibration = images[:_CHECKED_IMAGES], images[_CHECKED_IMAGES:]
+    graph, expected = int8_graph(network, structure, calibration), network.eval()(checked)
+    error = float((graph(checked) - expected).norm() / expected.norm())
+    if not error <= _MAX_ERROR:
+        say(f"In 8 bits a network's features change by {error:.0%}, so it keeps its precision")
+        return None
+    return graph
