@@ -20,7 +20,7 @@ lint: .venv/installed-dev
 	.venv/bin/mypy
 
 bench: .venv/installed-bench
-	.venv/bin/python -m benchmarks.all
+	.venv/bin/python -m benchmarks.all $(OPTIONS)
 
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv

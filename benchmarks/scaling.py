@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import yaml
 
+from benchmarks import cold_start
 from radscribe.cli.workspace import create
 from radscribe.core import artifacts, schemas
 
@@ -67,6 +68,8 @@ def measure() -> dict[str, Any]:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         create(small)
         whole, idle = _timed(small, "dvc", "repro"), _timed(small, "dvc", "repro")
+        image = small / artifacts.PHANTOM / "images/s00000.png"
+        cold = cold_start.measure(small / artifacts.BEST, image)
         create(large)
         shutil.copytree(small / "models", large / "models", copy_function=shutil.copyfile)
         shutil.copytree(small / "data/rounds", large / "data/rounds", copy_function=shutil.copyfile)
@@ -88,6 +91,7 @@ def measure() -> dict[str, Any]:
     return {
         "repro": whole,
         "repro_with_nothing_to_do": idle,
+        "cold_start_seconds": cold,
         "stages": stages,
         "threshold": threshold,
     }

@@ -32,7 +32,7 @@ def record(run: Run) -> dict[str, Any]:
     drafts_path(run.name).write_text(json.dumps(subject))
     change = None
     if run.against and subject:  # A tau that keeps nothing trains no student.
-        change = _difference(subject, json.loads(drafts_path(run.against).read_bytes()))
+        change = difference(subject, json.loads(drafts_path(run.against).read_bytes()))
 
     evaluation = json.loads(artifacts.EVALUATION.read_bytes())
     audit: dict[str, Any] = next(iter(json.loads(artifacts.AUDIT.read_bytes())["rounds"]), {})
@@ -76,7 +76,7 @@ def _figures(summary: dict[str, Any]) -> dict[str, Any]:
     return estimates | {"distinct_reports": summary["distinct_reports"]}
 
 
-def _difference(first: list[Row], second: list[Row]) -> dict[str, Any]:
+def difference(first: list[Row], second: list[Row]) -> dict[str, Any]:
     """Between two runs' drafts of the same test studies, with paired intervals."""
     labeler = Labeler(artifacts.PHRASES)
     test = sorted(schemas.read(artifacts.TEST), key=lambda study: study["study_id"])

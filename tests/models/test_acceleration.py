@@ -105,7 +105,7 @@ def test_only_networks_like_a_resnet_are_quantised(name, suits):
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
 @torch.no_grad()
 def test_a_stored_graph_runs_any_weights_of_its_shape_and_names_no_path(name, pixels, cache):
-    path = models._stages(backbone(name), cache)
+    path = models.backbone_graph(backbone(name), cache)
     other, stored = backbone(name, seed=1), backbone(name, graphs=path.parent)
     stored.load_state_dict(snapshot(other))
     assert isinstance(stored.stages, Graph) and stored.channels == other.channels

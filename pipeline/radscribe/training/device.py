@@ -85,4 +85,6 @@ def _has_int8(device: torch.device) -> bool:
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    # The first test honours a cap on the instruction set, under which bfloat16 would be emulated.
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and bool(torch.cpu._is_avx512_bf16_supported())

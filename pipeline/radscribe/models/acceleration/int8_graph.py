@@ -6,6 +6,7 @@ from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -33,8 +34,15 @@ def suits_int8(network: nn.Module) -> bool:
     )
 
 
-@torch.no_grad()
 def int8_graph(network: nn.Module, structure: Path, images: Tensor) -> Graph:
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "int8.onnx"
+        write_int8_graph(network, structure, images, path)
+        return Graph(open_session(path.read_bytes(), 1), torch.get_num_threads())
+
+
+@torch.no_grad()
+def write_int8_graph(network: nn.Module, structure: Path, images: Tensor, path: Path) -> None:
     """Static quantisation, calibrated on `images` [images, channels, size, size]. `structure` is
     the network's exported graph."""
     from onnxruntime import quantization
@@ -42,18 +50,18 @@ def int8_graph(network: nn.Module, structure: Path, images: Tensor) -> Graph:
     class Calibration(quantization.CalibrationDataReader):
         batches: Iterator[Tensor] = iter(images.contiguous().split(1))
 
-        def get_next(self) -> dict[str, object] | None:
+        def get_next(self) -> dict[str, np.ndarray] | None:
             return next(({INPUT: one.numpy()} for one in self.batches), None)
 
     rounded = _with_rounded_weights(network, images)
     with TemporaryDirectory() as folder:
-        folded, quantised = Path(folder) / "folded.onnx", Path(folder) / "int8.onnx"
+        folded = Path(folder) / "folded.onnx"
         open_session(structure.read_bytes(), 1, weights_of(rounded, structure), save_as=folded)
         logging.disable(logging.WARNING)  # It advises the folding that has just been done.
         try:
             quantization.quantize_static(
                 folded,
-                quantised,
+                path,
                 Calibration(),
                 per_channel=True,
                 reduce_range=True,
@@ -61,7 +69,6 @@ def int8_graph(network: nn.Module, structure: Path, images: Tensor) -> Graph:
             )
         finally:
             logging.disable(logging.NOTSET)
-        return Graph(open_session(quantised.read_bytes(), 1), torch.get_num_threads())
 
 
 def _with_rounded_weights(network: nn.Module, images: Tensor) -> nn.Module:

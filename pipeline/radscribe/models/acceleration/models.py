@@ -1,7 +1,8 @@
 """Applies graphs and 8-bit arithmetic to whole models."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,9 +34,11 @@ def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, c
     that cannot be exported gets none, and is run by torch."""
     backbones = [m for one in (*models, scorer) for m in one.modules() if isinstance(m, Backbone)]
     folder.mkdir()
-    for part in (*{one.graph_name: one for one in backbones}.values(), scorer):
+    exports: list[Callable[[], list[Path]]] = [partial(_towers, scorer, cache)]
+    exports += [partial(lambda one: [backbone_graph(one, cache)], one) for one in backbones]
+    for exported in exports:
         try:
-            paths = [_stages(part, cache)] if isinstance(part, Backbone) else _towers(part, cache)
+            paths = exported()
         except ExportError as error:
             warn(f"a network has no ONNX graph, so `draft` will start more slowly: {error}")
             continue
@@ -43,7 +46,7 @@ def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, c
             shutil.copyfile(file, folder / file.name)
 
 
-def _stages(backbone: Backbone, cache: Path) -> Path:
+def backbone_graph(backbone: Backbone, cache: Path) -> Path:
     blank = torch.zeros(1, backbone.image_size, backbone.image_size, dtype=torch.uint8)
     return export(
         backbone.stages, backbone.normalise(blank).contiguous(), backbone.graph_name, cache
@@ -86,7 +89,7 @@ def quantise_drafter(
 def quantise_backbones(model: nn.Module, pixels: Tensor, cache: Path) -> None:
     for backbone in [one for one in model.modules() if isinstance(one, Backbone)]:
         if suits_int8(backbone.stages):
-            structure = _stages(backbone, cache)
+            structure = backbone_graph(backbone, cache)
             graph = _checked_graph(backbone.stages, structure, backbone.normalise(pixels))
             backbone.stages = graph or backbone.stages
 
