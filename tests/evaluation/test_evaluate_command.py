@@ -157,3 +157,8 @@ def test_an_export_never_replaces_the_users_files(files, tmp_path):
     with pytest.raises(InputError, match="name another folder"):
         export(predictions, references, tmp_path)
     assert predictions.read_text() == PREDICTIONS
+
+
+def test_lists_of_reports_are_refused_by_name():
+    with pytest.raises(radscribe.InputError, match="predictions must map each study id"):
+        radscribe.evaluate(["No effusion."], {"a": "No effusion."})

@@ -4,6 +4,7 @@ from itertools import combinations, product
 
 import pytest
 
+from radscribe.models.generators.grounding import Grounding
 from radscribe.text import tokenization
 from radscribe.text.labeler import NO_FINDING, Labeler
 from radscribe.text.targets.claims import (
@@ -34,7 +35,7 @@ def read(text, reader=READER):
     "text",
     [
         "The lungs are well-expanded and clear.",
-        "The trachea, the aorta and the soft tissues are unremarkable for age.",
+        "The trachea, the aorta and the soft tissues are unremarkable.",
         "No adenopathy, pneumoperitoneum or acute bony abnormality.",
         "No effusion, focal consolidation.",
         "The heart is not enlarged.",
@@ -76,6 +77,8 @@ def test_normal_statements_denials_and_labelled_findings_are_supported(text):
         ("Frontal and lateral views show clear lungs.", "view"),
         ("Follow-up is recommended.", "recommendation"),
         ("Cardiomediastinal silhouette.", "fragment"),
+        ("The bones are unremarkable for age.", "age"),
+        ("There is subsegmental atelectasis.", "abnormality"),
         ("There is atelectasis in the.", "fragment"),
     ],
 )
@@ -100,6 +103,7 @@ def test_what_no_head_checks_is_unsupported(text, kind):
         ("The opacity is in the left lung.", False, False, None),
         ("Opacity in the right middle and lower lobes.", False, False, None),
         ("Bilateral pleural effusions.", False, False, None),
+        ("There are small pleural effusions.", False, False, None),
         ("Large left effusion and small right effusion.", False, False, None),
         ("Left effusion, and the right lung is clear.", False, False, None),
         ("There is a 9 mm left nodule.", True, True, None),
@@ -197,8 +201,18 @@ def test_one_sentence_can_contradict_itself():
         ("There is a pacemaker. There is a chest tube.", False),
         ("The lungs are clear. No pneumothorax.", False),
         ("The heart is normal in size. The mediastinum is unremarkable.", False),
+        ("Heart size is normal. The cardiomediastinal silhouette is within normal limits.", True),
     ],
 )
 def test_a_repeat_is_found_in_other_words(report, expected):
     one, other = READER.target(report)
     assert repeat(one, other) == repeat(other, one) == repeats([one, other]) == expected
+
+
+def test_a_draft_with_an_opacity_does_not_deny_consolidation():
+    reader = SentenceReader(Labeler())
+    written = reader.target(
+        "There is an airspace opacity. No focal consolidation. No pneumothorax."
+    )
+    kept = Grounding(reader)(written, [], {"Airspace Opacity": (1, 0, 0, 0)})
+    assert set(kept) == {one for one in written if "consolidation" not in one.tokens}

@@ -42,6 +42,9 @@ def join(
     names: tuple[object, object] = ("predictions", "references"),
 ) -> Pairs:
     """A study with no known patient counts as a patient of its own. `names` are for messages."""
+    for name, reports in zip(names, (predictions, references), strict=True):
+        if not hasattr(reports, "items"):
+            raise InputError(f"{name} must map each study id to its report, as a dict does")
     if not references:
         raise InputError(f"{names[1]} holds no reports")
     faults = []

@@ -67,7 +67,12 @@ class Grounding:
 
 @lru_cache(200_000)
 def clash(one: Sentence, other: Sentence) -> bool:
-    return claims.contradict(one, other) or claims.repeat(one, other)
+    # These are two labels, but a reader takes the denial for a denial of the opacity.
+    confusing = any(
+        "Airspace Opacity" in first.asserts and "Consolidation" in second.denies
+        for first, second in ((one, other), (other, one))
+    )
+    return confusing or claims.contradict(one, other) or claims.repeat(one, other)
 
 
 def _fits(sentence: Sentence, others: Iterable[Sentence]) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from radscribe.text.targets.claims.stock import lung_place
 from radscribe.text.targets.claims.support import NORMAL_WORDS, unsupported_claims
-from radscribe.text.targets.claims.words import is_asserted, vocabulary
+from radscribe.text.targets.claims.words import is_asserted, vocabulary, words_of
 from radscribe.text.targets.sentences import Sentence, SentenceReader
 
 _PLACES = vocabulary("places")
@@ -24,13 +24,14 @@ _RUN = re.compile(
     rf"(?= (?:(?!(?:{_AFTER}|and|or) )|scarring |thickening ))| bilaterally(?= )"
 )
 _NO_PLACE = re.compile(r"\bupper (?=limits?\b|normal\b)")
-# What taking words out can leave behind. The plurals would still say that there are two sides.
+# What taking words out can leave behind.
 _BROKEN = re.compile(
     r"^ (?:and|or|to|,) | (?:a|an|the|is|are|be|and|or|in|at|of|on|to|with|,) (?:[.,;]|and|or) "
     r"| (?:a|an|the) (?:is|are|in|at|of|on|with) | (?:sided|side) "
     r"|(?<!upper)(?<!middle)(?<!mid)(?<!lower)(?<!lung) (?:lobes?|zones?) "
 )
-_TWO_SIDED = re.compile(r" (?:effusions|pneumothoraces) ")
+_TWO_SIDED = frozenset(["effusions", "pneumothoraces"])
+"""These plurals say that there are two sides."""
 
 
 def supported_form(
@@ -57,6 +58,10 @@ def supported_form(
         tokens = None if is_mixed else _without(sentence, banned, keep_side, keep_zone)
         form = reader.sentence(tokens) if tokens else None
     if form is None or unsupported_claims(form):
+        return None
+    if not keep_side and any(
+        w.text in _TWO_SIDED and any(map(is_asserted, w.mentions)) for w in words_of(form)
+    ):
         return None
     return form if _labels(form, True, True) == _labels(sentence, keep_side, keep_zone) else None
 
@@ -86,8 +91,6 @@ def _without(
     text = re.sub(r" an? (?=(\w))", lambda m: " an " if m[1] in "aeiou" else " a ", text)
     text = f" {' '.join(text.split())} "
     if _BROKEN.search(text.replace(" , and ", " and ").replace(" , or ", " or ")):
-        return None
-    if not keep_side and _TWO_SIDED.search(text) and finding.side == "bilateral":
         return None
     return tuple(text.split()) if banned.isdisjoint(re.split(r"[ /-]", text)) else None
 

@@ -33,8 +33,9 @@ _ABNORMALITY = "abnormality"
 def unsupported_claims(sentence: Sentence) -> frozenset[str]:
     """The kinds of unchecked claim in a sentence. It is supported if there are none.
 
-    The kinds are device, operation, measurement, comparison, view and recommendation; abnormality,
-    for any other word that is not accounted for; and fragment, if it is no whole statement.
+    The kinds are device, operation, measurement, age, comparison, view and recommendation;
+    abnormality, for any other word that is not accounted for; and fragment, if it is no whole
+    statement.
     """
     words = words_of(sentence)
     kinds = {kind for at in range(len(words)) if (kind := _kind(sentence, words, at))}
