@@ -5,6 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
@@ -13,7 +14,7 @@ from radscribe.core.params import ComputeParams
 from radscribe.data.phantom.dataset import make
 from radscribe.models.acceleration import models
 from radscribe.models.acceleration.graph import Graph
-from radscribe.models.acceleration.int8_graph import round_weights, suits_int8
+from radscribe.models.acceleration.int8_graph import round_weights, suits_int8, write_int8_graph
 from radscribe.models.acceleration.int8_linear import MIN_WIDTH, WEIGHT_LEVELS, Int8Linear
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
@@ -126,6 +127,15 @@ def test_a_backbone_runs_in_int8_only_if_its_features_stay_close(pixels, cache, 
     monkeypatch.setattr(models, "_MAX_ERROR", 1e-4)
     models.quantise_backbones(refused, pixels, cache)
     assert torch.equal(refused(pixels), expected)
+
+
+@pytest.mark.slow
+def test_batch_norms_are_folded_before_a_graph_is_quantised(pixels, cache, tmp_path):
+    network, path = backbone("test_resnet"), tmp_path / "int8.onnx"
+    structure = models.backbone_graph(network, cache)
+    write_int8_graph(network.stages, structure, network.normalise(pixels[:4]), path)
+    kinds = {node.op_type for node in onnx.load(path).graph.node}
+    assert {"Conv", "QuantizeLinear"} <= kinds and "BatchNormalization" not in kinds
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

@@ -47,8 +47,8 @@ def export(module: nn.Module, example: Tensor, name: str, cache: Path) -> Path:
     except torch.onnx.OnnxExporterError as error:
         raise ExportError(str(error.__cause__ or error).partition("\n")[0]) from None
     assert program is not None
-    model = program.model_proto
-    names = _take_out_weights(model, set(module.state_dict()))
+    model, names = _without_weights(program.model_proto, set(module.state_dict()))
+    _remove_notes(model)
     with whole_file(path.with_suffix(".json")) as partial:
         partial.write_text(json.dumps({WEIGHT_NAMES: names, CHANNELS: channels}))
     with whole_file(path) as partial:
@@ -56,23 +56,40 @@ def export(module: nn.Module, example: Tensor, name: str, cache: Path) -> Path:
     return path
 
 
-def _take_out_weights(model: Any, saved: set[str]) -> list[str]:
-    """Also removes the exporter's notes, which hold the paths of this machine."""
+def _without_weights(model: Any, saved: set[str]) -> tuple[Any, list[str]]:
+    """The simplified graph, and the names of the weights that it needs from outside."""
+    from onnx import TensorProto, helper
+    from onnxscript.optimizer import optimize
+
+    weights = [one for one in model.graph.initializer if one.name in saved]
+    outside = [TensorProto(name=w.name, data_type=w.data_type, dims=w.dims) for w in weights]
+    constants = [one for one in model.graph.initializer if one.name not in saved]
+    model.graph.ClearField("initializer")
+    model.graph.initializer.extend(constants)
+    # While the weights are inputs, the optimiser cannot fold their values into the graph.
+    model.graph.input.extend(
+        helper.make_tensor_value_info(w.name, w.data_type, list(w.dims)) for w in outside
+    )
+    model = optimize(model)
+    del model.graph.input[1:]
+    used = {name for node in model.graph.node for name in node.input}
+    outside = [weight for weight in outside if weight.name in used]
+    for weight in outside:
+        weight.data_location = TensorProto.EXTERNAL
+        weight.external_data.add(key="location", value="weights")
+    model.graph.initializer.extend(outside)
+    return model, [weight.name for weight in outside]
+
+
+def _remove_notes(model: Any) -> None:
+    """The exporter's notes hold the paths of this machine."""
     graph = model.graph
-    used = {name for node in graph.node for name in node.input}
-    taken = saved & used
-    for weight in graph.initializer:
-        if weight.name in taken:
-            weight.data_location = weight.EXTERNAL
-            weight.ClearField("raw_data")
-            weight.external_data.add(key="location", value="weights")
     graph.ClearField("value_info")
     inner = [node for function in model.functions for node in function.node]
     parts = [*graph.node, *inner, *graph.input, *graph.output, *graph.initializer]
     for part in (model, graph, *model.functions, *parts):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
-    return sorted(taken)
 
 
 def weights_of(module: nn.Module, path: Path) -> dict[str, Tensor]:
