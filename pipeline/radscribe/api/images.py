@@ -1,28 +1,39 @@
 """A user's image, whether a file or an object in memory, as a DICOM header and pixels."""
 
+from __future__ import annotations
+
 import os
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydicom import Dataset
 
 from radscribe.core.errors import InputError
-from radscribe.data.images import dicom, pixels
+from radscribe.data.images import pixels
 from radscribe.data.images.attributes import UNKNOWN
 from radscribe.data.images.files import is_dicom, starts_as_dicom
 from radscribe.data.images.limits import FeaturelessImage, UnusableImage, check_size
 from radscribe.models.input_check import WARNINGS
+
+if TYPE_CHECKING:  # pydicom is slow to import, so that waits for the first DICOM image.
+    from pydicom import Dataset
+
+    from radscribe.data.images.dicom import Header
 
 File = str | os.PathLike[str]
 
 TWO_TONES = "The image has almost no greys, like a mask or a drawing, and is not a radiograph."
 RAW_DATA = f"The image is {pixels.FOR_PROCESSING}."
 _LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def is_dataset(value: object) -> TypeGuard[Dataset]:
+    return "pydicom" in sys.modules and isinstance(value, sys.modules["pydicom"].Dataset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +54,7 @@ class InputImage:
             return cls("<array>", image)
         if isinstance(image, Image.Image):
             return cls("<Pillow image>", image)
-        if isinstance(image, Dataset):
+        if is_dataset(image):
             return cls("<DICOM data set>", image)
         raise InputError(
             "an image is a path, bytes, a NumPy array, a Pillow image or a pydicom Dataset, "
@@ -51,18 +62,20 @@ class InputImage:
         )
 
     @cached_property
-    def header(self) -> dicom.Header | None:
+    def header(self) -> Header | None:
         """The DICOM header, or None for any other format. No pixels are decoded."""
         path, content = Path(self.name), self.content
         if content is None and not path.is_file():
             raise UnusableImage(path, "missing: no such image file")
-        if content is None:
-            return dicom.read_header(path) if is_dicom(path) else None
-        if isinstance(content, Dataset) or (
-            isinstance(content, bytes) and starts_as_dicom(content)
-        ):
-            return dicom.read_header(path, content)
-        return None
+        if isinstance(content, np.ndarray | Image.Image):
+            return None
+        if isinstance(content, bytes) and not starts_as_dicom(content):
+            return None
+        if content is None and not is_dicom(path):
+            return None
+        from radscribe.data.images import dicom
+
+        return dicom.read_header(path, content)
 
     @property
     def view(self) -> str:
@@ -74,6 +87,8 @@ class InputImage:
 
     def dataset(self) -> Dataset:
         """All the attributes of a DICOM image."""
+        from radscribe.data.images import dicom
+
         assert not isinstance(self.content, np.ndarray | Image.Image)
         return dicom.open_dataset(Path(self.name), self.content)
 
@@ -99,12 +114,14 @@ class InputImage:
             return _array_as_grey(path, content)
         if isinstance(content, Image.Image):
             return pixels.read_picture(path, content)
-        if isinstance(content, Dataset) or self.header:
-            return dicom.read(path, content)[0]
-        return pixels.read_picture(path, content)
+        if not self.header and (content is None or isinstance(content, bytes)):
+            return pixels.read_picture(path, content)
+        from radscribe.data.images import dicom
+
+        return dicom.read(path, content)[0]
 
 
-ImageLike = File | bytes | NDArray[Any] | Image.Image | Dataset | InputImage
+ImageLike: TypeAlias = "File | bytes | NDArray[Any] | Image.Image | Dataset | InputImage"
 
 
 def _array_as_grey(name: Path, array: NDArray[Any]) -> NDArray[Any]:

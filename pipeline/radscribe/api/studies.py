@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
-from pydicom import Dataset
 
-from radscribe.api.images import ImageLike, InputImage
+from radscribe.api.images import ImageLike, InputImage, is_dataset
 from radscribe.core.errors import InputError
 from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
 from radscribe.data.images.pixels import Pixels
 from radscribe.models.input_check import InputCheck
 
-StudyLike = ImageLike | Iterable[ImageLike]
+StudyLike: TypeAlias = "ImageLike | Iterable[ImageLike]"
 """One image, or the views of one study."""
 
 _VIEW_ORDER = (FRONTAL, UNKNOWN, LATERAL)
@@ -80,8 +80,8 @@ def read_study(given: StudyLike, size: int, max_views: int, check: InputCheck | 
 
 
 def _images_of(given: StudyLike) -> list[InputImage]:
-    one_image = (str, bytes, bytearray, memoryview, np.ndarray, Dataset)
-    if isinstance(given, one_image) or not isinstance(given, Iterable):
+    one_image = (str, bytes, bytearray, memoryview, np.ndarray)
+    if isinstance(given, one_image) or is_dataset(given) or not isinstance(given, Iterable):
         return [InputImage.of(given)]
     if not (images := [InputImage.of(one) for one in given]):
         raise InputError("no image was given")
