@@ -26,11 +26,11 @@ def runs(profile: str, pools: list[str]) -> list[Run]:
     whole: dict[str, object] = {"labeled_fraction": 1, "max_rounds": 1}
     # Without semantic attention the generator gets no labels, so recombined reports, which have
     # no image of their own, would be noise to that arm alone. Neither arm has them.
-    zhou = whole | {
+    zhou = tenth | {
+        "seed": 2,
         "max_rounds": 0,
         "generator": "hierarchical",
         f"profiles.{profile}.teacher.recombined": 0,
-        f"profiles.{profile}.encoder.peers": [],
     }
     external = [Run("external pools", ablated | {"pools": pools}, against=ABLATED)]
     return [
