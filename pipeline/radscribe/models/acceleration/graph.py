@@ -79,6 +79,6 @@ class StoredGraph(Graph):
         super().__init__()
         self._path = path
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *_: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: Any, prefix: str, *_: Any) -> None:
         weights = {name: state[prefix + name] for name in description(self._path)[WEIGHT_NAMES]}
         self._session = open_session(self._path.read_bytes(), torch.get_num_threads(), weights)
