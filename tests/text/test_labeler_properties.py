@@ -1,5 +1,6 @@
 import random
 import textwrap
+import unicodedata
 
 import pytest
 
@@ -73,3 +74,8 @@ def test_any_jumble_of_words_gives_mentions_that_lie_in_the_text(labeler, invent
             assert (mention.cue is None) == (mention.status == "positive"), report
             count += 1
     assert count > 1000
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_foreign_words_are_no_normal_report_however_their_accents_are_stored(labeler, form):
+    assert labeler.label(unicodedata.normalize(form, "Opacité rétrocardiaque.")).diseases == {}

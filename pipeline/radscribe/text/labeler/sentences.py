@@ -1,6 +1,7 @@
 """Labels one sentence: finds its mentions, then their statuses, then their attributes."""
 
 import re
+import unicodedata
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -62,7 +63,9 @@ def _read_statement(text: str, at: int, diseases: DiseasePhrases, rules: Grammar
     patterns = list(filter(None, map(rules.pattern_of.get, words)))
     if findings:
         return SentenceLabels(findings, patterns, True)
-    has_words = any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in words)
+    # A separate accent would cut a foreign word into pieces that look English.
+    whole = words if text.isascii() else TOKEN.findall(unicodedata.normalize("NFC", text))
+    has_words = any(w.isascii() and w.isalpha() and w not in rules.placeholders for w in whole)
     return SentenceLabels(findings, patterns, has_words, _says_it_recurred(words, rules))
 
 
