@@ -13,6 +13,7 @@ from torch import nn
 from radscribe.core.params import ComputeParams
 from radscribe.data.phantom.dataset import make
 from radscribe.models.acceleration import models
+from radscribe.models.acceleration.export import ExportError, export
 from radscribe.models.acceleration.graph import Graph
 from radscribe.models.acceleration.int8_graph import round_weights, suits_int8, write_int8_graph
 from radscribe.models.acceleration.int8_linear import MIN_WIDTH, WEIGHT_LEVELS, Int8Linear
@@ -136,6 +137,22 @@ def test_batch_norms_are_folded_before_a_graph_is_quantised(pixels, cache, tmp_p
     write_int8_graph(network.stages, structure, network.normalise(pixels[:4]), path)
     kinds = {node.op_type for node in onnx.load(path).graph.node}
     assert {"Conv", "QuantizeLinear"} <= kinds and "BatchNormalization" not in kinds
+
+
+class Remembering(nn.Linear):
+    """Uses a copy of its weights, as some attention layers do with their position biases."""
+
+    def forward(self, x):
+        return x @ self.copy
+
+
+@pytest.mark.slow
+def test_a_graph_that_kept_another_networks_values_is_refused(cache):
+    first, second = Remembering(4, 4), Remembering(4, 4)
+    first.copy, second.copy = (one.weight.detach().clone() for one in (first, second))
+    export(first, torch.ones(1, 4), "remembering.onnx", cache)
+    with pytest.raises(ExportError, match="differ from torch's"):
+        export(second, torch.ones(1, 4), "remembering.onnx", cache)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

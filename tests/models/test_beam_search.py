@@ -79,6 +79,17 @@ def test_cached_search_equals_a_naive_one(search, seed, device):
     assert len({tuple(beams[0].ids) for beams in found}) > 1
 
 
+@torch.no_grad()
+def test_a_search_in_bfloat16_finds_beams_of_about_the_same_probability():
+    torch.manual_seed(0)
+    decoder, search = Decoder(WORDS, WIDTH, 2, 2, 32, 20).eval(), BeamConfig(1, 20, 20)
+    memory, visible = torch.randn(STUDIES, 6, WIDTH), torch.ones(STUDIES, 6, dtype=torch.bool)
+    exact = [beams[0].log_prob for beams in decode(decoder, memory, visible, search)]
+    with torch.autocast("cpu"):
+        rounded = [beams[0].log_prob for beams in decode(decoder, memory, visible, search)]
+    assert rounded != exact and sum(rounded) == pytest.approx(sum(exact), rel=0.03)
+
+
 class CountWaits(TorchFunctionMode):
     """Counts the calls that would make the program wait for a GPU."""
 

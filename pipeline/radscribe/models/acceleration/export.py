@@ -15,12 +15,15 @@ from radscribe.models.acceleration.graph import (
     CHANNELS,
     INPUT,
     WEIGHT_NAMES,
+    Graph,
     description,
     graph_name,
+    open_session,
 )
 from radscribe.training.checkpoint import snapshot
 
 _CACHE_VERSION = 1
+_MAX_ERROR = 1e-3
 _BUILDERS = ("torch", "timm", "transformers", "open_clip_torch")
 
 
@@ -30,12 +33,29 @@ class ExportError(Exception):
 
 def export(module: nn.Module, example: Tensor, name: str, cache: Path) -> Path:
     """The graph's file, for inputs of `example`'s shape. Exporting takes seconds, so it is kept in
-    `cache`."""
+    `cache`. It is checked against the module each time."""
     builders = graph_name(_CACHE_VERSION, *map(version, _BUILDERS)).removesuffix(".onnx")
     path = cache / "graphs" / builders / name
-    if path.exists():
-        return path
     module.eval()
+    if not path.exists():
+        _write(module, example, path)
+    _verify(module, example, path)
+    return path
+
+
+@torch.no_grad()
+def _verify(module: nn.Module, example: Tensor, path: Path) -> None:
+    """A graph that was exported from other weights may have kept values computed from them."""
+    try:
+        found = Graph(open_session(path.read_bytes(), 1, weights_of(module, path)))(example)
+    except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+        raise ExportError(str(error).partition("\n")[0]) from None
+    expected = module(example)
+    if not (found - expected).norm() <= _MAX_ERROR * expected.norm():
+        raise ExportError("its results differ from torch's")
+
+
+def _write(module: nn.Module, example: Tensor, path: Path) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):
@@ -53,7 +73,6 @@ def export(module: nn.Module, example: Tensor, name: str, cache: Path) -> Path:
         partial.write_text(json.dumps({WEIGHT_NAMES: names, CHANNELS: channels}))
     with whole_file(path) as partial:
         partial.write_bytes(model.SerializeToString())
-    return path
 
 
 def _without_weights(model: Any, saved: set[str]) -> tuple[Any, list[str]]:

@@ -33,12 +33,16 @@ def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, c
     """Write the graphs of every backbone in `models` and of the scorer into `folder`. A network
     that cannot be exported gets none, and is run by torch."""
     backbones = [m for one in (*models, scorer) for m in one.modules() if isinstance(m, Backbone)]
+    groups: dict[str, list[Callable[[], list[Path]]]] = {
+        "scorer": [partial(_towers, scorer, cache)]
+    }
+    for backbone in backbones:  # A graph that several share must be right for each.
+        exported = partial(lambda one: [backbone_graph(one, cache)], backbone)
+        groups.setdefault(backbone.graph_name, []).append(exported)
     folder.mkdir()
-    exports: list[Callable[[], list[Path]]] = [partial(_towers, scorer, cache)]
-    exports += [partial(lambda one: [backbone_graph(one, cache)], one) for one in backbones]
-    for exported in exports:
+    for group in groups.values():
         try:
-            paths = exported()
+            paths = {path for exported_paths in group for path in exported_paths()}
         except ExportError as error:
             warn(f"a network has no ONNX graph, so `draft` will start more slowly: {error}")
             continue
@@ -46,16 +50,19 @@ def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, c
             shutil.copyfile(file, folder / file.name)
 
 
+def _example(size: int) -> Tensor:
+    seeded = torch.Generator().manual_seed(0)
+    return torch.randint(256, (1, size, size), generator=seeded, dtype=torch.uint8)
+
+
 def backbone_graph(backbone: Backbone, cache: Path) -> Path:
-    blank = torch.zeros(1, backbone.image_size, backbone.image_size, dtype=torch.uint8)
-    return export(
-        backbone.stages, backbone.normalise(blank).contiguous(), backbone.graph_name, cache
-    )
+    example = backbone.normalise(_example(backbone.image_size)).contiguous()
+    return export(backbone.stages, example, backbone.graph_name, cache)
 
 
 def _image_tower(scorer: "MedClip", cache: Path) -> Path:
-    blank = scorer.normalise(torch.zeros(1, 8, 8, dtype=torch.uint8)).contiguous()
-    return export(scorer.clip.visual, blank, tower_name(scorer.config, "visual"), cache)
+    example = scorer.normalise(_example(64)).contiguous()
+    return export(scorer.clip.visual, example, tower_name(scorer.config, "visual"), cache)
 
 
 def _towers(scorer: "MedClip", cache: Path) -> list[Path]:
@@ -89,7 +96,7 @@ def quantise_drafter(
 def quantise_backbones(model: nn.Module, pixels: Tensor, cache: Path) -> None:
     for backbone in [one for one in model.modules() if isinstance(one, Backbone)]:
         if suits_int8(backbone.stages):
-            structure = backbone_graph(backbone, cache)
+            structure = partial(backbone_graph, backbone, cache)
             graph = _checked_graph(backbone.stages, structure, backbone.normalise(pixels))
             backbone.stages = graph or backbone.stages
 
@@ -100,14 +107,22 @@ def quantise_scorer(
     """As `quantise_drafter`, for the image tower."""
     tower, pixels = scorer.clip.visual, _calibration_pixels(images, rows, runtime)
     if pixels is not None and scorer.probe_tower is None and suits_int8(tower):
-        graph = _checked_graph(tower, _image_tower(scorer, cache), scorer.normalise(pixels))
+        graph = _checked_graph(
+            tower, partial(_image_tower, scorer, cache), scorer.normalise(pixels)
+        )
         scorer.clip.visual = graph or tower
 
 
 @torch.no_grad()
-def _checked_graph(network: nn.Module, structure: Path, images: Tensor) -> Graph | None:
+def _checked_graph(
+    network: nn.Module, structure: Callable[[], Path], images: Tensor
+) -> Graph | None:
     checked, calibration = images[:_CHECKED_IMAGES], images[_CHECKED_IMAGES:]
-    graph, expected = int8_graph(network, structure, calibration), network.eval()(checked)
+    try:
+        graph, expected = int8_graph(network, structure(), calibration), network.eval()(checked)
+    except ExportError as reason:
+        say(f"A network has no ONNX graph, so it keeps its precision: {reason}")
+        return None
     error = float((graph(checked) - expected).norm() / expected.norm())
     if not error <= _MAX_ERROR:
         say(f"In 8 bits a network's features change by {error:.0%}, so it keeps its precision")
