@@ -72,10 +72,10 @@ def test_a_patient_whose_other_study_was_trained_on_is_left_out(
 def test_a_folder_without_a_record_is_compared_with_a_warning(
     command, finished, model_folder, edited_folder
 ):
-    def shorter(description):
-        description["decoding"]["search"]["max_tokens"] = 3
+    def unchecked(description):
+        description["decoding"] |= {"grounded": False, "ngrams": None}
 
-    older = edited_folder(shorter, without=[training_record.FILE])
+    older = edited_folder(unchecked, without=[training_record.FILE])
     status, out, err = command("compare", older, model_folder, "--workspace", finished)
     assert status == 0
     assert f"{older} has no record of its training images" in err
