@@ -87,7 +87,9 @@ class Trial:
         environment = os.environ | {VARIABLE: str(records), "DVC_ROOT": str(self._folder)}
         command, start = [sys.executable, "-m", *f"stages.{stage}".split()], time.perf_counter()
         with log.open("w") as file:
-            process = subprocess.Popen(command, cwd=self._folder, env=environment, stderr=file)
+            process = subprocess.Popen(
+                command, cwd=self._folder, env=environment, stdout=file, stderr=file
+            )
             _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
