@@ -1,8 +1,8 @@
 """From pool images to scored pairs, beside the first release.
 
 The release trains its `cpu` profile on a tenth of the reports, once. Both versions then take that
-model and its scorer through the whole pool, from pixels to Parquet. Imports are not timed.
-Exporting and quantising are.
+model and its scorer through the whole pool, from pixels to Parquet. Neither makes the noised
+copies that the release also caches. Imports are not timed. Exporting and quantising are.
 """
 
 import json
@@ -45,9 +45,6 @@ def _trained_release(openi: Path | None) -> Path:
     params = yaml.safe_load((folder / "params.yaml").read_bytes())
     params |= {"profile": "cpu", "labeled_fraction": 0.1, "phantom": {"studies": 3600}}
     params |= {"dataset": "openi", "data_root": str(openi.resolve())} if openi else {}
-    # The release would otherwise run its backbone twice on each image, once with noise.
-    params["profiles"]["cpu"]["features"]["cut"] = None
-    params["profiles"]["cpu"]["teacher"]["backbone_learning_rate"] = 0
     (folder / "params.yaml").write_text(yaml.safe_dump(params))
     for stage in _TRAINING:
         _python(["-m", f"stages.{stage}"], folder, folder)

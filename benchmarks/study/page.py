@@ -58,6 +58,7 @@ def write(folder: Path, study: dict[str, Any], runs: dict[str, plan.Run]) -> Non
     budgets = [name for name in plan.BUDGETS if name in done]
     text = environment.get_template("results.md.jinja").render(
         setting=study["setting"],
+        note=study.get("note"),
         done=done,
         runs=runs,
         plan=plan,
