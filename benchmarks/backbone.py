@@ -2,7 +2,7 @@
 
 The peers get a float graph and one that ONNX Runtime's quantiser made, and are timed with one
 stream and with one for each core. radscribe's figure is the path that the pool takes. It starts
-from stored pixels, and the peers from pixels that are already scaled and normalised.
+from 8-bit pixels, and the peers from pixels that are already normalised.
 """
 
 import json
@@ -25,7 +25,7 @@ from radscribe.data.phantom.dataset import make
 from radscribe.models.acceleration import models
 from radscribe.models.acceleration.export import weights_of
 from radscribe.models.acceleration.graph import Graph, open_session
-from radscribe.models.acceleration.int8_graph import write_int8_graph
+from radscribe.models.acceleration.int8_graph import write_int8_graphs
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
 from radscribe.models.encoder.network import CPU_BACKBONE_BATCH
@@ -67,7 +67,7 @@ def measure() -> dict[str, Any]:
     config, weights = locate(profile.encoder.backbone, True, "encoder.backbone")
     exact = Backbone(config, Extent(profile.encoder_image_size, profile.encoder.stride), weights)
     drawn = torch.from_numpy(np.stack([make(number).pixels for number in range(IMAGES)]))
-    pixels, fast = resize(drawn, profile.images.size), deepcopy(exact.eval())
+    pixels, fast = resize(drawn, profile.encoder_image_size), deepcopy(exact.eval())
     images = exact.normalise(pixels).contiguous()
 
     def own(backbone: Backbone) -> None:
@@ -82,11 +82,11 @@ def measure() -> dict[str, Any]:
             models.quantise_backbones(fast, pixels[:20], folder)
         runs["radscribe", "default"] = partial(own, fast)
         structure = models.backbone_graph(exact, folder)
-        graphs = {"float": folder / "float.onnx", "int8": folder / "int8.onnx"}
+        graphs = {"float": folder / "float.onnx"}
         open_session(
             structure.read_bytes(), 1, weights_of(exact.stages, structure), graphs["float"]
         )
-        write_int8_graph(exact.stages, structure, images[:16], graphs["int8"])
+        graphs["int8"] = next(write_int8_graphs(exact.stages, structure, images[:16], folder))
         for name, peer in (("onnxruntime", _onnxruntime), ("openvino", _openvino)):
             for precision, graph in graphs.items():
                 runs |= {(name, f"{precision}, {how}"): run for how, run in peer(graph, images)}

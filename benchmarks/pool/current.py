@@ -21,7 +21,7 @@ from radscribe.text.labeler import Labeler
 from radscribe.training import device
 
 
-def main(scratch: Path) -> None:
+def main(scratch: Path, cache: Path) -> None:
     chosen, pixels = params.load(), Pixels(artifacts.IMAGES)
     pool = schemas.read_arrow(artifacts.STUDIES).filter(pc.field("split") == "pool")
     runtime = device.start(chosen.compute)
@@ -31,8 +31,8 @@ def main(scratch: Path) -> None:
 
     start, studies = time.perf_counter(), pool.to_pylist()
     rows = [study["image_rows"][0] for study in studies]
-    quantise_scorer(scorer, pixels, rows, runtime, scratch)
-    quantise_drafter(drafter, pixels, rows, runtime, scratch)
+    quantise_scorer(scorer, pixels, rows, runtime, cache)
+    quantise_drafter(drafter, pixels, rows, runtime, cache)
     figures = {"studies": len(pool), "quantising_seconds": round(time.perf_counter() - start, 1)}
     embed_pool(vectors, ScorerImages(scorer, pixels, scratch, runtime), studies, runtime, scratch)
     predictor = Predictor(drafter, pixels, None, chosen.active_profile.decoding.batch_size, runtime)
@@ -42,4 +42,4 @@ def main(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))

@@ -15,7 +15,7 @@ from radscribe.data.phantom.dataset import make
 from radscribe.models.acceleration import models
 from radscribe.models.acceleration.export import ExportError, export
 from radscribe.models.acceleration.graph import Graph
-from radscribe.models.acceleration.int8_graph import round_weights, suits_int8, write_int8_graph
+from radscribe.models.acceleration.int8_graph import round_weights, suits_int8, write_int8_graphs
 from radscribe.models.acceleration.int8_linear import MIN_WIDTH, WEIGHT_LEVELS, Int8Linear
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
@@ -131,12 +131,15 @@ def test_a_backbone_runs_in_int8_only_if_its_features_stay_close(pixels, cache, 
 
 
 @pytest.mark.slow
-def test_batch_norms_are_folded_before_a_graph_is_quantised(pixels, cache, tmp_path):
-    network, path = backbone("test_resnet"), tmp_path / "int8.onnx"
-    structure = models.backbone_graph(network, cache)
-    write_int8_graph(network.stages, structure, network.normalise(pixels[:4]), path)
-    kinds = {node.op_type for node in onnx.load(path).graph.node}
-    assert {"Conv", "QuantizeLinear"} <= kinds and "BatchNormalization" not in kinds
+def test_batch_norms_are_folded_and_the_second_graph_starts_in_float(pixels, cache, tmp_path):
+    network = backbone("test_resnet")
+    structure, images = models.backbone_graph(network, cache), network.normalise(pixels[:4])
+    whole, later = (
+        [node.op_type for node in onnx.load(path).graph.node]
+        for path in write_int8_graphs(network.stages, structure, images, tmp_path)
+    )
+    assert "BatchNormalization" not in whole
+    assert whole.count("QuantizeLinear") > later.count("QuantizeLinear") > 0
 
 
 class Remembering(nn.Linear):

@@ -17,6 +17,8 @@ from radscribe.models.acceleration.int8_linear import WEIGHT_LEVELS
 
 _MAX_COMPENSATED_INPUTS = 1200
 """Wider layers come late in a network, where plain rounding does little harm."""
+_EARLY_PART = 4
+"""The first layers are the first quarter of the convolutions."""
 _PATCHES = 4096
 _DAMPING = 1e-3
 
@@ -34,17 +36,32 @@ def suits_int8(network: nn.Module) -> bool:
     )
 
 
-def int8_graph(network: nn.Module, structure: Path, images: Tensor) -> Graph:
+def int8_graphs(network: nn.Module, structure: Path, images: Tensor) -> Iterator[Graph]:
+    """The whole network in 8 bits, and then with its first layers in float32. That is slower, but
+    those layers cause most of the error."""
     with TemporaryDirectory() as folder:
-        path = Path(folder) / "int8.onnx"
-        write_int8_graph(network, structure, images, path)
-        return Graph(open_session(path.read_bytes(), 1), torch.get_num_threads())
+        for path in write_int8_graphs(network, structure, images, Path(folder)):
+            yield Graph(open_session(path.read_bytes(), 1), torch.get_num_threads())
 
 
-@torch.no_grad()
-def write_int8_graph(network: nn.Module, structure: Path, images: Tensor, path: Path) -> None:
+def write_int8_graphs(
+    network: nn.Module, structure: Path, images: Tensor, folder: Path
+) -> Iterator[Path]:
     """Static quantisation, calibrated on `images` [images, channels, size, size]. `structure` is
     the network's exported graph."""
+    import onnx
+
+    folded, rounded = folder / "folded.onnx", _with_rounded_weights(network, images)
+    open_session(structure.read_bytes(), 1, weights_of(rounded, structure), save_as=folded)
+    nodes = onnx.load(folded).graph.node
+    convolutions = [place for place, node in enumerate(nodes) if node.op_type == "Conv"]
+    for first in (0, convolutions[len(convolutions) // _EARLY_PART]):
+        path = folder / f"int8-{first}.onnx"
+        _quantise(folded, path, images, [node.name for node in nodes[:first]])
+        yield path
+
+
+def _quantise(source: Path, path: Path, images: Tensor, left_in_float: list[str]) -> None:
     from onnxruntime import quantization
 
     class Calibration(quantization.CalibrationDataReader):
@@ -53,24 +70,22 @@ def write_int8_graph(network: nn.Module, structure: Path, images: Tensor, path: 
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(({INPUT: one.numpy()} for one in self.batches), None)
 
-    rounded = _with_rounded_weights(network, images)
-    with TemporaryDirectory() as folder:
-        folded = Path(folder) / "folded.onnx"
-        open_session(structure.read_bytes(), 1, weights_of(rounded, structure), save_as=folded)
-        logging.disable(logging.WARNING)  # It advises the folding that has just been done.
-        try:
-            quantization.quantize_static(
-                folded,
-                path,
-                Calibration(),
-                per_channel=True,
-                reduce_range=True,
-                activation_type=quantization.QuantType.QUInt8,
-            )
-        finally:
-            logging.disable(logging.NOTSET)
+    logging.disable(logging.WARNING)  # It advises the folding that has already been done.
+    try:
+        quantization.quantize_static(
+            source,
+            path,
+            Calibration(),
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            nodes_to_exclude=left_in_float,
+        )
+    finally:
+        logging.disable(logging.NOTSET)
 
 
+@torch.no_grad()
 def _with_rounded_weights(network: nn.Module, images: Tensor) -> nn.Module:
     rounded = deepcopy(network).eval()
     for layer in rounded.modules():

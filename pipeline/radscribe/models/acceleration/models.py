@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from radscribe.core.progress import say, warn
 from radscribe.models.acceleration.export import ExportError, export
 from radscribe.models.acceleration.graph import Graph
-from radscribe.models.acceleration.int8_graph import int8_graph, suits_int8
+from radscribe.models.acceleration.int8_graph import int8_graphs, suits_int8
 from radscribe.models.backbones.backbone import Backbone
 from radscribe.models.encoder.inputs import Images
 from radscribe.models.generators.decoder import Decoder
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MIN_POOL = 2000
 """A smaller pool is drafted before a network would have been quantised."""
 _CALIBRATION_IMAGES, _CHECKED_IMAGES = 16, 4
-_MAX_ERROR = 0.2
+_MAX_ERROR = 0.15
 """Of the features' norm. A network whose 8-bit graph errs by more stays as it is."""
 
 
@@ -119,12 +119,14 @@ def _checked_graph(
 ) -> Graph | None:
     checked, calibration = images[:_CHECKED_IMAGES], images[_CHECKED_IMAGES:]
     try:
-        graph, expected = int8_graph(network, structure(), calibration), network.eval()(checked)
+        graphs = int8_graphs(network, structure(), calibration)
     except ExportError as reason:
         say(f"A network has no ONNX graph, so it keeps its precision: {reason}")
         return None
-    error = float((graph(checked) - expected).norm() / expected.norm())
-    if not error <= _MAX_ERROR:
-        say(f"In 8 bits a network's features change by {error:.0%}, so it keeps its precision")
-        return None
-    return graph
+    expected = network.eval()(checked)
+    for graph in graphs:
+        error = float((graph(checked) - expected).norm() / expected.norm())
+        if error <= _MAX_ERROR:
+            return graph
+    say(f"In 8 bits a network's features change by {error:.0%}, so it keeps its precision")
+    return None

@@ -8,7 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from radscribe.core.errors import InputError
-from radscribe.models.acceleration.graph import CHANNELS, StoredGraph, description, graph_name
+from radscribe.models.acceleration.graph import (
+    CHANNELS,
+    Graph,
+    StoredGraph,
+    description,
+    graph_name,
+)
 from radscribe.models.backbones import from_open_clip, from_timm, from_transformers
 from radscribe.models.backbones.interface import BackboneConfig, BackboneLibrary, Extent
 from radscribe.models.hub import fetch
@@ -93,12 +99,14 @@ class Backbone(nn.Module):
         if start or stop:
             last = None if stop is None else self.stages_until(stop)
             stages = nn.Sequential(*list(stages.children())[self.stages_until(start) : last])
-        features: Tensor = stages(images.float().contiguous(memory_format=torch.channels_last))
+        if not isinstance(stages, Graph):  # A graph lays out its own input.
+            images = images.float().contiguous(memory_format=torch.channels_last)
+        features: Tensor = stages(images)
         return features
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """[images, channels, size, size] as it was pretrained on them, from uint8 pixels."""
-        return (resize(pixels, self.image_size)[:, None] / 255 - self.mean) / self.std
+        return (resize(pixels, self.image_size)[:, None] / 255 - self.mean).div_(self.std)
 
 
 def freeze_batch_statistics(model: nn.Module) -> None:
