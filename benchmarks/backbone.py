@@ -28,7 +28,6 @@ from radscribe.models.acceleration.graph import Graph, open_session
 from radscribe.models.acceleration.int8_graph import write_int8_graphs
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
-from radscribe.models.encoder.network import CPU_BACKBONE_BATCH
 from radscribe.training import device
 from radscribe.training.batches import resize
 
@@ -72,8 +71,7 @@ def measure() -> dict[str, Any]:
 
     def own(backbone: Backbone) -> None:
         with torch.autocast("cpu", enabled=runtime.bfloat16):
-            for part in pixels.split(CPU_BACKBONE_BATCH):
-                backbone(part)
+            backbone.infer(pixels)
 
     runs: dict[tuple[str, str], Run] = {("torch", "eager"): partial(own, exact)}
     with TemporaryDirectory() as scratch:

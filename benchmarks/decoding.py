@@ -25,8 +25,9 @@ from radscribe.models.generators.transformer import decode
 from radscribe.training import device
 
 BEAMS, TOKENS, REGIONS, LAYERS, WIDTH, FEEDFORWARD, HEADS, WORDS = 3, 60, 49, 3, 512, 512, 8, 760
-BATCHES = (32, 64, 128)
-_FINALISTS, _REPEATS = 2, 3
+BATCHES = (32, 128, 256)
+_FINALISTS, _REPEATS = 1, 3
+_CORES = torch.get_num_threads()
 _AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -145,7 +146,7 @@ def ctranslate2_runs() -> Iterator[tuple[str, Run]]:
         )
         return [len(hypothesis) for result in results for hypothesis in result.hypotheses]
 
-    kind, cores = "cuda" if torch.cuda.is_available() else "cpu", torch.get_num_threads()
+    kind, cores = "cuda" if torch.cuda.is_available() else "cpu", _CORES
     with TemporaryDirectory() as folder:
         _ctranslate2_spec().save(folder)
         supported = ctranslate2.get_supported_compute_types(kind)
@@ -160,14 +161,15 @@ def _rate(run: Run, batch: int) -> float:
     start = time.perf_counter()
     lengths = run(batch)
     seconds = time.perf_counter() - start
+    torch.set_num_threads(_CORES)  # CTranslate2 changes OpenMP's thread count for everyone.
     if lengths != [TOKENS] * (batch * BEAMS):
         raise RuntimeError(f"a decoder wrote reports of {set(lengths)} tokens, not {TOKENS}")
     return round(batch / seconds, 1)
 
 
 def measure() -> dict[str, Any]:
-    """Every setting is timed once. Machines are noisy, so each decoder's fastest settings then take
-    turns, and keep their best time."""
+    """Every setting is timed once. Machines are noisy, so the decoders then take turns at their
+    fastest settings, and keep their best time."""
     peers = {"transformers": transformers_runs(), "ctranslate2": ctranslate2_runs()}
     rates: dict[str, dict[str, float]] = {}
     finalists = []
@@ -175,7 +177,8 @@ def measure() -> dict[str, Any]:
         settings: dict[str, Callable[[], float]] = {}
         for precision, run in runs:
             run(2)
-            settings |= {f"{precision}, batch {n}": partial(_rate, run, n) for n in BATCHES}
+            batches = BATCHES[:1] if name == "transformers" else BATCHES  # It gains nothing.
+            settings |= {f"{precision}, batch {n}": partial(_rate, run, n) for n in batches}
         rates[name] = {setting: timed() for setting, timed in settings.items()}
         fastest = sorted(settings, key=rates[name].__getitem__)[-_FINALISTS:]
         finalists += [(name, setting, settings[setting]) for setting in fastest]

@@ -26,6 +26,7 @@ LIBRARIES: dict[str, BackboneLibrary] = {
     "transformers": from_transformers,
 }
 """A folder belongs to the first of these that recognises it."""
+_CPU_BATCH, _BATCH = 16, 128
 
 
 def locate(name: str, pretrained: bool, param: str) -> tuple[BackboneConfig, Path | None]:
@@ -103,6 +104,13 @@ class Backbone(nn.Module):
             images = images.float().contiguous(memory_format=torch.channels_last)
         features: Tensor = stages(images)
         return features
+
+    def infer(self, images: Tensor, start: int = 0) -> Tensor:
+        """As `forward`, in parts. On a CPU a few images stay in its cache, and a graph takes its
+        images one by one in any case."""
+        is_small = images.is_cpu and not isinstance(self.stages, Graph)
+        parts = images.split(_CPU_BATCH if is_small else _BATCH)
+        return torch.cat([self(part, start) for part in parts])
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """[images, channels, size, size] as it was pretrained on them, from uint8 pixels."""

@@ -15,7 +15,6 @@ from radscribe.text.targets.findings import UNKNOWN, LabelSet
 
 _PRIOR_LOGIT = -2.5
 _DETAIL_WEIGHT = 0.5
-CPU_BACKBONE_BATCH, _GPU_BACKBONE_BATCH = 16, 128
 
 
 @dataclass(frozen=True)
@@ -102,10 +101,7 @@ class Encoder(nn.Module):
 
     @torch.no_grad()
     def infer(self, inputs: dict[str, Tensor]) -> Encoded:
-        """On a CPU the backbone takes a few images at a time, which then stay in its cache."""
-        images, start = inputs["images"], _cached_at(inputs)
-        parts = images.split(CPU_BACKBONE_BATCH if images.is_cpu else _GPU_BACKBONE_BATCH)
-        return self.read(torch.cat([self.backbone(part, start) for part in parts]), inputs)
+        return self.read(self.backbone.infer(inputs["images"], _cached_at(inputs)), inputs)
 
     def read(
         self, features: Tensor, batch: dict[str, Tensor], detach_heads: bool = False
