@@ -28,7 +28,7 @@ def _machine() -> dict[str, object]:
 
 
 def _shares_of_limit(figures: dict[str, Any]) -> dict[str, float]:
-    """radscribe's operations a second, over those of a large product in 8 bits."""
+    """radscribe's operations a second, over those of the fastest large matrix product."""
     work = {
         "reports_per_second": (decoding.GFLOP, "arithmetic_limit"),
         "reports_per_second_avx2": (decoding.GFLOP, "arithmetic_limit_avx2"),
@@ -36,7 +36,7 @@ def _shares_of_limit(figures: dict[str, Any]) -> dict[str, float]:
         "pool_images_per_second": (pool.GFLOP, "arithmetic_limit"),
     }
     return {
-        row: round(figures[row]["radscribe"] * gflop / figures[limit]["int8"], 2)
+        row: round(figures[row]["radscribe"] * gflop / max(figures[limit].values()), 2)
         for row, (gflop, limit) in work.items()
     }
 
