@@ -62,8 +62,13 @@ class Graph(nn.Module):
         super().__init__()
         self._session, self._rows_at_once = session, rows_at_once
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def forward(self, batch: Tensor, levels: Tensor | None = None) -> Tensor:
+        """With `levels` [channels, 256], `batch` holds 8-bit pixels. Each image then gets its
+        channels' values just before it is run, while it is in that core's cache."""
+
         def run(row: np.ndarray) -> np.ndarray:
+            if levels is not None:
+                row = levels.numpy().take(row, axis=1, mode="clip")
             assert self._session is not None, "the graph's weights have not been loaded"
             result: np.ndarray = self._session.run(None, {INPUT: row[None]})[0]
             return result

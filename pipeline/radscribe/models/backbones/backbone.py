@@ -94,15 +94,17 @@ class Backbone(nn.Module):
 
         `images` are uint8 pixels [images, size, size], or features cached at stride `start`.
         """
+        stages = self.stages
+        if isinstance(stages, Graph):
+            levels = (torch.arange(256) / 255 - self.mean[:, 0]) / self.std[:, 0]
+            from_graph: Tensor = stages(resize(images, self.image_size), levels)
+            return from_graph
         if images.dtype == torch.uint8:
             images = self.normalise(images)
-        stages = self.stages
         if start or stop:
             last = None if stop is None else self.stages_until(stop)
             stages = nn.Sequential(*list(stages.children())[self.stages_until(start) : last])
-        if not isinstance(stages, Graph):  # A graph lays out its own input.
-            images = images.float().contiguous(memory_format=torch.channels_last)
-        features: Tensor = stages(images)
+        features: Tensor = stages(images.float().contiguous(memory_format=torch.channels_last))
         return features
 
     def infer(self, images: Tensor, start: int = 0) -> Tensor:
