@@ -1,7 +1,8 @@
 """Applies graphs and 8-bit arithmetic to whole models."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,21 +33,29 @@ _MAX_ERROR = 0.15
 def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, cache: Path) -> None:
     """Write the graphs of every backbone in `models` and of the scorer into `folder`. A network
     that cannot be exported gets none, and is run by torch."""
-    backbones = [m for one in (*models, scorer) for m in one.modules() if isinstance(m, Backbone)]
-    groups: dict[str, list[Callable[[], list[Path]]]] = {
-        "scorer": [partial(_towers, scorer, cache)]
-    }
-    for backbone in backbones:  # A graph that several share must be right for each.
-        exported = partial(lambda one: [backbone_graph(one, cache)], backbone)
-        groups.setdefault(backbone.graph_name, []).append(exported)
+    by_graph: dict[str, list[Backbone]] = {}
+    for module in (module for model in (*models, scorer) for module in model.modules()):
+        if isinstance(module, Backbone):
+            by_graph.setdefault(module.graph_name, []).append(module)
     folder.mkdir()
-    for group in groups.values():
-        try:
-            paths = {path for exported_paths in group for path in exported_paths()}
-        except ExportError as error:
-            warn(f"a network has no ONNX graph, so `draft` will start more slowly: {error}")
-            continue
-        for file in (one for path in paths for one in (path, path.with_suffix(".json"))):
+    with _warning_if_not_exported():
+        _copy(_towers(scorer, cache), folder)
+    for backbones in by_graph.values():
+        with _warning_if_not_exported():  # A graph that several share must be right for each.
+            _copy({backbone_graph(one, cache) for one in backbones}, folder)
+
+
+@contextmanager
+def _warning_if_not_exported() -> Iterator[None]:
+    try:
+        yield
+    except ExportError as error:
+        warn(f"a network has no ONNX graph, so `draft` will start more slowly: {error}")
+
+
+def _copy(graphs: Collection[Path], folder: Path) -> None:
+    for graph in graphs:
+        for file in (graph, graph.with_suffix(".json")):
             shutil.copyfile(file, folder / file.name)
 
 
