@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from radscribe.core import artifacts
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.core.params import Params
 from radscribe.evaluation.metrics.audit import audit_run
 from radscribe.text.labeler import Labeler
@@ -14,7 +14,7 @@ from stages.run import stage
 @stage
 def main(params: Params) -> None:
     audit = audit_run(Path(), Labeler(artifacts.PHRASES))
-    with whole_file(artifacts.AUDIT) as partial:
+    with atomic_write(artifacts.AUDIT) as partial:
         partial.write_text(json.dumps(audit, indent=2) + "\n")
     for entry in audit["rounds"]:
         print(f"Round {entry['round']}: {entry['verdict']}")

@@ -6,7 +6,7 @@ from torch import nn
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
-from radscribe.core.files import whole_folder
+from radscribe.core.files import atomic_directory
 from radscribe.core.params import Params
 from radscribe.evaluation import training_record
 from radscribe.evaluation.model_card import assemble
@@ -37,7 +37,7 @@ def main(params: Params) -> None:
         name for name, values in train.items() if any(one not in (None, "") for one in values)
     ]
     studies = schemas.read(artifacts.STUDIES, ["image_rows", "split"])
-    with whole_folder(artifacts.BEST) as folder:
+    with atomic_directory(artifacts.BEST) as folder:
         drafter.save(folder)
         store_graphs(networks, MedClip.load(artifacts.SCORER), folder / "graphs", cache_folder())
         training_record.write(folder, studies, RowFile(artifacts.IMAGES))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from radscribe.core import artifacts
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.core.params import Params
 from radscribe.core.progress import warn
 from radscribe.core.tables import write_csv
@@ -34,7 +34,7 @@ def main(params: Params) -> None:
         (artifacts.EVALUATION, evaluation),
         (artifacts.METRICS, headline(evaluation)),
     ):
-        with whole_file(path) as partial:
+        with atomic_write(path) as partial:
             partial.write_text(json.dumps(fields, indent=2) + "\n")
 
     provenance = evaluation["provenance"]

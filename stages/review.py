@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from radscribe.core import artifacts
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.core.params import Params
 from radscribe.evaluation.review.page import render
 from radscribe.selftraining.filters import FILTERS
@@ -15,7 +15,7 @@ from stages.run import stage
 def main(params: Params) -> None:
     keep = FILTERS[params.active_profile.selection.filter]
     page = render(Path(), params.tau, Labeler(artifacts.PHRASES), keep)
-    with whole_file(artifacts.PAGE) as partial:
+    with atomic_write(artifacts.PAGE) as partial:
         partial.write_text(page, encoding="utf-8")
     print(f"Open {artifacts.PAGE} to review this run.")
 

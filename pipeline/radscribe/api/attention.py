@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from radscribe.api.images import InputImage
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 
 AttentionMaps = list[tuple[str, NDArray[np.float32]]]
 """Captions, each with a square grid of weights."""
@@ -33,5 +33,5 @@ def save_panels(path: Path, image: InputImage, maps: AttentionMaps) -> None:
         ImageDraw.Draw(sheet).text(
             (left + 4, top + _SIDE + 4), textwrap.fill(caption, 56), font_size=13
         )
-    with whole_file(path) as partial:
+    with atomic_write(path) as partial:
         sheet.save(partial, "png")

@@ -17,7 +17,7 @@ from radscribe import __version__
 from radscribe.api.draft import Draft, json_row
 from radscribe.api.images import InputImage
 from radscribe.core.errors import InputError
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 
 NOTICE = (
     "Machine-made draft, written by radscribe. No radiologist has verified it, and it is not a "
@@ -61,7 +61,7 @@ def save_report(
                 "study or SOP class attributes are not valid DICOM"
             ) from None
         path = folder / f"{document.StudyInstanceUID}.sr.dcm"
-        with whole_file(path) as partial:
+        with atomic_write(path) as partial:
             document.save_as(partial, enforce_file_format=True)
     return path
 

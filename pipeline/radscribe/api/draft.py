@@ -34,6 +34,14 @@ class Draft:
     accession: str | None = None
     model_id: str | None = None
     """A hash of the model folder's contents."""
+    ruled_out: list[str] = field(default_factory=list)
+    """The findings that are below their second threshold, which is set for high sensitivity."""
+    not_ruled_out: list[str] = field(default_factory=list)
+    """The findings that are neither stated nor ruled out."""
+    reason: str | None = None
+    """Why there is no report."""
+    synthetic: bool = False
+    """Whether the model was trained on phantoms."""
     _views: tuple[InputImage, ...] = field(default=(), repr=False, compare=False)
     _unread: tuple[InputImage, ...] = field(default=(), repr=False, compare=False)
 

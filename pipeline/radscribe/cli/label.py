@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from radscribe.core.errors import InputError
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.core.progress import say, track, warn
 
 
@@ -103,7 +103,7 @@ def label(
             found += [(report.id, mention) for mention in labels.mentions]
 
     header = [*([id_column] if id_column else []), "Reports", *columns.names]
-    with whole_file(output_path) as partial:  # The labels appear only if the mentions do.
+    with atomic_write(output_path) as partial:  # The labels appear only if the mentions do.
         write_csv(partial, header, rows)
         if mentions:
             from radscribe.core import schemas

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from radscribe.core.files import whole_file, writing
+from radscribe.core.files import atomic_write, writing
 
 
 class RowFile:
@@ -46,7 +46,7 @@ def row_writer(
 ) -> Iterator[Callable[[NDArray[Any]], int]]:
     """Yield a function that appends a row and returns its index. The file appears once whole."""
     descr, count = np.lib.format.dtype_to_descr(np.dtype(dtype)), 0
-    with whole_file(path) as partial, partial.open("wb") as file:
+    with atomic_write(path) as partial, partial.open("wb") as file:
 
         def write_header() -> None:  # numpy pads it, so a longer count fits in the same place.
             header = {"descr": descr, "fortran_order": False, "shape": (count, *row_shape)}

@@ -13,6 +13,11 @@ CODE = Path("data/code")
 BORROWED = Path("data/borrowed.json")
 PHANTOM = Path("data/phantom")
 
+PRETRAINING_SURVEY = Path("data/pretraining_survey.json")
+PRETRAINING_FILMS = Path("data/pretraining/films.parquet")
+PRETRAINING_IMAGES = Path("data/pretraining/images.npy")
+PRETRAINING_REJECTS = Path("data/pretraining/rejects.parquet")
+
 INGESTED_STUDIES = Path("data/ingest/studies.parquet")
 INGESTED_REPORTS = Path("data/ingest/reports.parquet")
 IMAGES = Path("data/ingest/images.npy")

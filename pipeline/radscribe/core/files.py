@@ -12,7 +12,7 @@ _DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` only if the block succeeds.
 
     The temporary name ends in `.partial`, so tell the format to a library that goes by suffix.
@@ -41,7 +41,7 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(path: Path) -> Iterator[Path]:
+def atomic_directory(path: Path) -> Iterator[Path]:
     """Yield an empty folder, which replaces `path` and its contents only if the block succeeds."""
     if path.exists() and not path.is_dir():
         raise OutputError(path, "it is a file")

@@ -7,7 +7,7 @@ from typing import Any
 
 from radscribe import __version__
 from radscribe.core.errors import InputError
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 
 FORMAT_VERSION = 2
 _DIGEST = "description_sha256"
@@ -15,7 +15,7 @@ _DIGEST = "description_sha256"
 
 def write_description(path: Path, fields: dict[str, Any]) -> None:
     stamped = {"format_version": FORMAT_VERSION, "radscribe_version": __version__} | fields
-    with whole_file(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_text(json.dumps(stamped | {_DIGEST: _digest(stamped)}, indent=1) + "\n")
 
 

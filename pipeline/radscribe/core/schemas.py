@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from radscribe.core.errors import InputError
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"radscribe_format"
@@ -77,6 +77,17 @@ MENTIONS = _schema(
     severity=_TEXT,
 )
 
+# One row per labelled film to pretrain on, in the order of its image store.
+PRETRAINING_FILMS = _schema(
+    source=_TEXT,
+    film_id=_TEXT,
+    patient_id=_TEXT,
+    age=pa.float32(),
+    labels=pa.map_(_TEXT, pa.bool_()),  # a finding that is not in it is unknown
+    # Shares of the image's width and height, from its top left corner.
+    boxes=pa.list_(pa.struct({"label": _TEXT} | dict.fromkeys(("x", "y", "w", "h"), pa.float32()))),
+)
+
 _PAIR = {
     "round": pa.int32(),
     "study_id": _TEXT,
@@ -113,7 +124,9 @@ ROUNDS = _schema(
 TEST_PREDICTIONS = _schema(
     model=_TEXT,  # best, teacher, supervised or student
     study_id=_TEXT,
-    report=_TEXT,
+    report=_TEXT,  # unrestricted, as the papers score it
+    strict_report=_TEXT,  # the default draft, which denies only what is ruled out
+    ruled_out=_TEXTS,
     medclip_score=pa.float64(),
     predicted_findings=_TEXTS,  # the diseases that the model's classifier puts over its thresholds
     probabilities=pa.map_(_TEXT, pa.float32()),  # the classifier's, for every label
@@ -132,7 +145,7 @@ def write(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema) -> N
 def writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     """Write a table piece by piece. It appears under its name only once it is whole."""
     with (
-        whole_file(path) as partial,
+        atomic_write(path) as partial,
         partial.open("wb") as file,
         pq.ParquetWriter(file, schema, compression="zstd") as out,
     ):

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TextIO
 
 from radscribe.core.errors import InputError
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson")
 MAX_CELL = 1_000_000
@@ -95,7 +95,7 @@ def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write UTF-8. Text that a spreadsheet would run gets an apostrophe, which reading removes."""
-    with whole_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with atomic_write(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         print_csv(file, header, rows)
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from radscribe.core import schemas
 from radscribe.core.artifacts import Round
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.core.schemas import Row
 
 Scores = dict[str, Any]
@@ -24,7 +24,7 @@ def joint_score(scores: Mapping[str, Any]) -> float:
 
 
 def write_json(path: Path, fields: Mapping[str, Any]) -> None:
-    with whole_file(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_text(json.dumps(fields, indent=1) + "\n")
 
 

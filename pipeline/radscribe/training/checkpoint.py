@@ -10,7 +10,7 @@ from torch import Tensor, float64, nn, tensor
 from torch.optim import Optimizer
 
 from radscribe.core.errors import OutputError
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 
 
 @dataclass
@@ -27,7 +27,7 @@ def snapshot(model: nn.Module) -> dict[str, Tensor]:
 
 
 def save_weights(tensors: dict[str, Tensor], path: Path) -> None:
-    with whole_file(path) as partial:
+    with atomic_write(path) as partial:
         try:
             save_file(tensors, partial)
         except SafetensorError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.data.images.pixels import Pixels
 
 _SIDE, _CAPTION, _COLUMNS = 128, 28, 8
@@ -22,5 +22,5 @@ def write(path: Path, tiles: Sequence[tuple[Pixels, Sequence[str]]]) -> None:
         sheet.paste(Image.fromarray(pixels).resize((_SIDE, _SIDE)), (left, top))
         caption = "\n".join(" ".join(line.split())[-_LETTERS:] for line in lines)
         pen.multiline_text((left + 2, top + _SIDE + 1), caption, fill=255, spacing=2)
-    with whole_file(path) as partial:
+    with atomic_write(path) as partial:
         sheet.save(partial, "PNG")

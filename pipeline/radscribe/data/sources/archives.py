@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
-from radscribe.core.files import whole_folder
+from radscribe.core.files import atomic_directory
 from radscribe.core.progress import track
 from radscribe.data.images.files import SUFFIXES
 
@@ -42,7 +42,7 @@ def unpack_images(archive: Path) -> Path:
         digest = hashlib.sha256(file.read(1 << 20) + str(stat.st_size).encode()).hexdigest()
     folder = artifacts.DOWNLOADS / "unpacked" / digest[:12]
     if not folder.is_dir():
-        with whole_folder(folder) as partial:
+        with atomic_directory(folder) as partial:
             for name, data in track(members(archive, SUFFIXES), f"Unpacking {archive.name}"):
                 (partial / name).write_bytes(data)
     return folder

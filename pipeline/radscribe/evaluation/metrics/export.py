@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from radscribe.core.errors import InputError
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.core.tables import write_csv
 from radscribe.evaluation.metrics.pairs import Pairs
 
@@ -22,5 +22,5 @@ def export_pairs(pairs: Pairs, folder: Path) -> list[Path]:
             # pandas reads an empty cell as NaN, on which CXR-Report-Metric fails.
             lines = [" ".join(report.split()) or "." for report in reports]
             rows = zip(range(len(lines)), lines, pairs.study_ids, strict=True)
-            write_csv(stack.enter_context(whole_file(path)), _HEADER, rows)
+            write_csv(stack.enter_context(atomic_write(path)), _HEADER, rows)
     return list(files)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.models.acceleration.graph import (
     CHANNELS,
     INPUT,
@@ -69,9 +69,9 @@ def _write(module: nn.Module, example: Tensor, path: Path) -> None:
     assert program is not None
     model, names = _without_weights(program.model_proto, set(module.state_dict()))
     _remove_notes(model)
-    with whole_file(path.with_suffix(".json")) as partial:
+    with atomic_write(path.with_suffix(".json")) as partial:
         partial.write_text(json.dumps({WEIGHT_NAMES: names, CHANNELS: channels}))
-    with whole_file(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_bytes(model.SerializeToString())
 
 

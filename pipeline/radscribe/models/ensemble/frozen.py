@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.core.arrays import RowFile
-from radscribe.core.files import whole_file
+from radscribe.core.files import atomic_write
 from radscribe.core.params.profile import ProbeParams
 from radscribe.core.progress import track
 from radscribe.models.backbones.backbone import Backbone, locate
@@ -83,7 +83,7 @@ class FeatureCache:
             with runtime.autocast():
                 features = model(torch.from_numpy(self._store.take(batch)).to(runtime.device))
             for row, one in zip(batch, features.clamp(-6e4, 6e4).half().cpu(), strict=True):
-                with whole_file(self._file(row)) as partial, partial.open("wb") as file:
+                with atomic_write(self._file(row)) as partial, partial.open("wb") as file:
                     np.save(file, one.numpy())
         runtime.wait_for_all()
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
 from radscribe.core import manifest
-from radscribe.core.files import whole_folder
+from radscribe.core.files import atomic_directory
 from radscribe.models.input_check.detector import Detector
 from radscribe.models.input_check.examples import Kind
 from radscribe.models.input_check.features import THUMBNAIL, Images, describe, resized
@@ -66,7 +66,7 @@ class InputCheck:
             for number, detector in enumerate(self.detectors)
             for name, array in asdict(detector).items()
         }
-        with whole_folder(folder) as partial:
+        with atomic_directory(folder) as partial:
             (partial / WEIGHTS).write_bytes(save(arrays))
             description = {
                 "detectors": len(self.detectors),
