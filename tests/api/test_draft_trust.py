@@ -10,19 +10,13 @@ from PIL import Image
 from radscribe import InputError, Labeler
 from radscribe.api import clinical
 from radscribe.api.images import RAW_DATA, TWO_TONES
-from radscribe.api.wording import NOTHING_ASSESSED, impression, strict_report
 from radscribe.core import artifacts
 from radscribe.models.drafter import Drafter
 from radscribe.models.ensemble.probes import Probes
 from radscribe.models.input_check import WARNINGS
-from radscribe.text.targets.claims import plain_sentence
-from radscribe.text.targets.sentences import SentenceReader
 from tests.workspaces import fork, run, table
 
 LABELER = Labeler()
-READER = SentenceReader(LABELER)
-DISEASES = [name for name in LABELER.diseases if name != "No Finding"]
-NONE_FOUND = "No abnormality is identified among the findings assessed."
 
 
 def test_wrong_inputs_get_a_draft_and_a_warning(model, films, dicom):
@@ -67,28 +61,6 @@ def test_a_folder_that_cannot_tell_gives_nulls_and_refuses_strict(
         older.draft(films[0], strict=True)
 
 
-@pytest.mark.parametrize(
-    ("report", "not_assessed", "expected"),
-    [
-        ("No pneumothorax or pleural effusion.", ["Pneumothorax"], "No pleural effusion."),
-        ("No pneumothorax or large pleural effusion.", ["Pneumothorax"], NONE_FOUND),
-        ("The lungs are clear. The heart is enlarged.", ["Edema"], "The heart is enlarged."),
-        ("Normal heart size, no acute abnormality.", ["Fracture"], "No cardiomegaly."),
-        ("No abnormality is identified.", ["Hernia"], NONE_FOUND),
-        ("No consolidation.", ["Pneumonia"], NONE_FOUND),
-        (
-            "There is a left effusion with atelectasis.",
-            ["Atelectasis"],
-            "There is a left pleural effusion.",
-        ),
-        ("The trachea is midline.", [], "The trachea is midline."),
-        ("The heart is enlarged.", DISEASES, NOTHING_ASSESSED),
-    ],
-)
-def test_strict_text_makes_no_stated_or_implied_claim(report, not_assessed, expected):
-    assert strict_report(report, not_assessed, READER) == expected
-
-
 def test_a_strict_draft_describes_the_text_that_is_returned(load, edited_folder, model, films):
     usual = next(one for one in model.draft_batch(films[:16]) if len(one.findings) > 1)
     dropped, *kept = usual.findings
@@ -108,16 +80,6 @@ def test_a_strict_draft_describes_the_text_that_is_returned(load, edited_folder,
     # Leaving out a finding raises the confidence exactly when it is less likely than not.
     assert strict.confidence != usual.confidence
     assert (strict.confidence > usual.confidence) == (usual.findings[dropped] < 0.5)
-
-
-@pytest.mark.parametrize("uncertain", [False, True])
-def test_the_impression_agrees_with_the_report(uncertain):
-    for disease in DISEASES:
-        report = plain_sentence(disease, "left", None, uncertain)
-        written, summed_up = map(LABELER.label, (report, impression(report, LABELER)))
-        assert summed_up.diseases == written.diseases
-        assert {m.side for m in summed_up.mentions} == {m.side for m in written.mentions}
-    assert impression("The lungs are clear.", LABELER) == NONE_FOUND
 
 
 def test_clinical_features_that_a_model_ignores_are_named(load, edited_folder, films):

@@ -59,7 +59,7 @@ def test_rewording_adds_only_sentences_that_agree_and_keeps_the_findings():
 
 def test_recombined_reports_are_new_and_never_deny_what_they_assert():
     reports = [make(number).report.split("FINDINGS: ")[1].split("\n")[0] for number in range(40)]
-    recombiner, rng = Recombiner(reports, READER), np.random.default_rng(0)
+    recombiner, rng = Recombiner(map(READER.target, reports), READER), np.random.default_rng(0)
     drawn = [recombiner.draw(rng) for _ in range(200)]
     assert len(set(map(written, drawn)) - set(reports)) > 150
     for report in drawn:

@@ -136,7 +136,7 @@ def test_a_disease_that_the_user_added_is_worded_and_supported(tmp_path):
     for disease in ("Sternotomy", "Bent Spine"):
         for text in (
             plain_sentence(disease, "left", labeler=labeler),
-            impression_of([(disease, None)], labeler),
+            impression_of(disease, None, labeler),
         ):
             sentence = read(text, SentenceReader(labeler))
             assert sentence.asserts == {disease}
@@ -146,16 +146,9 @@ def test_a_disease_that_the_user_added_is_worded_and_supported(tmp_path):
 def test_an_impression_reads_back_as_its_findings():
     for pair, side in product(combinations(DISEASES, 2), SIDES):
         findings = [(disease, None if disease in MIDLINE else side) for disease in pair]
-        text = impression_of(findings)
+        text = " ".join(impression_of(*one) for one in findings)
         assert [(m.label, m.side) for m in LABELER.label(text).mentions] == findings, text
         assert not any(map(unsupported_claims, READER.target(text))), text
-
-
-def test_a_normal_impression_denies_no_disease_by_name():
-    sentence = read(impression_of([]))
-    assert LABELER.label(impression_of([])).diseases == {NO_FINDING: "positive"}
-    assert not sentence.denies
-    assert not unsupported_claims(sentence)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from radscribe.api import clinical, wording
+from radscribe.api import clinical
 from radscribe.api.attention import AttentionMaps
 from radscribe.api.draft import Draft
 from radscribe.api.images import RAW_DATA, File
@@ -26,7 +26,7 @@ from radscribe.models.ensemble.probes import Probes
 from radscribe.models.generators.transformer import tokens_of
 from radscribe.models.input_check import InputCheck
 from radscribe.models.scorer.medclip import MedClip
-from radscribe.text import tokenization
+from radscribe.text import tokenization, wording
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader
 from radscribe.training.batches import on_device
@@ -169,7 +169,12 @@ class Model:
         drafted = self._drafter.draft(inputs)
         texts = [one.beams[0].report for one in drafted]
         if strict and self._not_assessed:
-            texts = [wording.strict_report(one, self._not_assessed, self._reader) for one in texts]
+            texts = [
+                wording.strict_report(
+                    text, set(one.findings) - {*self._not_assessed}, (), self._reader
+                )
+                for text, one in zip(texts, drafted, strict=True)
+            ]
         # The scorer gets the images alone, since it would take the probes' scores for its own.
         columns = studies, drafted, texts, self._scores(images, texts), self._warnings(studies)
         return [self._assemble(*row) for row in zip(*columns, strict=True)]
@@ -239,7 +244,7 @@ class Model:
             warnings=input_warnings,
             confidence=drafter.confidence(as_returned),
             not_assessed=None if self._not_assessed is None else dict(self._not_assessed),
-            impression=wording.impression(report, self._labeler) if has_impression else None,
+            impression=wording.impression(report, (), self._labeler) if has_impression else None,
             study_uid=next((one.study_uid for one in headers if one.study_uid), None),
             accession=next((one.accession for one in headers if one.accession), None),
             model_id=self.model_id,

@@ -96,7 +96,7 @@ class Trainer:
     def data(
         self, drafter: Drafter, pairs: Mixture, schedule: Schedule, noise: bool
     ) -> TrainingData[Row]:
-        recombiner = Recombiner((study["report"] for study in self.train), self.reader)
+        recombiner = Recombiner((self.reader.target(s["report"]) for s in self.train), self.reader)
         context = TargetContext(recombiner, schedule.recombined, self.embeddings.of)
 
         def collate(studies: Sequence[Row], rngs: Rngs) -> Batch:

@@ -84,7 +84,7 @@ class ScorerTraining:
             # open_clip imports a helper from timm by an old name, which is nothing a user can mend.
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 clip.lock_image_tower(unlocked_groups=params.tuned_groups)
-        recombiner = Recombiner((study["report"] for study in self.train), self.reader)
+        recombiner = Recombiner((self.reader.target(s["report"]) for s in self.train), self.reader)
 
         def collate(studies: Sequence[Row], rngs: Rngs) -> Batch:
             reports = [self.reader.target(study["report"]) for study in studies]

@@ -10,11 +10,11 @@ _MAX_FINDING_SENTENCES = 3
 
 
 class Recombiner:
-    def __init__(self, reports: Iterable[str], reader: SentenceReader) -> None:
+    def __init__(self, reports: Iterable[list[Sentence]], reader: SentenceReader) -> None:
         self._reports, self._reader = list(reports), reader
         by_disease: dict[str, list[Sentence]] = {}
         for report in self._reports:
-            for sentence in reader.target(report):
+            for sentence in report:
                 for disease in sorted(sentence.asserts):
                     by_disease.setdefault(disease, []).append(sentence)
         self._banks = list(by_disease.values())
@@ -24,7 +24,7 @@ class Recombiner:
 
     def draw(self, rng: np.random.Generator) -> list[Sentence]:
         """A real report's sentences that name no finding, beside findings from other reports."""
-        frame = self._reader.target(self._reports[rng.integers(len(self._reports))])
+        frame = self._reports[rng.integers(len(self._reports))]
         chosen: list[Sentence] = []
         asserted: frozenset[str] = frozenset()
         for _ in range(rng.integers(1, _MAX_FINDING_SENTENCES + 1) if self._banks else 0):

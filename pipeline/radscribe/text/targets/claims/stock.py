@@ -1,6 +1,6 @@
-"""Stock wording for findings, for when a generator has no supported sentence of its own."""
+"""Stock wording that states a finding or denies it, and says nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 from radscribe.text.labeler import Labeler
 from radscribe.text.phrase_listing import phrases_of
@@ -32,17 +32,28 @@ def plain_sentence(
     return f"There {verb} {lead}{_named(entry, side, zone)}."
 
 
-def impression_of(
-    findings: Sequence[tuple[str, str | None]], labeler: Labeler | None = None
-) -> str:
-    """A short sentence for each disease and its side, or one that says that none was found."""
-    said = []
-    for disease, side in findings:
-        entry = _entry(disease, labeler)
-        place = "none" if entry["place"] == "none" else "side"
-        named = _named(entry | {"place": place}, side, None)
-        said.append(f"{_split_article(named)[1].capitalize()}.")
-    return " ".join(said) or _STOCK["normal_impression"]
+def impression_of(disease: str, side: str | None, labeler: Labeler | None = None) -> str:
+    """A short sentence for a disease and its side."""
+    entry = _entry(disease, labeler)
+    place = "none" if entry["place"] == "none" else "side"
+    named = _named(entry | {"place": place}, side, None)
+    return f"{_split_article(named)[1].capitalize()}."
+
+
+def denials(diseases: Collection[str], ruled_out: Collection[str], labeler: Labeler) -> list[str]:
+    """Denies each of the `diseases` that is ruled out along with all that it includes."""
+    names = {
+        disease: _split_article(_entry(disease, labeler)["one"])[1]
+        for disease in filter(diseases.__contains__, labeler.diseases)
+        if all(one in ruled_out for one in (disease, *_STOCK["includes"].get(disease, ())))
+    }
+    groups = [[names.pop(one) for one in group if one in names] for group in _STOCK["together"]]
+    groups += [[name] for name in names.values()]
+    return [f"No {_either(group)}." for group in groups if group]
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def lung_place(side: str | None, zone: str | None) -> str:
