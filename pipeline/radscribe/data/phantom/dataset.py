@@ -12,9 +12,12 @@ from PIL import Image
 from radscribe.core.files import writing
 from radscribe.core.progress import track
 from radscribe.core.tables import write_csv
-from radscribe.data.phantom.cases import Finding, draw_findings
-from radscribe.data.phantom.drawing import draw
+from radscribe.data.phantom.cases import LABELS, Finding, draw_findings
+from radscribe.data.phantom.drawing import draw, draw_with_boxes
 from radscribe.data.phantom.reports import write_report
+from radscribe.data.sources.entry import Entry
+
+LABELLED_FILMS = 600
 
 _COLUMNS = ("image", "study_id", "patient_id", "view", "report", "age", "sex")
 
@@ -31,6 +34,21 @@ def make(number: int) -> Phantom:
     rng = np.random.default_rng([number, 0])
     findings = draw_findings(rng)
     return Phantom(findings, draw(findings, rng), write_report(findings, rng))
+
+
+def make_labelled(number: int) -> tuple[Entry, NDArray[np.uint8]]:
+    """A phantom to pretrain on. Its seed is none that the data set's phantoms have."""
+    rng = np.random.default_rng([number, 2])
+    findings = draw_findings(rng)
+    pixels, boxes = draw_with_boxes(findings, rng)
+    present = {finding.label for finding in findings}
+    if present <= {"Support Devices"}:
+        present.add("No Finding")
+    labels = {
+        name: "positive" if name in present else "negative" for name in (*LABELS, "No Finding")
+    }
+    name, age = f"labelled{number:05d}", float(rng.integers(18, 91))
+    return Entry(name, name, age=age, labels=labels, boxes=tuple(boxes)), pixels
 
 
 def write_dataset(folder: Path, studies: int) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from radscribe.data.phantom.cases import SEVERITIES, Finding
+from radscribe.data.sources.entry import Box
 
 SIZE = 160
 Field = NDArray[np.floating]
@@ -31,15 +32,24 @@ class _Chest:
 
 
 def draw(findings: list[Finding], rng: np.random.Generator) -> NDArray[np.uint8]:
+    return draw_with_boxes(findings, rng)[0]
+
+
+def draw_with_boxes(
+    findings: list[Finding], rng: np.random.Generator
+) -> tuple[NDArray[np.uint8], list[Box]]:
     chest = _build(rng)
     heart = _heart(chest, findings, rng)
     # What fills a lung can at most make it as dense as the tissue around it.
     air = chest.lungs * (1 - heart)
     added = np.zeros_like(air)
+    boxes = []
     for finding in findings:
         size = SEVERITIES.index(finding.severity) + rng.uniform(-0.2, 0.2)
         for sign in _SIGNS[finding.side]:
             filled, extra = _shadow(chest, finding, sign, size, rng)
+            shadow = heart if finding.label == "Cardiomegaly" else filled * chest.lungs + extra
+            boxes.append(_box(finding.label, np.abs(shadow)))
             strength = 0.5 if finding.faint else 1.0
             air = air * (1 - strength * filled)
             added += strength * extra
@@ -53,7 +63,14 @@ def draw(findings: list[Finding], rng: np.random.Generator) -> NDArray[np.uint8]
     image = body * (tissue - 0.42 * air + 0.06 * heart + markings + _bones(chest, rng) + added)
     exposed = np.clip(image, 0, None) ** rng.uniform(0.8, 1.25) * rng.uniform(0.85, 1.05)
     exposed += rng.normal(0.03, rng.uniform(0.005, 0.02), image.shape)
-    return np.asarray(np.clip(exposed, 0, 1) * 255, np.uint8)
+    return np.asarray(np.clip(exposed, 0, 1) * 255, np.uint8), boxes
+
+
+def _box(label: str, shadow: Field) -> Box:
+    rows, columns = np.nonzero(shadow >= 0.5 * shadow.max())
+    x, y = columns.min(), rows.min()
+    edges = np.array([x, y, columns.max() + 1 - x, rows.max() + 1 - y]) / SIZE
+    return Box(label, *edges.tolist())
 
 
 def _step(distance: Field, edge: float) -> Field:

@@ -63,22 +63,26 @@ def find_sources(data: DataParams) -> list[Source]:
     else:
         for name in ("images_root", "reports_root"):
             if given := getattr(data.source, name):
-                _existing(given, f"source.{name}")
-        path = _existing(data.data_root or str(OPENI_DOWNLOAD), "data_root")
-        kind, root, listed = _recognise(path, data.dataset, data.source)
+                existing(given, f"source.{name}")
+        path = existing(data.data_root or str(OPENI_DOWNLOAD), "data_root")
+        kind, root, listed = recognise(path, data.dataset, data.source)
         sources = [Source(kind, kind, root, listed, data.source)]
     for_pools = data.source.model_copy(update={"images_root": None, "reports_root": None})
     for pool in data.pools:
-        path = _existing(pool, "an entry of pools")
-        kind, root, listed = _recognise(path, "auto", for_pools)
-        name = Path(os.path.abspath(path)).name.partition(".")[0] or "pool"  # noqa: PTH100
+        path = existing(pool, "an entry of pools")
+        kind, root, listed = recognise(path, "auto", for_pools)
+        name = name_of(path)
         while name in (source.name for source in sources):
             name += f"-{len(sources)}"
         sources.append(Source(name, kind, root, listed, for_pools, is_pool=True))
     return sources
 
 
-def _existing(text: str, param: str) -> Path:
+def name_of(path: Path) -> str:
+    return Path(os.path.abspath(path)).name.partition(".")[0] or "pool"  # noqa: PTH100
+
+
+def existing(text: str, param: str) -> Path:
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user)
     if not path.exists():
         hint = "" if path.is_absolute() else f" in {Path.cwd()}; an absolute path is safest"
@@ -86,7 +90,7 @@ def _existing(text: str, param: str) -> Path:
     return path
 
 
-def _recognise(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
+def recognise(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
     """The layout, its folder, and the file that lists it."""
     kind, root, index = _find_layout(path, asked, params)
     if kind == "chexpert" and index:

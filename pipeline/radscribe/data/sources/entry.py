@@ -40,6 +40,17 @@ class Source:
         return Path(given).expanduser() if given else self.root
 
 
+@dataclass(frozen=True, slots=True)
+class Box:
+    """Where a finding is, in shares of the image's width and height from its top left corner."""
+
+    label: str
+    x: float
+    y: float
+    w: float
+    h: float
+
+
 @dataclass(slots=True)
 class Entry:
     """One row of a source. It ends either as an image in the store or as a reject."""
@@ -60,6 +71,7 @@ class Entry:
     acquisition: Acquisition = _NOT_KNOWN
     labels: Mapping[str, str] | None = None
     """The publisher's labels, under the labeler's names."""
+    boxes: tuple[Box, ...] = ()
     fault: str = ""
     """Why it cannot be used. Faults count towards `source.max_lost`."""
     excluded: str = ""

@@ -28,6 +28,7 @@ from radscribe.data.sources.entry import POOL, Entry, Source
 from radscribe.data.sources.studies import Study
 
 T = TypeVar("T")
+U = TypeVar("U")
 _Load = Callable[[Path], Radiograph]
 
 _BATCH = 2048
@@ -107,7 +108,7 @@ def ingest(
             row_writer(workspace / artifacts.IMAGES, (images.size, images.size), np.uint8)
         )
         add = {
-            path: stack.enter_context(_row_writer(workspace / path, schema))
+            path: stack.enter_context(table_writer(workspace / path, schema))
             for path, schema in _TABLES.items()
         }
         out = _StudyWriter(append, add, data.report_section)
@@ -182,9 +183,8 @@ class _StudyWriter:
         self, source: Source, found: list[Study], images: ImageParams, load: _Load
     ) -> SourceSummary:
         summary = SourceSummary(source)
-        for study in track(
-            _decode_in_threads(found, images, load), f"Decoding {source.name}", len(found)
-        ):
+        decoded = map_in_threads(lambda study: studies.decode(study, images, load), found)
+        for study in track(decoded, f"Decoding {source.name}", len(found)):
             summary.rows += len(study.entries)
             if study.images:
                 self._keep(study, source, summary)
@@ -259,13 +259,13 @@ def _first(values: Iterable[T | None]) -> T | None:
     return next((value for value in values if value not in (None, "")), None)
 
 
-def _decode_in_threads(found: list[Study], params: ImageParams, load: _Load) -> Iterator[Study]:
-    """Yield the studies in order, with only a few studies' pixels in memory at a time."""
+def map_in_threads(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """Yield the results in order, with only a few of them in memory at a time."""
     threads = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Study]] = deque()
-        for study in found:
-            waiting.append(pool.submit(studies.decode, study, params, load))
+        waiting: deque[Future[U]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
             if len(waiting) > 4 * threads:
                 yield waiting.popleft().result()
         while waiting:
@@ -273,7 +273,7 @@ def _decode_in_threads(found: list[Study], params: ImageParams, load: _Load) -> 
 
 
 @contextmanager
-def _row_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[schemas.Row], None]]:
+def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[schemas.Row], None]]:
     rows: list[schemas.Row] = []
     with schemas.writer(path, schema) as out:
 

@@ -1,12 +1,15 @@
 """NIH ChestX-ray14 (Wang et al. 2017; NIH Clinical Center; free use with credit). No reports."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
+from pathlib import Path
 
 from radscribe.core.tables import fold, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import FRONTAL, parse_age, parse_sex
-from radscribe.data.sources.entry import Entry, Source
+from radscribe.data.sources.boxes import read_box
+from radscribe.data.sources.entry import Box, Entry, Source
 from radscribe.data.sources.finder import ImageFinder
 
 # Each of the labeler's diseases, with the NIH labels that make it positive.
@@ -35,6 +38,7 @@ def read(source: Source) -> Iterator[Entry]:
     table = read_table(source.index, (*needed, *optional))
     table.require(*needed)
     finder = ImageFinder(source.images_root)
+    boxes = _boxes(source.index.parent)
     for index, row in enumerate(table.rows):
         entry = Entry(
             f"{table.path.name}, line {table.line(index)}: {row['image_index']}",
@@ -47,7 +51,23 @@ def read(source: Source) -> Iterator[Entry]:
             acquisition=Acquisition(parse_projection(row.get("view_position", ""))),
             labels=_labels(row["finding_labels"]),
         )
+        entry.boxes = tuple(boxes.get(entry.study_id, ()))
         yield finder.assign_path(entry, row["image_index"])
+
+
+def _boxes(folder: Path) -> dict[str, list[Box]]:
+    boxes = defaultdict(list)
+    # The publisher's heading `Bbox [x,y,w,h]` is not quoted, and so is read as four.
+    place = ("bbox_x", "y", "w", "h")
+    for path in sorted(folder.glob("[Bb][Bb]ox_[Ll]ist_2017*.csv"))[:1]:
+        table = read_table(path, ("image_index", "finding_label"))
+        table.require("image_index", "finding_label", *place)
+        for index, row in enumerate(table.rows):
+            listed = _labels(row["finding_label"].replace("Infiltrate", "Infiltration"))
+            for label in (label for label, status in listed.items() if status == "positive"):
+                film = row["image_index"].rpartition(".")[0] or row["image_index"]
+                boxes[film].append(read_box(table, index, label, place))
+    return boxes
 
 
 @cache

@@ -1,6 +1,6 @@
 """The RSNA Pneumonia Detection Challenge (Shih et al. 2019; the challenge's terms). No reports.
 
-Its CSV has a row per box, so the files are the list of images, and the CSV only adds a label.
+Its CSV has a row per box, so the files are the list of images, and the CSV adds labels and boxes.
 Tested on invented files, never on the real ones.
 """
 
@@ -9,23 +9,29 @@ from collections.abc import Iterator
 from radscribe.core.tables import read_table
 from radscribe.data.images.attributes import FRONTAL
 from radscribe.data.images.files import find_images
-from radscribe.data.sources.entry import Entry, Source
+from radscribe.data.sources.boxes import read_box
+from radscribe.data.sources.entry import Box, Entry, Source
 from radscribe.data.sources.finder import MISSING
+
+_LABEL = "Airspace Opacity"
+_PLACE = ("x", "y", "width", "height")
 
 
 def read(source: Source) -> Iterator[Entry]:
-    opaque: dict[str, bool] = {}
-    if (boxes := source.root / "stage_2_train_labels.csv").is_file():
-        table = read_table(boxes, ("patient_id", "target"))
-        table.require("patient_id", "target")
-        for row in table.rows:
-            opaque[row["patient_id"]] = opaque.get(row["patient_id"]) or row["target"][:1] == "1"
+    boxes: dict[str, list[Box]] = {}
+    if (labels := source.root / "stage_2_train_labels.csv").is_file():
+        table = read_table(labels, ("patient_id", "target"))
+        table.require("patient_id", "target", *_PLACE)
+        for index, row in enumerate(table.rows):
+            found = boxes.setdefault(row["patient_id"], [])
+            if row["target"][:1] == "1":
+                found.append(read_box(table, index, _LABEL, _PLACE))
     for folder in sorted(source.root.glob("stage_2_*_images")):
         for path in find_images(folder):
             entry = Entry(str(path), path.stem, path, patient_id=path.stem, view=FRONTAL)
-            if path.stem in opaque:
-                status = "positive" if opaque.pop(path.stem) else "negative"
-                entry.labels = {"Airspace Opacity": status}
+            if path.stem in boxes:
+                entry.boxes = tuple(boxes.pop(path.stem))
+                entry.labels = {_LABEL: "positive" if entry.boxes else "negative"}
             yield entry
-    for name in opaque:
-        yield Entry(f"{boxes.name}: {name}", name, fault=MISSING)
+    for name in boxes:
+        yield Entry(f"{labels.name}: {name}", name, fault=MISSING)

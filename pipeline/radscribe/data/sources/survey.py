@@ -9,6 +9,7 @@ from typing import Any
 
 from radscribe.core.params.data import DataParams
 from radscribe.data.images.files import content_hash, walk
+from radscribe.data.sources.entry import Source
 
 
 def survey(data: DataParams) -> dict[str, Any]:
@@ -34,27 +35,29 @@ def _sources(data: DataParams) -> list[dict[str, Any]]:
     for source in catalogue.find_sources(data):
         if data.dataset == "phantom" and not source.is_pool:
             continue  # The phantom stage writes it, so DVC already tracks it.
-        if source.layout == "table":
-            files: Iterable[Path] = table.files(source)
-        elif source.layout == "folder" and source.index:
-            files = [source.index]
-        else:
-            given = filter(None, (source.params.images_root, source.params.reports_root))
-            places = [source.root, *(Path(place).expanduser() for place in given)]
-            files = chain.from_iterable(walk(p) if p.is_dir() else [p] for p in places)
-        about = {"name": source.name, "layout": source.layout, "root": str(source.root)}
-        summaries.append(about | _summary(files, data.source.hash_contents))
+        summaries.append(
+            summary(source, table.files(source) if source.layout == "table" else files(source))
+        )
     return summaries
 
 
-def _summary(files: Iterable[Path], hash_contents: bool) -> dict[str, Any]:
+def files(source: Source) -> Iterable[Path]:
+    if source.layout == "folder" and source.index:
+        return [source.index]
+    given = filter(None, (source.params.images_root, source.params.reports_root))
+    places = [source.root, *(Path(place).expanduser() for place in given)]
+    return chain.from_iterable(walk(place) if place.is_dir() else [place] for place in places)
+
+
+def summary(source: Source, files: Iterable[Path]) -> dict[str, Any]:
     digest, count, size = hashlib.sha256(), 0, 0
     for path in files:
         try:
             stat = path.stat()
-            version = content_hash(path) if hash_contents else stat.st_mtime_ns
+            version = content_hash(path) if source.params.hash_contents else stat.st_mtime_ns
         except OSError:  # Ingest lists a broken link or a missing report as a reject.
             continue
         digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{version}\0"))
         count, size = count + 1, size + stat.st_size
-    return {"files": count, "bytes": size, "listing_sha256": digest.hexdigest()}
+    about = {"name": source.name, "layout": source.layout, "root": str(source.root)}
+    return about | {"files": count, "bytes": size, "listing_sha256": digest.hexdigest()}

@@ -1,0 +1,15 @@
+"""Read the labelled sets of `pretrain_on` into a table of films and a store of decoded images."""
+
+from radscribe.core.params import Params
+from radscribe.data.sources.labelled import ingest_labelled
+from stages.run import cache_folder, stage
+
+
+@stage
+def main(params: Params) -> None:
+    size = params.active_profile.encoder_image_size
+    ingest_labelled(params.pretrain_on, size, params.source, cache_folder())
+
+
+if __name__ == "__main__":
+    main()
