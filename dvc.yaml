@@ -1,4 +1,5 @@
-# A stage depends on its data, its params and data/code/<stage>: a hash of the code that it imports.
+# A stage depends on its data, its params and data/code/<stage>: a hash of the code that it imports,
+# with the resolved values of its params and of the profile's keys that it names under meta.profile.
 
 vars:
   - rounds: {"1": 0, "2": 1, "3": 2}  # each round, and the one before it
@@ -21,7 +22,8 @@ stages:
     desc: Read studies and decode their images once
     cmd: python -m stages.ingest
     deps: [data/code/ingest, data/survey.json, data/phantom]
-    params: [dataset, data_root, pools, report_section, source, "profiles.${profile}.images"]
+    params: [dataset, data_root, pools, pretrain_on, report_section, source]
+    meta: {profile: [images]}
     outs: [
       data/ingest/studies.parquet, data/ingest/reports.parquet, data/ingest/images.npy,
       data/ingest/pool_labels.parquet, data/ingest/rejects.parquet]
@@ -32,7 +34,7 @@ stages:
     deps: [
       data/code/split, data/ingest/studies.parquet, data/ingest/reports.parquet,
       data/ingest/images.npy, data/ingest/rejects.parquet, data/survey.json]
-    params: [dataset, labeled_fraction, seed, use]
+    params: [dataset, labeled_fraction, seed, use.cross_validation, use.budget_validation]
     outs: [
       data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,
       data/split/test.parquet, data/split/hidden.parquet, data/split/indications.parquet,
@@ -42,7 +44,7 @@ stages:
     desc: Learn what a frontal film looks like, and screen the pool
     cmd: python -m stages.screen
     deps: [data/code/screen, data/split/studies.parquet, data/ingest/images.npy]
-    params: [seed, use]
+    params: [seed, use.pool_screening]
     outs: [models/input_check, data/screened_out.parquet]
 
   labels:
@@ -55,7 +57,7 @@ stages:
     desc: Embed words, sentences and reports
     cmd: python -m stages.embed
     deps: [data/code/embed, data/split/train.parquet, phrases]
-    params: ["profiles.${profile}.sentence_encoder", "profiles.${profile}.model.drop_history"]
+    meta: {profile: [sentence_encoder, model.drop_history]}
     outs: [data/embeddings]
 
   encoder:
@@ -68,17 +70,17 @@ stages:
       phrases]
     params: [
       seed, pretrain_on_pool_labels, start_from, compute.precision, compute.deterministic,
-      compute.processes, compute.machines,
-      use.description_patterns, use.self_attention, use.report_embedding,
-      use.encoder_clinical_features, "profiles.${profile}.images", "profiles.${profile}.encoder",
-      "profiles.${profile}.decoding.use_clinical"]
+      compute.processes, compute.machines, use.description_patterns, use.self_attention,
+      use.report_embedding, use.encoder_clinical_features]
+    meta: {profile: [images, encoder, decoding.use_clinical]}
     outs: [models/encoder, data/out_of_fold.safetensors, reports/encoder_auc.csv]
 
   features:
     desc: Cache the output of the backbone's frozen stages
     cmd: python -m stages.features
     deps: [data/code/features, data/split/studies.parquet, data/ingest/images.npy, models/encoder]
-    params: [seed, compute.precision, "profiles.${profile}.features"]
+    params: [seed, compute.precision]
+    meta: {profile: [features]}
     outs: [data/features]
 
   probes:
@@ -88,7 +90,8 @@ stages:
       data/code/probes, data/split/studies.parquet, data/split/train.parquet,
       data/split/indications.parquet, data/ingest/images.npy, data/labels/labels.parquet,
       data/labels/mentions.parquet, data/embeddings, phrases]
-    params: [use.description_patterns, compute.precision, "profiles.${profile}.features"]
+    params: [use.description_patterns, compute.precision]
+    meta: {profile: [features]}
     outs: [models/probes, data/probe_scores.npy]
 
   scorer:
@@ -100,9 +103,8 @@ stages:
       data/screened_out.parquet]
     params: [
       seed, start_from, compute.precision, compute.deterministic, compute.processes,
-      compute.machines, "profiles.${profile}.scorer",
-      "profiles.${profile}.model.drop_history", "profiles.${profile}.model.findings_first",
-      "profiles.${profile}.encoder"]
+      compute.machines]
+    meta: {profile: [scorer, model.drop_history, model.findings_first, encoder]}
     outs: [models/scorer, data/pool_embeddings.npy, reports/scorer.json]
 
   teacher:
@@ -114,10 +116,9 @@ stages:
       data/probe_scores.npy, data/out_of_fold.safetensors, data/split/studies.parquet,
       data/screened_out.parquet, data/borrowed.json]
     params: [
-      generator, beam_size, seed, use, compute.precision, compute.deterministic,
-      compute.processes, compute.machines,
-      "profiles.${profile}.generator", "profiles.${profile}.model", "profiles.${profile}.decoding",
-      "profiles.${profile}.teacher", start_from, "profiles.${profile}.encoder"]
+      generator, beam_size, seed, use, compute.precision, compute.deterministic, compute.processes,
+      compute.machines, start_from]
+    meta: {profile: [model, decoding, teacher, encoder]}
     outs: [models/rounds/0, data/rounds/0/validation.json]
 
   gate:
@@ -140,7 +141,8 @@ stages:
         data/code/generate, "data/rounds/${key}/gate.json", "models/rounds/${item}",
         data/split/studies.parquet, data/ingest/images.npy, data/features, phrases,
         data/screened_out.parquet, data/probe_scores.npy]
-      params: [compute.precision, "profiles.${profile}.decoding"]
+      params: [compute.precision]
+      meta: {profile: [decoding]}
       outs: ["data/rounds/${key}/generated.parquet"]
 
   score:
@@ -162,7 +164,8 @@ stages:
       deps: [
         data/code/threshold, "data/rounds/${key}/scored.parquet", data/split/train.parquet,
         data/labels/mentions.parquet]
-      params: [tau, "profiles.${profile}.selection"]
+      params: [tau]
+      meta: {profile: [selection]}
       outs: ["data/rounds/${key}/selected.parquet"]
 
   student:
@@ -178,11 +181,8 @@ stages:
         data/out_of_fold.safetensors, data/borrowed.json]
       params: [
         generator, beam_size, seed, use, compute.precision, compute.deterministic,
-        compute.processes, compute.machines,
-        "profiles.${profile}.generator", "profiles.${profile}.model",
-        "profiles.${profile}.decoding", pseudo_ratio, noise, "profiles.${profile}.sentence_encoder",
-        "profiles.${profile}.student", start_from, "profiles.${profile}.encoder",
-        "profiles.${profile}.teacher"]
+        compute.processes, compute.machines, pseudo_ratio, noise, start_from]
+      meta: {profile: [model, decoding, sentence_encoder, student, encoder, teacher]}
       outs: ["models/rounds/${key}", "data/rounds/${key}/validation.json"]
 
   choose:
@@ -191,9 +191,8 @@ stages:
     deps: [data/code/choose, data/rounds, data/split/studies.parquet, data/screened_out.parquet]
     params: [
       dataset, report_section, profile, generator, labeled_fraction, seed, tau, start_from,
-      pretrain_on_pool_labels, "profiles.${profile}.generator",
-      "profiles.${profile}.sentence_encoder", "profiles.${profile}.encoder",
-      "profiles.${profile}.scorer", "profiles.${profile}.features"]
+      pretrain_on_pool_labels]
+    meta: {profile: [sentence_encoder, encoder, scorer, features]}
     outs: [data/rounds.parquet, data/provenance.json, reports/rounds.csv]
 
   predict:
@@ -203,7 +202,8 @@ stages:
       data/code/predict, data/provenance.json, data/rounds.parquet, models/rounds, models/scorer,
       data/split/train.parquet, data/split/test.parquet, data/ingest/images.npy, data/features,
       phrases, data/probe_scores.npy]
-    params: [compute.precision, "profiles.${profile}.decoding.batch_size"]
+    params: [compute.precision]
+    meta: {profile: [decoding.batch_size]}
     outs: [data/test_predictions.parquet]
 
   evaluate:
@@ -243,7 +243,8 @@ stages:
       data/split/studies.parquet, data/split/test.parquet, data/split/rejects.parquet,
       data/labels/labels.parquet, data/ingest/images.npy, data/rounds, phrases,
       data/screened_out.parquet, data/test_outcomes.parquet]
-    params: [tau, "profiles.${profile}.selection"]
+    params: [tau]
+    meta: {profile: [selection]}
     outs: [reports/index.html]
 
 plots:

@@ -1,17 +1,21 @@
 # docs/params.md describes every key. Change one with `dvc exp run -S tau=0.8`.
 
-dataset: phantom
-data_root: null
+dataset: phantom           # auto, table, openi, mimic and others: see docs/data.md
+data_root: null            # the table or folder of the reported studies
 pools: []                  # folders of unreported images
-report_section: findings
+pretrain_on: [auto]        # labelled image sets to pretrain on: paths, or chestmnist
+report_section: findings   # findings, impression or both
 profile: quick             # quick, cpu, gpu, paper_remote or paper_zhou
-generator: auto            # guided, transformer or hierarchical; auto is the profile's (guided)
+generator: auto            # guided, transformer or hierarchical; auto is the profile's
 labeled_fraction: auto     # share of the training reports used; auto is 0.1 for phantom, else 1
 tau: 0.75                  # pairs with a lower MedCLIPScore are dropped
 beam_size: 3
 pseudo_ratio: 6            # pseudo-pairs per human pair in a student's batch
 max_rounds: 1
 seed: 0
+start_from: {pretrained: null, encoder: null, scorer: null, model: null}
+
+# Most runs change nothing below this line.
 
 source:
   columns: {image: null, accession: null, study_uid: null, report: null, findings: null,
@@ -25,9 +29,9 @@ source:
   frozen_test: null
   accept_licence: false
   download_url: https://openi.nlm.nih.gov/imgs/collections/
+  chestmnist_url: https://zenodo.org/records/10519652/files/
 phantom: {studies: 1600}
 pretrain_on_pool_labels: false
-start_from: {encoder: null, scorer: null, model: null}
 noise: {input: true, model: true}
 use:
   mmsa: true
@@ -38,9 +42,11 @@ use:
   self_attention: true
   report_embedding: true
   encoder_clinical_features: false
-  cross_validation: false
+  cross_validation: auto
+  budget_validation: false
   pool_screening: true
 compute:
+  device: auto
   precision: auto
   deterministic: false
   processes: 1
@@ -49,119 +55,31 @@ compute:
   rendezvous: null
 
 profiles:
-  # The first run, on phantoms.
-  quick:
+  # Every profile starts from these, and states only what it changes. To set a key that a profile
+  # does not state, put ++ before it: -S ++profiles.cpu.model.dropout=0.2
+  defaults:
     generator: guided
-    images: {size: 112, lateral: false}
+    device: auto
+    images: {size: 224, lateral: false}
     sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
-    encoder:
-      backbone: resnet18.a1_in1k
-      pretrained: true
-      stride: 16
+    pretrain:
       frozen_stride: 4
-      width: 128
-      evidence_maps: true
-      training: {epochs: 15, min_steps: 260, max_steps: 260, batch_size: 16, checks: 1,
+      training: {epochs: 8, min_steps: 1, max_steps: null, batch_size: 16, checks: 1,
         learning_rate: 0.002, backbone_learning_rate: 0.001}
-    features: {cut: null, labeled_views: 1, pool_views: 1}
-    scorer:
-      checkpoint: null
-      backbone: resnet18.a1_in1k
-      pretrained: true
-      image_size: 96
-      tuned_groups: 5
-      text_width: 64
-      text_layers: 2
-      w: null
-      training: {epochs: 12, min_steps: 100, max_steps: 100, batch_size: 16, checks: 1,
-        learning_rate: 0.002, backbone_learning_rate: 0.0005, recombined: 1}
-    model: {width: 128, layers: 2, heads: 4, feedforward: 256, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 1, max_tokens: 80, drop_history: true, findings_first: true,
-      lstm_step_factor: 3, stop_weight: 5}
-    decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: true,
-      consensus: true, grounded: true, diverse_candidates: true, use_clinical: false,
-      batch_size: 128}
-    selection: {filter: threshold, balance: true, max_repeats: null, max_boost: null}
-    teacher: {epochs: 10, min_steps: 250, max_steps: 250, batch_size: 8, checks: 1,
-      learning_rate: 0.002, backbone_learning_rate: 0.001, recombined: 1, earlier_models: true}
-    student: {epochs: 5, min_steps: 200, max_steps: 200, batch_size: 21, checks: 1,
-      learning_rate: 0.001, backbone_learning_rate: 0.001, recombined: 0, warm_start: true}
-
-  # Real data without a GPU.
-  cpu:
-    generator: guided
-    images: {size: 224, lateral: true}
-    sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
     encoder:
       backbone: resnet18.a1_in1k
-      peers: [resnet18.a1_in1k, resnet18.a1_in1k]
+      peers: []
       pretrained: true
-      image_size: 160
-      lateral: false
-      stride: 16
-      frozen_stride: 8
-      width: 192
-      evidence_maps: true
-      stochastic_depth: 0
-      training: {epochs: 20, min_steps: 120, max_steps: 850, batch_size: 16, checks: 1,
-        learning_rate: 0.001, backbone_learning_rate: 0.001}
-    features:
-      cut: null
-      labeled_views: 1
-      pool_views: 1
-      probes:
-        vit: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 224, stride: 32, blocks: 7,
-          lateral: false}
-        resnet: {backbone: resnet18.a1_in1k, image_size: 224, stride: 16, blocks: null,
-          lateral: true}
-    scorer:
-      checkpoint: null
-      probe: {backbone: convnext_tiny.fb_in22k, image_size: 224, stride: 8, blocks: null}
-      backbone: resnet18.a1_in1k
-      pretrained: true
-      image_size: 128
-      tuned_groups: 5
-      text_width: 64
-      text_layers: 2
-      w: null
-      training: {epochs: 3, min_steps: 200, max_steps: 250, batch_size: 16, checks: 1,
-        learning_rate: 0.002, backbone_learning_rate: 0.0003, recombined: 1}
-    model: {width: 192, layers: 2, heads: 4, feedforward: 384, dropout: 0.1, stochastic_depth: 0,
-      min_word_count: null, max_tokens: 100, drop_history: true, findings_first: true,
-      lstm_step_factor: 2, stop_weight: 5, reads_regions: false}
-    decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
-      grounded: true, diverse_candidates: true, use_clinical: false, batch_size: 128}
-    selection: {filter: threshold, balance: true, max_repeats: null, max_boost: null}
-    teacher: {epochs: 4, min_steps: 250, max_steps: 400, batch_size: 16, checks: 1,
-      learning_rate: 0.001, backbone_learning_rate: 0, recombined: 1, earlier_models: true}
-    student: {epochs: 3.5, min_steps: 250, max_steps: 600, batch_size: 14, checks: 1,
-      learning_rate: 0.0003, backbone_learning_rate: 0.001, recombined: 0, warm_start: true}
-
-  # The same method at full size.
-  gpu:
-    generator: guided
-    images: {size: 448, lateral: true}
-    sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
-    encoder:
-      backbone: convnext_tiny.fb_in22k
-      peers: [resnet50.a1_in1k]
-      pretrained: true
-      image_size: 384
-      lateral: false
+      image_size: null
+      lateral: true
       stride: 32
       frozen_stride: 0
       width: 512
       evidence_maps: true
-      stochastic_depth: 0.1
-      training: {epochs: 10, min_steps: 300, max_steps: null, batch_size: 64, checks: 10,
-        learning_rate: 0.0005, backbone_learning_rate: 0.0001}
-    features:
-      cut: null
-      labeled_views: 1
-      pool_views: 1
-      probes:
-        vit: {backbone: vit_base_patch14_dinov2.lvd142m, image_size: 448, stride: 32, blocks: 8,
-          lateral: true}
+      stochastic_depth: 0
+      training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 16, checks: 10,
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001}
+    features: {cut: null, labeled_views: 1, pool_views: 1, probes: {}}
     scorer:
       checkpoint: null
       probe: null
@@ -172,90 +90,138 @@ profiles:
       text_width: 256
       text_layers: 4
       w: null
-      training: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 128, checks: 10,
-        learning_rate: 0.0005, backbone_learning_rate: 0.0001, recombined: 1}
+      training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 64, checks: 10,
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 1}
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
       min_word_count: null, max_tokens: 160, drop_history: true, findings_first: true,
-      lstm_step_factor: 2, stop_weight: 5}
+      lstm_step_factor: 2, stop_weight: 5, reads_regions: true}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
-      grounded: true, diverse_candidates: true, use_clinical: true, batch_size: 256}
+      grounded: true, diverse_candidates: true, use_clinical: false, batch_size: 256}
     selection: {filter: threshold, balance: true, max_repeats: null, max_boost: null}
-    teacher: {epochs: 10, min_steps: 1000, max_steps: null, batch_size: 64, checks: 5,
-      learning_rate: 0.0003, backbone_learning_rate: 0, recombined: 1, earlier_models: true}
-    student: {epochs: 5, min_steps: 1000, max_steps: null, batch_size: 112, checks: 5,
-      learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 0, warm_start: true}
+    teacher: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
+      learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 1, earlier_models: true}
+    student: {epochs: 5, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
+      learning_rate: 0.0001, backbone_learning_rate: 0.0001, warm_start: true}
+
+  # The first run, on phantoms.
+  quick:
+    images: {size: 112}
+    pretrain:
+      training: {min_steps: 150, max_steps: 150}
+    encoder:
+      stride: 16
+      frozen_stride: 4
+      width: 128
+      training: {min_steps: 260, max_steps: 260, checks: 1, learning_rate: 0.002,
+        backbone_learning_rate: 0.001}
+    scorer:
+      backbone: resnet18.a1_in1k
+      image_size: 96
+      tuned_groups: 5
+      text_width: 64
+      text_layers: 2
+      training: {min_steps: 100, max_steps: 100, batch_size: 16, checks: 1, learning_rate: 0.002,
+        backbone_learning_rate: 0.0005}
+    model: {width: 128, layers: 2, heads: 4, feedforward: 256, min_word_count: 1, max_tokens: 80,
+      lstm_step_factor: 3}
+    decoding: {min_length_quantile: 0, batch_size: 128}
+    teacher: {min_steps: 250, max_steps: 250, batch_size: 8, checks: 1, learning_rate: 0.002,
+      backbone_learning_rate: 0.001}
+    student: {min_steps: 200, max_steps: 200, batch_size: 21, checks: 1, learning_rate: 0.001,
+      backbone_learning_rate: 0.001}
+
+  # Real data without a GPU.
+  cpu:
+    images: {size: 224, lateral: true}
+    encoder:
+      peers: [resnet18.a1_in1k, resnet18.a1_in1k]
+      image_size: 160
+      lateral: false
+      stride: 16
+      frozen_stride: 8
+      width: 192
+      training: {epochs: 20, min_steps: 120, max_steps: 850, checks: 1, learning_rate: 0.001,
+        backbone_learning_rate: 0.001}
+    features:
+      probes:
+        vit: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 224, blocks: 7}
+        resnet: {backbone: resnet18.a1_in1k, image_size: 224, stride: 16, lateral: true}
+    scorer:
+      probe: {backbone: convnext_tiny.fb_in22k, image_size: 224, stride: 8}
+      text_width: 64
+      text_layers: 2
+      training: {epochs: 3, max_steps: 250, batch_size: 16, checks: 1, learning_rate: 0.002,
+        backbone_learning_rate: 0.0003}
+    model: {width: 192, layers: 2, heads: 4, feedforward: 384, stochastic_depth: 0, max_tokens: 100,
+      reads_regions: false}
+    decoding: {batch_size: 128}
+    teacher: {epochs: 4, min_steps: 250, max_steps: 400, checks: 1, learning_rate: 0.001,
+      backbone_learning_rate: 0}
+    student: {epochs: 3.5, min_steps: 250, max_steps: 600, batch_size: 14, checks: 1,
+      learning_rate: 0.0003, backbone_learning_rate: 0.001}
+
+  # The same method at full size, on a GPU with 16 GiB.
+  gpu:
+    device: cuda
+    images: {size: 448, lateral: true}
+    pretrain:
+      training: {batch_size: 64, micro_batch_size: 16, backbone_learning_rate: 0.0001}
+    encoder:
+      backbone: convnext_tiny.fb_in22k
+      peers: [resnet50.a1_in1k]
+      image_size: 384
+      lateral: false
+      stochastic_depth: 0.1
+      training: {min_steps: 300, batch_size: 64, micro_batch_size: 16, learning_rate: 0.0005}
+    features:
+      probes:
+        vit: {backbone: microsoft/rad-dino, image_size: 448, blocks: null, lateral: true}
+    scorer:
+      training: {min_steps: 500, batch_size: 128, learning_rate: 0.0005}
+    decoding: {use_clinical: true}
+    teacher: {min_steps: 1000, batch_size: 64, micro_batch_size: 16, checks: 5,
+      learning_rate: 0.0003, backbone_learning_rate: 0}
+    student: {min_steps: 1000, batch_size: 112, micro_batch_size: 14, checks: 5}
 
   # Wang, Liu and Peng's REMOTE.
   paper_remote:
     generator: transformer
-    images: {size: 224, lateral: false}
-    sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
     encoder:
       backbone: resnet50.a1_in1k
-      pretrained: true
-      stride: 32
-      frozen_stride: 0
-      width: 512
       evidence_maps: false
-      training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 16, checks: 10,
-        learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999}
-    features: {cut: null, labeled_views: 1, pool_views: 1}
+      training: {beta2: 0.999}
     scorer:
-      checkpoint: null
-      backbone: resnet50.a1_in1k
-      pretrained: true
-      image_size: 224
-      tuned_groups: null
       text_width: 512
       text_layers: 6
       w: 2.5
-      training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 64, checks: 10,
-        learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
-    model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 3, max_tokens: 160, drop_history: false, findings_first: false}
-    decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: false,
-      consensus: false, use_clinical: false, batch_size: 256}
+      training: {beta2: 0.999, recombined: 0}
+    model: {min_word_count: 3, drop_history: false, findings_first: false, lstm_step_factor: 1,
+      stop_weight: 100}
+    decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
+      diverse_candidates: false}
     selection: {balance: false, max_repeats: 50}
-    teacher: {epochs: 20, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
-      learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
-    student: {epochs: 20, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
-      learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
+    teacher: {epochs: 20, beta2: 0.999, recombined: 0, earlier_models: false}
+    student: {epochs: 20, beta2: 0.999, warm_start: false}
 
   # Zhou et al.'s semantic consistency model.
   paper_zhou:
     generator: hierarchical
-    images: {size: 224, lateral: false}
-    sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
+    images: {lateral: false}
     encoder:
       backbone: densenet201.tv_in1k
-      pretrained: true
-      stride: 32
-      frozen_stride: 0
-      width: 512
       evidence_maps: false
-      training: {epochs: 20, min_steps: 200, max_steps: null, batch_size: 128, checks: 10,
-        learning_rate: 0.001, backbone_learning_rate: 0.001, beta2: 0.999, beta1: 0.5,
-        weight_decay: 0}
-    features: {cut: null, labeled_views: 1, pool_views: 1}
+      training: {epochs: 20, batch_size: 128, learning_rate: 0.001, backbone_learning_rate: 0.001,
+        beta1: 0.5, beta2: 0.999, weight_decay: 0}
     scorer:
-      checkpoint: null
-      backbone: resnet50.a1_in1k
-      pretrained: true
-      image_size: 224
-      tuned_groups: null
       text_width: 512
       text_layers: 6
-      w: null
-      training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 64, checks: 10,
-        learning_rate: 0.0001, backbone_learning_rate: 0.0001, beta2: 0.999, recombined: 0}
-    model: {width: 512, layers: 2, heads: 8, feedforward: 512, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: 3, max_tokens: 160, drop_history: false, findings_first: false}
-    decoding: {length_penalty: 1.0, min_length_quantile: 0, block_repeats: false,
-      consensus: false, use_clinical: true, batch_size: 256}
+      training: {beta2: 0.999, recombined: 0}
+    model: {layers: 2, feedforward: 512, min_word_count: 3, drop_history: false,
+      findings_first: false, lstm_step_factor: 1, stop_weight: 100}
+    decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
+      diverse_candidates: false, use_clinical: true}
     selection: {balance: false, max_repeats: 50}
-    teacher: {epochs: 30, min_steps: 500, max_steps: null, batch_size: 32, checks: 10,
-      learning_rate: 0.0002, backbone_learning_rate: 0.0002, beta2: 0.999, recombined: 0,
-      weight_decay: 0}
-    student: {epochs: 30, min_steps: 500, max_steps: null, batch_size: 32, checks: 10,
-      learning_rate: 0.0002, backbone_learning_rate: 0.0002, beta2: 0.999, recombined: 0,
-      weight_decay: 0}
+    teacher: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,
+      beta2: 0.999, weight_decay: 0, recombined: 0, earlier_models: false}
+    student: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,
+      beta2: 0.999, weight_decay: 0, warm_start: false}

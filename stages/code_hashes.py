@@ -1,32 +1,63 @@
-"""A hash of each stage's code, which `dvc.yaml` lists as that stage's one code dependency."""
+"""A hash of each stage's code and resolved params, which `dvc.yaml` lists as a dependency.
+
+DVC sees only what `params.yaml` spells out, and not what a profile inherits or `auto` stands for.
+"""
 
 import ast
 import hashlib
+import json
+import operator
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
+from typing import Any
 
 import yaml
+
+from radscribe.core.params import Params
 
 ROOT = Path(__file__).resolve().parents[1]
 # How a registry names a class that it imports on first use.
 _REGISTERED = re.compile(r"(radscribe[\w.]+):\w+")
 
 
-def write_code_hashes(folder: Path) -> None:
+def write_code_hashes(folder: Path, params: Params) -> None:
     """Write one file for each stage of `dvc.yaml`."""
     folder.mkdir(parents=True, exist_ok=True)
-    for stage in yaml.load(Path("dvc.yaml").read_bytes(), yaml.CSafeLoader)["stages"]:
-        (folder / stage).write_text(code_hash(stage, ROOT) + "\n")
+    for name, stage in declared_stages().items():
+        hashes = {"code": code_hash(name, ROOT), "params": resolved_params(stage, params)}
+        (folder / name).write_text(json.dumps(hashes, indent=1, sort_keys=True) + "\n")
+
+
+def declared_stages() -> dict[str, Any]:
+    stages = yaml.load(Path("dvc.yaml").read_bytes(), yaml.CSafeLoader)["stages"]
+    return {name: stage.get("do", stage) for name, stage in stages.items()}
+
+
+def resolved_params(stage: dict[str, Any], params: Params) -> dict[str, Any]:
+    """The values of the stage's `params`, and of the profile's keys under its `meta.profile`."""
+    values = params.model_dump(exclude={"profiles"})
+    values["active_profile"] = params.active_profile.model_dump()
+    in_profile = [f"active_profile.{key}" for key in stage.get("meta", {}).get("profile", [])]
+    keys = [*stage.get("params", []), *in_profile]
+    return {key: reduce(operator.getitem, key.split("."), values) for key in keys}
 
 
 def code_hash(stage: str, root: Path) -> str:
-    """It covers the modules that the stage can import, and the data files of their packages."""
-    modules = imported_files(f"stages.{stage}", root)
-    digest = hashlib.sha256()
-    for module in sorted(modules):
-        digest.update(f"{module.relative_to(root).as_posix()}\0{_parse(module)[0]}\0".encode())
+    """It covers the modules that the stage can import, and the data files of their packages.
+
+    Validation acts on a stage only through its resolved params, so of `core/params` the hash
+    covers only the methods that the stage's code names, such as `Schedule.steps`.
+    """
+    imported = imported_files(f"stages.{stage}", root)
+    modules = {file for file in imported if file.parent != root / "pipeline/radscribe/core/params"}
+    code = "".join(f"{m.relative_to(root).as_posix()}\0{_parse(m)[0]}\0" for m in sorted(modules))
+    digest = hashlib.sha256(code.encode())
+    for file in sorted(imported - modules):
+        for method in _methods(file):
+            if re.search(rf"\.{method.name}\b", code):
+                digest.update(ast.unparse(method).encode())
     for package in sorted({module.parent for module in modules}):
         for file in _data_files(package):
             digest.update(f"{file.relative_to(root).as_posix()}\0".encode() + file.read_bytes())
@@ -63,6 +94,12 @@ def _parse(file: Path) -> tuple[str, list[str]]:
         if isinstance(body := getattr(node, "body", None), list):
             body[:] = [statement for statement in body if not _is_docstring(statement)]
     return ast.unparse(tree), list(_imports(tree))
+
+
+@cache
+def _methods(file: Path) -> list[ast.FunctionDef]:
+    classes = [node for node in ast.parse(_parse(file)[0]).body if isinstance(node, ast.ClassDef)]
+    return [node for one in classes for node in one.body if isinstance(node, ast.FunctionDef)]
 
 
 def _is_docstring(statement: ast.stmt) -> bool:

@@ -1,9 +1,7 @@
 """A folder where a stage keeps its unfinished work, valid only for the same deps and params."""
 
-import functools
 import hashlib
 import json
-import operator
 import os
 import shutil
 import sys
@@ -11,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import yaml
-
 from radscribe.core.params import Params
+from stages.code_hashes import declared_stages, resolved_params
 from stages.run import name
 
 _HASHED_BYTES = 64 * 2**20
@@ -32,21 +29,11 @@ def scratch(params: Params) -> Iterator[Path]:
 
 def _key(params: Params) -> str:
     """A hash of all that `dvc.yaml` lists as this stage's deps and params."""
-    declared = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"][name()]
-    declared = declared.get("do", declared)
+    declared = declared_stages()[name()]
     number = int(sys.argv[1]) if sys.argv[1:] else 0
-
-    def filled(entry: str) -> str:
-        entry = entry.replace("${key}", str(number)).replace("${item}", str(number - 1))
-        return entry.replace("${profile}", params.profile)
-
-    values = params.model_dump()
-    used = [
-        functools.reduce(operator.getitem, filled(p).split("."), values)
-        for p in declared.get("params", [])
-    ]
-    digest = hashlib.sha256(json.dumps(used).encode())
-    for dep in (Path(filled(entry)) for entry in declared["deps"]):
+    digest = hashlib.sha256(json.dumps(resolved_params(declared, params)).encode())
+    for entry in declared["deps"]:
+        dep = Path(entry.replace("${key}", str(number)).replace("${item}", str(number - 1)))
         for file in sorted(dep.rglob("*")) if dep.is_dir() else [dep]:
             if file.is_file() and "__pycache__" not in file.parts:
                 stat = file.stat()

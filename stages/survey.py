@@ -1,5 +1,6 @@
 """Before any work starts: validate the params, list the source files and hash the code."""
 
+import hashlib
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -35,13 +36,21 @@ def main(params: Params) -> None:
     # DVC cannot depend on a path that a param may leave null, so a borrowed model's checksums are
     # written to a file that the stages depend on.
     borrowed = {
-        part: folder and manifest.read_description(Path(folder) / "model.json").get("sha256")
-        for part, folder in params.start_from
+        part: folder and _checksums(Path(folder), part) for part, folder in params.start_from
     }
     artifacts.SURVEY.parent.mkdir(parents=True, exist_ok=True)
     artifacts.SURVEY.write_text(json.dumps(survey(params.data), indent=1) + "\n")
     artifacts.BORROWED.write_text(json.dumps(borrowed, indent=1) + "\n")
-    write_code_hashes(artifacts.CODE)
+    write_code_hashes(artifacts.CODE, params)
+
+
+def _checksums(folder: Path, part: str) -> object:
+    if part != "pretrained":
+        return manifest.read_description(folder / "model.json").get("sha256")
+    if not folder.is_dir():
+        raise InputError(f"start_from.pretrained: there is no folder {folder}")
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def changed(params, changes):
         *groups, name = key.replace("@", f"profiles.{params['profile']}.").split(".")
         group = params
         for part in groups:
-            group = group[part]
+            group = group.setdefault(part, {})
         merged = isinstance(value, dict) and isinstance(group.get(name), dict)
         group[name] = group[name] | value if merged else value
     return params
@@ -52,6 +52,7 @@ def tiny_params(weights=None):
         "labeled_fraction": 0.5,
         "max_rounds": 1,
         "tau": 0,
+        "use.cross_validation": False,
         "compute.precision": "float32",
         "compute.deterministic": torch.cuda.is_available(),
         "@images.size": 64,
@@ -59,13 +60,19 @@ def tiny_params(weights=None):
         "@encoder": backbone | {"width": 16},
         "@encoder.training": _STEPS,
         "@features": {"probes": {"tiny": probe} if weights else {}},
-        "@scorer": backbone | {"image_size": 32, "text_width": 32, "text_layers": 1},
+        "profiles.defaults.scorer": backbone
+        | {"image_size": 32, "text_width": 32, "text_layers": 1},
+        "profiles.defaults.scorer.tuned_groups": 5,
+        "@pretrain.training": _STEPS,
         "@scorer.training": _STEPS,
         "@model": {"width": 16, "layers": 1, "heads": 2, "feedforward": 16, "max_tokens": 40},
         "@teacher": _STEPS,
         "@student": _STEPS | {"batch_size": 7},
     }
-    return changed(default_params(), changes)
+    params = default_params()
+    quick = params["profiles"]["quick"]
+    quick["scorer"] = {"training": quick["scorer"]["training"]}
+    return changed(params, changes)
 
 
 def start(folder, params):

@@ -5,6 +5,7 @@ import yaml
 
 from radscribe import InputError
 from radscribe.core import params
+from stages.code_hashes import declared_stages, resolved_params
 from tests.workspaces import ROOT, changed, default_params, run, start
 
 
@@ -28,7 +29,10 @@ def load(tmp_path):
         ({"max_rounds": 4}, "max_rounds: "),
         ({"profile": "fast"}, "profile: 'fast' is none of"),
         ({"@features.cut": 8}, "teacher.earlier_models to false"),
-        ({"use.cross_validation": True}, "no reports to fit scorer.w on"),
+        ({"profiles.cpu.scorer.image_size": 96}, "image_size would be ignored, because probe"),
+        ({"@scorer.checkpoint": "local-dir:clip"}, "text_layers would be ignored"),
+        ({"profiles.defaults.model.depth": 2}, "yaml: profiles.defaults.model.depth: [^;]*$"),
+        ({"dataset": "openi", "pretrain_on": "phantom"}, "pretrain_on: phantoms are drawings"),
         ({"dataset": "table"}, "data_root must say"),
         ({"@model.heads": 7}, "profiles.quick.model: width 128 is not a multiple"),
         ({"@features.cut": 64, "@teacher.earlier_models": False}, "features.cut 64 lies past"),
@@ -57,6 +61,27 @@ def test_a_profile_fills_in_only_what_the_user_left_on_auto(load):
     assert load({"profile": "paper_zhou"}).generator == "hierarchical"
     assert load({"profile": "paper_zhou", "generator": "guided"}).generator == "guided"
     assert (load({}).labeled_fraction, load({"dataset": "openi"}).labeled_fraction) == (0.1, 1)
+
+
+def test_auto_pretrains_on_phantoms_only_for_phantoms(load):
+    assert (load({}).pretrain_on, load({"dataset": "openi"}).pretrain_on) == (["phantom"], [])
+    assert load({"dataset": "openi", "pretrain_on": "chestmnist"}).pretrain_on == ["chestmnist"]
+
+
+def test_the_gpu_profile_asks_for_a_gpu_unless_the_user_asks_for_the_cpu(load):
+    assert load({"profile": "gpu"}).compute.device == "cuda"
+    assert load({"profile": "gpu", "compute.device": "cpu"}).compute.device == "cpu"
+
+
+def test_an_inherited_value_outdates_only_the_stages_that_read_it(load, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    before, after = load({}), load({"profiles.defaults.student.warm_start": False})
+    outdated = [
+        name
+        for name, stage in declared_stages().items()
+        if resolved_params(stage, before) != resolved_params(stage, after)
+    ]
+    assert outdated == ["student"]
 
 
 def test_a_small_number_is_read_as_dvc_writes_it(load):

@@ -121,7 +121,7 @@ def test_a_vision_transformer_keeps_its_model_args_and_gets_stochastic_depth(tmp
 
 def test_a_vision_transformer_scores_away_from_its_native_size(tmp_path):
     MAKERS["timm vit"](tmp_path)
-    fields = tiny_params()["profiles"]["quick"]["scorer"]
+    fields = tiny_params()["profiles"]["defaults"]["scorer"]
     fields |= {"backbone": str(tmp_path), "pretrained": True, "image_size": 48, "probe": None}
     scorer = MedClip.start(ScorerParams(**fields)).eval()
     batch = {"images": PIXELS, "present": torch.ones(2, 1, dtype=torch.bool)}

@@ -15,7 +15,7 @@ REPORTS = ["The lungs are clear.", "Small left effusion. No pneumothorax is seen
 
 def scorer(**changes):
     torch.manual_seed(0)
-    fields = tiny_params()["profiles"]["quick"]["scorer"] | changes
+    fields = tiny_params()["profiles"]["defaults"]["scorer"] | changes
     return MedClip.start(ScorerParams(**fields)).eval()
 
 

@@ -45,6 +45,10 @@ def test_an_edit_to_a_loss_retrains_what_uses_it(tmp_path):
     assert outdated.isdisjoint({"ingest", "labels", "encoder", "scorer"})
 
 
+def test_an_edit_to_the_validation_of_params_reruns_nothing(tmp_path):
+    assert stages_outdated_by(tmp_path, "core/params/profile.py", "x = 1\n") == set()
+
+
 def test_a_comment_or_a_docstring_reruns_nothing(tmp_path):
     assert (
         stages_outdated_by(tmp_path, "core/artifacts.py", '# A comment.\n"""A note."""\n') == set()

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams
 from radscribe.core.params.group import Group
-from radscribe.core.params.profile import Profile
+from radscribe.core.params.profile import Device, Profile, completed
 
 ROUND_SLOTS = 3
 """The rounds that `dvc.yaml` lays out."""
@@ -31,30 +31,36 @@ class NoiseParams(Group):
 class Switches(Group):
     """Parts of the method that can be switched on or off, such as Zhou et al.'s ablations."""
 
-    mmsa: bool = True
-    description_patterns: bool = True
-    clinical_features: bool = True
-    matching_loss: bool = True
-    description_loss: bool = True
-    self_attention: bool = True
-    report_embedding: bool = True
-    encoder_clinical_features: bool = False
-    cross_validation: bool = False
+    mmsa: bool
+    description_patterns: bool
+    clinical_features: bool
+    matching_loss: bool
+    description_loss: bool
+    self_attention: bool
+    report_embedding: bool
+    encoder_clinical_features: bool
+    cross_validation: Literal["auto"] | bool
     """Train on the validation reports too, and calibrate on out-of-fold predictions."""
-    pool_screening: bool = True
+    budget_validation: bool
+    """`labeled_fraction` applies to the validation reports too."""
+    pool_screening: bool
     """Keep out of the pool the images that the input check warns of."""
 
 
 class StartFrom(Group):
     """Model folders whose weights stand in for the pretrained ones."""
 
+    pretrained: str | None
+    """What another run's `pretrain` stage wrote."""
     encoder: str | None
     scorer: str | None
-    model: str | None = None
+    model: str | None
     """Its encoder, generator and scorer together. The two params above go before it."""
 
 
 class ComputeParams(Group):
+    device: Device = "auto"
+    """`auto` is a GPU if there is a usable one."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     deterministic: bool = False
     processes: PositiveInt = 1
@@ -78,7 +84,7 @@ class Params(DataParams):
     labeled_fraction: Annotated[float, Field(gt=0, le=1)]
     tau: float = Field(ge=0)
     beam_size: int = Field(ge=1, le=16)
-    pseudo_ratio: PositiveInt
+    pseudo_ratio: NonNegativeInt
     max_rounds: int = Field(ge=0, le=ROUND_SLOTS)
     seed: NonNegativeInt
     pretrain_on_pool_labels: bool
@@ -95,22 +101,19 @@ class Params(DataParams):
         """Only `auto` defers to the profile or the data set, so a user's own value always wins."""
         if not isinstance(raw, dict) or not isinstance(profiles := raw.get("profiles"), dict):
             return raw
+        defaults = profiles.get("defaults", {})
+        profiles = {name: completed(name, own, defaults) for name, own in profiles.items()}
         if not isinstance(chosen := profiles.get(str(raw.get("profile"))), dict):
             raise ValueError(f"profile: {raw.get('profile')!r} is none of {', '.join(profiles)}")
         automatic = {
             "generator": chosen.get("generator"),
             "labeled_fraction": PHANTOM_LABELED_FRACTION if raw.get("dataset") == "phantom" else 1,
         }
+        compute = raw.get("compute")
+        if isinstance(compute, dict) and compute.get("device", "auto") == "auto":
+            compute = compute | {"device": chosen.get("device")}
+        raw = raw | {"profiles": profiles, "compute": compute}
         return raw | {key: value for key, value in automatic.items() if raw.get(key) == "auto"}
-
-    @model_validator(mode="after")
-    def _cross_validation_can_fit_w(self) -> Self:
-        scorer = self.active_profile.scorer
-        if self.use.cross_validation and not (scorer.probe or scorer.w):
-            raise ValueError(
-                "use.cross_validation leaves no reports to fit scorer.w on: set it, or scorer.probe"
-            )
-        return self
 
     @property
     def active_profile(self) -> Profile:
@@ -127,7 +130,10 @@ def load(path: Path = Path("params.yaml")) -> Params:
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     except ValidationError as error:
-        raise InputError(f"{path}: " + "; ".join(map(_explain, error.errors()))) from None
+        # Every profile inherits a mistake in the defaults, and it is named once.
+        mistakes = error.errors()
+        mistakes = [m for m in mistakes if m["loc"][:2] == ("profiles", "defaults")] or mistakes
+        raise InputError(f"{path}: " + "; ".join(map(_explain, mistakes))) from None
 
 
 def _explain(mistake: Any) -> str:

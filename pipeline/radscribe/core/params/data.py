@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from radscribe.core.params.group import Group
 
@@ -68,6 +68,10 @@ class SourceParams(Group):
         default="https://openi.nlm.nih.gov/imgs/collections/", pattern=r"^https?://"
     )
     """The folder that serves Open-i's two archives."""
+    chestmnist_url: str = Field(
+        default="https://zenodo.org/records/10519652/files/", pattern=r"^https?://"
+    )
+    """The folder that serves ChestMNIST's files."""
 
 
 class ImageParams(Group):
@@ -83,22 +87,35 @@ class DataParams(Group):
     dataset: Dataset
     data_root: str | None
     pools: list[str]
+    pretrain_on: list[str] = Field(default_factory=list)
+    """Labelled image sets: paths, `chestmnist` or `phantom`."""
     report_section: Literal["findings", "impression", "both"]
     source: SourceParams = SourceParams()
 
-    @field_validator("pools", mode="before")
+    @field_validator("pools", "pretrain_on", mode="before")
     @classmethod
-    def _one_pool_needs_no_brackets(cls, pools: object) -> object:
-        return [pools] if isinstance(pools, str) else [] if pools is None else pools
+    def _one_entry_needs_no_brackets(cls, entries: object) -> object:
+        return [entries] if isinstance(entries, str) else [] if entries is None else entries
 
-    @field_validator("pools")
+    @field_validator("pretrain_on")
     @classmethod
-    def _pools_are_distinct_paths(cls, pools: list[str]) -> list[str]:
-        if not all(pool.strip() for pool in pools):
-            raise ValueError("an entry of pools is blank")
-        if len({pool.rstrip("/") for pool in pools}) < len(pools):
-            raise ValueError("pools names the same path twice")
-        return pools
+    def _phantoms_pretrain_only_for_phantoms(
+        cls, entries: list[str], info: ValidationInfo
+    ) -> list[str]:
+        if info.data.get("dataset") == "phantom":
+            return ["phantom" if entry == "auto" else entry for entry in entries]
+        if "phantom" in entries and "dataset" in info.data:
+            raise ValueError("phantoms are drawings, and would mislead a model of real films")
+        return [entry for entry in entries if entry != "auto"]
+
+    @field_validator("pools", "pretrain_on")
+    @classmethod
+    def _entries_are_distinct(cls, entries: list[str]) -> list[str]:
+        if not all(entry.strip() for entry in entries):
+            raise ValueError("an entry is blank")
+        if len({entry.rstrip("/") for entry in entries}) < len(entries):
+            raise ValueError("it names the same path twice")
+        return entries
 
     @model_validator(mode="after")
     def _data_root_suits_dataset(self) -> Self:

@@ -1,7 +1,7 @@
 """A profile: the sizes, schedules and rules that suit one kind of machine or one paper."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -16,6 +16,13 @@ from radscribe.core.params.data import ImageParams
 from radscribe.core.params.group import Group
 
 Name = Annotated[str, Field(pattern=r"^\w+$")]
+Device = Literal["auto", "cpu", "cuda"]
+
+UNUSED_BESIDE = {
+    "probe": ("backbone", "pretrained", "image_size", "tuned_groups"),
+    "checkpoint": ("backbone", "pretrained", "image_size", "text_width", "text_layers"),
+}
+"""The scorer's keys that mean nothing once `probe` or `checkpoint` gives it a tower."""
 
 
 class Schedule(Group):
@@ -27,6 +34,8 @@ class Schedule(Group):
     max_steps: PositiveInt | None
     """The greatest number of steps, however many the reports."""
     batch_size: int = Field(ge=2)
+    micro_batch_size: int | None = Field(default=None, ge=2)
+    """The most examples that go through the model at once; gradients add up over the batch."""
     learning_rate: PositiveFloat
     backbone_learning_rate: NonNegativeFloat
     """For the pretrained layers; in a teacher or a student, that is the whole encoder.
@@ -45,12 +54,12 @@ class Schedule(Group):
 
 
 class TeacherSchedule(Schedule):
-    earlier_models: bool = False
+    earlier_models: bool
     """Each round's teacher is an ensemble with all the networks of the rounds before it."""
 
 
 class StudentSchedule(Schedule):
-    warm_start: bool = False
+    warm_start: bool
     """Start from the previous round's network and generator, not from the pretrained encoder."""
 
 
@@ -66,6 +75,13 @@ class ProbeParams(Group):
     """It also reads a study's second image."""
 
 
+class PretrainParams(Group):
+    """How the encoder's backbones learn from the labelled images of `pretrain_on`."""
+
+    frozen_stride: NonNegativeInt
+    training: Schedule
+
+
 class EncoderParams(Group):
     backbone: str
     """A timm model name, or a timm, transformers or open_clip model on the Hub or in a folder."""
@@ -77,12 +93,12 @@ class EncoderParams(Group):
     width: int = Field(gt=0, multiple_of=8)
     evidence_maps: bool
     """Score each label per region as well as from the whole image."""
-    image_size: int | None = Field(default=None, ge=32, le=1024)
+    image_size: int | None = Field(ge=32, le=1024)
     """The side to which the network's input is scaled; null is `images.size`."""
-    lateral: bool = True
+    lateral: bool
     """The network reads the lateral view too, where `images.lateral` keeps one."""
-    stochastic_depth: float = Field(default=0, ge=0, lt=1)
-    peers: list[str] = Field(default_factory=list)
+    stochastic_depth: float = Field(ge=0, lt=1)
+    peers: list[str]
     """The backbones of further networks, which train in the same way and join the teacher."""
     training: Schedule
 
@@ -93,7 +109,7 @@ class FeatureParams(Group):
     labeled_views: PositiveInt
     """Noised copies cached of each reported image."""
     pool_views: PositiveInt
-    probes: dict[Name, ProbeParams | None] = Field(default_factory=dict)
+    probes: dict[Name, ProbeParams | None]
     """The teacher's frozen backbones. One that is null is left out."""
 
 
@@ -110,7 +126,7 @@ class ScorerParams(Group):
     text_layers: PositiveInt
     w: PositiveFloat | None
     """REMOTE's w; null fits it on validation."""
-    probe: ProbeParams | None = None
+    probe: ProbeParams | None
     """A frozen backbone with a linear probe, as the image tower in place of `backbone`."""
     training: Schedule
 
@@ -136,11 +152,11 @@ class ModelParams(Group):
     """Take wording about earlier studies, and anonymisation gaps, out of the training targets."""
     findings_first: bool
     """Put the sentences that name findings first in the training targets."""
-    lstm_step_factor: PositiveInt = 1
+    lstm_step_factor: PositiveInt
     """The hierarchical generator learns more slowly, and takes this many times the steps."""
-    stop_weight: PositiveFloat = 100
-    """Of the hierarchical generator's stop loss; the default is Zhou et al.'s."""
-    reads_regions: bool = True
+    stop_weight: PositiveFloat
+    """Of the hierarchical generator's stop loss; Zhou et al. use 100."""
+    reads_regions: bool
     """The guided decoder attends to the image's regions as well as to its findings."""
 
     @model_validator(mode="after")
@@ -160,9 +176,9 @@ class DecodingParams(Group):
     block_repeats: bool
     use_clinical: bool
     """Give validation, pool and test studies their indication, age and sex."""
-    grounded: bool = False
+    grounded: bool
     """The guided generator asserts only what a classifier head supports."""
-    diverse_candidates: bool = False
+    diverse_candidates: bool
     """The guided generator's pseudo-reports for an image differ in their findings."""
     batch_size: PositiveInt
 
@@ -172,16 +188,18 @@ class SelectionParams(Group):
     """Weigh kept pairs by image, text and finding; false is REMOTE's plain rule."""
     max_repeats: PositiveInt | None
     """One text counts for at most this many images; null is no limit."""
-    max_boost: float | None = Field(default=4, ge=1)
+    max_boost: float | None = Field(ge=1)
     """How far a finding's weight may rise toward its share of the human reports; null is off."""
-    filter: str = "threshold"
+    filter: str
 
 
 class Profile(Group):
     generator: str
+    device: Device
     images: ImageParams
     sentence_encoder: str
     """A transformers model on the Hub or in a folder."""
+    pretrain: PretrainParams
     encoder: EncoderParams
     features: FeatureParams
     scorer: ScorerParams
@@ -215,3 +233,23 @@ class Profile(Group):
                 f"features.cut {self.features.cut} lies past encoder.stride {self.encoder.stride}"
             )
         return self
+
+
+def merged(base: Any, changes: Any) -> Any:
+    """`base` with `changes` laid over it, group by group. A list or a null replaces."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: merged(base.get(key), value) for key, value in changes.items()}
+
+
+def completed(name: str, own: Any, defaults: Any) -> Any:
+    """A profile as `params.yaml` states it, with the defaults of all that it leaves out."""
+    scorer = own.get("scorer") if isinstance(own, dict) else None
+    if isinstance(scorer, dict) and own is not defaults:
+        for tower, keys in UNUSED_BESIDE.items():
+            if scorer.get(tower) and (unused := [key for key in keys if key in scorer]):
+                raise ValueError(
+                    f"profiles.{name}.scorer: {', '.join(unused)} would be ignored, because "
+                    f"{tower} is set. Remove one or the other from params.yaml"
+                )
+    return merged(defaults, own)
