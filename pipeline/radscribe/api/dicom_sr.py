@@ -4,20 +4,23 @@ import json
 import re
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import astuple, dataclass
+from io import BytesIO
+from typing import Any, NamedTuple
 
 from highdicom import sr
-from pydicom import Dataset
+from pydicom import Dataset, config
+from pydicom.datadict import dictionary_VR
+from pydicom.multival import MultiValue
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
+from pydicom.valuerep import DA, TM, validate_value
 
 from radscribe import __version__
-from radscribe.api.draft import Draft, json_row
 from radscribe.api.images import InputImage
 from radscribe.core.errors import InputError
-from radscribe.core.files import atomic_write
+from radscribe.data.images.attributes import parse_sex
 
 NOTICE = (
     "Machine-made draft, written by radscribe. No radiologist has verified it, and it is not a "
@@ -38,54 +41,92 @@ _REQUIRED = (
     *("StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName"),
 )
 _OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
+_IDENTIFIERS = ("PatientID", "AccessionNumber")
+# A backslash would split a value in two, and control characters are not allowed in one.
+_FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f]")
+_MAX_BYTES = {"SH": 16, "LO": 64, "PN": 64}
 
 
-def save_report(
-    draft: Draft, views: Sequence[InputImage], unread: Sequence[InputImage], folder: Path
-) -> Path:
-    """Write `<StudyInstanceUID>.sr.dcm`. `views` are the images that the draft was made from."""
-    if not (views and views[0].study_uid):
-        raise InputError(
-            f"{draft.image}: a structured report needs a DICOM image with a StudyInstanceUID"
-        )
+@dataclass
+class ReportText:
+    """The paragraphs of each section. A section without any is left out."""
+
+    summary: list[str]
+    findings: list[str]
+    impressions: list[str]
+    model_id: str | None
+
+
+class EncodedReport(NamedTuple):
+    study_uid: str
+    content: bytes
+
+
+def encode(
+    text: ReportText, views: Sequence[InputImage], unread: Sequence[InputImage]
+) -> EncodedReport:
+    """`views` are the images that the draft was made from, and `unread` the study's others."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Warnings about a malformed name would print the name.
         read, others = (
             [_reference(one) for one in some if one.study_uid] for some in (views, unread)
         )
         try:
-            document = _document(draft, read, others)
+            document = _document(text, read, others)
+            document.save_as(file := BytesIO(), enforce_file_format=True)
         except (ValueError, TypeError, KeyError):  # The error's text can quote the header.
             raise InputError(
-                f"{draft.image}: no structured report can be made, because the image's patient, "
+                f"{views[0].name}: no structured report can be made, because the image's patient, "
                 "study or SOP class attributes are not valid DICOM"
             ) from None
-        path = folder / f"{document.StudyInstanceUID}.sr.dcm"
-        with atomic_write(path) as partial:
-            document.save_as(partial, enforce_file_format=True)
-    return path
+    return EncodedReport(document.StudyInstanceUID, file.getvalue())
 
 
 def _reference(image: InputImage) -> Dataset:
-    """The attributes that identify an image, its study and its patient, as Unicode."""
+    """The attributes that identify an image, its study and its patient, as valid Unicode values."""
     source, reference = image.dataset(), Dataset()
     for keyword in (*_UIDS, *_REQUIRED, *(one for one in _OPTIONAL if one in source)):
-        value = str(source.get(keyword) or "").strip()
-        if keyword in _UIDS and not _UID.fullmatch(value):
+        given = source.get(keyword) or ""
+        value = "\\".join(map(str, given)) if isinstance(given, MultiValue) else str(given)
+        if keyword in _UIDS and not _UID.fullmatch(value.strip()):
             raise InputError(f"{image.name}: a structured report needs a valid {keyword}")
-        setattr(reference, keyword, value)
-    if reference.PatientSex not in ("F", "M", "O"):
-        reference.PatientSex = ""
+        setattr(reference, keyword, _valid(keyword, value.strip()))
     return reference
 
 
-def _document(draft: Draft, read: list[Dataset], unread: list[Dataset]) -> Dataset:
+def _valid(keyword: str, value: str) -> str:
+    """The nearest value that the standard allows, which is empty for a date such as `Masked`."""
+    vr = dictionary_VR(keyword)
+    if keyword == "PatientSex":
+        return parse_sex(value) or ("O" if value == "O" else "")
+    if vr in ("DA", "TM"):
+        # The old standard wrote 2024.01.02 and 10:15:00, and some programs write 2024-01-02.
+        value = re.sub(r"[-.]" if vr == "DA" else ":", "", value)
+        try:
+            validate_value(vr, value, config.RAISE)
+            (DA if vr == "DA" else TM)(value)
+        except ValueError:
+            return ""
+        return value
+    value = _FORBIDDEN.sub(lambda match: "/" if match[0] == "\\" else " ", value)
+    if vr == "PN":  # A name has at most three scripts, each of five parts.
+        return "=".join(_cut("^".join(one.split("^")[:5]), vr) for one in value.split("=")[:3])
+    if keyword in _IDENTIFIERS:  # A shortened id could be someone else's.
+        return value
+    return _cut(value, vr) if vr in _MAX_BYTES else value
+
+
+def _cut(value: str, vr: str) -> str:
+    return value.encode()[: _MAX_BYTES[vr]].decode(errors="ignore")
+
+
+def _document(text: ReportText, read: list[Dataset], unread: list[Dataset]) -> Dataset:
     # The same draft of the same images gets the same UIDs, so an archive stores it only once.
-    row = json_row(draft) | {"image": [one.SOPInstanceUID for one in (*read, *unread)]}
-    identity = json.dumps([__version__, row])
+    images = [one.SOPInstanceUID for one in (*read, *unread)]
+    identity = json.dumps([__version__, astuple(text), images])
     return sr.EnhancedSR(
         evidence=[*read, *unread],
-        content=_content(draft, read),
+        content=_content(text, read),
         series_instance_uid=generate_uid(entropy_srcs=["series", identity]),
         series_number=_SERIES_NUMBER,
         sop_instance_uid=generate_uid(entropy_srcs=["instance", identity]),
@@ -101,11 +142,11 @@ def _document(draft: Draft, read: list[Dataset], unread: list[Dataset]) -> Datas
     )
 
 
-def _content(draft: Draft, read: list[Dataset]) -> sr.ContainerContentItem:
+def _content(text: ReportText, read: list[Dataset]) -> sr.ContainerContentItem:
     device = sr.DeviceObserverIdentifyingAttributes(
-        uid=generate_uid(entropy_srcs=["model", str(draft.model_id)]),
+        uid=generate_uid(entropy_srcs=["model", str(text.model_id)]),
         name="radscribe",
-        model_name=draft.model_id,
+        model_name=text.model_id,
     )
     images = [
         sr.ImageContentItem(
@@ -116,30 +157,20 @@ def _content(draft: Draft, read: list[Dataset]) -> sr.ContainerContentItem:
         )
         for one in read
     ]
-    sections = [
-        _section(_SUMMARY, [_text(codes.DCM.Comment, one) for one in _cautions(draft)]),
-        _section(_FINDINGS, [_text(codes.DCM.Finding, draft.report), *images]),
-    ]
-    if draft.impression:
-        sections.append(_section(_IMPRESSIONS, [_text(codes.DCM.Impression, draft.impression)]))
+    summary = [_text(codes.DCM.Comment, one) for one in (NOTICE, *text.summary)]
+    findings = [_text(codes.DCM.Finding, one) for one in text.findings]
+    sections = {
+        _SUMMARY: summary if findings else [*summary, *images],
+        _FINDINGS: [*findings, *images] if findings else [],
+        _IMPRESSIONS: [_text(codes.DCM.Impression, one) for one in text.impressions],
+    }
     root: Any = sr.ContainerContentItem(_TITLE, is_content_continuous=False, template_id="2000")
     root.ContentSequence = [
         *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept("en", "RFC5646", "English")),
         *sr.ObserverContext(codes.DCM.Device, device),
-        *sections,
+        *(_section(heading, items) for heading, items in sections.items() if items),
     ]
     return root
-
-
-def _cautions(draft: Draft) -> list[str]:
-    cautions = [NOTICE, *(f"Warning: {one}" for one in draft.warnings or ())]
-    if draft.warnings is None:
-        cautions.append("This model cannot check that the image is a frontal chest film.")
-    if draft.confidence is not None:
-        cautions.append(f"Estimated chance that all findings are right: {draft.confidence:.0%}.")
-    if draft.not_assessed is None:
-        return [*cautions, "This model does not record which findings it has learned."]
-    return cautions + [f"Not assessed: {name}: {why}." for name, why in draft.not_assessed.items()]
 
 
 def _section(heading: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerContentItem:
