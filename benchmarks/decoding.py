@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -62,10 +61,6 @@ def radscribe_runs() -> Iterator[tuple[str, Run]]:
     for precision, runtime in _runtimes().items():
         decoder = Decoder(WORDS, WIDTH, LAYERS, HEADS, FEEDFORWARD, TOKENS).eval()
         yield precision, partial(run, decoder.to(runtime.device), runtime)
-    if runtime.int8:
-        decoder = deepcopy(decoder)
-        decoder.to_int8()
-        yield "int8", partial(run, decoder, runtime)
 
 
 def transformers_runs() -> Iterator[tuple[str, Run]]:

@@ -73,7 +73,7 @@ def test_a_folder_without_a_record_is_compared_with_a_warning(
     command, finished, model_folder, edited_folder
 ):
     def unchecked(description):
-        description["decoding"] |= {"grounded": False, "ngrams": None}
+        description["decoding"] |= {"ngrams": None}
 
     older = edited_folder(unchecked, without=[training_record.FILE])
     status, out, err = command("compare", older, model_folder, "--workspace", finished)

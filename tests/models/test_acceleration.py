@@ -16,12 +16,9 @@ from radscribe.models.acceleration import models
 from radscribe.models.acceleration.export import ExportError, export
 from radscribe.models.acceleration.graph import Graph
 from radscribe.models.acceleration.int8_graph import round_weights, suits_int8, write_int8_graphs
-from radscribe.models.acceleration.int8_linear import MIN_WIDTH, WEIGHT_LEVELS, Int8Linear
+from radscribe.models.acceleration.int8_linear import WEIGHT_LEVELS, Int8Linear
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
-from radscribe.models.generators.beam import BeamConfig
-from radscribe.models.generators.decoder import Decoder
-from radscribe.models.generators.transformer import decode
 from radscribe.training import device
 from radscribe.training.checkpoint import snapshot
 
@@ -63,23 +60,6 @@ def test_an_int8_layer_is_close_on_small_and_large_rows_whatever_its_batch():
     found = Int8Linear(linear)(rows)
     assert max(map(error, found, linear(rows))) < 0.02
     assert torch.equal(Int8Linear(linear)(rows[1:2]), found[1:2])
-
-
-@needs_int8
-@pytest.mark.parametrize("bfloat16", [False, True])
-@torch.no_grad()
-def test_an_int8_decoder_gives_its_beams_nearly_their_exact_probability(bfloat16):
-    torch.manual_seed(0)
-    exact = Decoder(30, MIN_WIDTH, 1, 4, 64, 12).eval()
-    fast, memory = deepcopy(exact), torch.randn(3, 5, MIN_WIDTH)
-    fast.to_int8()
-    visible = torch.ones(3, 5, dtype=torch.bool)
-    with torch.autocast("cpu", enabled=bfloat16):
-        found = decode(fast, memory, visible, BeamConfig(3, 12, min_tokens=12))
-    assert isinstance(fast.out, Int8Linear)
-    ids = torch.tensor([[1, *beams[0].ids] for beams in found])
-    scores = exact(ids[:, :-1], memory, visible).log_softmax(-1).gather(2, ids[:, 1:, None])
-    assert [b[0].log_prob for b in found] == pytest.approx(scores.sum((1, 2)).tolist(), rel=0.01)
 
 
 @torch.no_grad()

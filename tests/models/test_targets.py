@@ -8,7 +8,6 @@ from radscribe.data.phantom.dataset import make
 from radscribe.models.encoder.calibration import Calibration
 from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.generators.consensus import ConsensusRewriter, NgramCounts
-from radscribe.models.generators.consistency import consistent, missing
 from radscribe.models.generators.transformer import tokens_of
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
@@ -35,17 +34,6 @@ def written(sentences):
 def test_history_and_gaps_are_taken_out_of_targets(report, target):
     assert written(READER.target(report)) == target
     assert written(SentenceReader(LABELER).target(report)).lower() == report.lower()
-
-
-def test_a_draft_loses_what_contradicts_or_repeats_its_findings():
-    draft = READER.target(
-        "Right effusion. Left effusion. There is a left effusion. No pleural effusion. "
-        "The lungs are clear. Mild cardiomegaly. No pneumothorax. No pneumothorax."
-    )
-    planned = {"Pleural Effusion": "left", "Edema": None}
-    kept = consistent(draft, planned)
-    assert written(kept) == "Left effusion. No pneumothorax."
-    assert missing(kept, planned) == ["Edema"]
 
 
 def test_rewording_adds_only_sentences_that_agree_and_keeps_the_findings():

@@ -80,6 +80,16 @@ def test_normal_statements_denials_and_labelled_findings_are_supported(text):
         ("The bones are unremarkable for age.", "age"),
         ("There is subsegmental atelectasis.", "abnormality"),
         ("There is atelectasis in the.", "fragment"),
+        ("The heart size is no pleural effusion or pneumothorax.", "fragment"),
+        ("The lungs are pleural effusion.", "fragment"),
+        ("The lungs are clear are normal.", "fragment"),
+        ("No focal.", "fragment"),
+        ("There is no acute cardiopulmonary.", "fragment"),
+        ("No evidence.", "fragment"),
+        ("No or pneumothorax.", "fragment"),
+        ("No pleural pleural effusion.", "fragment"),
+        ("No acute bony unremarkable.", "fragment"),
+        ("Or pneumothorax.", "fragment"),
     ],
 )
 def test_what_no_head_checks_is_unsupported(text, kind):

@@ -17,6 +17,7 @@ from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.encoder.network import Encoder
 from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consensus import NgramCounts
+from radscribe.models.generators.grounding import known_sentences
 from radscribe.models.generators.interface import DecodingConfig, GeneratorConfig
 from radscribe.models.generators.transformer import tokens_of
 from radscribe.models.generators.vocabulary import Vocabulary, default_min_count
@@ -80,8 +81,7 @@ def _decoding(
     ngrams, min_tokens = None, 0
     if decoding.consensus and follows_findings:
         ngrams = NgramCounts.of([study["report"] for study in train], vocabulary.words)
-        if decoding.grounded:
-            ngrams = replace(ngrams, sentences=_commonest(reports, ngrams.sentences))
+        ngrams = replace(ngrams, sentences=_commonest(reports, ngrams.sentences))
     elif decoding.min_length_quantile:
         shortest = np.quantile(list(map(len, reports)), decoding.min_length_quantile)
         min_tokens = min(int(shortest), model.max_tokens // 2)
@@ -102,7 +102,7 @@ def _decoding(
             for study in train
         ),
         ngrams=ngrams,
-        grounded=decoding.grounded and follows_findings,
+        known_sentences=known_sentences(reports) if follows_findings else None,
         has_impression=2 * sum(bool(study["impression"]) for study in train) >= len(train),
         deidentify=True,
         stored_size=profile.images.size,

@@ -10,13 +10,25 @@ from radscribe.text.labeler import Labeler
 from radscribe.text.targets.claims import contradicts, repeats, unsupported_claims
 from radscribe.text.targets.sentences import SentenceReader
 
-_KEYS = ("unsupported_claims", "contradictions", "repeated_sentences", "history_share")
+_KEYS = (
+    "unsupported_claims",
+    "contradictions",
+    "repeated_sentences",
+    "broken_sentences",
+    "history_share",
+)
 
 
 def _faults(report: str, reader: SentenceReader) -> tuple[bool, ...]:
     said = reader.target(report)
-    unsupported = any(map(unsupported_claims, said))
-    return unsupported, contradicts(said), repeats(said), mentions_history(report)
+    kinds = {kind for one in said for kind in unsupported_claims(one)}
+    return (
+        bool(kinds),
+        contradicts(said),
+        repeats(said),
+        "fragment" in kinds,
+        mentions_history(report),
+    )
 
 
 def wording_tally(reports: Sequence[str], labeler: Labeler) -> Tally:

@@ -16,7 +16,6 @@ from radscribe.models.acceleration.graph import Graph
 from radscribe.models.acceleration.int8_graph import int8_graphs, suits_int8
 from radscribe.models.backbones.backbone import Backbone
 from radscribe.models.encoder.inputs import Images
-from radscribe.models.generators.decoder import Decoder
 from radscribe.models.scorer.graph_clip import tower_name
 from radscribe.training.device import Runtime
 
@@ -95,9 +94,6 @@ def quantise_drafter(
 ) -> None:
     """Make it draft these `rows` of the image store in 8 bits, where that pays. It can then neither
     be trained nor saved."""
-    if runtime.int8:
-        for decoder in [one for one in drafter.modules() if isinstance(one, Decoder)]:
-            decoder.to_int8()
     if not images.cut and (pixels := _calibration_pixels(images, rows, runtime)) is not None:
         quantise_backbones(drafter, pixels, cache)
 

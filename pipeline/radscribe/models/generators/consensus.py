@@ -1,18 +1,19 @@
 """Minimum Bayes risk decoding: chooses a draft's wording, and how much it says of what is normal.
 
 The likeliest report is short, and copies whichever template one radiologist used most. So its
-sentences are exchanged for others that the decoder writes, while that raises the BLEU expected
+sentences are exchanged for others that recur in training, while that raises the BLEU expected
 against a training report. A finding keeps its status, side, zone and severity.
 """
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, starmap
 from typing import Self
 
+from radscribe.models.generators.grounding import clash
 from radscribe.text import tokenization
 from radscribe.text.targets.sentences import Sentence
 
@@ -60,14 +61,8 @@ class NgramCounts:
 
 
 class ConsensusRewriter:
-    def __init__(
-        self,
-        counts: NgramCounts,
-        options: Sequence[Sentence],
-        clash: Callable[[Sentence, Sentence], bool] | None = None,
-    ) -> None:
-        """No edit may bring together two sentences that `clash`."""
-        self._counts, self._clash = counts, clash
+    def __init__(self, counts: NgramCounts, options: Sequence[Sentence]) -> None:
+        self._counts = counts
         self._options = list(filter(_is_normal, options))
         self._alike: dict[tuple[object, ...], list[Sentence]] = {}
         for one in options:
@@ -91,7 +86,7 @@ class ConsensusRewriter:
             report = best
 
     def _is_coherent(self, report: list[Sentence]) -> bool:
-        return not (self._clash and any(starmap(self._clash, combinations(report, 2))))
+        return not any(starmap(clash, combinations(report, 2)))
 
     def _paraphrases(self, report: list[Sentence]) -> Iterator[list[Sentence]]:
         for place, sentence in enumerate(report):

@@ -1,6 +1,7 @@
 """Makes a draft say what the classifier found, and nothing that no head has checked."""
 
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from radscribe.text import tokenization
@@ -14,9 +15,22 @@ Findings = Mapping[str, tuple[int, ...]]
 NOTHING_FOUND = "No abnormality is identified."
 
 
+def known_sentences(targets: Iterable[Sequence[str]]) -> tuple[int, ...]:
+    """Checksums of the sentences in the training targets' tokens. A model folder must not hold
+    the sentences themselves, since one that occurs once is a single patient's."""
+    texts = (f"{' '.join(tokens)} " for tokens in targets)
+    return tuple(sorted({_checksum(one) for text in texts for one in text.split(" . ")[:-1]}))
+
+
+def _checksum(words: str) -> int:
+    return zlib.crc32(words.encode())
+
+
 class Grounding:
-    def __init__(self, reader: SentenceReader) -> None:
-        self._reader = reader
+    def __init__(self, reader: SentenceReader, known: Iterable[int] | None = None) -> None:
+        """A small decoder splices sentences in more ways than rules can tell, so given the `known`
+        ones, any other is dropped."""
+        self._reader, self._known = reader, None if known is None else frozenset(known)
         self._supported = lru_cache(50_000)(claims.supported_form)
 
     def __call__(
@@ -39,8 +53,16 @@ class Grounding:
                 kept.append(sentence)
         return self._reader.arrange(kept) or [self._read(NOTHING_FOUND)]
 
+    def changes(self, written: Sequence[Sentence], findings: Findings) -> int:
+        """How many sentences grounding would drop, and how many findings it would have to add."""
+        kept = [one for one in written if self._supported_form(one, findings)]
+        said = {disease for one in kept for disease in one.asserts}
+        return len(written) - len(kept) + len(findings.keys() - said)
+
     def _supported_form(self, sentence: Sentence, findings: Findings) -> Sentence | None:
         if not sentence.asserts <= findings.keys() or not sentence.denies.isdisjoint(findings):
+            return None
+        if self._known is not None and _checksum(" ".join(sentence.tokens[:-1])) not in self._known:
             return None
         rows = [findings[disease] for disease in sentence.asserts]
         keep_side, keep_zone = (all(row[place] for row in rows) for place in (1, 2))

@@ -5,8 +5,9 @@ predicts. Recombined reports, which have no image, teach it that the findings de
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property
+from itertools import chain
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,8 +16,7 @@ from torch import Tensor, nn
 from radscribe.models.encoder.network import EncoderConfig
 from radscribe.models.generators.beam import Beam, BeamConfig
 from radscribe.models.generators.consensus import ConsensusRewriter
-from radscribe.models.generators.consistency import agrees, consistent, missing
-from radscribe.models.generators.grounding import Grounding, clash
+from radscribe.models.generators.grounding import Grounding
 from radscribe.models.generators.interface import (
     Candidate,
     Context,
@@ -30,14 +30,10 @@ from radscribe.text.targets.findings import SIDES
 from radscribe.text.targets.sentences import Sentence
 
 _CHANCE_OF_NO_REGIONS = 0.5
-# The searches for one finding's sentence, for normal sentences, and for each disease's sentences.
-_ONE_FINDING_SEARCH = BeamConfig(beams=4, max_tokens=32)
-_NORMAL_SEARCH = BeamConfig(beams=256, max_tokens=50)
-_DISEASE_SEARCH = BeamConfig(beams=24, max_tokens=24)
+_MAX_REMEMBERED = 50_000
 _Finding = tuple[int, ...]
 """A disease's index, then its row of attributes."""
-_Findings = dict[str, _Finding]
-_Sentences = dict[_Finding, list[Sentence]]
+_Findings = tuple[_Finding, ...]
 
 
 class GuidedGenerator(Generator):
@@ -54,7 +50,15 @@ class GuidedGenerator(Generator):
         self.details = nn.Parameter(0.5 * torch.randn(4, len(SIDES), config.width))
         self.summary = nn.Parameter(torch.randn(config.width))
         self.decoder = build_decoder(config, len(vocabulary))
-        self._ground, self._rewriter = Grounding(self.reader), lru_cache(1)(self._make_rewriter)
+        self._ground = Grounding(self.reader, self.decoding.known_sentences)
+        self._beams: dict[tuple[_Findings, BeamConfig], list[Beam]] = {}
+        self._drafts: dict[tuple[_Findings, BeamConfig, int], list[Candidate]] = {}
+        self.register_load_state_dict_post_hook(lambda generator, _: generator._forget())
+
+    def train(self, mode: bool = True) -> Self:
+        if mode:
+            self._forget()
+        return super().train(mode)
 
     def targets(
         self,
@@ -81,63 +85,86 @@ class GuidedGenerator(Generator):
         return losses
 
     def write(self, context: Context, search: BeamConfig) -> list[list[Candidate]]:
-        hides_regions = context.encoded.visible.new_zeros(len(context.attributes))
-        memory = self._memory(context, context.attributes, hides_regions)
+        """Given alternatives, each gets a search of its own, and its best report."""
+        if len(self._beams) > _MAX_REMEMBERED:
+            self._forget()
         choices = context.attributes[:, None]
         if context.alternatives is not None:
             choices = torch.cat([choices, context.alternatives], 1)
-        studies = [list(map(self._by_disease, study)) for study in choices.tolist()]
-        alone = self._written_alone(
-            sorted({one for study in studies for findings in study for one in findings.values()})
-        )
+        studies = [list(map(_findings_of, study)) for study in choices.tolist()]
+        count = search.beams if context.alternatives is None else 1
+        particular = self._particular_beams(context, search)
+        shared = {study[0] for row, study in enumerate(studies) if row not in particular}
+        self._search(shared.union(*(study[1:] for study in studies)), search)
+        alone = {(one,) for study in studies for findings in study for one in findings}
+        self._search(alone, self._one_finding_search)
+
+        written = []
+        for row, (first, *others) in enumerate(studies):
+            if row in particular:
+                candidates = self._candidates(particular[row], first, count)
+            else:
+                candidates = self._remembered(first, search, count)
+            written.append(candidates + [self._remembered(one, search, 1)[0] for one in others])
+        return written
+
+    def _forget(self) -> None:
+        self._beams.clear()
+        self._drafts.clear()
+
+    def _particular_beams(self, context: Context, search: BeamConfig) -> dict[int, list[Beam]]:
+        """The beams of the studies for which the decoder reads more than their findings."""
+        hides_regions = context.encoded.visible.new_zeros(len(context.attributes))
+        memory, visible = self._memory(context, context.attributes, hides_regions)
+        rows = visible[:, 1 + len(self.diseases) :].any(1).nonzero()[:, 0].tolist()
+        beams = decode(self.decoder, memory[rows], visible[rows], search) if rows else []
+        return dict(zip(rows, beams, strict=True))
+
+    def _search(self, sets: set[_Findings], search: BeamConfig) -> None:
+        """Decode from each new set of findings alone. What follows from it is the same for every
+        study, so it is kept until the weights change."""
+        if not (new := sorted(one for one in sets if (one, search) not in self._beams)):
+            return
+        attributes = np.zeros((len(new), len(self.diseases), 4), np.int64)
+        for row, findings in enumerate(new):
+            for disease, *said in findings:
+                attributes[row, disease] = said
+        memory = self._findings(torch.from_numpy(attributes).to(self.summary.device))
+        for findings, beams in zip(new, decode(self.decoder, *memory, search), strict=True):
+            self._beams[findings, search] = beams
+
+    def _remembered(self, findings: _Findings, search: BeamConfig, count: int) -> list[Candidate]:
+        key = findings, search, count
+        if key not in self._drafts:
+            self._drafts[key] = self._candidates(self._beams[findings, search], findings, count)
+        return self._drafts[key]
+
+    def _candidates(self, beams: list[Beam], findings: _Findings, count: int) -> list[Candidate]:
+        """The `count` beams that keep closest to the findings, held to them. The first is also
+        reworded; the others would all become the same report."""
+        rows = {self.labels.diseases[one[0]]: one[1:] for one in findings}
+        alone = (self._beams[(one,), self._one_finding_search] for one in findings)
+        spare = [one for beam in chain(*alone) for one in self._read(beam)]
+        ranked = sorted(beams, key=lambda beam: self._ground.changes(self._read(beam), rows))
+        reports = [self._ground(self._read(beam), spare, rows) for beam in ranked[:count]]
+        if self._rewriter:
+            reports[0] = self._rewriter(reports[0], rows)
         return [
-            self._candidates(beams, study, alone)
-            for beams, study in zip(self._decode_distinct(*memory, search), studies, strict=True)
+            Candidate(tokenization.readable(tokens_of(report)), beam.log_prob)
+            for report, beam in zip(reports, ranked, strict=False)
         ]
 
-    @torch.no_grad()
-    def after_training(self) -> None:
-        """Collect the usual sentences that the decoder writes for no finding, and for each one.
+    @cached_property
+    def _one_finding_search(self) -> BeamConfig:
+        return BeamConfig(beams=4, max_tokens=min(32, self.config.max_tokens))
 
-        A grounded draft is checked sentence by sentence, so it may use any that recurs in training.
-        """
-        if (ngrams := self.decoding.ngrams) and self.decoding.grounded:
-            self.stock_sentences = list(ngrams.sentences)
-        elif ngrams:
-            count = len(self.labels.diseases)
-            attributes = self.summary.new_zeros(count + 1, count, 4, dtype=torch.long)
-            attributes[1:, :, 0].fill_diagonal_(1)
-            written = self._sentences_for(attributes[:1], _NORMAL_SEARCH)
-            written += self._sentences_for(attributes[1:], _DISEASE_SEARCH)
-            sentences = {" ".join(one.tokens) for some in written for one in some}
-            self.stock_sentences = sorted(sentences.intersection(ngrams.sentences))
-
-    def _decode_distinct(
-        self, memory: Tensor, visible: Tensor, search: BeamConfig
-    ) -> list[list[Beam]]:
-        """Without regions, studies with the same findings have the same memory and one search."""
-        if self.regions is not None:
-            return decode(self.decoder, memory, visible, search)
-        keys = torch.cat([(memory * visible[..., None]).flatten(1), visible], 1).float().cpu()
-        first: dict[bytes, int] = {}
-        owners = [first.setdefault(key.numpy().tobytes(), row) for row, key in enumerate(keys)]
-        rows = list(first.values())
-        beams = dict(
-            zip(rows, decode(self.decoder, memory[rows], visible[rows], search), strict=True)
-        )
-        return [beams[owner] for owner in owners]
-
-    def _make_rewriter(self, stock_sentences: tuple[str, ...]) -> ConsensusRewriter | None:
-        if not self.decoding.ngrams:
+    @cached_property
+    def _rewriter(self) -> ConsensusRewriter | None:
+        if not (ngrams := self.decoding.ngrams):
             return None
-        options = [self.reader.sentence(tuple(one.split())) for one in stock_sentences]
-        if not self.decoding.grounded:
-            return ConsensusRewriter(self.decoding.ngrams, options)
+        options = [self.reader.sentence(tuple(one.split())) for one in ngrams.sentences]
         supported = [one for one in options if not (unsupported_claims(one) or contradicts([one]))]
-        return ConsensusRewriter(self.decoding.ngrams, supported, clash)
-
-    def _by_disease(self, attributes: list[list[int]]) -> _Findings:
-        return {self.labels.diseases[d]: (d, *row) for d, row in enumerate(attributes) if row[0]}
+        return ConsensusRewriter(ngrams, supported)
 
     def _encode(self, reports: list[list[Sentence]], prefix: str) -> dict[str, Tensor]:
         attributes = [
@@ -173,56 +200,6 @@ class GuidedGenerator(Generator):
     def _read(self, beam: Beam) -> list[Sentence]:
         return [self.reader.sentence(tokens) for tokens in self.vocabulary.sentences(beam.ids)]
 
-    def _written_alone(self, findings: list[_Finding]) -> _Sentences:
-        """The sentences that the decoder writes when each finding is all that it is told."""
-        if not findings:
-            return {}
-        rows = torch.tensor(findings, device=self.summary.device)
-        attributes = rows.new_zeros(len(rows), len(self.labels.diseases), 4)
-        attributes[torch.arange(len(rows)), rows[:, 0]] = rows[:, 1:]
-        return dict(
-            zip(findings, self._sentences_for(attributes, _ONE_FINDING_SEARCH), strict=True)
-        )
 
-    def _sentences_for(self, attributes: Tensor, search: BeamConfig) -> list[list[Sentence]]:
-        search = replace(search, max_tokens=min(search.max_tokens, self.config.max_tokens))
-        written = decode(self.decoder, *self._findings(attributes), search)
-        return [[one for beam in beams for one in self._read(beam)] for beams in written]
-
-    def _candidates(
-        self, beams: list[Beam], choices: list[_Findings], alone: _Sentences
-    ) -> list[Candidate]:
-        """Each beam held to the likeliest findings, with the one that needed the fewest changes
-        first. Given further `choices` of findings, each later beam is held to one of those."""
-        revised = [(*self._revise(beam, choices[0], alone), beam) for beam in beams]
-        _, reports, beams = map(list, zip(*sorted(revised, key=lambda one: one[0]), strict=True))
-        for place, findings in enumerate(choices[1 : len(beams)], 1):
-            reports[place] = self._revise(beams[place], findings, alone)[1]
-        if rewrite := self._rewriter(tuple(self.stock_sentences)):
-            reports[0] = rewrite(reports[0], choices[0])
-        return [
-            Candidate(tokenization.readable(tokens_of(report)), beam.log_prob)
-            for report, beam in zip(reports, beams, strict=True)
-        ]
-
-    def _revise(
-        self, beam: Beam, findings: _Findings, alone: _Sentences
-    ) -> tuple[int, list[Sentence]]:
-        """Drop what disagrees with the findings and add what was left out. Returns the number of
-        such changes, and the report."""
-        expected = {disease: SIDES[finding[2]] for disease, finding in findings.items()}
-        written = self._read(beam)
-        kept = consistent(written, expected)
-        left_out = missing(kept, expected)
-        changes = len(written) - len(kept) + len(left_out)
-        if self.decoding.grounded:
-            spare = (one for finding in findings.values() for one in alone[finding])
-            rows = {disease: finding[1:] for disease, finding in findings.items()}
-            return changes, self._ground(written, spare, rows)
-        for disease in left_out:
-            options = (
-                s for s in alone[findings[disease]] if disease in s.asserts and agrees(s, expected)
-            )
-            if (sentence := next(options, None)) is not None:
-                kept = consistent([sentence, *kept], expected)
-        return changes, self.reader.arrange(kept) or written
+def _findings_of(attributes: list[list[int]]) -> _Findings:
+    return tuple((disease, *row) for disease, row in enumerate(attributes) if row[0])

@@ -52,14 +52,14 @@ class DecodingConfig:
     """Whether its network trained on any study with more than one image."""
     ngrams: NgramCounts | None
     """N-gram counts of the training reports, for minimum Bayes risk decoding."""
-    grounded: bool = False
-    """Whether a draft asserts only what a classifier head supports."""
     has_impression: bool = False
     """Whether most training reports had an impression beside their findings."""
     deidentify: bool = False
     """Whether it learned from allow-listed words alone."""
     stored_size: int | None = None
     """The side at which images are read, before each network scales them to its own."""
+    known_sentences: tuple[int, ...] | None = None
+    """Checksums of the training targets' sentences, which alone a grounded draft may use."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ sentence's own beams. For the same reason, two topics often lead to one statemen
 from dataclasses import dataclass
 
 from radscribe.models.generators.beam import BeamConfig
-from radscribe.models.generators.consistency import is_new
 from radscribe.text.targets.sentences import Sentence
 
 Options = list[tuple[Sentence, float]]
@@ -40,7 +39,7 @@ def best_reports(topics: list[Options], stop: int, search: BeamConfig) -> list[R
             longer += [
                 report.then(sentence, topic, log_prob)
                 for sentence, log_prob in options
-                if goes_on and (not search.block_repeats or is_new(sentence, report.sentences))
+                if goes_on and (not search.block_repeats or _is_new(sentence, report.sentences))
             ] or [report]
         longer.sort(key=lambda one: -one.log_prob / max(one.length, 1) ** search.length_penalty)
         distinct: dict[tuple[Sentence, ...], Report] = {}
@@ -48,3 +47,10 @@ def best_reports(topics: list[Options], stop: int, search: BeamConfig) -> list[R
             distinct.setdefault(report.sentences, report)
         reports = list(distinct.values())[: search.beams]
     return reports
+
+
+def _is_new(sentence: Sentence, earlier: tuple[Sentence, ...]) -> bool:
+    """It repeats no sentence, and is not only about diseases that have been dealt with."""
+    about = sentence.asserts or sentence.denies
+    said = {disease for one in earlier for disease in one.asserts or one.denies}
+    return sentence not in earlier and not (about and about <= said)

@@ -10,6 +10,7 @@ from itertools import groupby
 
 from radscribe.text.labeler import Mention
 from radscribe.text.labeler.labels import DISEASES, SUPPORT_DEVICES
+from radscribe.text.targets.claims.grammar import is_broken
 from radscribe.text.targets.claims.words import Word, is_asserted, vocabulary, words_of
 from radscribe.text.targets.sentences import Sentence
 
@@ -34,15 +35,15 @@ def unsupported_claims(sentence: Sentence) -> frozenset[str]:
     """The kinds of unchecked claim in a sentence. It is supported if there are none.
 
     The kinds are device, operation, measurement, age, comparison, view and recommendation;
-    abnormality, for any other word that is not accounted for; and fragment, if it is no whole
-    statement.
+    abnormality, for any other word that is not accounted for; and fragment, if it is broken
+    or states nothing.
     """
     words = words_of(sentence)
     kinds = {kind for at in range(len(words)) if (kind := _kind(sentence, words, at))}
     if any(map(_describes_another_part, _clauses(words))):
         kinds.add(_ABNORMALITY)
     states = any(word.mentions or word.denied or word.text in NORMAL_WORDS for word in words)
-    if not kinds and (not states or words[-1].text in _LISTS["dangling"]):
+    if is_broken(sentence) or not (kinds or states):
         kinds.add("fragment")
     return frozenset(kinds)
 

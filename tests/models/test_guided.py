@@ -1,0 +1,95 @@
+"""The guided generator with random weights, which write the worst sentences that there are."""
+
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+import torch
+
+from radscribe.data.phantom.dataset import make
+from radscribe.evaluation.metrics.wording import wording_tally
+from radscribe.models.generators import guided
+from radscribe.models.generators.beam import BeamConfig
+from radscribe.models.generators.consensus import NgramCounts
+from radscribe.models.generators.grounding import Grounding, known_sentences
+from radscribe.models.generators.interface import Context, DecodingConfig, GeneratorConfig
+from radscribe.models.generators.vocabulary import Vocabulary
+from radscribe.text import tokenization
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.findings import LabelSet
+from radscribe.text.targets.sentences import SentenceReader
+
+LABELER = Labeler()
+READER, LABELS = SentenceReader(LABELER), LabelSet.of(LABELER, patterns=False)
+SEARCH = BeamConfig(beams=3, max_tokens=24)
+
+
+def read(text):
+    return [READER.sentence(tuple(one)) for one in tokenization.sentence_tokens(text)]
+
+
+@pytest.fixture
+def generator():
+    reports = [make(number).report.split("FINDINGS: ")[1].split("\n")[0] for number in range(20)]
+    targets = [[token for one in read(report) for token in one.tokens] for report in reports]
+    words = Vocabulary.of((token for target in targets for token in target), 1)
+    ngrams, known = NgramCounts.of(reports, words.words), known_sentences(targets)
+    decoding = DecodingConfig(SEARCH, True, True, False, False, ngrams, known_sentences=known)
+    config = GeneratorConfig("guided", 16, 1, 2, 16, 24, 2, 0, True, True, True, 1, False)
+    torch.manual_seed(0)
+    encoder = SimpleNamespace(labels=LABELS)
+    return guided.GuidedGenerator(config, encoder, words, READER, decoding).eval()
+
+
+@pytest.fixture
+def choices():
+    """[studies, candidates, diseases, 4]."""
+    torch.manual_seed(1)
+    attributes = torch.zeros(4, 3, len(LABELS.diseases), 4, dtype=torch.long)
+    attributes[..., 0] = torch.rand(attributes.shape[:3]) < 0.1
+    return attributes
+
+
+@torch.no_grad()
+def write(generator, choices, clinical=None):
+    encoded = SimpleNamespace(visible=torch.ones(len(choices), 1, dtype=torch.bool))
+    clinical = torch.zeros(len(choices), 2) if clinical is None else clinical
+    context = Context(encoded, None, choices[:, 0], clinical, choices[:, 1:])
+    return [[one.report for one in study] for study in generator.write(context, SEARCH)]
+
+
+def test_each_candidate_is_sound_and_is_the_draft_for_its_own_findings(generator, choices):
+    written = write(generator, choices, torch.eye(4, 2))
+    for reports, study in zip(written, choices, strict=True):
+        assert not any(faults.any() for faults in wording_tally(reports, LABELER).values())
+        for report, findings in zip(reports, study, strict=True):
+            expected = {LABELS.diseases[index] for index in findings[:, 0].nonzero()}
+            assert LABELER.label(report).found == expected
+    generator.train().eval()
+    alone = [write(generator, study[None].flip(1))[0][::-1] for study in choices]
+    assert alone[2:] == written[2:]
+
+
+def test_a_set_of_findings_is_decoded_once_until_the_weights_change(generator, choices):
+    first = write(generator, choices)
+    with mock.patch.object(guided, "decode", wraps=guided.decode) as decode:
+        assert write(generator.eval(), choices.flip(0)) == first[::-1]
+        assert not decode.called
+        for change in (generator.train, lambda: generator.load_state_dict(generator.state_dict())):
+            decode.reset_mock()
+            change()
+            write(generator.eval(), choices)
+            assert decode.called
+
+
+def test_a_spliced_sentence_that_no_rule_catches_is_dropped():
+    taught = read("The lungs are clear. The trachea is midline.")
+    known = known_sentences([[token for one in taught for token in one.tokens]])
+    written = read("The lungs are midline. The trachea is midline.")
+    assert Grounding(READER)(written, [], {}) == written
+    assert Grounding(READER, known)(written, [], {}) == written[1:]
+
+
+def test_the_evaluation_counts_broken_sentences():
+    reports = ["No focal.", "The heart size is no pneumothorax.", "No pneumothorax."]
+    assert wording_tally(reports, LABELER)["broken_sentences"].tolist() == [1, 1, 0]
