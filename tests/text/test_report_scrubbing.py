@@ -80,4 +80,4 @@ def test_clinical_text_is_untouched(report):
 
 def test_findings_need_no_header_of_their_own():
     assert findings(f"{BODY} IMPRESSION: Effusion.") == BODY
-    assert findings("CHEST X-RAY\nIMPRESSION: Effusion.") == ""
+    assert findings("CHEST X-RAY\nIMPRESSION: Effusion.") == "Effusion."

@@ -19,6 +19,12 @@ def sentences(report: str) -> list[str]:
     return [" ".join(part.split()) for part in parts if any(c.isalnum() for c in part)]
 
 
+def joined(texts: Iterable[str]) -> str:
+    """Sections as one text, with a full stop between each and the next."""
+    *first, last = [text for text in texts if text] or [""]
+    return " ".join([*(f"{text.removesuffix('.')}." for text in first), last])
+
+
 def metric_tokens(report: str) -> list[str]:
     """Tokens of the scoring protocol: no punctuation but hyphens and a stop after each sentence."""
     return [word for one in sentences(report) for word in (*_PUNCTUATION.sub("", one).split(), ".")]

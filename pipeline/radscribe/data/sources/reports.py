@@ -8,8 +8,10 @@ from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 from radscribe.core.tables import decode
 from radscribe.data.sources.entry import MAX_REPORT, Entry
-from radscribe.text.deidentification.scrub import scrub
-from radscribe.text.labeler.sections import parse_sections
+from radscribe.text.deidentification.scrub import has_finding, scrub
+from radscribe.text.labeler.sections import section_texts
+from radscribe.text.markup import plain_text
+from radscribe.text.tokenization import joined
 
 TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
 
@@ -18,6 +20,13 @@ _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,9}[!?]")
 # What data frames, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
 _BLANKS |= {"n.a", "nat", "nil", "pending", "not available", "not applicable", "no report"}
+# A section that only points to the other one.
+_POINTER = re.compile(
+    r"\W*(?:please )?(?:(?:see|refer to|as|per|same as)(?: (?:in|per|the|described|detailed|stated"
+    r"|noted|discussed))*(?: (?:impressions?|conclusions?|findings|report|comments?|above|below"
+    r"|section|for details))+|above|below)\W*",
+    re.IGNORECASE,
+)
 
 
 def is_blank(cell: str) -> bool:
@@ -38,15 +47,21 @@ def read_file(entry: Entry, path: Path) -> str:
 
 
 def add_sections(entry: Entry, sections: Mapping[str, str]) -> Entry:
-    entry.findings = sections.get("findings", "")
-    entry.impression = sections.get("impression", "")
-    entry.indication = sections.get("indication", "")
+    """Addenda follow the impression, as does a comment with a finding. Alone they are no report."""
+    findings, impression, comment, addendum = (
+        _on_one_line(sections.get(name, ""))
+        for name in ("findings", "impression", "comment", "addendum")
+    )
+    later = [comment if has_finding(comment) else "", addendum]
+    entry.findings = findings
+    entry.impression = joined([impression, *later]) if findings or impression else ""
+    entry.indication = " ".join(sections.get("indication", "").split())
     return entry
 
 
 def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
     """De-identify a user's own text and add it: a whole `report`, or a cell for each section."""
-    roles = ("report", "findings", "impression", "indication")
+    roles = ("report", "findings", "impression", "indication", "addendum")
     texts = {role: cells[role] for role in roles if not is_blank(cells.get(role, ""))}
     if any(len(text) > MAX_REPORT for text in texts.values()):
         entry.fault = TOO_LONG
@@ -54,10 +69,15 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
     if any(map(_SPREADSHEET_ERROR.fullmatch, texts.values())):
         entry.fault = "corrupt: a spreadsheet replaced the report with an error such as #NAME?"
         return entry
-    texts = {role: scrub(text, cells.get("names", "")) for role, text in texts.items()}
+    texts = {role: scrub(plain_text(text), cells.get("names", "")) for role, text in texts.items()}
     whole = texts.pop("report", "")
-    own = {role: parse_sections(text).get(role, text) for role, text in texts.items()}
-    add_sections(entry, {**_own_sections(whole), **own})
+    sections = sections_of(whole)
+    for role, text in texts.items():
+        found = section_texts(text)
+        found.setdefault(role, found[""] or found.pop("findings", ""))
+        addenda = dict.fromkeys([sections.get("addendum", ""), found.get("addendum", "")])
+        sections = found | sections | {role: found[role], "addendum": joined(addenda)}
+    add_sections(entry, sections)
     warn_if_unread(entry, whole)
     return entry
 
@@ -71,21 +91,30 @@ def warn_if_unread(entry: Entry, report: str) -> None:
         )
 
 
-def _own_sections(report: str) -> dict[str, str]:
-    sections = parse_sections(report)
-    if not sections:  # a report with no headers serves as both findings and impression
-        return {"findings": report, "impression": report}
+def sections_of(report: str) -> dict[str, str]:
+    """Text under no header is the findings, unless it is only a title above the other sections."""
+    sections = section_texts(report)
+    is_body = sections.keys() <= {"", "addendum", "comment", "recommendation", "notification"}
+    if is_body or has_finding(sections[""]):
+        sections.setdefault("findings", sections[""])
     return sections
 
 
 def target(entry: Entry, section: str) -> str:
-    """What a model learns to write, on one line; blank where the study lacks it."""
-    findings, impression = (
-        " ".join(text.split()) if any(map(str.isalpha, text)) and not is_blank(text) else ""
-        for text in (entry.findings, entry.impression)
-    )
-    if section != "both":
-        return findings if section == "findings" else impression
-    if findings and impression and findings != impression:
-        return f"{findings.removesuffix('.')}. {impression}"
-    return findings or impression
+    """What a model learns to write, on one line. The other section stands in for a missing one."""
+    findings, impression = _on_one_line(entry.findings), _on_one_line(entry.impression)
+    if section == "both":
+        return joined(dict.fromkeys([findings, impression]))
+    return (findings or impression) if section == "findings" else (impression or findings)
+
+
+def rest(entry: Entry, section: str) -> str:
+    """Whatever of the final report is not in `target(entry, section)`."""
+    texts = {_on_one_line(entry.findings), _on_one_line(entry.impression)}
+    return "" if section == "both" else "".join(texts - {target(entry, section)})
+
+
+def _on_one_line(text: str) -> str:
+    line = " ".join(text.split())
+    is_empty = not any(map(str.isalpha, line)) or is_blank(line) or _POINTER.fullmatch(line)
+    return "" if is_empty else line

@@ -6,8 +6,15 @@ rules for English reports, not a certified de-identification.
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from importlib.resources import files
 from itertools import pairwise
+
+from radscribe.text import tokenization
+from radscribe.text.deidentification.allow_list import mask_names
+from radscribe.text.labeler import Labeler
+from radscribe.text.labeler.labels import Finding, findings_of
+from radscribe.text.targets.sentences import SentenceReader
 
 REMOVED = "___"
 
@@ -29,7 +36,7 @@ _CLINICAL = frozenset(_phrases("clinical_words"))
 _WORD = re.compile(r"[^\W\d_]+")
 _SECTION = re.compile(
     r"\b((?:findings?|impressions?|conclusions?|opinion|indications?|history|comparisons?"
-    r"|technique|reason for exam(?:ination)?|report)[ \t]{0,3}:"
+    r"|technique|reason for exam(?:ination)?|report)[ \t]{0,3}:|addend(?:um|a)\b[ \t]{0,3}:?"
     r"|^(?:findings?|impressions?|conclusions?)[ \t]{0,3}$)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -43,11 +50,18 @@ _SIGNATURE = re.compile(rf"{_START}[ \t*(\[_=-]{{0,40}}{_any_of('signatures')}",
 _CREDENTIAL = r"(?:M\.?D|D\.O|R\.?N|N\.P|PA-C|Ph\.?D|MBBS|MBChB|FRCR|FRANZCR|FRCPC)\b"
 _TOLD = re.compile(
     rf"{_any_of('communication')}|\b(?i:drs?|prof|professor)\b(?:\.|\s+[^\W\d])"
-    r"|\b(?i:reported|given|sent|phoned)\s+(?i:to)\s+(?!(?i:be|have)\b)[A-Z]"
+    r"|\b(?i:reported|given|sent|phoned)\s+(?i:to)\s+(?!(?i:be|have|ct|mri?|pet)\b)[A-Z]"
     rf"|\b(?i:doctor)\s+[A-Z]|(?<=[\s,]){_CREDENTIAL}|, ?(?:DO|NP)\b"
+)
+_TRAILING_VERB = re.compile(
+    r"(?i:\s{1,9}(?:is|are|was|were|has|have|been|and|which)){0,4}\s{0,9}\Z"
 )
 _CLAUSE = re.compile(r"[,;(\[]|\s[-\u2013]\s|\n(?=[ \t]{0,9}[A-Z])|\s(?i:which|as)\s")
 _ADDRESSED = re.compile(r"\b(?:(?:Mr|Mrs|Ms|Miss)\.?|MRS?\.)(?: {1,3}[A-Z][\w'-]*\.?){1,3}(?<!\.)")
+# Within a note or a signature, these are names, even "Dr. Swan" and "Mass General".
+_PROPER_NOUN = re.compile(
+    r"(?<=[A-Za-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)+|\b[A-Z][a-z]+(?= [A-Z][a-z])"
+)
 _NAME_LINE = re.compile(r"[-\s]{0,9}(?:[^\W\d_]{1,30}[.,^'\s-]{1,3}){1,4}[^\W\d_]{2,30}")
 
 
@@ -57,12 +71,42 @@ def scrub(report: str, names: str = "") -> str:
     parts[::2] = map(_scrub_section, parts[::2])
     known = {word.casefold() for word in _WORD.findall(names) if len(word) > 1}
     known -= _CLINICAL | {"patient", "test"}  # what anonymisers put in place of a name
-
-    def hide(word: re.Match[str]) -> str:  # a patient named May must not cost us "may be"
-        return REMOVED if word[0][0].isupper() and word[0].casefold() in known else word[0]
-
     text = "".join(parts)
-    return (_WORD.sub(hide, text) if known else text).strip()
+    return "".join(_hidden(one, known) for one in _sentences(text)).strip()
+
+
+def has_finding(text: str) -> bool:
+    return bool(_findings(text))
+
+
+@cache
+def _reader() -> SentenceReader:
+    return SentenceReader(Labeler())
+
+
+def _findings(text: str) -> dict[str, Finding | None]:
+    labels = _reader().labeler.label(text)
+    return {**findings_of(labels.mentions), **dict.fromkeys(labels.other_abnormalities)}
+
+
+def _hidden(sentence: str, names: set[str]) -> str:
+    """A patient named May must not cost us "may be", nor one named No a denial."""
+
+    def hide(word: re.Match[str]) -> str:
+        return REMOVED if word[0][0].isupper() and word[0].casefold() in names else word[0]
+
+    hidden = _WORD.sub(hide, sentence) if names else sentence
+    return hidden if hidden == sentence or _findings(hidden) == _findings(sentence) else sentence
+
+
+def _with_findings_of(removed: str, kept: str = "") -> str:
+    """`kept`, and then in stock words each finding of `removed` that it lacks."""
+    nameless = _PROPER_NOUN.sub(REMOVED, mask_names(removed))
+    if not (lost := _findings(nameless).keys() - _findings(kept).keys()):
+        return kept
+    restated = _reader().target("", nameless)
+    said = (one.tokens for one in restated if lost & (one.asserts | one.other_abnormalities))
+    return " ".join([kept, *map(tokenization.readable, said)])
 
 
 def _scrub_section(section: str) -> str:
@@ -70,10 +114,11 @@ def _scrub_section(section: str) -> str:
     while signature := _SIGNATURE.search(text):
         before, rest = text[: signature.start()], text[signature.end() :].lstrip(" :\n")
         if _is_clinical(before) and _SENTENCE_END.search(before + " "):
-            text = before
+            text = before + _with_findings_of(rest)
         else:  # it heads the report, so what follows its own line is the report itself
             end = re.search(rf"{_STOP}|\n|\Z", rest)
-            text = before + rest[end.end() if end else 0 :]
+            cut = end.end() if end else 0
+            text = before + _with_findings_of(rest[:cut]) + rest[cut:]
     text = "".join(map(_without_notes, _sentences(_ADDRESSED.sub("the patient", text))))
     return section if text == section else text.rstrip(" \t") + "\n"
 
@@ -86,7 +131,7 @@ def _without_name_lines(text: str) -> Iterator[str]:
             (not previous or previous.endswith((".", ",")))  # else it may end a wrapped sentence
             and _NAME_LINE.fullmatch(words)
             and sum(word[0].isupper() for word in _WORD.findall(words)) >= 2
-            and not _is_clinical(words)
+            and not (_is_clinical(words) or has_finding(words))
             and not (words.isupper() and following.isupper() and "," not in words)
             and not _SIGNATURE.match(words)
             and words != text.strip()
@@ -105,7 +150,7 @@ def _sentences(text: str) -> Iterator[str]:
 
 
 def _without_notes(sentence: str) -> str:
-    """Of "Large pneumothorax, discussed with Dr. Roe", the finding stays."""
+    """Of "Large pneumothorax was discussed with Dr. Roe", the finding stays."""
     told = _TOLD.search(sentence)
     if not told:
         return sentence
@@ -114,7 +159,11 @@ def _without_notes(sentence: str) -> str:
         if not _is_clinical(sentence[kept : clause.start()]):
             break
         kept = clause.start()
-    return sentence[:kept].rstrip(" .,\n") + "." if kept else ""
+    if has_finding(before := _TRAILING_VERB.sub("", sentence[: told.start()])):
+        last = _reader().labeler.label(before).mentions[-1:]
+        cuts = (kept, *(mention.end for mention in last), len(before))
+        kept = next(cut for cut in cuts if _findings(before[:cut]) == _findings(before))
+    return _with_findings_of(sentence, sentence[:kept].rstrip(" .,\n") + "." if kept else "")
 
 
 def _is_clinical(text: str) -> bool:

@@ -1,6 +1,8 @@
 """The names of the labels, and the types that the labeler returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 POSITIVE, NEGATIVE, UNCERTAIN = "positive", "negative", "uncertain"
 
@@ -47,6 +49,26 @@ class Mention:
     severity: str | None = None  # mild, moderate or severe
 
 
+class Finding(NamedTuple):
+    """What all the mentions of one disease say together."""
+
+    status: str  # positive or uncertain
+    side: str | None
+
+
+def findings_of(mentions: Iterable[Mention]) -> dict[str, Finding]:
+    """Positive beats uncertain, and left with right is bilateral."""
+    findings: dict[str, Finding] = {}
+    for mention in mentions:
+        if mention.status != NEGATIVE:
+            status, side = findings.get(mention.label, (UNCERTAIN, None))
+            if mention.side:
+                side = mention.side if side in (None, mention.side) else "bilateral"
+            status = POSITIVE if status == POSITIVE else mention.status
+            findings[mention.label] = Finding(status, side)
+    return findings
+
+
 @dataclass(frozen=True, slots=True)
 class ReportLabels:
     """A report's labels. `diseases` holds only those mentioned, and No Finding where it applies."""
@@ -54,6 +76,13 @@ class ReportLabels:
     diseases: dict[str, str]
     patterns: frozenset[str]
     mentions: tuple[Mention, ...]
+    other_abnormalities: frozenset[str] = frozenset()
+    """Those of vocabulary/other_abnormalities.toml that the report asserts or suspects."""
+
+    @property
+    def is_normal(self) -> bool:
+        """Stricter than CheXpert's No Finding, which a report of free air alone would get."""
+        return NO_FINDING in self.diseases and not self.other_abnormalities
 
     @property
     def found(self) -> frozenset[str]:

@@ -67,7 +67,8 @@ class Grammar:
 
     def __init__(self) -> None:
         cues = read_toml("cues")
-        self.sentence_end = sentence_end(cues.pop("abbreviations").split())
+        self.abbreviations: list[str] = cues.pop("abbreviations").split()
+        self.sentence_end = sentence_end(self.abbreviations)
         self.placeholders = frozenset(cues.pop("placeholders").split())
         self.adjectives = frozenset(cues.pop("adjectives").split())
         self.broad = frozenset(cues.pop("broad").split())
@@ -143,6 +144,14 @@ class DiseasePhrases:
             self._add_mentions(path)
         for path in _files(unmention_dir):
             self._add_unmentions(path)
+        others = read_toml("other_abnormalities")
+        # One that the user has made a disease is no longer outside the labels.
+        self.others = tuple(
+            name for name in others if _key(re.sub("^an? ", "", name)) not in self._names
+        )
+        for name in self.others:
+            for words in sorted(set().union(*map(spellings, [name, *others[name]]))):
+                self.phrases.add(words, name)
 
     @property
     def names(self) -> tuple[str, ...]:

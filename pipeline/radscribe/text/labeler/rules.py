@@ -19,6 +19,7 @@ from radscribe.text.labeler.labels import (
 from radscribe.text.labeler.lexicon import DiseasePhrases, grammar
 from radscribe.text.labeler.phrases import lower
 from radscribe.text.labeler.sections import observed_spans
+from radscribe.text.markup import plain_text
 
 MAX_REPORT_CHARACTERS = 1_000_000
 
@@ -54,6 +55,8 @@ class Labeler:
         self._cache: dict[str, sentences.SentenceLabels] = {}
         self.diseases: tuple[str, ...] = self._phrases.names
         self.patterns: tuple[str, ...] = self._rules.patterns
+        self.unseen_findings: tuple[str, ...] = self._phrases.others
+        """The abnormalities that are recognised in a report, and that no model has a label for."""
 
     def label(self, text: str) -> ReportLabels:
         """Label what a report says was seen; an indication or a comparison does not count."""
@@ -64,7 +67,7 @@ class Labeler:
             )
         mentions: list[Mention] = []
         patterns, has_text = [], False
-        for offset, sentence in self._sentences(text):
+        for offset, sentence in self._sentences(plain_text(text, keep_offsets=True)):
             reading = self._cache.get(sentence) or self._read(sentence)
             patterns += reading.patterns
             has_text |= reading.has_text
@@ -73,7 +76,9 @@ class Labeler:
             for label, start, end, details in reading.findings:
                 start, end = offset + start, offset + end
                 mentions.append(Mention(label, start, end, text[start:end], *details))
-        return _aggregate(mentions, frozenset(patterns), has_text)
+        others = {m.label for m in mentions if m.status != NEGATIVE} & set(self.unseen_findings)
+        mentions = [mention for mention in mentions if mention.label not in self.unseen_findings]
+        return _aggregate(mentions, frozenset(patterns), frozenset(others), has_text)
 
     def _sentences(self, text: str) -> Iterator[tuple[int, str]]:
         """Sentences in lower case, except those of several lines, where capitals are evidence."""
@@ -96,7 +101,9 @@ class Labeler:
         return reading
 
 
-def _aggregate(mentions: list[Mention], patterns: frozenset[str], has_text: bool) -> ReportLabels:
+def _aggregate(
+    mentions: list[Mention], patterns: frozenset[str], others: frozenset[str], has_text: bool
+) -> ReportLabels:
     """CheXpert's rule: positive beats uncertain, which beats negative."""
     diseases: dict[str, str] = {}
     for mention in mentions:
@@ -108,4 +115,4 @@ def _aggregate(mentions: list[Mention], patterns: frozenset[str], has_text: bool
         mentions = [mention for mention in mentions if mention.label != NO_FINDING]
     if normal and has_text:
         diseases[NO_FINDING] = POSITIVE
-    return ReportLabels(diseases, patterns, tuple(mentions))
+    return ReportLabels(diseases, patterns, tuple(mentions), others)

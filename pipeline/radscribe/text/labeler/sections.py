@@ -35,11 +35,15 @@ def parse_sections(text: str) -> dict[str, str]:
 
     The names are those of vocabulary/sections.toml. Sections of one name are joined.
     """
+    return {name: " ".join(body.split()) for name, body in section_texts(text).items() if name}
+
+
+def section_texts(text: str) -> dict[str, str]:
+    """Each section as it is written. The text before the first header is under ""."""
     bodies: dict[str, list[str]] = {}
     for name, start, end in _sections(text, lower(text)):
-        if name:
-            bodies.setdefault(name, []).extend(text[start:end].split())
-    return {name: " ".join(words) for name, words in bodies.items()}
+        bodies.setdefault(name, []).append(text[start:end].strip())
+    return {name: "\n\n".join(filter(None, texts)) for name, texts in bodies.items()}
 
 
 def section_name(header: str) -> str | None:

@@ -92,6 +92,8 @@ def _mentions(words: list[str], diseases: DiseasePhrases, rules: Grammar) -> lis
     for hit in hits:
         if hit.status == POSITIVE and words[hit.start] in rules.removals:
             hit.status, hit.cue = NEGATIVE, words[hit.start]
+    for part in parts:  # In "large left cavitary mass", the modifiers describe the mass.
+        part.hits = [hit for hit in part.hits if hit.label not in diseases.others]
     modifiers.attach(words, parts, rules)
     for sign in subjects:
         if sign.statement and (causes := sign.statement.yields_to):

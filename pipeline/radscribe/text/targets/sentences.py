@@ -1,20 +1,25 @@
 """Each sentence of a report with what it asserts and denies."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.resources import files
 from itertools import compress
+from typing import Any
 
 from radscribe.text import history, tokenization
 from radscribe.text.deidentification.allow_list import AllowList, mask_names
-from radscribe.text.labeler import Labeler, Mention
+from radscribe.text.labeler import Labeler, Mention, ReportLabels
+from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN, Finding, findings_of
+from radscribe.text.labeler.lexicon import grammar
 
 _GAP = re.compile(r"\b(?:x-)?xxxx\b|_{2,}")
 # What led up to a removed word, and now leads nowhere: "effusion, seen by on".
 _LOOSE_ENDS = re.compile(
     r"^(?:[,;] )+|(?: (?:[,;]|an?|and|at|by|for|from|in|of|on|or|per|since|the|to|with))+(?= \.$)"
 )
+_ABBREVIATED = re.compile(rf"\b({'|'.join(grammar().abbreviations)})\.", re.IGNORECASE)
 _UNREADABLE = "xxxx"
 _CLAIM_LINES = (
     files("radscribe.text.targets").joinpath("claims.txt").read_text("utf-8").splitlines()
@@ -32,6 +37,12 @@ class Sentence:
     patterns: frozenset[str]
     asserts: frozenset[str]
     denies: frozenset[str]
+    other_abnormalities: frozenset[str] = frozenset()
+
+
+def whole_report(study: Mapping[str, Any]) -> str:
+    """The final report of a study's row, from which all of its labels are read."""
+    return tokenization.joined([study["report"], study.get("impression") or ""])
 
 
 class SentenceReader:
@@ -53,17 +64,21 @@ class SentenceReader:
     def allow_list(self) -> AllowList:
         return AllowList(self.labeler)
 
-    def target(self, report: str) -> list[Sentence]:
-        """The report as a generator should learn to write it.
+    def target(self, report: str, whole: str | None = None) -> list[Sentence]:
+        """The report as a generator should learn to write it, with the findings of `whole`.
 
         With `deidentify`, every token is on the allow-list. A report of which nothing can be kept
         becomes one unreadable word, since every report needs a target.
         """
-        written = tokenization.sentences(mask_names(report) if self.deidentify else report)
-        kept = (
-            [one for one in map(self._of_this_study, written) if one] if self.drop_history else []
-        )
-        read = self._read(kept) or self._read(written)
+        labels = self.labeler.label(whole or report)
+        named = mask_names(report) if self.deidentify else report
+        written = tokenization.sentences(_ABBREVIATED.sub(r"\1", named))
+        kept = filter(None, map(self._of_this_study, written)) if self.drop_history else written
+        read = self._read(kept)
+        if whole:  # An addendum's finding overrules the first report's "no pneumothorax".
+            read = [one for one in read if one.denies.isdisjoint(labels.found)]
+        read = self._with_findings(read, labels)
+        read = read or self._with_findings(self._read(written), labels)
         return self.arrange(read or self._read([_UNREADABLE] if written else []))
 
     def arrange(self, sentences: list[Sentence]) -> list[Sentence]:
@@ -72,8 +87,35 @@ class SentenceReader:
         order = self.labeler.diseases
         return sorted(sentences, key=lambda s: min(map(order.index, s.asserts), default=len(order)))
 
-    def _read(self, sentences: list[str]) -> list[Sentence]:
-        read = [self.sentence(tuple(tokenization.sentence_tokens(one)[0])) for one in sentences]
+    def _with_findings(self, sentences: list[Sentence], labels: ReportLabels) -> list[Sentence]:
+        """Drop the sentences that say more than `labels`, and restate what is then missing."""
+        wanted = findings_of(labels.mentions)
+        kept = [one for one in sentences if _says_no_more(one, wanted, labels.other_abnormalities)]
+        if missing := set(_missing(kept, wanted)):
+            kept = [one for one in kept if not (one.asserts and one.asserts <= missing)]
+            kept += [self._restated(name, wanted[name], labels) for name in _missing(kept, wanted)]
+        others = labels.other_abnormalities.difference(*(one.other_abnormalities for one in kept))
+        return kept + [self._parse(f"There is {name}") for name in sorted(others)]
+
+    def _restated(self, disease: str, finding: Finding, labels: ReportLabels) -> Sentence:
+        from radscribe.text.targets.claims import plain_sentence  # It imports this module.
+
+        said = (m for m in labels.mentions if m.label == disease and m.status != NEGATIVE)
+        zone = next((mention.zone for mention in said if mention.zone), None)
+        uncertain = finding.status == UNCERTAIN
+        stock = self._parse(plain_sentence(disease, finding.side, zone, uncertain, self.labeler))
+        if findings_of(stock.mentions) == {disease: finding}:
+            return stock
+        # The stock wording of a hernia is the hiatal one, which has no side.
+        return self._parse(
+            f"There {'may be' if uncertain else 'is'} {finding.side or ''} {disease}"
+        )
+
+    def _parse(self, sentence: str) -> Sentence:
+        return self.sentence(tuple(tokenization.sentence_tokens(sentence)[0]))
+
+    def _read(self, sentences: Iterable[str]) -> list[Sentence]:
+        read = list(map(self._parse, sentences))
         return [one for one in map(self._deidentified, read) if one] if self.deidentify else read
 
     def _without_identifiers(self, sentence: Sentence) -> Sentence | None:
@@ -97,9 +139,30 @@ class SentenceReader:
     def _sentence(self, tokens: tuple[str, ...]) -> Sentence:
         written = tokenization.readable(tokens).lower().rstrip(".")
         labels = self.labeler.label(written)
-        denies = {mention.label for mention in labels.mentions if mention.status == "negative"}
+        denies = {mention.label for mention in labels.mentions if mention.status == NEGATIVE}
         for pattern, diseases in _CLAIMS:
             if pattern.search(written):
                 denies |= diseases
         denied = frozenset(denies - labels.found)
-        return Sentence(tokens, labels.mentions, labels.patterns, labels.found, denied)
+        return Sentence(
+            tokens,
+            labels.mentions,
+            labels.patterns,
+            labels.found,
+            denied,
+            labels.other_abnormalities,
+        )
+
+
+def _says_no_more(sentence: Sentence, wanted: dict[str, Finding], others: frozenset[str]) -> bool:
+    return sentence.other_abnormalities <= others and all(
+        name in wanted
+        and wanted[name].status in (status, POSITIVE)
+        and (side is None or wanted[name].side in (side, "bilateral"))
+        for name, (status, side) in findings_of(sentence.mentions).items()
+    )
+
+
+def _missing(sentences: list[Sentence], wanted: dict[str, Finding]) -> Iterator[str]:
+    said = findings_of(mention for one in sentences for mention in one.mentions)
+    return (name for name, finding in wanted.items() if said.get(name) != finding)
