@@ -1,8 +1,9 @@
-"""One loaded model, and phantom images as PNG and DICOM files."""
+"""A trained model, a stub that needs no training, and images as PNG and DICOM files."""
 
 import shutil
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -10,13 +11,13 @@ import pytest
 from PIL import Image
 from pydicom.uid import DigitalXRayImageStorageForPresentation, generate_uid
 
-from radscribe import cli, load_model
+from radscribe import Draft, cli, load_model
 from radscribe.api import comparison
 from radscribe.api import model as model_module
 from radscribe.core import artifacts, manifest
 
 
-def load_quietly(folder):
+def load_quietly(folder, device=None):
     with warnings.catch_warnings(action="ignore"):
         return load_model(folder)
 
@@ -58,15 +59,59 @@ def edited_folder(model_folder, tmp_path):
     return make
 
 
+class StubModel:
+    """Its probability of edema is the first image's mean grey, and it refuses a blank image."""
+
+    model_id, synthetic = "0123456789abcdef", True
+
+    def __init__(self):
+        self.drafted = []
+
+    def draft(self, images, strict=True, **_):
+        image, *others = images
+        self.drafted.append(image.name)
+        grey = float(image.decode(32)[0].mean()) / 255
+        refused = Draft(image.name, None, {}, {}, None, warnings=[], model_id=self.model_id)
+        refused = replace(refused, synthetic=True, _views=(image,), _unread=tuple(others))
+        if not grey:
+            return replace(refused, reason="The image is blank.")
+        return replace(
+            refused,
+            report="Mild edema." + " No pneumothorax." * (not strict),
+            impression="Edema.",
+            findings={"Edema": grey},
+            probabilities={"Edema": grey, "Cardiomegaly": 0.01, "Pneumothorax": 0.2},
+            ruled_out=["Cardiomegaly"],
+            not_ruled_out=["Pneumothorax"],
+            not_assessed={"Pneumothorax": "too few training cases (0)"},
+            warnings=["The film is unusual."],
+            medclip_score=0.8,
+            confidence=0.5,
+        )
+
+    def draft_batch(self, studies, strict=True, **_):
+        return [self.draft(one, strict) for one in studies]
+
+
 @pytest.fixture
-def command(monkeypatch, capsys, model, model_folder):
-    """Runs `radscribe`, which is handed the loaded model when it asks for that folder."""
+def stub(monkeypatch):
+    """Commands get it in place of any model folder."""
+    stub = StubModel()
+    monkeypatch.setattr(model_module, "load_model", lambda *_: stub)
+    return stub
 
-    def load_once(folder):
-        return model if folder == model_folder else load_quietly(folder)
 
-    for module in (model_module, comparison):
-        monkeypatch.setattr(module, "load_model", load_once)
+@pytest.fixture
+def command(monkeypatch, capsys, request):
+    """Runs `radscribe`, which is handed the loaded model when it asks for `model_folder`."""
+
+    def load_once(folder, device=None):
+        is_loaded = folder == request.getfixturevalue("model_folder")
+        return request.getfixturevalue("model") if is_loaded else load_quietly(folder, device)
+
+    if "stub" not in request.fixturenames:
+        for module in (model_module, comparison):
+            monkeypatch.setattr(module, "load_model", load_once)
 
     def invoke(*arguments):
         monkeypatch.setattr(sys, "argv", ["radscribe", *map(str, arguments)])
@@ -78,15 +123,22 @@ def command(monkeypatch, capsys, model, model_folder):
 
 
 @pytest.fixture
-def dicom(films, tmp_path):
-    """Writes phantom number `film`, or an array, as an image of study number `study`."""
+def dicom(request, tmp_path):
+    """Writes an array, or film number `film`, as an image of study number `study`.
+
+    The films are the trained model's phantoms, or noise for the stub.
+    """
+
+    def pixels(film):
+        if isinstance(film, np.ndarray):
+            return film
+        if "stub" in request.fixturenames:
+            return np.random.default_rng(film).integers(0, 255, (64, 64), np.uint8)
+        return np.asarray(Image.open(request.getfixturevalue("films")[film]))
 
     def write(name, film, study, view="PA", **tags):
-        is_array = isinstance(film, np.ndarray)
         dataset = pydicom.Dataset()
-        dataset.set_pixel_data(
-            film if is_array else np.asarray(Image.open(films[film])), "MONOCHROME2", 8
-        )
+        dataset.set_pixel_data(pixels(film), "MONOCHROME2", 8)
         dataset.update(
             {
                 "SpecificCharacterSet": "ISO_IR 100",

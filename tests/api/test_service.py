@@ -1,8 +1,11 @@
+import asyncio
 import json
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import numpy as np
 import pydicom
 import pytest
 from fastapi.testclient import TestClient
@@ -10,7 +13,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from radscribe.api import service
 
-pytestmark = pytest.mark.filterwarnings("ignore:this model reads")
+pytestmark = pytest.mark.usefixtures("stub")
 
 
 def client_of(app):
@@ -18,24 +21,27 @@ def client_of(app):
     return TestClient(app, base_url="http://127.0.0.1")
 
 
-@pytest.fixture(scope="module")
-def client(model):
-    return client_of(service.create_app(model))
+@pytest.fixture
+def client(stub):
+    return client_of(service.create_app(stub))
+
+
+@pytest.fixture
+def films(dicom):
+    return [dicom(f"film{number}", number, study=number) for number in range(4)]
 
 
 def uploads(*paths):
     return [("files", (path.name, path.read_bytes())) for path in paths]
 
 
-@pytest.mark.parametrize("strict", [False, True])
-def test_the_rows_are_the_commands(client, command, model_folder, films, dicom, strict):
-    paths = [dicom("a", 3, study=1, view="LL"), films[2], dicom("b", 0, study=1)]
-    out = command("draft", *paths, "--model", model_folder, "--json", *["--strict"] * strict)[1]
-    expected = [
-        json.loads(line) | {"image": name}
-        for line, name in zip(out.splitlines(), ["b", films[2].name], strict=True)
-    ]
-    assert client.post("/draft", files=uploads(*paths), data={"strict": strict}).json() == expected
+@pytest.mark.parametrize(("form", "flags"), [({}, []), ({"strict": False}, ["--no-strict"])])
+def test_the_rows_are_the_commands(client, command, dicom, form, flags):
+    blank = dicom("b", np.zeros((64, 64), np.uint8), study=2)
+    paths = [dicom("a", 3, study=1), blank, dicom("c", 0, study=1, view="LL")]
+    lines = command("draft", *paths, "--json", *flags)[1].splitlines()
+    expected = [json.loads(line) | {"image": name} for line, name in zip(lines, "ab", strict=True)]
+    assert client.post("/draft", files=uploads(*paths), data=form).json() == expected
 
 
 def test_clients_at_once_get_what_they_would_alone(client, films):
@@ -45,11 +51,11 @@ def test_clients_at_once_get_what_they_would_alone(client, films):
     with ThreadPoolExecutor(4) as clients:
         together = list(clients.map(ask, films[:4]))
     assert together == list(map(ask, films[:4]))
-    assert len({rows[0]["confidence"] for rows in together}) > 1
+    assert len({rows[0]["findings"]["Edema"] for rows in together}) > 1
 
 
-def test_health_and_the_openapi_page(client, model):
-    assert client.get("/health").json()["model_id"] == model.model_id
+def test_health_and_the_openapi_page(client, stub):
+    assert client.get("/health").json()["model_id"] == stub.model_id
     assert "/openapi.json" in client.get("/docs").text
     described = client.get("/openapi.json").json()["paths"]["/draft"]["post"]
     assert "multipart/form-data" in described["requestBody"]["content"]
@@ -62,7 +68,6 @@ def test_a_bad_request_gets_a_4xx_that_names_the_cause(client, films, dicom):
     good = uploads(films[0])
     for request, status, cause in [
         ({"files": [*good, ("files", ("notes.png", b"text"))]}, 422, "notes.png: corrupt"),
-        ({"files": uploads(dicom("side", 0, study=1, view="LL"))}, 422, "side: a lateral view"),
         ({"files": uploads(deflated)}, 422, "packed: deflated"),
         ({}, 422, "required"),
         ({"data": {"files": "text"}}, 422, "files"),
@@ -73,9 +78,58 @@ def test_a_bad_request_gets_a_4xx_that_names_the_cause(client, films, dicom):
         assert (response.status_code, cause in response.text) == (status, True), response.text
 
 
-def test_an_oversized_upload_is_refused_with_or_without_its_length(model, monkeypatch):
+def form_of(client, *paths):
+    request = client.build_request("POST", "/draft", files=uploads(*paths))
+    return request.read(), request.headers["content-type"]
+
+
+async def status_of(app, kind, messages):
+    """Calls the app as a server would. After `messages`, the client is silent."""
+    headers = [(b"host", b"localhost"), (b"content-type", kind.encode())]
+    scope = {"type": "http", "method": "POST", "path": "/draft", "query_string": b""}
+    incoming, outgoing = asyncio.Queue(), asyncio.Queue()
+    for message in messages:
+        incoming.put_nowait({"type": "http.request"} | message)
+    await app(scope | {"headers": headers}, incoming.get, outgoing.put)
+    return (await outgoing.get())["status"]
+
+
+def test_a_form_that_is_cut_anywhere_is_refused(client, films, stub):
+    body, kind = form_of(client, *films[:2])
+    for end in [*range(0, len(body), 97), len(body) - 3]:
+        response = client.post("/draft", content=body[:end], headers={"content-type": kind})
+        assert response.status_code == 400, end
+    assert stub.drafted == []
+    bytewise = [{"body": bytes([one]), "more_body": True} for one in body]
+    assert asyncio.run(status_of(client.app, kind, [*bytewise, {}])) == 200
+
+
+def test_a_stalled_upload_is_given_up(client, films, monkeypatch):
+    monkeypatch.setattr(service, "MAX_STALL_SECONDS", 0.01)
+    body, kind = form_of(client, films[0])
+    assert asyncio.run(status_of(client.app, kind, [{"body": body[:99], "more_body": True}])) == 408
+
+
+def test_a_request_that_is_abandoned_while_it_waits_is_not_drafted(client, films, monkeypatch):
+    body, kind = form_of(client, films[0])
+    started, released = threading.Event(), threading.Event()
+    rows = mock.Mock(side_effect=lambda *_: started.set() or (released.wait() and []))
+    monkeypatch.setattr(service, "_rows", rows)
+
+    async def scenario():
+        first = asyncio.create_task(status_of(client.app, kind, [{"body": body}]))
+        await asyncio.to_thread(started.wait)
+        await status_of(client.app, kind, [{"body": body}, {"type": "http.disconnect"}])
+        await asyncio.sleep(0)
+        released.set()
+        return await first, await status_of(client.app, kind, [{"body": body}])
+
+    assert (asyncio.run(scenario()), rows.call_count) == ((200, 200), 2)
+
+
+def test_an_oversized_upload_is_refused_with_or_without_its_length(stub, monkeypatch):
     monkeypatch.setattr(service, "MAX_MEGABYTES", 1)
-    client = client_of(service.create_app(model))
+    client = client_of(service.create_app(stub))
     request = client.build_request("POST", "/draft", files={"files": ("big", bytes(10**6))})
     body, kind = request.read(), {"content-type": request.headers["content-type"]}
     for content in (body, iter([body])):
@@ -84,8 +138,8 @@ def test_an_oversized_upload_is_refused_with_or_without_its_length(model, monkey
         assert "too large" in response.text.lower()
 
 
-def test_a_token_guards_drafting(model, films):
-    client = client_of(service.create_app(model, token="sesame"))
+def test_a_token_guards_drafting(stub, films):
+    client = client_of(service.create_app(stub, token="sesame"))
     statuses = [
         client.post("/draft", files=uploads(films[0]), headers=headers).status_code
         for headers in ({}, {"Authorization": "Bearer other"}, {"Authorization": "Bearer sesame"})
@@ -98,17 +152,17 @@ def test_without_a_token_only_loopback_names_are_answered(client):
     assert client.get("/health", headers={"Host": "other.invalid"}).status_code == 400
 
 
-def test_serve_listens_on_loopback_and_needs_a_token_elsewhere(command, model_folder, monkeypatch):
+def test_serve_listens_on_loopback_and_needs_a_token_elsewhere(command, monkeypatch):
     monkeypatch.delenv("RADSCRIBE_TOKEN", raising=False)
-    serve = ["serve", "--model", model_folder]
     with mock.patch(
         "uvicorn.run", side_effect=lambda *_, **__: warnings.warn("MRN", stacklevel=1)
     ) as listen:
-        status, _, err = command(*serve, "--host", "other.invalid")
+        status, _, err = command("serve", "--host", "other.invalid")
         assert (status, listen.called) == (1, False)
         assert "RADSCRIBE_TOKEN" in err
-        assert command(*serve) == (0, "", "")
-        assert listen.call_args.kwargs == {"host": "127.0.0.1", "port": 8000, "access_log": False}
+        assert command("serve") == (0, "", "")
+        settings = {"access_log": False, "timeout_graceful_shutdown": 5}
+        assert listen.call_args.kwargs == settings | {"host": "127.0.0.1", "port": 8000}
         monkeypatch.setenv("RADSCRIBE_TOKEN", "sesame")
-        assert command(*serve, "--host", "other.invalid")[0] == 0
+        assert command("serve", "--host", "other.invalid")[0] == 0
         assert client_of(listen.call_args.args[0]).post("/draft").status_code == 401

@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
@@ -13,6 +12,8 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 from pydicom.uid import DeflatedExplicitVRLittleEndian
+from python_multipart.multipart import parse_options_header
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from radscribe import __version__
 from radscribe.api.draft import json_row
@@ -22,6 +23,7 @@ from radscribe.api.studies import group_by_study
 from radscribe.core.errors import InputError
 
 MAX_MEGABYTES, MAX_FILES = 256, 64
+MAX_STALL_SECONDS = 30
 _PUBLIC_PATHS = ("/health", "/docs", "/openapi.json")
 
 
@@ -29,7 +31,7 @@ class DraftRequest(BaseModel, extra="forbid"):
     files: list[UploadFile] = Field(
         description="Images. DICOM files are grouped by study, and any other file is one study."
     )
-    strict: bool = Field(False, description="Make no claim about a finding that is not assessed.")
+    strict: bool = Field(True, description="Deny only the findings that are ruled out.")
 
 
 def create_app(model: Model, token: str | None = None, host: str = "127.0.0.1") -> FastAPI:
@@ -45,16 +47,7 @@ def create_app(model: Model, token: str | None = None, host: str = "127.0.0.1") 
     )
     # One thread drafts one request at a time, so no answer depends on what other clients send.
     worker = ThreadPoolExecutor(1)
-
-    @app.middleware("http")
-    async def check_token_before_reading_the_body(
-        request: Request, proceed: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        if token and request.scope["path"] not in _PUBLIC_PATHS and not _has_token(request, token):
-            detail = "the token is missing or wrong: send the header Authorization: Bearer TOKEN"
-            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
-        return await proceed(request)
-
+    app.add_middleware(_UploadGuard, token=token)
     if not token:  # Otherwise a web page could reach the service by DNS rebinding.
         hosts = ["localhost", "127.0.0.1", "[::1]", host]
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts)
@@ -69,13 +62,63 @@ def create_app(model: Model, token: str | None = None, host: str = "127.0.0.1") 
     async def health() -> dict[str, str]:
         return {"status": "ok", "model_id": model.model_id, "version": __version__}
 
-    # The dependency only tells the OpenAPI page about the token, which is checked above.
+    # The dependency only tells the OpenAPI page about the token, which `_UploadGuard` checks.
     @app.post("/draft", dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
-    async def draft(form: Annotated[DraftRequest, File()]) -> list[dict[str, Any]]:
+    async def draft(
+        request: Request, form: Annotated[DraftRequest, File()]
+    ) -> list[dict[str, Any]]:
         """One row for each study, as `radscribe draft --json` prints it."""
-        return await asyncio.wrap_future(worker.submit(_rows, model, form))
+        rows = asyncio.wrap_future(worker.submit(_rows, model, form))
+        # After the body, the only message that a client can send is that it has gone.
+        disconnect = asyncio.ensure_future(request.receive())
+        try:
+            await asyncio.wait([rows, disconnect], return_when=asyncio.FIRST_COMPLETED)
+            return rows.result() if rows.done() else []
+        finally:
+            rows.cancel()  # This takes a request that is still waiting out of the worker's queue.
+            disconnect.cancel()
 
     return app
+
+
+class _UploadGuard:
+    """Checks the token before the body is read, and then that the body arrives whole."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app, self._token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "http" and scope["path"] not in _PUBLIC_PATHS:
+            request = Request(scope)
+            if self._token and not _has_token(request, self._token):
+                detail = "the token is missing or wrong: send Authorization: Bearer TOKEN"
+                app = JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+            receive = _whole_body(request, receive)
+        await app(scope, receive, send)
+
+
+def _whole_body(request: Request, receive: Receive) -> Receive:
+    """Starlette's parser waits for ever, and drops a form's last file in silence if it is cut."""
+    boundary = parse_options_header(request.headers.get("content-type"))[1].get(b"boundary")
+    closing = b"\r\n--%s--" % boundary if boundary else b""
+    tail, is_closed, has_ended = b"\r\n", False, False
+
+    async def checked() -> Message:
+        nonlocal tail, is_closed, has_ended
+        if has_ended:
+            return await receive()
+        try:
+            message = await asyncio.wait_for(receive(), MAX_STALL_SECONDS)
+        except TimeoutError:
+            raise HTTPException(408, "the upload has stalled", {"Connection": "close"}) from None
+        tail = tail[-len(closing) - 1 :] + message.get("body", b"")
+        is_closed, has_ended = is_closed or closing in tail, not message.get("more_body")
+        if has_ended and not is_closed:
+            raise HTTPException(400, "the form is cut short: its closing boundary is missing")
+        return message
+
+    return checked
 
 
 def _has_token(request: Request, token: str) -> bool:

@@ -20,6 +20,7 @@ from radscribe.cli import (
     selfcheck,
     serve,
     sql,
+    watch,
     worklist,
 )
 from radscribe.core.errors import exit_on_input_error
@@ -33,6 +34,7 @@ for command in (
     draft.draft,
     score.score,
     serve.serve,
+    watch.watch,
     worklist.worklist,
     compare.compare,
     label.label,

@@ -17,6 +17,10 @@ from radscribe.data.images.files import find_images, stem
 if TYPE_CHECKING:
     from radscribe import Draft
 
+Device = Annotated[
+    str | None, typer.Option(help="Such as cpu or cuda:1. By default a GPU, if there is one.")
+]
+
 
 def draft(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Files or folders.")],
@@ -36,15 +40,14 @@ def draft(
     attention: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save pictures of where the model looked.")
     ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Make no claim about a finding that is not assessed.")
-    ] = False,
+    strict: Annotated[bool, typer.Option(help="Deny only the findings that are ruled out.")] = True,
+    device: Device = None,
     dicom_sr: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Save a DICOM structured report for each study."),
     ] = None,
 ) -> None:
-    """Draft a report for each study. A bad file is named and skipped, and the exit status is 1."""
+    """Draft a report for each study. If any gets none, the exit status is 1."""
     if dicom_sr:
         require("dicom-sr")
     from radscribe.api.draft import json_row
@@ -52,7 +55,7 @@ def draft(
     from radscribe.api.model import BATCH_SIZE, load_model
     from radscribe.api.studies import group_by_study
 
-    loaded, failures = load_model(model), 0
+    loaded, failures = load_model(model, *filter(None, [device])), 0
 
     def skip(error: InputError) -> None:
         nonlocal failures
@@ -67,7 +70,9 @@ def draft(
             batch, indication=indication, age=age, sex=sex, strict=strict, on_error=skip
         ):
             print(json.dumps(json_row(drafted)) if as_json else _as_text(drafted), flush=True)
-            if attention:
+            if drafted.report is None:
+                skip(InputError(f"{drafted.image}: no report: {drafted.reason}"))
+            elif attention:
                 name = stem(Path(drafted.image).name)
                 names[name] += 1
                 repeat = f".{names[name]}" if names[name] > 1 else ""
@@ -97,17 +102,18 @@ def _file_groups(
 
 
 def _as_text(drafted: "Draft") -> str:
-    findings = ", ".join(f"{name} ({p:.2f})" for name, p in drafted.findings.items()) or "none"
-    lines = [drafted.image, drafted.report]
-    if drafted.impression:
-        lines.append(f"Impression: {drafted.impression}")
-    lines += [f"Findings: {findings}", f"MedCLIPScore: {drafted.medclip_score:.2f}"]
-    if drafted.confidence is not None:
-        lines.append(f"Confidence: {drafted.confidence:.2f}")
-    lines += [f"Warning: {warning}" for warning in drafted.warnings or ()]
-    if drafted.not_assessed:
-        lines.append("Not assessed:")
-        lines += [f"  {name}: {reason}" for name, reason in drafted.not_assessed.items()]
+    from radscribe.api.draft import cautions, open_findings
+
+    lines = [drafted.image]
+    if drafted.report is not None:
+        findings = ", ".join(f"{name} ({p:.2f})" for name, p in drafted.findings.items())
+        lines.append(drafted.report)
+        if drafted.impression:
+            lines.append(f"Impression: {drafted.impression}")
+        lines += [f"Findings: {findings or 'none stated'}", *open_findings(drafted)]
+        lines.append(f"Ruled out: {', '.join(drafted.ruled_out) or 'none'}.")
+        lines.append(f"MedCLIPScore: {drafted.medclip_score:.2f}")
+    lines += cautions(drafted)
     ids = {"Study UID": drafted.study_uid, "Accession": drafted.accession}
     lines += [f"{label}: {value}" for label, value in ids.items() if value]
     return "\n  ".join([*lines, f"Model: {drafted.model_id}"])

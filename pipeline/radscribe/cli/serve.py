@@ -8,8 +8,11 @@ from typing import Annotated
 import typer
 
 from radscribe.api.extras import require
+from radscribe.cli.draft import Device
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
+
+SHUTDOWN_SECONDS = 5
 
 
 def serve(
@@ -22,6 +25,7 @@ def serve(
         str | None,
         typer.Option(envvar="RADSCRIBE_TOKEN", help="Clients must send it as a bearer token."),
     ] = None,
+    device: Device = None,
 ) -> None:
     """Load a model once and draft the images that are posted to /draft."""
     if not token and not _is_loopback(host):
@@ -34,10 +38,12 @@ def serve(
     from radscribe.api.model import load_model
     from radscribe.api.service import create_app
 
-    app = create_app(load_model(model), token, host)
+    app = create_app(load_model(model, *filter(None, [device])), token, host)
     # Warnings and the access log are off, since both can quote a file's name or header.
     with warnings.catch_warnings(action="ignore"):
-        uvicorn.run(app, host=host, port=port, access_log=False)
+        uvicorn.run(
+            app, host=host, port=port, access_log=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+        )
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,0 +1,60 @@
+"""`radscribe watch`: drafts of the studies that reach an Orthanc server."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from radscribe.api.extras import require
+from radscribe.cli.draft import Device
+from radscribe.core import artifacts
+from radscribe.core.errors import InputError
+from radscribe.core.files import writing
+from radscribe.core.progress import say
+
+
+def watch(
+    orthanc: Annotated[
+        str,
+        typer.Option(
+            metavar="URL",
+            help="Orthanc's REST API. ORTHANC_USERNAME and ORTHANC_PASSWORD give the credentials.",
+        ),
+    ],
+    ledger: Annotated[Path, typer.Option(metavar="DIR", help="Where each draft is recorded.")],
+    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = artifacts.BEST,
+    once: Annotated[bool, typer.Option("--once", help="Catch up and exit.")] = False,
+    store_sr: Annotated[
+        bool, typer.Option("--store-sr", help="Store each draft in Orthanc as a DICOM SR.")
+    ] = False,
+    device: Device = None,
+) -> None:
+    """Draft each stable chest study of an Orthanc server once, into a ledger."""
+    if store_sr:
+        require("dicom-sr")
+    from filelock import FileLock, Timeout
+
+    from radscribe.api.orthanc import Orthanc
+
+    server = Orthanc(orthanc)
+    from radscribe.api.model import load_model
+    from radscribe.api.watch import Watcher
+
+    loaded = load_model(model, *filter(None, [device]))
+    with writing(ledger):
+        ledger.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(ledger / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{ledger}: another `radscribe watch` is writing this ledger") from None
+    # A library's warnings can quote a header.
+    with lock, warnings.catch_warnings(action="ignore"):
+        watcher = Watcher(server, loaded, ledger, store_sr)
+        if once:
+            watcher.catch_up()
+        else:
+            watcher.follow()
+    if watcher.waiting:
+        say(f"studies that are still arriving or failed, for the next run: {len(watcher.waiting)}")
+    raise typer.Exit(1 if any(watcher.waiting.values()) else 0)
