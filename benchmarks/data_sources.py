@@ -99,7 +99,7 @@ def duplicate_search(name: str, folder: Path) -> None:
     images = [load(path, SIZE).pixels for path in find_images(folder)]
     count, held = len(images), range(len(images) * 3 // 10)
     start = time.process_time()
-    alarms = find_copies(images.__getitem__, range(len(held), count), held)
+    alarms = find_copies(images.__getitem__, range(len(held), count), images.__getitem__, held)
     rate = count / (time.process_time() - start)
     print(
         f"{name}: {len(alarms)} of {count - len(held):,} images taken for one of {len(held):,} "
@@ -108,7 +108,7 @@ def duplicate_search(name: str, folder: Path) -> None:
     for change, alter in ALTERATIONS.items():
         originals = (Image.fromarray(image) for image in images[: min(COPIES, len(held))])
         every = images + [np.asarray(alter(image).resize((SIZE, SIZE))) for image in originals]
-        found = find_copies(every.__getitem__, range(count, len(every)), held)
+        found = find_copies(every.__getitem__, range(count, len(every)), every.__getitem__, held)
         right = sum(copy - count == original for copy, original in found.items())
         print(f"  {change}: {right} of {len(every) - count} copies found")
 

@@ -3,6 +3,7 @@
 from radscribe.core.params import Params
 from radscribe.data.disk_space import require_space
 from radscribe.data.sources.ingest import ingest
+from radscribe.data.splits.split import write_copies
 from stages.run import cache_folder, stage
 
 
@@ -14,6 +15,7 @@ def main(params: Params) -> None:
         cache=cache_folder(),
         before_decoding=lambda n: require_space(n, params),
     )
+    write_copies(frozen_test=params.source.frozen_test)
 
 
 if __name__ == "__main__":

@@ -60,3 +60,12 @@ def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path):
     with atomic_directory(folder) as partial:
         (partial / "new").touch()
     assert sorted(tmp_path.rglob("*")) == [folder, folder / "new"]
+
+
+def test_a_file_that_a_library_made_private_gets_the_umasks_mode(tmp_path):
+    (tmp_path / "plain").touch()
+    with atomic_write(tmp_path / "a") as partial:
+        partial.touch(0o600)
+    with atomic_directory(tmp_path / "folder") as partial:
+        (partial / "b").touch(0o600)
+    assert len({(tmp_path / name).stat().st_mode for name in ("plain", "a", "folder/b")}) == 1

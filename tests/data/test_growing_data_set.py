@@ -12,7 +12,7 @@ from radscribe.core.params.data import ImageParams
 from radscribe.data.images import cache, pixels
 from radscribe.data.sources.ingest import ingest
 from radscribe.data.sources.survey import survey
-from radscribe.data.splits.split import split
+from radscribe.data.splits.split import split, write_copies
 
 
 @pytest.fixture
@@ -70,8 +70,16 @@ def test_a_damaged_entry_another_size_or_another_decoder_decodes_again(make, dec
     assert decoded(table) == ["0.png"]
 
 
+def test_the_cache_forgets_a_removed_patient_at_every_size(make, decoded):
+    rows = make.rows(3)
+    decoded(make.table("set/t.csv", rows), size=48)
+    decoded("set")
+    assert decoded(make.table("set/t.csv", rows[:1])) == []
+    assert len(list(artifacts.CACHE.glob("images/*/*/*"))) == 1
+
+
 @pytest.mark.parametrize("hash_contents", [False, True])
-def test_hashing_contents_notices_a_file_of_the_same_size_and_time(
+def test_a_replaced_file_of_the_same_size_and_time_is_noticed(
     make, decoded, data_params, hash_contents
 ):
     file = make.image("f/a.bmp", 1)
@@ -79,7 +87,7 @@ def test_hashing_contents_notices_a_file_of_the_same_size_and_time(
     before = survey(data)
     decoded("f", hash_contents=hash_contents)
     replace_in_disguise(make, file, 2)
-    assert (survey(data) != before) == hash_contents
+    assert survey(data) != before
     decoded("f", hash_contents=hash_contents)
     assert np.array_equal(np.load(artifacts.IMAGES)[0], pixels.load(file, 32).pixels)
 
@@ -94,6 +102,7 @@ def test_with_hashed_contents_a_touched_file_is_no_change(make, decoded, data_pa
 
 
 def members(frozen_test=None):
+    write_copies(frozen_test=frozen_test)
     split(1, 0, frozen_test=frozen_test)
     studies = schemas.read(artifacts.STUDIES)
     names = ("train", "validation", "test", "pool")

@@ -5,15 +5,17 @@ import pytest
 from PIL import Image
 
 from radscribe.core import artifacts, schemas
+from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
 from radscribe.data.phantom.dataset import make as make_phantom
 from radscribe.data.splits import patients
-from radscribe.data.splits.duplicates import find_copies
-from radscribe.data.splits.split import split
+from radscribe.data.splits.duplicates import find_copies, overlap
+from radscribe.data.splits.split import split, write_copies
 
 
-def members(fraction=1, seed=0):
-    split(fraction, seed)
+def members(fraction=1, seed=0, **options):
+    write_copies()
+    split(fraction, seed, **options)
     found = {name: set() for name in ("train", "validation", "test", "pool")}
     for study in schemas.read(artifacts.STUDIES):
         found[study["split"]].add(study["study_id"])
@@ -49,6 +51,32 @@ def test_budgets_nest_and_the_seed_moves_only_the_budget(make, read):
     assert hidden == tenth["pool"] == whole["train"] - tenth["train"]
     assert {row["study_id"] for row in schemas.read(artifacts.TRAIN)} == tenth["train"]
     assert len(members(1e-6)["train"]) == 1
+
+
+def test_a_new_seed_does_not_search_for_copies_again(make, read):
+    read(make.table("set/t.csv", make.rows(30)))
+    members()
+    artifacts.IMAGES.unlink()
+    split(0.5, 1)
+    assert schemas.read(artifacts.HIDDEN)
+
+
+@pytest.mark.parametrize(
+    ("asked", "validating", "crossed"),
+    [("auto", 39, True), ("auto", 40, False), (False, 2, False), (True, 40, True)],
+)
+def test_cross_validation_starts_when_validation_is_small(make, read, asked, validating, crossed):
+    read(make.table("set/t.csv", marked(make, "train", "test", *["val"] * validating)))
+    members(cross_validation=asked)
+    train, validation = map(schemas.read, (artifacts.TRAIN, artifacts.VALIDATION))
+    assert (train == validation, len(validation)) == (crossed, validating + crossed)
+
+
+def test_validation_beyond_the_budget_is_neither_read_nor_pooled(make, read):
+    read(make.table("set/t.csv", marked(make, *["train"] * 8, *["val"] * 8, "test")))
+    found = members(0.25, budget_validation=True)
+    assert [len(found[name]) for name in ("train", "validation", "pool")] == [2, 2, 6]
+    assert found["pool"] == members(0.25)["pool"]
 
 
 def test_hidden_and_test_text_reaches_no_other_out(make, read):
@@ -121,10 +149,20 @@ def test_a_resized_and_renamed_test_image_leaves_the_pool(make, read):
     assert "copy.jpg (the same image as study s2)" in reject["item"]
 
 
+def test_a_pretraining_film_that_is_a_test_image_is_found_at_another_size(tmp_path):
+    chests = [Image.fromarray(make_phantom(n).pixels) for n in range(6)]
+    np.save(tmp_path / "site.npy", [one.resize((224, 224)) for one in chests[:3]])
+    np.save(tmp_path / "public.npy", [one.resize((96, 96)) for one in chests[::-1]])
+    splits = ("train", "validation", "test")
+    studies = [{"study_id": f"s{n}", "split": splits[n], "image_rows": [n]} for n in range(3)]
+    found = overlap(RowFile(tmp_path / "public.npy"), studies, RowFile(tmp_path / "site.npy"))
+    assert found == [(3, "s2", "test"), (4, "s1", "validation")]
+
+
 def test_phantom_chests_are_told_apart_and_their_copies_are_found():
     chests = [Image.fromarray(make_phantom(n).pixels) for n in range(160)]
     darker = [one.resize((150, 170)).point(lambda v: 255 * (v / 255) ** 1.2) for one in chests[:20]]
     for size in (32, 64, 112):
         images = [np.asarray(one.resize((size, size))) for one in chests + darker]
-        found = find_copies(images.__getitem__, range(80, 180), range(80))
+        found = find_copies(images.__getitem__, range(80, 180), images.__getitem__, range(80))
         assert found == {160 + n: n for n in range(20)}, size

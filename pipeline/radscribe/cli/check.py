@@ -32,15 +32,11 @@ def check(
     ] = artifacts.CHECK,
 ) -> None:
     """Read a data set as a run would, and show its studies, findings and rejects."""
-    from radscribe.data.sources.catalogue import OPENI_DOWNLOAD
-    from radscribe.data.sources.download import fetch_openi
     from radscribe.data.splits.overview import check_data
 
-    data, images = _params(data_root, settings or [])
+    data, images = data_params(data_root, settings or [])
     if data.dataset == "phantom" and not (artifacts.PHANTOM / "studies.csv").is_file():
         raise InputError("the phantoms are not drawn yet: run `dvc repro phantom`, or give a path")
-    if data.dataset == "openi" and data.data_root is None:
-        fetch_openi(OPENI_DOWNLOAD, data.source)
     in_workspace = data_root is None and Path("params.yaml").is_file()
     overview = check_data(data, images, output, artifacts.CACHE if in_workspace else None)
     print(overview.text)
@@ -48,7 +44,7 @@ def check(
         raise InputError("a run would stop: " + "\n".join(overview.problems))
 
 
-def _params(data_root: Path | None, settings: list[str]) -> tuple["DataParams", "ImageParams"]:
+def data_params(data_root: Path | None, settings: list[str]) -> tuple["DataParams", "ImageParams"]:
     from pydantic import ValidationError
 
     from radscribe.core.params import load

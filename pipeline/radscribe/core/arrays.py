@@ -1,7 +1,7 @@
 """Large `.npy` arrays, such as the image store, read and written a few rows at a time.
 
 Both directions use plain file calls. Pages touched through a memory map would count as resident
-memory, which would then grow with the data set.
+memory, which would then grow with the data set. Windows also cannot replace a mapped file.
 """
 
 import math
@@ -18,9 +18,11 @@ from radscribe.core.files import atomic_write, writing
 
 class RowFile:
     def __init__(self, path: Path) -> None:
-        header = np.load(path, mmap_mode="r")
-        self.path, self.shape, self.dtype = path, header.shape, header.dtype
-        self._start = header.offset
+        self.path = path
+        with path.open("rb") as file:
+            np.lib.format.read_magic(file)
+            self.shape, _, self.dtype = np.lib.format.read_array_header_1_0(file)
+            self._start = file.tell()
         self._row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
 
     def __len__(self) -> int:
@@ -67,7 +69,7 @@ def row_writer(
 
 def concatenate(parts: list[Path], path: Path) -> None:
     """Join `.npy` files along their rows. Each part is deleted once copied, to save disk space."""
-    first = np.load(parts[0], mmap_mode="r") if parts else np.empty((0, 1), np.float32)
+    first = RowFile(parts[0]) if parts else np.empty((0, 1), np.float32)
     with row_writer(path, first.shape[1:], first.dtype) as append:
         for part in parts:
             for row in np.load(part):

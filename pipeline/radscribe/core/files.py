@@ -31,9 +31,13 @@ def atomic_write(path: Path) -> Iterator[Path]:
     try:
         with writing(path, partial):
             partial.unlink(missing_ok=True)
+            partial.touch()
+            # Whoever could not read the old file cannot read the new one. A new file gets the
+            # umask's mode, even from a library that makes its files private.
+            mode = (target if target.exists() else partial).stat().st_mode
+            partial.unlink()
             yield partial
-            if target.exists():  # Whoever could not read the old file cannot read the new one.
-                shutil.copymode(target, partial)
+            partial.chmod(mode)
             partial.replace(target)
     finally:
         with suppress(OSError):
@@ -54,6 +58,9 @@ def atomic_directory(path: Path) -> Iterator[Path]:
             shutil.rmtree(partial, ignore_errors=True)  # A killed process may have left it.
             partial.mkdir()
             yield partial
+            for file in filter(Path.is_file, partial.rglob("*")):
+                if file.lstat().st_nlink == 1 and not file.is_symlink():  # Others share a link's.
+                    file.chmod(partial.stat().st_mode & 0o666)
             if target.exists():
                 shutil.rmtree(replaced, ignore_errors=True)
                 target.rename(replaced)

@@ -17,6 +17,15 @@ from radscribe.data.images.files import content_hash
 from radscribe.data.images.pixels import Radiograph
 
 
+def file_version(path: Path, hash_contents: bool) -> str:
+    """A text that changes whenever the file does."""
+    if hash_contents:
+        return content_hash(path)
+    # A copy can keep a file's modification time, but not its status change time.
+    stat = path.stat()
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
 class ImageCache:
     """One entry for each file and size. It is overwritten when the file or the decoder changes."""
 
@@ -24,6 +33,7 @@ class ImageCache:
         self._folder = folder / "images" / str(size)
         self._size, self._hash_contents = size, hash_contents
         self._decoder = _decoder_version()
+        self._loaded: set[tuple[str, ...]] = set()
         with writing(folder):
             self._folder.mkdir(parents=True, exist_ok=True)
             (folder / "images" / ".gitignore").write_text("*\n")  # These are patients' images.
@@ -31,23 +41,24 @@ class ImageCache:
     def load(self, path: Path) -> Radiograph:
         """What `pixels.decode` returns for this file."""
         try:
-            stamp = self._stamp(path)
+            stamp = f"{self._decoder} {file_version(path, self._hash_contents)}"
         except OSError:  # Decoding names the reason why the file cannot be read.
             return pixels.decode(path, self._size)
         name = hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
         entry = self._folder / name[:2] / name[2:32]
+        self._loaded.add(entry.parts[-3:])
         if image := self._read(entry, stamp):
             return image
         image = pixels.decode(path, self._size)
         self._write(entry, stamp, image)
         return image
 
-    def _stamp(self, path: Path) -> str:
-        if self._hash_contents:
-            return f"{self._decoder} {content_hash(path)}"
-        # A copy can keep a file's modification time, but not its status change time.
-        stat = path.stat()
-        return f"{self._decoder} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    def prune(self) -> None:
+        """Delete each image that was not loaded, so that a removed patient's does not stay."""
+        with writing(self._folder):
+            for entry in self._folder.parent.glob("*/*/*"):
+                if entry.parts[-3:] not in self._loaded:
+                    entry.unlink(missing_ok=True)
 
     def _read(self, entry: Path, stamp: str) -> Radiograph | None:
         try:

@@ -37,9 +37,10 @@ def unpack_images(archive: Path) -> Path:
 
     It lies in the workspace, because the archive's own folder may be read-only.
     """
-    stat = archive.stat()
-    with archive.open("rb") as file:
-        digest = hashlib.sha256(file.read(1 << 20) + str(stat.st_size).encode()).hexdigest()
+    with archive.open("rb") as file:  # A gzip file ends with a checksum of all that it holds.
+        start = file.read(1 << 20)
+        end = file.seek(max(0, archive.stat().st_size - (1 << 20)))
+        digest = hashlib.sha256(start + file.read() + str(end).encode()).hexdigest()
     folder = artifacts.DOWNLOADS / "unpacked" / digest[:12]
     if not folder.is_dir():
         with atomic_directory(folder) as partial:

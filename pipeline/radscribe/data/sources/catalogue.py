@@ -36,7 +36,6 @@ READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
     "covid_radiography": covid_radiography.read,
     "cohen": cohen.read,
 }
-OPENI_DOWNLOAD = artifacts.DOWNLOADS / "openi"
 
 # Files that identify a folder's layout. The first match wins: Open-i may come with R2Gen's split.
 _MARKER_FILES = {
@@ -56,7 +55,7 @@ _LAYOUTS_WITH_A_TABLE = ("table", "chexpert", "nih", "cohen")
 
 
 def find_sources(data: DataParams) -> list[Source]:
-    """The data set and then the pools, each with a unique name."""
+    """The data set and then the pools, each with a unique name. Open-i is fetched if need be."""
     if data.dataset == "phantom":
         index = artifacts.PHANTOM / "studies.csv"
         sources = [Source("phantom", "table", index.parent, index, SourceParams())]
@@ -64,7 +63,7 @@ def find_sources(data: DataParams) -> list[Source]:
         for name in ("images_root", "reports_root"):
             if given := getattr(data.source, name):
                 existing(given, f"source.{name}")
-        path = existing(data.data_root or str(OPENI_DOWNLOAD), "data_root")
+        path = existing(data.data_root, "data_root") if data.data_root else openi.fetch(data.source)
         kind, root, listed = recognise(path, data.dataset, data.source)
         sources = [Source(kind, kind, root, listed, data.source)]
     for_pools = data.source.model_copy(update={"images_root": None, "reports_root": None})

@@ -1,74 +1,41 @@
-"""Fetches Open-i from its publisher, whose server drops connections and answers with web pages."""
+"""Fetches public data sets once their licence is accepted, from servers that drop connections."""
 
-import hashlib
 import sys
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from http.client import HTTPException
+from collections.abc import Mapping
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 from radscribe.core.errors import InputError
-from radscribe.core.params.data import SourceParams
+from radscribe.core.files import writing
 from radscribe.core.progress import say, track
-from radscribe.data.sources.openi import IMAGES_ARCHIVE, REPORTS_ARCHIVE
+
+RETRIES = 3
+_CHUNK = 1 << 16
 
 
-@dataclass(frozen=True)
-class Archive:
-    name: str
-    size: int
-    sha256: str
-
-
-ARCHIVES = (
-    Archive(
-        REPORTS_ARCHIVE,
-        1_112_632,
-        "8fb6de7eec73d8c3665067ad4bb003ccd57f971ae316d2642e1627ac7268667a",
-    ),
-    Archive(
-        IMAGES_ARCHIVE,
-        1_360_814_128,
-        "baf3abfe19ba5d58efe69002aed1e71aa2e6d5efb3238db9adcac210ad44bdf2",
-    ),
-)
-LICENCE = """\
-Open-i's Indiana University chest X-rays (Demner-Fushman et al. 2016; 1.4 GB) are published by the
-US National Library of Medicine under CC BY-NC-ND 4.0: give credit, make no commercial use, and
-share no altered copy. https://creativecommons.org/licenses/by-nc-nd/4.0/"""
-
-# How many attempts in a row may receive nothing new, and the seconds between attempts.
-ATTEMPTS = 3
-PAUSE = 2.0
-_CHUNK = 1 << 20
-
-
-def fetch_openi(folder: Path, params: SourceParams) -> None:
-    """Download the missing archives. Each gets its final name only after its checksum passes."""
-    absent = [archive for archive in ARCHIVES if not (folder / archive.name).is_file()]
+def fetch(url: str, checksums: Mapping[str, str], folder: Path, licence: str, accept: bool) -> None:
+    """Download the files that `folder` lacks. Each gets its name only after its checksum passes."""
+    absent = [name for name in checksums if not (folder / name).is_file()]
     if not absent:
         return
-    base = params.download_url.rstrip("/")
-    own_copy_hint = (
-        f"To use a copy of your own, put {' and '.join(archive.name for archive in absent)} from "
-        f"{base}/ into {folder.absolute()}, or set data_root to a folder that holds them"
-    )
-    say(LICENCE)
-    if not (params.accept_licence or _agrees()):
+    import pooch
+
+    url = url.rstrip("/") + "/"
+    hint = f"To use your own copy, put {' and '.join(absent)} from {url} into {folder.absolute()}"
+    say(licence)
+    if not (accept or _agrees()):
         raise InputError(
-            f"Open-i was not downloaded: set source.accept_licence=true to accept its licence. "
-            f"{own_copy_hint}"
+            f"nothing was downloaded: set source.accept_licence=true to accept the licence. {hint}"
         )
-    folder.mkdir(parents=True, exist_ok=True)
-    for archive in absent:
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    files = pooch.create(folder, url, registry=dict(checksums), retry_if_failed=RETRIES)
+    for name in absent:
         try:
-            _fetch(f"{base}/{archive.name}", archive, folder)
-        except (OSError, HTTPException, ValueError) as error:
+            files.fetch(name, downloader=_resume)
+        except (OSError, ValueError) as error:
             raise InputError(
-                f"{base}/{archive.name} could not be downloaded: {error}. "
-                f"Run again to go on from where it stopped. {own_copy_hint}"
+                f"{url}{name} could not be downloaded: {str(error).partition('. ')[0]}. "
+                f"Run again to go on from where it stopped. {hint}"
             ) from None
 
 
@@ -79,43 +46,33 @@ def _agrees() -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _fetch(url: str, archive: Archive, folder: Path) -> None:
-    partial = folder / f".{archive.name}.partial"
+def _resume(url: str, output: str, _pooch: object) -> None:
+    """A downloader for pooch, whose own starts again from the first byte after each break."""
+    partial = Path(output).with_name(f".{url.rpartition('/')[2]}.partial")
     partial.touch()
-    best_size, failures = partial.stat().st_size, 0
-    while (have := partial.stat().st_size) < archive.size:
+    while True:
+        have = partial.stat().st_size
         try:
-            chunks = -((have - archive.size) // _CHUNK)
-            for _ in track(_receive(url, partial, archive.size), archive.name, chunks):
-                pass
-        except (OSError, HTTPException):
-            failures = 0 if partial.stat().st_size > best_size else failures + 1
-            best_size = max(best_size, partial.stat().st_size)
-            if failures >= ATTEMPTS:
+            _receive(url, partial, have)
+        except OSError:
+            if partial.stat().st_size <= have:  # A break after progress does not use up a retry.
                 raise
-            time.sleep(PAUSE)
-    with partial.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    if digest != archive.sha256:
-        partial.unlink()
-        raise ValueError("its checksum is not the published one, so it was deleted")
-    partial.replace(folder / archive.name)
+        else:
+            partial.replace(output)
+            return
 
 
-def _receive(url: str, partial: Path, size: int) -> Iterator[None]:
-    """One request for the rest of the file, yielding after each chunk."""
-    have = partial.stat().st_size
-    request = Request(url, headers={"Range": f"bytes={have}-"} if have else {})
-    with urlopen(request, timeout=30) as response:
-        chunk = response.read(_CHUNK)
-        is_page = chunk.lstrip()[:9].lower().startswith((b"<!doctype", b"<html"))
-        if is_page or response.headers.get_content_type() == "text/html":
-            raise ConnectionError("the server answered with a web page")
+def _receive(url: str, partial: Path, have: int) -> None:
+    import requests
+
+    headers = {"Range": f"bytes={have}-"} if have else {}
+    with requests.get(url, headers=headers, stream=True, timeout=30) as response:
+        if response.status_code == 416:  # There is nothing after the bytes that we have.
+            return
+        response.raise_for_status()
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            raise ValueError("the server answered with a web page")
+        chunks = int(response.headers.get("Content-Length", 0)) // _CHUNK or None
         # A server that ignores the range sends the whole file again.
-        with partial.open("ab" if response.status == 206 else "wb") as file:
-            while chunk and file.tell() < size:
-                file.write(chunk)
-                yield
-                chunk = response.read(_CHUNK)
-            if file.tell() < size:
-                raise ConnectionError("the connection closed early")
+        with partial.open("ab" if response.status_code == 206 else "wb") as file:
+            file.writelines(track(response.iter_content(_CHUNK), "Downloading", chunks))

@@ -75,7 +75,7 @@ class SourceSummary:
             return (
                 f"{self.lost} of the {total} studies of {where} would be lost, which is more than "
                 f"source.max_lost ({limit:g}) allows:{causes}\n"
-                "`radscribe check` lists every row. Fix them, or raise source.max_lost"
+                "Fix them, or raise source.max_lost. `radscribe check PATH` lists every row"
             )
         if not self.rows or not (self.studies or self.source.is_pool):
             return f"{where} holds no usable radiograph, read as layout {self.source.layout}"
@@ -100,9 +100,8 @@ def ingest(
     if stop_on_loss:  # Missing files are already known, so stop before the slow decoding.
         _stop_if_too_many_lost(_losses_before_decoding(source, found) for source, found in listed)
     before_decoding(sum(_max_images(study, images) for _, found in listed for study in found))
-    load: _Load = partial(decode, size=images.size)
-    if cache:
-        load = ImageCache(cache, images.size, hash_contents=data.source.hash_contents).load
+    kept = cache and ImageCache(cache, images.size, hash_contents=data.source.hash_contents)
+    load: _Load = kept.load if kept else partial(decode, size=images.size)
     with ExitStack() as stack:
         append = stack.enter_context(
             row_writer(workspace / artifacts.IMAGES, (images.size, images.size), np.uint8)
@@ -113,6 +112,8 @@ def ingest(
         }
         out = _StudyWriter(append, add, data.report_section)
         summaries = [out.write(source, found, images, load) for source, found in listed]
+    if kept:
+        kept.prune()
     if stop_on_loss:
         _stop_if_too_many_lost(summaries)
     for summary in summaries:

@@ -18,12 +18,12 @@ from radscribe.data.images.cache import ImageCache
 from radscribe.data.images.limits import UnusableImage
 from radscribe.data.images.pixels import Pixels, scaled
 from radscribe.data.phantom.dataset import LABELLED_FILMS, make_labelled
-from radscribe.data.sources import catalogue, chexpert, label_table, nih, rsna, survey
+from radscribe.data.sources import catalogue, chestmnist, chexpert, label_table, nih, rsna, survey
 from radscribe.data.sources.entry import Entry, Source
 from radscribe.data.sources.ingest import SourceSummary, map_in_threads, table_writer
 from radscribe.data.sources.studies import Study
 
-PHANTOM = "phantom"
+PHANTOM, CHESTMNIST = "phantom", "chestmnist"
 
 _READERS = {
     "nih": nih.read,
@@ -39,19 +39,22 @@ _Film = tuple[Entry, Pixels | None]
 
 def read_labelled(path: Path, params: SourceParams) -> Iterator[Entry]:
     """Every row of a labelled set. One that cannot be used has a `fault` or is `excluded`."""
-    return _entries(_source(str(path), params))
+    source = _source(str(path), params)
+    if source.layout == CHESTMNIST:
+        raise InputError(f"{path} can only be pretrained on: give a data set of image files")
+    return iter(_entries(source))
 
 
 def survey_labelled(pretrain_on: list[str], params: SourceParams) -> list[dict[str, Any]]:
     """A summary of the sets' files, which changes only when they do."""
     summaries: list[dict[str, Any]] = []
     for name in pretrain_on:
-        if name == PHANTOM:
+        if name in (PHANTOM, CHESTMNIST):  # The code or a checksum fixes what they hold.
             summaries.append({"name": name})
-        else:
-            source = _source(name, _without_site_layout(params))
-            files = label_table.files(source) if source.layout == "table" else survey.files(source)
-            summaries.append(survey.summary(source, files))
+            continue
+        source = _source(name, _without_site_layout(params))
+        files = label_table.files(source) if source.layout == "table" else survey.files(source)
+        summaries.append(survey.summary(source, files))
     return summaries
 
 
@@ -65,6 +68,8 @@ def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cac
         table_writer(artifacts.PRETRAINING_REJECTS, schemas.REJECTS) as add_reject,
     ):
         for name in pretrain_on:
+            if name == CHESTMNIST:
+                name = str(chestmnist.fetch(size, cache.parent / artifacts.DOWNLOADS, params))
             source, films = _open(name, size, params, images)
             summary, positives = SourceSummary(source), Counter[str]()
             for entry, pixels in films:
@@ -84,6 +89,7 @@ def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cac
                 raise InputError(problem)
             counts = ", ".join(f"{label} {count}" for label, count in positives.most_common())
             say(f"{source.name}: {summary.studies} of {summary.rows} films kept; {counts}")
+    images.prune()
 
 
 def _without_site_layout(params: SourceParams) -> SourceParams:
@@ -94,6 +100,8 @@ def _without_site_layout(params: SourceParams) -> SourceParams:
 
 def _source(name: str, params: SourceParams) -> Source:
     path = catalogue.existing(name, "a labelled set")
+    if path.suffix.lower() == ".npz":
+        return Source(path.stem, CHESTMNIST, path, None, params)
     layout, root, index = catalogue.recognise(path, "auto", params)
     if layout not in _READERS:
         raise InputError(
@@ -103,7 +111,7 @@ def _source(name: str, params: SourceParams) -> Source:
     return Source(catalogue.name_of(path), layout, root, index, params)
 
 
-def _entries(source: Source) -> Iterator[Entry]:
+def _entries(source: Source) -> list[Entry]:
     by_file: dict[Path, Entry] = {}
     entries = list(_READERS[source.layout](source))
     for entry in entries:
@@ -116,16 +124,19 @@ def _entries(source: Source) -> Iterator[Entry]:
                 entry.excluded = "repeated: an earlier row has this image"
             else:
                 first.fault = entry.fault = "conflict: rows with this image disagree"
-    return iter(entries)
+    return entries
 
 
 def _open(
     name: str, size: int, params: SourceParams, cache: ImageCache
 ) -> tuple[Source, Iterator[_Film]]:
     if name == PHANTOM:
-        return Source(name, name, Path(name), None, params), _phantoms(size)
+        drawn = map(make_labelled, track(range(LABELLED_FILMS), "Drawing labelled phantoms"))
+        return Source(name, name, Path(name), None, params), (_scale(*one, size) for one in drawn)
     source = _source(name, params)
-    entries = list(_entries(source))
+    if source.layout == CHESTMNIST:
+        return source, (_scale(*film, size) for film in chestmnist.read(source.root))
+    entries = _entries(source)
     films = map_in_threads(lambda entry: _decode(entry, cache), entries)
     return source, track(films, f"Decoding {source.name}", len(entries))
 
@@ -147,10 +158,12 @@ def _decode(entry: Entry, cache: ImageCache) -> _Film:
     return entry, image.pixels
 
 
-def _phantoms(size: int) -> Iterator[_Film]:
-    for number in track(range(LABELLED_FILMS), "Drawing labelled phantoms"):
-        entry, pixels = make_labelled(number)
-        yield entry, scaled(Path(entry.item), pixels, size)
+def _scale(entry: Entry, values: Pixels, size: int) -> _Film:
+    try:
+        return entry, scaled(Path(entry.item), values, size)
+    except UnusableImage as error:
+        entry.fault = error.reason
+        return entry, None
 
 
 def _row(source: Source, entry: Entry) -> schemas.Row:

@@ -49,7 +49,7 @@ def read(source: Source) -> Iterator[Entry]:
             age=parse_age(row.get("patient_age", "")),
             sex=parse_sex(row.get("patient_gender") or row.get("patient_sex", "")),
             acquisition=Acquisition(parse_projection(row.get("view_position", ""))),
-            labels=_labels(row["finding_labels"]),
+            labels=parse_labels(row["finding_labels"]),
         )
         entry.boxes = tuple(boxes.get(entry.study_id, ()))
         yield finder.assign_path(entry, row["image_index"])
@@ -63,7 +63,7 @@ def _boxes(folder: Path) -> dict[str, list[Box]]:
         table = read_table(path, ("image_index", "finding_label"))
         table.require("image_index", "finding_label", *place)
         for index, row in enumerate(table.rows):
-            listed = _labels(row["finding_label"].replace("Infiltrate", "Infiltration"))
+            listed = parse_labels(row["finding_label"].replace("Infiltrate", "Infiltration"))
             for label in (label for label, status in listed.items() if status == "positive"):
                 film = row["image_index"].rpartition(".")[0] or row["image_index"]
                 boxes[film].append(read_box(table, index, label, place))
@@ -71,7 +71,7 @@ def _boxes(folder: Path) -> dict[str, list[Box]]:
 
 
 @cache
-def _labels(cell: str) -> Mapping[str, str]:
+def parse_labels(cell: str) -> Mapping[str, str]:
     listed = set(map(fold, cell.split("|")))
     return {
         ours: "negative" if listed.isdisjoint(theirs) else "positive"

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from radscribe.core.params.data import DataParams
-from radscribe.data.images.files import content_hash, walk
+from radscribe.data.images.cache import file_version
+from radscribe.data.images.files import walk
 from radscribe.data.sources.entry import Source
 
 
@@ -27,10 +28,8 @@ def _sources(data: DataParams) -> list[dict[str, Any]]:
     if data.dataset == "phantom" and not data.pools:
         return []
     # Imported here so that the default run, which has nothing to list, pays nothing for them.
-    from radscribe.data.sources import catalogue, download, table
+    from radscribe.data.sources import catalogue, table
 
-    if data.dataset == "openi" and data.data_root is None:
-        download.fetch_openi(catalogue.OPENI_DOWNLOAD, data.source)
     summaries = []
     for source in catalogue.find_sources(data):
         if data.dataset == "phantom" and not source.is_pool:
@@ -53,11 +52,11 @@ def summary(source: Source, files: Iterable[Path]) -> dict[str, Any]:
     digest, count, size = hashlib.sha256(), 0, 0
     for path in files:
         try:
-            stat = path.stat()
-            version = content_hash(path) if source.params.hash_contents else stat.st_mtime_ns
+            version = file_version(path, source.params.hash_contents)
+            size += path.stat().st_size
         except OSError:  # Ingest lists a broken link or a missing report as a reject.
             continue
-        digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{version}\0"))
-        count, size = count + 1, size + stat.st_size
+        digest.update(os.fsencode(f"{path}\0{version}\0"))
+        count += 1
     about = {"name": source.name, "layout": source.layout, "root": str(source.root)}
     return about | {"files": count, "bytes": size, "listing_sha256": digest.hexdigest()}

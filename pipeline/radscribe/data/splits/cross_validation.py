@@ -1,33 +1,27 @@
 """Cross-validation, in which every report outside the test split both trains and validates."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Literal
 
-from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.schemas import Row
-from radscribe.data.sources.entry import TRAIN, VALIDATION
 from radscribe.data.splits.patients import hash_to_unit
 
 FOLDS, MAX_REPORTS = 5, 2000
+MIN_VALIDATION = 40
 
 
-def merge_validation_into_train(workspace: Path = Path()) -> None:
-    """Rewrite the split, so that the training and the validation file hold the same studies."""
-
-    def merged(*paths: Path) -> list[Row]:
-        studies = (study for path in paths for study in schemas.read(workspace / path))
-        return [s | {"split": TRAIN} if s["split"] == VALIDATION else s for s in studies]
-
-    reported = merged(artifacts.TRAIN, artifacts.VALIDATION)
-    if len(reported) > MAX_REPORTS:
+def is_used(asked: Literal["auto"] | bool, train: int, validation: int) -> bool:
+    """Whether a run with this many training and validation reports is cross-validated."""
+    fits = train + validation <= MAX_REPORTS
+    if asked == "auto":
+        return fits and validation < MIN_VALIDATION
+    if asked and not fits:
         raise InputError(
             f"use.cross_validation takes at most {MAX_REPORTS:,} reports, and this run has "
-            f"{len(reported):,}, which is enough for a validation split"
+            f"{train + validation:,}, which is enough for a validation split"
         )
-    schemas.write(workspace / artifacts.STUDIES, merged(artifacts.STUDIES), schemas.STUDIES)
-    for path in (artifacts.TRAIN, artifacts.VALIDATION):
-        schemas.write(workspace / path, reported, schemas.REPORTED_STUDIES)
+    return asked
 
 
 def folds(studies: Sequence[Row]) -> list[set[str]]:

@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from radscribe.core.arrays import RowFile
 from radscribe.core.progress import track
+from radscribe.core.schemas import Row
 from radscribe.data.images.pixels import Pixels
+from radscribe.data.splits.patients import HELD_OUT
 
 COARSE_SIMILARITY = 0.96
 FINE_SIMILARITY = 0.85
@@ -24,18 +27,27 @@ _CANDIDATES = 3
 _BATCH = 256
 
 Vectors = NDArray[np.float32]
+_Read = Callable[[int], Pixels]
+
+
+def overlap(public: RowFile, studies: Sequence[Row], store: RowFile) -> list[tuple[int, str, str]]:
+    """The public films that are also validation or test images: (film's row, study id, split)."""
+    owners = {row: s for s in studies if s["split"] in HELD_OUT for row in s["image_rows"]}
+    copies = find_copies(public.row, range(len(public)), store.row, list(owners))
+    return [(film, owners[row]["study_id"], owners[row]["split"]) for film, row in copies.items()]
 
 
 def find_copies(
-    read: Callable[[int], Pixels], rows: Sequence[int], originals: Sequence[int]
+    read: _Read, rows: Sequence[int], read_original: _Read, originals: Sequence[int]
 ) -> dict[int, int]:
-    """Map each of the store's `rows` that is a copy of one of `originals` to that original."""
+    """Map each of `rows` that is a copy of one of `originals` to that original."""
     if not rows or not originals:
         return {}
     known = np.concatenate(
-        [coarse_descriptors([read(row) for row in part]) for part in _batches(originals)]
+        [coarse_descriptors(list(map(read_original, part))) for part in _batches(originals)]
     )
-    threshold = FINE_SIMILARITY if len(read(rows[0])) >= _FINE_SIDE else FINE_SIMILARITY_WHEN_SMALL
+    side = min(len(read(rows[0])), len(read_original(originals[0])), _FINE_SIDE)
+    threshold = FINE_SIMILARITY if side == _FINE_SIDE else FINE_SIMILARITY_WHEN_SMALL
     copies = {}
     for part in track(list(_batches(rows)), "Looking for copies of held-out images"):
         images = [read(row) for row in part]
@@ -45,7 +57,7 @@ def find_copies(
             if not near.size:
                 continue
             best = [originals[i] for i in near[np.argsort(-similarity[near])[:_CANDIDATES]]]
-            details = fine_descriptors([image, *map(read, best)])
+            details = fine_descriptors([image, *map(read_original, best)], side)
             scores = details[1:] @ details[0]
             if scores.max() >= threshold:
                 copies[row] = best[int(scores.argmax())]
@@ -58,9 +70,9 @@ def coarse_descriptors(images: Sequence[Pixels]) -> Vectors:
     return _normalized(small - gaussian_filter(small, (0, 1.5, 1.5)))
 
 
-def fine_descriptors(images: Sequence[Pixels]) -> Vectors:
+def fine_descriptors(images: Sequence[Pixels], side: int = _FINE_SIDE) -> Vectors:
     """Fine detail as unit vectors. Local contrast is normalised, so edges do not dominate."""
-    small = _resized(images, min(_FINE_SIDE, len(images[0])))
+    small = _resized(images, min(side, len(images[0])))
     detail = small - gaussian_filter(small, (0, 1, 1))
     return _normalized(detail / np.sqrt(gaussian_filter(detail**2, (0, 2, 2)) + 1))
 

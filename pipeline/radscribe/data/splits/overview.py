@@ -16,7 +16,7 @@ from radscribe.data.images import contact_sheet
 from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
 from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
 from radscribe.data.sources.ingest import SourceSummary, ingest
-from radscribe.data.splits.split import Partition, partition
+from radscribe.data.splits.split import Partition, partition, write_copies
 from radscribe.text.labeler import NO_FINDING, Labeler
 
 _TILES = 48
@@ -41,6 +41,7 @@ def check_data(
         scratch_folder = TemporaryDirectory(dir=output, prefix=".scratch")
     with scratch_folder as scratch:
         summaries = ingest(data, images, Path(scratch), cache=cache, stop_on_loss=False)
+        write_copies(Path(scratch), data.source.frozen_test)
         found = partition(Path(scratch), data.source.frozen_test)
         if found.studies:
             _write_contact_sheet(sheet, Path(scratch) / artifacts.IMAGES, found.studies)

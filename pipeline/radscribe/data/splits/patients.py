@@ -72,8 +72,6 @@ def assign(
             left_out[study_id] = (
                 f"held-out patient: marked {split}, but the patient is in {patient_split}"
             )
-    if crossing := sum(": marked " in reason for reason in left_out.values()):
-        warn(f"the given split puts patients on two sides, so {crossing} studies are left out")
     return splits, left_out
 
 

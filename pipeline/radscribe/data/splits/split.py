@@ -1,18 +1,28 @@
 """From ingested studies to training, validation, test and the pool, under the label budget."""
 
+import json
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.core.progress import say
+from radscribe.core.files import atomic_write
+from radscribe.core.progress import say, warn
 from radscribe.core.schemas import Row
 from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
 from radscribe.data.splits import duplicates, patients
+from radscribe.data.splits.cross_validation import is_used
 from radscribe.data.splits.frozen_test import read_study_ids, require_all
+
+COPIES = artifacts.IMAGES.with_name("copies.json")
+
+_ASSIGNED_BY = ["study_id", "patient_id", "publisher_split", "image_rows"]
+_COPY = "duplicate: a copy of a held-out patient's image"
+_UNREAD = "held-out patient: a validation study outside the label budget"
 
 
 @dataclass(frozen=True)
@@ -45,25 +55,53 @@ class Partition:
         return "left out: " + (", ".join(f"{n} {why}" for why, n in reasons.most_common()) or "0")
 
 
+def write_copies(workspace: Path = Path(), frozen_test: str | None = None) -> None:
+    """Map each study that has a copy of a held-out image to the study with the original.
+
+    The search is slow and needs no seed or budget, so the ingest stage runs it.
+    """
+    studies = schemas.read(workspace / artifacts.INGESTED_STUDIES, _ASSIGNED_BY)
+    reports = schemas.read(workspace / artifacts.INGESTED_REPORTS, ["study_id"])
+    splits, _ = _assign(studies, {row["study_id"] for row in reports}, frozen_test)
+    owner = {row: study["study_id"] for study in studies for row in study["image_rows"]}
+
+    def rows(*names: str | None) -> list[int]:
+        return [row for row, study_id in owner.items() if splits.get(study_id) in names]
+
+    read = RowFile(workspace / artifacts.IMAGES).row
+    # A study with no split was left out for belonging to a held-out patient.
+    found = duplicates.find_copies(read, rows(TRAIN, POOL), read, rows(VALIDATION, TEST, None))
+    found |= duplicates.find_copies(read, rows(VALIDATION), read, rows(TEST))
+    with atomic_write(workspace / COPIES) as partial:
+        copies = {owner[copy]: owner[original] for copy, original in found.items()}
+        partial.write_text(json.dumps(copies, indent=1) + "\n")
+
+
+def _assign(
+    studies: list[Row], reported: Collection[str], frozen_test: str | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    frozen = set() if frozen_test is None else read_study_ids(frozen_test)
+    require_all(frozen, studies, reported)
+    return patients.assign(studies, reported, frozen)
+
+
 def partition(workspace: Path = Path(), frozen_test: str | None = None) -> Partition:
     studies = schemas.read(workspace / artifacts.INGESTED_STUDIES)
     reports = {row["study_id"]: row for row in schemas.read(workspace / artifacts.INGESTED_REPORTS)}
-    frozen = set() if frozen_test is None else read_study_ids(frozen_test)
-    require_all(frozen, studies, reports.keys())
-    splits, left_out = patients.assign(studies, reports.keys(), frozen)
-    copies = _copies(workspace / artifacts.IMAGES, studies, splits)
+    splits, left_out = _assign(studies, reports.keys(), frozen_test)
+    copies = json.loads((workspace / COPIES).read_text())
     rejects = schemas.read(workspace / artifacts.INGEST_REJECTS)
     kept = []
     for study in studies:
         study_id = study["study_id"]
-        item = f"{study_id}: {study['image_path']}"
         if study_id in copies:
-            item += f" (the same image as study {copies[study_id]})"
-            left_out[study_id] = "duplicate: a copy of a held-out patient's image"
-        if study_id in left_out:
-            rejects.append({"source": study["source"], "item": item, "reason": left_out[study_id]})
+            rejects.append(_reject(study, _COPY, f" (the same image as study {copies[study_id]})"))
+        elif study_id in left_out:
+            rejects.append(_reject(study, left_out[study_id]))
         else:
             kept.append(study | {"split": splits[study_id]})
+    if crossing := sum(": marked " in reason for reason in left_out.values()):
+        warn(f"the given split puts patients on two sides, so {crossing} studies are left out")
     return Partition(kept, reports, rejects)
 
 
@@ -74,46 +112,53 @@ def within_budget(study_ids: Collection[str], fraction: float, seed: int) -> set
 
 
 def split(
-    labeled_fraction: float, seed: int, workspace: Path = Path(), *, frozen_test: str | None = None
+    labeled_fraction: float,
+    seed: int,
+    workspace: Path = Path(),
+    *,
+    frozen_test: str | None = None,
+    cross_validation: Literal["auto"] | bool = False,
+    budget_validation: bool = False,
 ) -> None:
     """Write the outs of the split stage."""
     found = partition(workspace, frozen_test)
     if problem := found.problem():
         raise InputError(problem)
-    trainable = {study["study_id"] for study in found.studies if study["split"] == TRAIN}
-    beyond = trainable - within_budget(trainable, labeled_fraction, seed)
-    studies = [s | {"split": POOL} if s["study_id"] in beyond else s for s in found.studies]
+    indications = schemas.read(workspace / artifacts.INGESTED_STUDIES, schemas.INDICATIONS.names)
+    schemas.write(workspace / artifacts.INDICATIONS, indications, schemas.INDICATIONS)
 
-    def reported(name: str) -> list[Row]:
-        chosen = (s for s in studies if s["split"] == name and s["study_id"] in found.reports)
-        return [study | found.reports[study["study_id"]] for study in chosen]
+    def beyond_budget(name: str) -> set[str]:
+        members = {study["study_id"] for study in found.studies if study["split"] == name}
+        return members - within_budget(members, labeled_fraction, seed)
 
-    schemas.write(workspace / artifacts.STUDIES, studies, schemas.STUDIES)
-    for name, path in {
-        TRAIN: artifacts.TRAIN,
-        VALIDATION: artifacts.VALIDATION,
-        TEST: artifacts.TEST,
-    }.items():
-        schemas.write(workspace / path, reported(name), schemas.REPORTED_STUDIES)
-    schemas.write(workspace / artifacts.HIDDEN, reported(POOL), schemas.REPORTED_STUDIES)
-    schemas.write(workspace / artifacts.REJECTS, found.rejects, schemas.REJECTS)
+    pooled = beyond_budget(TRAIN)
+    unread = beyond_budget(VALIDATION) if budget_validation else set()
+    studies = [s | {"split": POOL} if s["study_id"] in pooled else s for s in found.studies]
+    rejects = found.rejects + [_reject(s, _UNREAD) for s in studies if s["study_id"] in unread]
+    studies = [study for study in studies if study["study_id"] not in unread]
     counts = Counter(study["split"] for study in studies)
     say(
-        f"train {counts[TRAIN]} of {len(trainable)}, validation {counts[VALIDATION]}, "
-        f"test {counts[TEST]}, pool {counts[POOL]}; "
-        f"{len(found.rejects)} rows in {artifacts.REJECTS}"
+        f"train {counts[TRAIN]} of {counts[TRAIN] + len(pooled)}, validation {counts[VALIDATION]}, "
+        f"test {counts[TEST]}, pool {counts[POOL]}; {len(rejects)} rows in {artifacts.REJECTS}"
     )
+    tables = {
+        artifacts.TRAIN: TRAIN,
+        artifacts.VALIDATION: VALIDATION,
+        artifacts.TEST: TEST,
+        artifacts.HIDDEN: POOL,
+    }
+    if is_used(cross_validation, counts[TRAIN], counts[VALIDATION]):
+        say("Cross-validation: every training and validation report both trains and validates")
+        studies = [s | {"split": TRAIN} if s["split"] == VALIDATION else s for s in studies]
+        tables[artifacts.VALIDATION] = TRAIN
+    schemas.write(workspace / artifacts.STUDIES, studies, schemas.STUDIES)
+    schemas.write(workspace / artifacts.REJECTS, rejects, schemas.REJECTS)
+    for path, name in tables.items():
+        chosen = (s for s in studies if s["split"] == name and s["study_id"] in found.reports)
+        rows = (study | found.reports[study["study_id"]] for study in chosen)
+        schemas.write(workspace / path, rows, schemas.REPORTED_STUDIES)
 
 
-def _copies(images: Path, studies: list[Row], splits: dict[str, str]) -> dict[str, str]:
-    """Map each study that has a copy of a held-out image to the study with the original."""
-    owner = {row: study["study_id"] for study in studies for row in study["image_rows"]}
-
-    def rows(*names: str | None) -> list[int]:
-        return [row for row, study_id in owner.items() if splits.get(study_id) in names]
-
-    read = RowFile(images).row
-    # A study with no split was left out for belonging to a held-out patient.
-    found = duplicates.find_copies(read, rows(TRAIN, POOL), rows(VALIDATION, TEST, None))
-    found |= duplicates.find_copies(read, rows(VALIDATION), rows(TEST))
-    return {owner[copy]: owner[original] for copy, original in found.items()}
+def _reject(study: Row, reason: str, note: str = "") -> Row:
+    item = f"{study['study_id']}: {study['image_path']}{note}"
+    return {"source": study["source"], "item": item, "reason": reason}

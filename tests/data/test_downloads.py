@@ -6,10 +6,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
-from radscribe.data.sources import download
+from radscribe.core.params.data import SourceParams
+from radscribe.data.sources import chestmnist, download, openi
+from radscribe.data.sources.labelled import ingest_labelled
 from radscribe.data.sources.survey import survey
 
 CONTENT = bytes(range(256)) * 40
@@ -21,13 +25,15 @@ class Publisher(BaseHTTPRequestHandler):
         mood = self.server.moods.pop(0) if self.server.moods else "well"
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.server.starts.append(start)
+        content = self.server.content
         if mood == "down":
             self.send_error(503)
             return
         start = 0 if mood == "ignores ranges" else start
-        body = {"page": b"<html>Busy</html>", "wrong": CONTENT[::-1]}.get(mood, CONTENT[start:])
+        body = {"page": b"<html>Busy</html>", "wrong": CONTENT[::-1]}.get(mood, content[start:])
         self.send_response(206 if start and mood != "page" else 200)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Type", "text/html" if mood == "page" else "application/gzip")
         self.end_headers()
         self.wfile.write(body[:1000] if mood == "drops" else body)
 
@@ -37,13 +43,13 @@ class Publisher(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(make, monkeypatch, data_params):
-    archive = download.Archive(TARGET.name, len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
-    monkeypatch.setattr(download, "ARCHIVES", (archive,))
-    monkeypatch.setattr(download, "PAUSE", 0)
+    monkeypatch.setattr(openi, "CHECKSUMS", {TARGET.name: hashlib.sha256(CONTENT).hexdigest()})
+    monkeypatch.setattr(download, "_CHUNK", 100)
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Publisher) as server:
         url = f"http://127.0.0.1:{server.server_port}/"
-        server.moods, server.starts = [], []
+        server.moods, server.starts, server.content, server.url = [], [], CONTENT, url
         server.survey = lambda accept=True: survey(
             data_params(None, dataset="openi", download_url=url, accept_licence=accept)
         )
@@ -61,7 +67,7 @@ def test_a_download_resumes_after_drops_and_pages_and_happens_once(server):
 
 
 def test_with_the_server_down_it_says_what_to_put_where_and_keeps_what_it_has(server):
-    server.moods = ["drops", "down", "down", "down"]
+    server.moods = ["drops", *["down"] * 4]
     with pytest.raises(InputError, match=r"put NLMCXR_png\.tgz from .* into .*downloads/openi"):
         server.survey()
     server.survey()
@@ -69,8 +75,8 @@ def test_with_the_server_down_it_says_what_to_put_where_and_keeps_what_it_has(se
 
 
 def test_a_wrong_checksum_leaves_nothing(server):
-    server.moods = ["wrong"]
-    with pytest.raises(InputError, match="checksum"):
+    server.moods = ["wrong"] * 4
+    with pytest.raises(InputError, match=r"hash .* does not match"):
         server.survey()
     assert list(TARGET.parent.iterdir()) == []
 
@@ -83,3 +89,33 @@ def test_nothing_is_fetched_until_the_licence_is_accepted(server, monkeypatch, c
     monkeypatch.setattr("sys.stdin", terminal("y\n"))
     server.survey(accept=False)
     assert TARGET.is_file()
+
+
+def test_chestmnist_is_fetched_once_and_read_with_nihs_labels(server, make, monkeypatch):
+    arrays, file = {}, io.BytesIO()
+    for n, part in enumerate(("train", "val", "test")):
+        arrays[f"{part}_images"] = np.stack([make.pixels(2 * n + i, 128) for i in range(2)])
+        arrays[f"{part}_labels"] = np.outer([1, 0], np.arange(14) == (2, 5, 12)[n]).astype("u1")
+    np.savez_compressed(file, **arrays)
+    server.content = file.getvalue()
+    monkeypatch.setitem(chestmnist.CHECKSUMS, 128, f"md5:{hashlib.md5(server.content).hexdigest()}")
+    with pytest.raises(InputError, match="accept_licence"):
+        ingest_labelled(["chestmnist"], 64, SourceParams(chestmnist_url=server.url), Path(".cache"))
+    params = SourceParams(chestmnist_url=server.url, accept_licence=True)
+    for _ in range(2):
+        ingest_labelled(["chestmnist"], 64, params, Path(".cache"))
+    films = schemas.read(artifacts.PRETRAINING_FILMS)
+    assert [[name for name, found in film["labels"] if found] for film in films] == [
+        ["Pleural Effusion"],
+        ["No Finding"],
+        ["Lung Lesion"],
+        ["No Finding"],
+        ["Pleural Other"],
+        ["No Finding"],
+    ]
+    images = np.load(artifacts.PRETRAINING_IMAGES)
+    assert np.corrcoef(images[5].ravel(), make.pixels(5).ravel())[0, 1] > 0.99
+    assert server.starts == [0]
+    Path("cut.npz").write_bytes(server.content[:5000])
+    with pytest.raises(InputError, match=r"cut\.npz is damaged"):
+        ingest_labelled(["cut.npz"], 64, params, Path(".cache"))
