@@ -70,6 +70,17 @@ def test_a_lookup_table_of_any_depth_and_encoding_is_applied(make, deep, sequenc
     assert shows(file, entries[deep.clip(1000, 3047) - 1000])
 
 
+@pytest.mark.parametrize("sequence", ["VOILUTSequence", "ModalityLUTSequence"])
+def test_a_table_that_is_short_or_all_zero_yields_to_the_window(make, deep, sequence):
+    short = lut(curve(4096, 12), 12)
+    short[0].LUTData = short[0].LUTData[:100]
+    for table in (short, lut(np.zeros(4096), 12)):
+        file = make.dicom(
+            "a.dcm", deep, 12, WindowCenter=2000, WindowWidth=2000, **{sequence: table}
+        )
+        assert shows(file, deep.clip(1000, 2999))
+
+
 def test_a_table_may_start_below_zero_and_have_65536_entries(make, deep):
     entries = curve(2**16, 16)
     tags = {"RescaleSlope": 1, "RescaleIntercept": -2000}

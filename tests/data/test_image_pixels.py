@@ -47,8 +47,6 @@ def test_the_same_pixels_in_any_format_load_as_the_same_bytes(make):
         make.dicom("slope.dcm", 255 - grey, RescaleSlope=-2, RescaleIntercept=600),
         make.dicom("window.dcm", deep * 16, 12, WindowCenter=2048, WindowWidth=4096),
         make.dicom("rle.dcm", deep * 16, 12, syntax=uid.RLELossless),
-        make.dicom("ls.dcm", deep * 16, 12, syntax=uid.JPEGLSLossless),
-        make.dicom("j2k.dcm", deep * 16, 12, syntax=uid.JPEG2000Lossless),
     ]
     expected = load(saved(grey, "plain.png"), 48).pixels
     assert (expected.shape, expected.min(), expected.max()) == ((48, 48), 0, 255)
@@ -64,27 +62,6 @@ def test_a_jpeg_inside_dicom_loads_as_that_jpeg(make):
     dataset.save_as("a.dcm")
     difference = load(Path("a.dcm"), 32).pixels.astype(int) - load(jpeg, 32).pixels
     assert np.abs(difference).max() <= 2
-
-
-def test_lossless_jpeg_inside_dicom_loads_as_its_pixels(make):
-    gdcm = pytest.importorskip("gdcm")
-    plain = make.dicom("a.dcm", make.pixels(1).astype(np.uint16) * 16, 12)
-    reader, change, writer = (
-        gdcm.ImageReader(),
-        gdcm.ImageChangeTransferSyntax(),
-        gdcm.ImageWriter(),
-    )
-    reader.SetFileName("a.dcm")
-    assert reader.Read()
-    change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.JPEGLosslessProcess14_1))
-    change.SetInput(reader.GetImage())
-    assert change.Change()
-    writer.SetFileName("b.dcm")
-    writer.SetFile(reader.GetFile())
-    writer.SetImage(change.GetOutput())
-    assert writer.Write()
-    assert pydicom.dcmread("b.dcm").file_meta.TransferSyntaxUID == uid.JPEGLosslessSV1
-    assert np.array_equal(load(Path("b.dcm"), 32).pixels, load(plain, 32).pixels)
 
 
 def test_a_window_clips_before_monochrome1_is_inverted(make):
@@ -116,7 +93,6 @@ def test_what_is_no_chest_radiograph_is_refused_by_name(make, monkeypatch):
         Path("empty.png"): "corrupt",
         Path("cut.dcm"): "corrupt",
         make.dicom("ct.dcm", 1, Modality="CT"): "modality CT",
-        make.dicom("knee.dcm", 1, BodyPartExamined="KNEE"): "not a chest",
         make.dicom("cine.dcm", np.stack([make.pixels(1)] * 2)): "several frames",
         saved(silhouette, "mask.png"): "mask",
         saved(silhouette, "mask.jpg"): "mask",

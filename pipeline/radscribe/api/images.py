@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,21 +16,18 @@ from PIL import Image
 
 from radscribe.core.errors import InputError
 from radscribe.data.images import pixels
-from radscribe.data.images.attributes import UNKNOWN
 from radscribe.data.images.files import is_dicom, starts_as_dicom
-from radscribe.data.images.limits import FeaturelessImage, UnusableImage, check_size
+from radscribe.data.images.header import Header
+from radscribe.data.images.limits import FeaturelessImage, UnusableImage, check_exists, check_size
 from radscribe.models.input_check import WARNINGS
 
 if TYPE_CHECKING:  # pydicom is slow to import, so that waits for the first DICOM image.
     from pydicom import Dataset
 
-    from radscribe.data.images.dicom import Header
-
 File = str | os.PathLike[str]
 
 TWO_TONES = "The image has almost no greys, like a mask or a drawing, and is not a radiograph."
 RAW_DATA = f"The image is {pixels.FOR_PROCESSING}."
-_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def is_dataset(value: object) -> TypeGuard[Dataset]:
@@ -65,8 +63,8 @@ class InputImage:
     def header(self) -> Header | None:
         """The DICOM header, or None for any other format. No pixels are decoded."""
         path, content = Path(self.name), self.content
-        if content is None and not path.is_file():
-            raise UnusableImage(path, "missing: no such image file")
+        if content is None:
+            check_exists(path)
         if isinstance(content, np.ndarray | Image.Image):
             return None
         if isinstance(content, bytes) and not starts_as_dicom(content):
@@ -79,7 +77,7 @@ class InputImage:
 
     @property
     def view(self) -> str:
-        return self.header.view if self.header else UNKNOWN
+        return self.header.view if self.header else "unknown"
 
     @property
     def study_uid(self) -> str:
@@ -92,21 +90,14 @@ class InputImage:
         assert not isinstance(self.content, np.ndarray | Image.Image)
         return dicom.open_dataset(Path(self.name), self.content)
 
-    def decode(self, size: int) -> tuple[pixels.Pixels, list[str]]:
-        """The pixels, with a sentence for each fault that can be seen without a model.
-
-        Training refuses a blank image or a mask. Here it is decoded, so that it gets a result.
-        """
+    def decode(self, size: int) -> tuple[pixels.Pixels, str | None]:
+        """The pixels, and a sentence if they are blank or a mask, which training would refuse."""
         path, values = Path(self.name), self._grey_values()
-        faults = [RAW_DATA] if self.header and self.header.for_processing else []
-        try:
-            return pixels.scaled(path, values, size), faults
-        except FeaturelessImage:
-            pass
-        try:
-            return pixels.scaled(path, values, size, refuse_masks=False), [TWO_TONES, *faults]
-        except FeaturelessImage:
-            return np.zeros((size, size), np.uint8), [WARNINGS["blank"], *faults]
+        with suppress(FeaturelessImage):
+            return pixels.scaled(path, values, size), None
+        with suppress(FeaturelessImage):
+            return pixels.scaled(path, values, size, refuse_masks=False), TWO_TONES
+        return np.zeros((size, size), np.uint8), WARNINGS["blank"]
 
     def _grey_values(self) -> NDArray[Any]:
         path, content = Path(self.name), self.content
@@ -138,4 +129,4 @@ def _array_as_grey(name: Path, array: NDArray[Any]) -> NDArray[Any]:
         return array.reshape(array.shape[:2])
     if array.dtype == np.uint8:  # Pillow converts it exactly as it would convert the file.
         return pixels.read_picture(name, Image.fromarray(array))
-    return np.asarray(array[..., :3] @ _LUMA)
+    return np.asarray(array[..., :3] @ pixels.LUMA)

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TypeAlias
 
 import numpy as np
 
-from radscribe.api.images import ImageLike, InputImage, is_dataset
+from radscribe.api.images import RAW_DATA, ImageLike, InputImage, is_dataset
 from radscribe.core.errors import InputError
-from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
-from radscribe.data.images.pixels import Pixels
-from radscribe.models.input_check import InputCheck
+from radscribe.data.images import choice, identity
+from radscribe.data.images.pixels import Pixels, Radiograph
+from radscribe.models.input_check import InputCheck, Verdict
 
 StudyLike: TypeAlias = "ImageLike | Iterable[ImageLike]"
 """One image, or the views of one study."""
 
-_VIEW_ORDER = (FRONTAL, UNKNOWN, LATERAL)
+MISLABELLED = "The header names another view or body part, but the image shows a frontal chest."
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,18 @@ class Study:
     """The images that the model reads, with the frontal one first."""
     pixels: list[Pixels]
     """Of each of `views`."""
+    view_names: list[str]
+    """Of each of `views`: frontal, lateral or unknown."""
     unread: list[InputImage]
-    """The study's other chest radiographs."""
-    faults: list[str]
-    """What decoding found wrong with the frontal image, in sentences."""
+    """The study's other radiographs."""
+    refusal: str | None
+    """Why the study gets no report."""
+    warnings: list[str] | None
+    """What is unusual about the first image. None if it has no known fault and was not checked."""
+
+    @property
+    def faults(self) -> list[str]:
+        return [self.refusal] if self.refusal else [w for w in self.warnings or () if w == RAW_DATA]
 
 
 def group_by_study(
@@ -58,25 +67,42 @@ def group_by_study(
 
 
 def read_study(given: StudyLike, size: int, max_views: int, check: InputCheck | None) -> Study:
-    """Decode the frontal image and, if `max_views` is 2, the most useful other one."""
-    films = sorted(_chest_films(_images_of(given)), key=_preference)
-    if films[0].view == LATERAL:
-        raise InputError(f"{films[0].name}: a lateral view, and a draft needs a frontal one")
-    unlabelled = [one for one in films if one.view == UNKNOWN and one.study_uid]
-    if check and films[0] in unlabelled and len(unlabelled) > 1:
-        # The order of DICOM files means nothing, so the input check tells which is the frontal.
-        flagged = check.warnings(np.stack([one.decode(size)[0] for one in unlabelled]))
-        best = min(range(len(unlabelled)), key=lambda index: bool(flagged[index]))
-        films.insert(0, films.pop(films.index(unlabelled[best])))
-    frontal, *others = films
-    if frontal.view == FRONTAL:  # A lateral view adds more than a second frontal one.
-        others.sort(key=lambda one: -_VIEW_ORDER.index(one.view))
-    views = [frontal, *others[: max_views - 1]]
-    for one in others[max_views - 1 :]:
-        if one.header is None:  # Only decoding shows that such a file is an image at all.
-            one.decode(size)
-    decoded = [one.decode(size) for one in views]
-    return Study(views, [pixels for pixels, _ in decoded], others[max_views - 1 :], decoded[0][1])
+    """Decode a study, choose its frontal film and, if `max_views` is 2, a second, and check it."""
+    films = _radiographs(_images_of(given))
+    decoded = [film.decode(size) for film in films]
+    images = [
+        Radiograph.of(pixels, film.header) for film, (pixels, _) in zip(films, decoded, strict=True)
+    ]
+    candidates = [index for index, (_, fault) in enumerate(decoded) if not fault] or [0]
+    chosen = choice.choose([images[index] for index in candidates])
+    views = {candidates[place]: view for place, view in list(chosen.views.items())[:max_views]}
+    first = next(iter(views))
+    image, fault = images[first], decoded[first][1]
+
+    refusal, warnings = fault or _as_refusal(chosen.problem), None
+    if check and not fault:
+        verdict = check.judge(image.pixels[None])[0]
+        # The fitted check knows a frontal chest better than the fixed rule does.
+        objection = "" if verdict == Verdict() else choice.objection(image)
+        refusal = _as_refusal(objection) or verdict.refusal
+        warnings = [verdict.warning] if verdict.warning else []
+    notes = [RAW_DATA] if image.for_processing else []
+    if choice.objection(image) and not refusal:
+        notes.append(MISLABELLED)
+    return Study(
+        views=[films[index] for index in views],
+        pixels=[images[index].pixels for index in views],
+        view_names=list(views.values()),
+        unread=[film for index, film in enumerate(films) if index not in views],
+        refusal=refusal,
+        warnings=[*notes, *(warnings or ())] if notes else warnings,
+    )
+
+
+def _as_refusal(objection: str) -> str | None:
+    if objection == choice.LATERAL_ONLY:
+        return "The study has a lateral view only, and the model reads frontal views."
+    return f"The image is {objection}." if objection else None
 
 
 def _images_of(given: StudyLike) -> list[InputImage]:
@@ -85,22 +111,22 @@ def _images_of(given: StudyLike) -> list[InputImage]:
         return [InputImage.of(given)]
     if not (images := [InputImage.of(one) for one in given]):
         raise InputError("no image was given")
-    for field, kind in (("study_uid", "studies"), ("patient", "patients")):
-        names = {getattr(one.header, field): one.name for one in images if one.header}
-        names.pop("", None)
-        if len(names) > 1:
-            first, second, *_ = names.values()
+    headers = [(one.name, one.header) for one in images if one.header]
+    for (first, one), (second, other) in combinations(headers, 2):
+        apart = len({one.study_uid, other.study_uid} - {""}) > 1
+        if kind := "studies" if apart else identity.conflict([one, other]):
             raise InputError(f"{first} and {second} are of different {kind}, and cannot be merged")
     return images
 
 
-def _chest_films(images: list[InputImage]) -> list[InputImage]:
-    """An export of a study can also hold reports, presentation states or other body parts."""
-    refused = {one: one.header.not_a_chest_film for one in images if one.header}
-    if not (films := [one for one in images if not refused.get(one)]):
-        raise InputError(f"{images[0].name}: {refused[images[0]]}")
+def _radiographs(images: list[InputImage]) -> list[InputImage]:
+    """An export of a study can also hold reports, presentation states and rejected images."""
+    headers = {one: one.header for one in images if one.header}
+    rejected = identity.rejected(headers.values())
+    reasons = {
+        one: identity.REJECTED if header.instance_uid in rejected else header.not_a_chest_film
+        for one, header in headers.items()
+    }
+    if not (films := [one for one in images if not reasons.get(one)]):
+        raise InputError("; ".join(f"{one.name}: {reasons[one]}" for one in images[:3]))
     return films
-
-
-def _preference(image: InputImage) -> tuple[int, bool]:
-    return _VIEW_ORDER.index(image.view), bool(image.header and image.header.for_processing)

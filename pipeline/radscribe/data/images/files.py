@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from radscribe.core.errors import InputError
@@ -12,18 +13,27 @@ SUFFIXES = frozenset(
 )
 _NEVER_IMAGES = frozenset({".txt", ".xml", ".csv", ".json", ".gz", ".tgz", ".zip", ".xlsx"})
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
-# Old equipment writes no preamble, and starts with an early tag of group 2 or 8.
-_BARE_DICOM = (b"\x02\0\0\0", b"\x02\0\x01\0", b"\x08\0\0\0", b"\x08\0\x05\0", b"\x08\0\x08\0")
+# Old equipment writes no preamble, and starts with the prefix or an early tag of group 2 or 8.
+_BARE_DICOM = re.compile(rb"DICM|[\x02\x08]\0[\0-\x70]\0|\0\x08\0[\0-\x70]")
+_TEXT = re.compile(rb"[^\0-\x08\x0e-\x1f]+")
+
+OnError = Callable[[InputError], object]
 
 
-def walk(folder: Path) -> Iterator[Path]:
-    """Every visible file under `folder`, in a fixed order. Links are followed, each once."""
+def walk(folder: Path, on_error: OnError | None = None) -> Iterator[Path]:
+    """Every visible file under `folder`, in a fixed order. Links are followed, each once.
+
+    A folder that cannot be listed raises `InputError`, or is skipped once `on_error` has had it.
+    """
     visited = set()
 
-    def stop(error: OSError) -> None:
-        raise InputError(f"{error.filename} cannot be listed: {error.strerror}")
+    def report(cause: OSError) -> None:
+        error = InputError(f"{cause.filename} cannot be listed: {cause.strerror}")
+        if on_error is None:
+            raise error
+        on_error(error)
 
-    for parent, folders, names in os.walk(folder, onerror=stop, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=report, followlinks=True):
         real = os.path.realpath(parent)
         if real in visited:
             folders.clear()
@@ -39,21 +49,30 @@ def is_dicom(path: Path) -> bool:
 
 
 def starts_as_dicom(content: bytes) -> bool:
-    return content[128:132] == b"DICM" or content.startswith(_BARE_DICOM)
+    return content[128:132] == b"DICM" or bool(_BARE_DICOM.match(content))
 
 
 def is_image(path: Path) -> bool:
-    """Judge by suffix, or else by content, since the files of a DICOM tree often have none."""
+    """Judge by suffix, or else by content, since the files of a DICOM tree often have none.
+
+    A file that is named like those, but is empty, damaged or unreadable, counts as an image. It is
+    then reported, and not passed over.
+    """
     suffix = path.suffix.lower()
     if suffix in SUFFIXES:
         return True
-    if suffix in _NEVER_IMAGES or path.name.upper() == "DICOMDIR":
+    if suffix in _NEVER_IMAGES or path.name.upper() in ("DICOMDIR", "LOCKFILE"):
         return False
-    return is_dicom(path) or _start(path).startswith(_SIGNATURES)
+    start = _start(path)
+    if starts_as_dicom(start) or start.startswith(_SIGNATURES):
+        return True
+    if re.search("[a-z]", suffix) or _TEXT.fullmatch(start):
+        return False
+    return bool(re.search(r"\d", path.name)) or not any(start[:128])
 
 
-def find_images(folder: Path) -> list[Path]:
-    return [path for path in walk(folder) if is_image(path)]
+def find_images(folder: Path, on_error: OnError | None = None) -> list[Path]:
+    return [path for path in walk(folder, on_error) if is_image(path)]
 
 
 def content_hash(path: Path) -> str:

@@ -4,6 +4,8 @@ pydicom applies windows and palettes. Lookup tables are applied here, because py
 Modality LUT that is not 8 or 16 bits deep, and indexes an 8-bit VOI LUT with 8-bit numbers.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,14 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_windowing
 
-_LUMA = np.array([0.299, 0.587, 0.114])
+from radscribe.data.images.pixels import LUMA
+
 _IMAGE_PRESENTATION_GROUP = slice(0x0028_0000, 0x0029_0000)
 _WORD = 2**16
+_MIN_GREY_SHARE = 0.05
+"""A window or table that leaves fewer pixels between black and white has missed the image."""
+
+Transform = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 def drop_empty_attributes(dataset: Dataset) -> None:
@@ -25,62 +32,86 @@ def drop_empty_attributes(dataset: Dataset) -> None:
             del dataset[element.tag]
 
 
-def displayed_values(dataset: Dataset, stored: NDArray[Any]) -> NDArray[Any]:
+def displayed_values(
+    dataset: Dataset, stored: NDArray[Any], shuttered: NDArray[np.bool_]
+) -> NDArray[Any]:
     """Grey values as a viewer shows them, with bone bright, on an arbitrary scale."""
-    padding = _padding(dataset, stored) if stored.ndim == 2 else None
+    hidden = shuttered | _padding(dataset, stored)
+    if hidden.all():
+        hidden = shuttered
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         stored = apply_color_lut(stored, dataset)
     if stored.ndim == 3:
-        values = stored[..., :3] @ _LUMA
+        values = stored[..., :3] @ LUMA
     else:
-        values = _voi_transform(dataset, _modality_transform(dataset, stored))
+        values = _first_usable(_modality_transforms(dataset), stored, hidden)
+        values = _first_usable(_voi_transforms(dataset), values, hidden)
         # A MONOCHROME1 image normally has INVERSE as well, and the two mean one inversion.
         shape = str(dataset.get("PresentationLUTShape") or "").strip().upper()
         if dataset.PhotometricInterpretation == "MONOCHROME1" or shape == "INVERSE":
             values = -values.astype(np.float64)
-    if padding is None or not padding.any() or padding.all():
-        return values
-    return np.where(padding, values[~padding].min(), values)
+    return np.where(hidden, values[~hidden].min(), values) if hidden.any() else values
 
 
-def _padding(dataset: Dataset, stored: NDArray[Any]) -> NDArray[np.bool_] | None:
+def _padding(dataset: Dataset, stored: NDArray[Any]) -> NDArray[np.bool_] | bool:
     """The pixels outside the image proper, which are known by their stored values."""
-    if (value := dataset.get("PixelPaddingValue")) is None:
-        return None
+    if stored.ndim == 3 or (value := dataset.get("PixelPaddingValue")) is None:
+        return False
     limits = np.array([value, dataset.get("PixelPaddingRangeLimit", value)])
     # Writers confuse US and SS here, and the pixels' own representation decides.
     limits = limits.astype(np.int16 if stored.dtype.kind == "i" else np.uint16)
     return np.asarray((stored >= limits.min()) & (stored <= limits.max()))
 
 
-def _modality_transform(dataset: Dataset, stored: NDArray[Any]) -> NDArray[Any]:
-    if table := _first_table(dataset, "ModalityLUTSequence"):
-        return _look_up(dataset, table, stored)
-    slope = float(dataset.get("RescaleSlope") or 1)
-    intercept = float(dataset.get("RescaleIntercept") or 0)
-    return stored if (slope, intercept) == (1, 0) else stored * slope + intercept
+def _first_usable(
+    transforms: Iterator[Transform], values: NDArray[Any], hidden: NDArray[np.bool_]
+) -> NDArray[Any]:
+    """Apply the first transform that is well formed and leaves a picture, if there is one."""
+    sample = values[::4, ::4][~hidden[::4, ::4]]
+    for transform in transforms:
+        try:
+            shown = transform(sample)
+            greys = (shown > shown.min()) & (shown < shown.max())
+        except (AttributeError, TypeError, ValueError):
+            continue
+        if greys.mean() >= _MIN_GREY_SHARE:
+            return transform(values)
+    return values
 
 
-def _voi_transform(dataset: Dataset, values: NDArray[Any]) -> NDArray[Any]:
-    if table := _first_table(dataset, "VOILUTSequence"):
-        return _look_up(dataset, table, values)
-    if "WindowCenter" not in dataset or "WindowWidth" not in dataset:
-        return values
-    function = str(dataset.get("VOILUTFunction", "LINEAR")).upper()
-    width = float(np.ravel(dataset.WindowWidth)[0])
-    if width <= (1 if function == "LINEAR" else 0):  # It would leave two tones, or is invalid.
-        return values
-    # Given a negative RescaleSlope, pydicom would invert its output, so it gets the window alone.
-    window = Dataset()
-    for keyword in ("PhotometricInterpretation", "BitsStored", "WindowCenter", "WindowWidth"):
-        window.add(dataset[keyword])
-    window.PixelRepresentation, window.VOILUTFunction = 0, function
-    return apply_windowing(values, window)
+def _modality_transforms(dataset: Dataset) -> Iterator[Transform]:
+    for table in dataset.get("ModalityLUTSequence") or []:
+        yield partial(_look_up, dataset, table)
+    slope = next(_numbers(dataset, "RescaleSlope"), 1) or 1
+    intercept = next(_numbers(dataset, "RescaleIntercept"), 0)
+    if (slope, intercept) != (1, 0):
+        yield lambda stored: stored * float(slope) + intercept
 
 
-def _first_table(dataset: Dataset, sequence: str) -> Dataset | None:
-    items = dataset.get(sequence) or []
-    return next((item for item in items if item.get("LUTDescriptor") and item.get("LUTData")), None)
+def _voi_transforms(dataset: Dataset) -> Iterator[Transform]:
+    for table in dataset.get("VOILUTSequence") or []:
+        yield partial(_look_up, dataset, table)
+    centres, widths = _numbers(dataset, "WindowCenter"), _numbers(dataset, "WindowWidth")
+    for centre, width in zip(centres, widths, strict=False):
+        # Given a negative RescaleSlope, pydicom would invert its output, so it gets a window alone.
+        window = Dataset()
+        window.PhotometricInterpretation, window.PixelRepresentation = "MONOCHROME2", 0
+        window.BitsStored, window.WindowCenter, window.WindowWidth = 16, centre, width
+        window.VOILUTFunction = str(dataset.get("VOILUTFunction", "LINEAR")).upper()
+        yield partial(apply_windowing, ds=window)
+
+
+def _numbers(dataset: Dataset, keyword: str) -> Iterator[float]:
+    """The values up to the first that is no finite number. Some writers use a decimal comma."""
+    value = dataset.get(keyword)
+    for text in value if isinstance(value, MultiValue) else [value]:
+        try:
+            number = float(str(text).replace(",", "."))
+        except ValueError:
+            return
+        if not np.isfinite(number):
+            return
+        yield number
 
 
 def _look_up(dataset: Dataset, table: Dataset, values: NDArray[Any]) -> NDArray[Any]:

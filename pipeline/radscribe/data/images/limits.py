@@ -21,6 +21,14 @@ class FeaturelessImage(UnusableImage):
     """The file was decoded, but is blank or has almost no greys."""
 
 
+def check_exists(path: Path) -> None:
+    try:
+        if not path.is_file():
+            raise UnusableImage(path, "missing: no such image file")
+    except OSError as error:  # Its folder can be listed, but not entered.
+        raise UnusableImage(path, f"unreadable: {error.strerror}") from None
+
+
 def check_size(path: Path, width: int, height: int) -> None:
     """Called with the header's figures, before any memory is spent on pixels."""
     if width * height > MAX_PIXELS:

@@ -1,9 +1,10 @@
 """The one path from a file to pixels, for training and for drafting alike."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from io import BytesIO
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,14 @@ from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.attributes import UNKNOWN
 from radscribe.data.images.files import find_images, is_dicom
-from radscribe.data.images.limits import TOO_LARGE, FeaturelessImage, UnusableImage, check_size
+from radscribe.data.images.header import Header
+from radscribe.data.images.limits import (
+    TOO_LARGE,
+    FeaturelessImage,
+    UnusableImage,
+    check_exists,
+    check_size,
+)
 
 __all__ = ["Radiograph", "decode", "find_images", "load"]
 
@@ -21,6 +29,7 @@ FOR_PROCESSING = (
     "marked FOR PROCESSING: raw detector data, whose contrast is unlike that of the images that "
     "radiologists read. Export the FOR PRESENTATION version"
 )
+LUMA = np.array([0.299, 0.587, 0.114])
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "JPEG2000")
 _MASK_LEVELS = 8
 _MASK_EXTREMES = 0.95
@@ -39,8 +48,16 @@ class Radiograph:
     patient: str = ""
     """A pseudonym of the DICOM patient id."""
     acquisition: Acquisition = field(default_factory=Acquisition)
+    # These are as in `Header`.
+    taken: str = ""
     for_processing: bool = False
-    """The DICOM file holds the detector's raw output."""
+    demerits: int = 0
+    doubt: str = ""
+
+    @classmethod
+    def of(cls, pixels: Pixels, header: Header | None) -> Self:
+        shared = [one.name for one in fields(cls) if header and one.name != "pixels"]
+        return cls(pixels, **{name: getattr(header, name) for name in shared})
 
 
 def load(path: Path, size: int) -> Radiograph:
@@ -53,22 +70,13 @@ def load(path: Path, size: int) -> Radiograph:
 
 def decode(path: Path, size: int) -> Radiograph:
     """The file's content decides its format, whatever its suffix."""
-    if not path.is_file():
-        raise UnusableImage(path, "missing: no such image file")
+    check_exists(path)
     if not is_dicom(path):
         return Radiograph(scaled(path, read_picture(path), size))
     from radscribe.data.images import dicom  # It is slow to import, and most data sets hold none.
 
     values, header = dicom.read(path)
-    return Radiograph(
-        scaled(path, values, size),
-        header.view,
-        header.age,
-        header.sex,
-        header.patient,
-        header.acquisition,
-        header.for_processing,
-    )
+    return Radiograph.of(scaled(path, values, size), header)
 
 
 def read_picture(path: Path, content: bytes | Image.Image | None = None) -> NDArray[np.generic]:

@@ -30,6 +30,16 @@ _BLANK_GREY_LEVELS = 12
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """At most one of the two is set, and neither for an ordinary film."""
+
+    refusal: str | None = None
+    """Why the image is no upright frontal chest film."""
+    warning: str | None = None
+    """That it is one, but unusual."""
+
+
+@dataclass(frozen=True)
 class InputCheck:
     detectors: tuple[Detector, ...]
     """One from each fold of the cross-validation. Their scores are averaged."""
@@ -38,6 +48,9 @@ class InputCheck:
     frontals: int
     """How many frontal films it was fitted on."""
     laterals: int
+
+    def judge(self, pixels: Images) -> list[Verdict]:
+        return [Verdict(*found) for found in self.warnings(pixels)]
 
     def warnings(self, pixels: Images) -> list[list[str]]:
         """Plain sentences for each image of [n, size, size], and none for an ordinary film."""
