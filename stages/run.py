@@ -9,8 +9,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from radscribe.core import artifacts
-from radscribe.core.errors import exit_on_input_error
+from radscribe.core.errors import InputError, exit_on_input_error
 from radscribe.core.params import Params, load
+
+_MEMORY_PARAMS = {
+    "pretrain": "pretrain.training.micro_batch_size",
+    "encoder": "encoder.training.micro_batch_size",
+    "scorer": "scorer.training.micro_batch_size",
+    "teacher": "teacher.micro_batch_size, or decoding.batch_size if it was validating",
+    "student": "student.micro_batch_size, or decoding.batch_size if it was validating",
+    "probes": "features.probes.<name>.image_size",
+}
+"""What bounds a stage's memory on a GPU. The other stages decode."""
 
 
 def stage(work: Callable[[Params], None]) -> Callable[[], None]:
@@ -19,7 +29,17 @@ def stage(work: Callable[[Params], None]) -> Callable[[], None]:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
         with exit_on_input_error():
-            work(load())
+            params = load()
+            try:
+                work(params)
+            except RuntimeError as error:
+                # It is known by name, so that the light stages need not import torch.
+                if type(error).__name__ != "OutOfMemoryError":
+                    raise
+                key = _MEMORY_PARAMS.get(name(), "decoding.batch_size")
+                raise InputError(
+                    f"{name()} ran out of GPU memory. Lower profiles.{params.profile}.{key}"
+                ) from None
 
     return main
 

@@ -9,6 +9,7 @@ from radscribe.core import artifacts, manifest
 from radscribe.core.errors import InputError
 from radscribe.core.params import Params
 from radscribe.core.progress import warn
+from radscribe.data.sources.labelled import survey_labelled
 from radscribe.data.sources.survey import survey
 from radscribe.models.generators.registry import GENERATORS
 from radscribe.selftraining.filters import FILTERS
@@ -27,6 +28,11 @@ def main(params: Params) -> None:
     for param, (chosen, known) in choices.items():
         if chosen not in known:
             raise InputError(f"params.yaml: {param}: {chosen!r} is none of {', '.join(known)}")
+    # A missing GPU stops the run before ingest. A launcher's GPUs may be on other machines.
+    if params.compute.device == "cuda" and not params.compute.launcher:
+        from radscribe.training import device
+
+        device.for_run(params.compute)
     scorer = params.active_profile.scorer
     if params.tau > (scorer.w or _USUAL_MAX_SCORE):
         warn(
@@ -40,6 +46,8 @@ def main(params: Params) -> None:
     }
     artifacts.SURVEY.parent.mkdir(parents=True, exist_ok=True)
     artifacts.SURVEY.write_text(json.dumps(survey(params.data), indent=1) + "\n")
+    labelled = survey_labelled(params.pretrain_on, params.source)
+    artifacts.PRETRAINING_SURVEY.write_text(json.dumps(labelled, indent=1) + "\n")
     artifacts.BORROWED.write_text(json.dumps(borrowed, indent=1) + "\n")
     write_code_hashes(artifacts.CODE, params)
 

@@ -8,7 +8,7 @@ import pytest
 import timm
 import torch
 import transformers
-from safetensors.torch import save_model
+from safetensors.torch import load_file, save_file, save_model
 from timm.layers import DropPath
 from timm.models._hub import save_for_hf
 
@@ -16,6 +16,7 @@ from radscribe import InputError
 from radscribe.core.params.profile import ScorerParams
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
+from radscribe.models.embeddings import SentenceEncoder
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.training.noise import set_model_noise
 from tests.workspaces import tiny_params
@@ -77,6 +78,20 @@ MAKERS = {
 }
 
 
+def backward_steps(output):
+    seen, waiting = set(), [output.grad_fn]
+    while waiting:
+        if (step := waiting.pop()) and step not in seen:
+            seen.add(step)
+            waiting += [earlier for earlier, _ in step.next_functions]
+    return seen
+
+
+def built(folder, size=64, blocks=None):
+    config, weights = locate(str(folder), True, "backbone")
+    return Backbone(config, Extent(size, 32, blocks), weights).eval()
+
+
 @pytest.mark.parametrize("kind", MAKERS)
 def test_a_backbone_gives_a_grid_trains_and_is_rebuilt_without_its_folder(tmp_path, kind):
     MAKERS[kind](tmp_path)
@@ -89,6 +104,7 @@ def test_a_backbone_gives_a_grid_trains_and_is_rebuilt_without_its_folder(tmp_pa
     torch.testing.assert_close(again(PIXELS), features)
     features.square().sum().backward()
     assert any(w.grad is not None and w.grad.any() for w in backbone.parameters())
+    assert not any("Bicubic" in step.name() for step in backward_steps(features))
 
     shutil.rmtree(tmp_path)
     rebuilt = Backbone(config, Extent(64, 32)).eval()
@@ -134,3 +150,50 @@ def test_blocks_of_a_network_without_any_are_refused():
     config, _ = locate("test_resnet", False, "backbone")
     with pytest.raises(InputError, match="blocks is only for plain vision transformers"):
         Backbone(config, Extent(64, 32, blocks=2))
+
+
+@pytest.mark.parametrize("kind", ["timm resnet", "timm vit", "dinov2", "open_clip"])
+@pytest.mark.parametrize("lost", [slice(None), slice(1)], ids=["all", "one"])
+def test_no_tensor_starts_at_random_in_silence(tmp_path, kind, lost):
+    MAKERS[kind](tmp_path)
+    (file,) = tmp_path.glob("*.safetensors")
+    tensors = {name: value.clone() for name, value in load_file(file).items()}
+    for name in [n for n in sorted(tensors) if not n.startswith(("text", "logit"))][lost]:
+        tensors[f"other.{name[::-1]}"] = tensors.pop(name)
+    save_file(tensors, file, {"format": "pt"})
+    with pytest.raises(InputError, match="do not fit its config"):
+        built(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["timm vit", "dinov2", "open_clip", "open_clip with timm"])
+def test_more_blocks_than_a_model_has_are_refused(tmp_path, kind):
+    MAKERS[kind](tmp_path)
+    assert built(tmp_path, blocks=2).channels
+    with pytest.raises(InputError, match=r"has only \d blocks"):
+        built(tmp_path, blocks=12)
+
+
+def test_an_open_clip_pickle_is_read_if_it_holds_only_tensors(tmp_path):
+    net = MAKERS["open_clip with timm"](tmp_path)
+    expected = built(tmp_path)(PIXELS)
+    (tmp_path / "open_clip_model.safetensors").unlink()
+    torch.save(net.state_dict(), tmp_path / "open_clip_pytorch_model.bin")
+    torch.testing.assert_close(built(tmp_path)(PIXELS), expected)
+    torch.save({"folder": tmp_path}, tmp_path / "open_clip_pytorch_model.bin")
+    with pytest.raises(InputError, match="holds more than tensors"):
+        built(tmp_path)
+
+
+@pytest.mark.parametrize("size", [224, 448])
+def test_rad_dinos_format_runs_below_its_own_518_pixels(tmp_path, size):
+    config = transformers.Dinov2Config(**SMALL | {"image_size": 518}, patch_size=14)
+    from_transformers(tmp_path, config)
+    assert built(tmp_path, size)(PIXELS).shape == (2, 16, size // 14, size // 14)
+
+
+def test_a_sentence_encoder_needs_its_tokenizer(tmp_path):
+    transformers.BertModel(transformers.BertConfig(**SMALL, vocab_size=50)).save_pretrained(
+        tmp_path
+    )
+    with pytest.raises(InputError, match="lacks its tokenizer"):
+        SentenceEncoder(str(tmp_path)).embed(["No effusion."])

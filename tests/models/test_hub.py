@@ -1,28 +1,40 @@
 """Downloads, from a mirror on loopback that serves files and lists no repository."""
 
 import hashlib
-import os
-import subprocess
-import sys
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import torch
+from huggingface_hub import constants
+from safetensors.torch import save
 
-from tests.workspaces import ROOT
+from radscribe import InputError
+from radscribe.models.hub import fetch, training_sets
 
-FILES = {"config.json": b"{}", "vocab.txt": b"word", "model.safetensors": b"weights"}
+SMALL, WEIGHTS = {"config.json": b"{}", "vocab.txt": b"word"}, save({"w": torch.ones(1)})
+INDEX = json.dumps({"weight_map": {"v": "1.safetensors", "w": "2.safetensors"}}).encode()
+REPOSITORIES = {
+    "open/model": SMALL | {"model.safetensors": WEIGHTS},
+    "open/shards": SMALL
+    | {"model.safetensors.index.json": INDEX, "1.safetensors": WEIGHTS, "2.safetensors": WEIGHTS},
+    "cut/model": SMALL | {"model.safetensors": WEIGHTS[:-2]},
+}
 
 
 class Mirror(BaseHTTPRequestHandler):
     def do_HEAD(self):
         repository, _, name = self.path.partition("/resolve/main/")
-        body = FILES.get(name, b"")
-        self.send_response(403 if repository != "/open/model" else 200 if body else 404)
+        files = REPOSITORIES.get(repository[1:], {})
+        body = files.get(name, b"")
+        self.send_response(403 if not files else 200 if body else 404)
         self.send_header("X-Repo-Commit", "a" * 40)
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
         self.send_header("Content-Length", len(body))
-        if name == "tokenizer.json":  # The Hub marks a missing file so, and mirrors do not.
+        if repository == "/gated/model":
+            self.send_header("X-Error-Code", "GatedRepo")
+        elif name == "tokenizer.json":  # The Hub marks a missing file so, and mirrors do not.
             self.send_header("X-Error-Code", "EntryNotFound")
         self.end_headers()
         return body
@@ -34,29 +46,46 @@ class Mirror(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def fetch(tmp_path):
+@pytest.fixture(autouse=True)
+def mirror(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Mirror)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("HF_")}
-    environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "*"}
-    environment |= {"HF_HOME": str(tmp_path), "PYTHONPATH": str(ROOT / "pipeline")}
-
-    def run(name):
-        code = "from radscribe.models.hub import fetch; import os, sys\n"
-        code += "print(*sorted(os.listdir(fetch(sys.argv[1], 'param'))))"
-        command = [sys.executable, "-c", code, name]
-        return subprocess.run(command, env=environment, capture_output=True, text=True)
-
-    yield run
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    template = address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setenv("NO_PROXY", "*")
+    yield
     server.shutdown()
 
 
-def test_files_are_fetched_by_name(fetch):
-    assert fetch("open/model").stdout.split() == sorted(FILES)
+@pytest.mark.parametrize("name", ["open/model", "open/shards"])
+def test_files_are_fetched_by_name_and_then_found_offline(name, monkeypatch):
+    folder = fetch(name, "param")
+    assert {file.name for file in folder.iterdir()} == set(REPOSITORIES[name])
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert fetch(name, "param") == folder
 
 
-def test_a_failure_gives_its_reason(fetch):
-    message = fetch("closed/model").stderr.splitlines()[-1]
-    assert "param: the weights closed/model" in message
-    assert "403" in message
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("closed/model", "param: the weights closed/model .*403"),
+        ("gated/model", "param: gated/model is gated"),
+        ("cut/model", "model.safetensors is damaged"),
+    ],
+)
+def test_a_failure_gives_its_reason(name, reason):
+    with pytest.raises(InputError, match=reason):
+        fetch(name, "param")
+
+
+def test_training_sets_are_named_only_where_they_are_known():
+    assert "MIMIC-CXR" in training_sets("hf-hub:microsoft/rad-dino")
+    assert training_sets("resnet18.a1_in1k") == training_sets("timm/resnet50.a1_in1k")
+    assert training_sets("resnet18.a1_in1k") == "ImageNet-1k"
+    assert training_sets("someone/resnet18.a1_in1k") is None

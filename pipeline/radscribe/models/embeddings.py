@@ -12,27 +12,38 @@ import torch
 from numpy.typing import NDArray
 
 from radscribe.core.arrays import RowFile
+from radscribe.core.errors import InputError
 from radscribe.core.progress import track
+from radscribe.models.backbones.from_transformers import load_pretrained
 from radscribe.models.hub import fetch
 from radscribe.text import tokenization
+from radscribe.training.device import choose
 
 _BATCH = 64
 _MIN_INDICATION_COUNT = 3
 
 
 class SentenceEncoder:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, device: str | None = None) -> None:
+        self._name, self._device = name, device
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
         folder = fetch(self._name, "sentence_encoder")
-        from transformers import AutoModel, AutoTokenizer, logging
+        from transformers import AutoTokenizer
 
-        logging.disable_progress_bar()
-        model = AutoModel.from_pretrained(folder, use_safetensors=True)
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-        return AutoTokenizer.from_pretrained(folder), model.float().eval().to(device)
+        model = load_pretrained(folder)
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(folder)
+        except (OSError, ValueError):
+            tokenizer = None
+        # Without its files, transformers may build a tokenizer to which every word is unknown.
+        if tokenizer is None or len(tokenizer) < model.config.vocab_size / 2:
+            raise InputError(
+                f"sentence_encoder: {self._name} lacks its tokenizer's files, such as "
+                "tokenizer.json or vocab.txt"
+            )
+        return tokenizer, model.eval().to(choose(self._device))
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -1,12 +1,15 @@
 """Pretrained weights from the Hub, its cache or a folder; never a silent random start."""
 
 import json
+import pickle
+from collections.abc import Collection
 from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
 
 from radscribe.core.errors import InputError
 
 # Files are asked for by name, since a mirror may serve them without listing a repository.
-# Pickled weights are never fetched, so no library can fall back on them.
 _SMALL_FILES = (
     "config.json",
     "open_clip_config.json",
@@ -21,10 +24,22 @@ _SMALL_FILES = (
     "spiece.model",
     "sentencepiece.bpe.model",
 )
-_WEIGHTS = ("open_clip_model.safetensors", "model.safetensors")
 _SHARD_INDEX = "model.safetensors.index.json"
+OPEN_CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+"""The second is the only pickle that is fetched. It is read with `weights_only`, which runs no
+code."""
+_WEIGHTS = (OPEN_CLIP_WEIGHTS[0], "model.safetensors", _SHARD_INDEX, OPEN_CLIP_WEIGHTS[1])
 _ABSENT = (403, 404)
 """Mirrors answer with either status for a file that they lack."""
+
+
+def training_sets(name: str) -> str | None:
+    """What the published model `name` learned from, where that is known."""
+    known = json.loads(Path(__file__).with_name("training_sets.json").read_bytes())
+    repository = name.removeprefix("hf-hub:")
+    tag = repository.partition(".")[2] if "/" not in repository.removeprefix("timm/") else None
+    found: str | None = known["models"].get(repository) or known["timm tags"].get(tag)
+    return found
 
 
 def fetch(name: str, param: str) -> Path:
@@ -32,9 +47,44 @@ def fetch(name: str, param: str) -> Path:
     source = name.removeprefix("hf-hub:").removeprefix("local-dir:")
     local = name.startswith("local-dir:") or Path(source).is_dir()
     folder = Path(source) if local else _cached(source, param) or _download(source, param)
-    if not any(folder.glob("*.safetensors")):
-        raise InputError(f"{param}: {name} holds no .safetensors weights, and pickles are not read")
+    if not folder.is_dir():
+        raise InputError(f"{param}: there is no folder {folder}")
+    if absent := _absent_shards(folder):
+        raise InputError(f"{param}: {name} lacks {', '.join(absent)}")
+    if not tensor_names(folder):
+        raise InputError(f"{param}: {name} holds no .safetensors weights")
     return folder
+
+
+def tensor_names(folder: Path) -> set[str]:
+    import torch
+
+    names: set[str] = set()
+    for file in [*folder.glob("*.safetensors")] or folder.glob(OPEN_CLIP_WEIGHTS[1]):
+        try:
+            if file.suffix == ".bin":
+                names.update(torch.load(file, "meta", weights_only=True))
+            else:
+                with safe_open(file, "pt") as tensors:
+                    names.update(tensors.keys())
+        except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, OSError):
+            raise InputError(f"{file} is damaged, or holds more than tensors") from None
+    return names
+
+
+def refuse_missing(folder: Path, missing: Collection[str]) -> None:
+    """The libraries start at random whichever tensors they do not find, and say little."""
+    if missing:
+        raise InputError(
+            f"the weights in {folder} do not fit its config: {len(missing)} of the model's tensors "
+            f"are absent or of another shape, such as {min(missing)}"
+        )
+
+
+def _absent_shards(folder: Path) -> list[str]:
+    index = folder / _SHARD_INDEX
+    shards = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else []
+    return sorted({shard for shard in shards if not (folder / shard).is_file()})
 
 
 def _cached(repository: str, param: str) -> Path | None:
@@ -46,20 +96,21 @@ def _cached(repository: str, param: str) -> Path | None:
         except ValueError:
             raise InputError(f"{param}: {repository} is neither a folder nor a Hub name") from None
         if isinstance(cached, str) and any(Path(cached).parent.glob("*config.json")):
-            return Path(cached).parent
+            return None if _absent_shards(Path(cached).parent) else Path(cached).parent
     return None
 
 
 def _download(repository: str, param: str) -> Path:
     """The weights come last, so a cache that has them has the small files too."""
     from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
 
     refusals: dict[str, BaseException] = {}
 
     def failure(error: BaseException) -> InputError:
         return InputError(
             f"{param}: the weights {repository} are not in {constants.HF_HUB_CACHE} and could not "
-            f"be downloaded as safetensors ({' '.join(str(error).split())}). Run `hf download "
+            f"be downloaded ({' '.join(str(error).split())}). Run `hf download "
             f"{repository}` on a machine with internet and copy its cache here, or set the param "
             "to local-dir:FOLDER"
         )
@@ -69,6 +120,11 @@ def _download(repository: str, param: str) -> Path:
             return Path(hf_hub_download(repository, file))
         except Exception as error:  # The Hub's client raises many kinds, with the same remedy.
             for one in (error, error.__cause__):
+                if isinstance(one, GatedRepoError):
+                    raise InputError(
+                        f"{param}: {repository} is gated. Accept its terms on its page on the Hub, "
+                        "and log in with `hf auth login` or HF_TOKEN"
+                    ) from None
                 if one and getattr(getattr(one, "response", None), "status_code", 0) in _ABSENT:
                     refusals[file] = one
                     return None
@@ -76,11 +132,9 @@ def _download(repository: str, param: str) -> Path:
 
     for file in _SMALL_FILES:
         get(file)
-    if weights := next(filter(None, map(get, _WEIGHTS)), None):
-        return weights.parent
-    if not (index := get(_SHARD_INDEX)):
-        raise failure(refusals[_WEIGHTS[-1]])
-    for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
+    if not (weights := next(filter(None, map(get, _WEIGHTS)), None)):
+        raise failure(refusals["model.safetensors"])
+    for shard in _absent_shards(weights.parent):
         if not get(shard):
             raise failure(refusals[shard])
-    return index.parent
+    return weights.parent

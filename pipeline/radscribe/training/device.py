@@ -5,14 +5,19 @@ import os
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
 
 from radscribe.core.errors import InputError
 from radscribe.core.params import ComputeParams
+from radscribe.core.progress import say, warn
 
 _MAX_LOADERS = 12
+# Processes wait while the main one validates or joins shards, for longer than NCCL's ten minutes.
+# If one of them dies, torchrun ends the others at once.
+_PATIENCE = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Runtime:
     @property
     def inference_batch(self) -> int:
         """How many studies go through a network together when nothing is trained."""
-        return 32 if self.device.type == "cpu" else 256
+        return 32 if self.device.type == "cpu" else 64
 
     @property
     def is_main_process(self) -> bool:
@@ -50,10 +55,40 @@ class Runtime:
             dist.barrier()
 
 
+def choose(name: str | None) -> torch.device:
+    """The device `name`, such as `cpu` or `cuda:1`. None or `auto` is a GPU if one is usable."""
+    if name not in (None, "auto"):
+        if reason := _why_unusable(str(name)):
+            raise InputError(f"the device {name} cannot be used: {reason}")
+        return torch.device(str(name))
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if reason := _why_unusable("cuda"):
+        warn(f"the CPU is used, because the GPU cannot be: {reason}")
+        return torch.device("cpu")
+    return torch.device("cuda")
+
+
+def _why_unusable(name: str) -> str | None:
+    """Torch also sees a GPU that its build has no kernels for, so only running one can tell."""
+    try:
+        torch.ones(1, device=name).add(1).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        return str(error).strip().partition("\n")[0][:200]
+    return None
+
+
+def for_run(compute: ComputeParams) -> torch.device:
+    try:
+        return choose(compute.device)
+    except InputError as error:
+        raise InputError(f"{error}. To run on the CPU instead, set compute.device=cpu") from None
+
+
 def start(compute: ComputeParams) -> Runtime:
     """Choose the device and precision, and join the other processes if torchrun started any."""
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
+    device = for_run(compute)
+    if device.type == "cuda":
         if compute.processes > (gpus := torch.cuda.device_count()):
             raise InputError(
                 f"compute.processes is {compute.processes}, but each needs its own GPU and this "
@@ -70,12 +105,16 @@ def start(compute: ComputeParams) -> Runtime:
     torch.set_flush_denormal(True)
     processes = int(os.environ.get("WORLD_SIZE", 1))
     if processes > 1 and not dist.is_initialized():
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
         atexit.register(dist.destroy_process_group)
     automatic = compute.precision == "auto" and _has_bfloat16(device)
     rank = dist.get_rank() if processes > 1 else 0
     int8 = compute.precision == "auto" and _has_int8(device)
-    return Runtime(device, automatic or compute.precision == "bfloat16", rank, processes, int8)
+    bfloat16 = automatic or compute.precision == "bfloat16"
+    if rank == 0:
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
+        say(f"Running on {name}, in {'bfloat16' if bfloat16 else 'float32'}")
+    return Runtime(device, bfloat16, rank, processes, int8)
 
 
 def _has_int8(device: torch.device) -> bool:

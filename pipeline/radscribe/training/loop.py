@@ -7,7 +7,9 @@ Everything random is seeded by the step, so a resumed run ends with the same wei
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -39,29 +41,46 @@ class TrainingData(Generic[Example]):
     draw: Callable[[int], Sequence[Example]]
     """A step's examples, for all processes together."""
     collate: Callable[[Sequence[Example], list[np.random.Generator]], Batch]
-    """Turns this process's examples into tensors. Each example has its own random generator."""
+    """Turns some of a step's examples into tensors. Each example has its own random generator."""
 
 
 def batch_indices(count: int, step: int, size: int, seed: int) -> NDArray[np.int64]:
     """The indices of this step's batch. Each epoch has its own seeded shuffle, so a resumed run
     draws the same batches."""
     first, last = step * size // count, ((step + 1) * size - 1) // count
-    epochs = [np.random.default_rng([seed, n]).permutation(count) for n in range(first, last + 1)]
-    start = step * size - first * count
-    return np.concatenate(epochs)[start : start + size]
+    parts = [
+        _shuffled(count, seed, epoch)[max(step * size - epoch * count, 0) :][:size]
+        for epoch in range(first, last + 1)
+    ]
+    return np.concatenate(parts)[:size]
 
 
-class _BatchDataset(Dataset[Batch], Generic[Example]):
-    def __init__(self, data: TrainingData[Example], seed: int, runtime: Runtime) -> None:
-        self.data, self.seed, self.runtime = data, seed, runtime
+@lru_cache(4)
+def _shuffled(count: int, seed: int, epoch: int) -> NDArray[np.int64]:
+    return np.random.default_rng([seed, epoch]).permutation(count)
 
-    def __getitem__(self, step: int) -> Batch:
+
+@dataclass(frozen=True)
+class _MicroBatches(Dataset[list[Batch]], Generic[Example]):
+    """This process's part of each step, in micro-batches of at most `size` examples. Examples are
+    dealt out in turn, so that each micro-batch has the mixture of the whole batch."""
+
+    data: TrainingData[Example]
+    size: int | None
+    seed: int
+    runtime: Runtime
+
+    def __getitem__(self, step: int) -> list[Batch]:
         examples, processes = self.data.draw(step), self.runtime.processes
-        mine = range(len(examples))[self.runtime.rank :: processes]
-        rngs = [np.random.default_rng([self.seed, step, i]) for i in mine]
-        batch = self.data.collate([examples[i] for i in mine], rngs)
-        # Processes' gradients are averaged, so one with more examples must count for more.
-        return batch | {"share": torch.tensor(len(mine) * processes / len(examples))}
+        parts = processes * math.ceil(len(examples) / processes / (self.size or len(examples)))
+        batches = []
+        for part in range(self.runtime.rank, parts, processes):
+            mine = range(part, len(examples), parts)
+            rngs = [np.random.default_rng([self.seed, step, i]) for i in mine]
+            batch = self.data.collate([examples[i] for i in mine], rngs)
+            # Gradients are summed over micro-batches and averaged over processes.
+            batches.append(batch | {"share": torch.tensor(len(mine) * processes / len(examples))})
+        return batches
 
 
 def fit(
@@ -94,7 +113,7 @@ def fit(
         forward = nn.parallel.DistributedDataParallel(model, find_unused_parameters=True)
     steps = range(progress.step, data.steps)
     loader = DataLoader(
-        _BatchDataset(data, seed, runtime),
+        _MicroBatches(data, schedule.micro_batch_size, seed, runtime),
         batch_size=None,
         sampler=steps,
         num_workers=runtime.loader_workers,
@@ -129,8 +148,24 @@ def fit(
 
 
 def _step(
-    forward: nn.Module, batch: Batch, optimizer: torch.optim.Optimizer, runtime: Runtime, where: str
+    forward: nn.Module,
+    micro_batches: list[Batch],
+    optimizer: torch.optim.Optimizer,
+    runtime: Runtime,
+    where: str,
 ) -> None:
+    optimizer.zero_grad()
+    # Processes exchange their gradients once, with the last micro-batch.
+    with getattr(forward, "no_sync", nullcontext)():
+        for batch in micro_batches[:-1]:
+            _add_gradients(forward, batch, runtime, where)
+    _add_gradients(forward, micro_batches[-1], runtime, where)
+    for group in optimizer.param_groups:
+        nn.utils.clip_grad_norm_(group["params"], _MAX_GRADIENT_NORM)
+    optimizer.step()
+
+
+def _add_gradients(forward: nn.Module, batch: Batch, runtime: Runtime, where: str) -> None:
     batch = on_device(batch, runtime.device)
     with runtime.autocast():
         losses: dict[str, Tensor] = forward(batch)
@@ -141,11 +176,7 @@ def _step(
             f"{where}: the loss is not finite ({names}). Lower that schedule's learning_rate or "
             "backbone_learning_rate, or set compute.precision to float32"
         )
-    optimizer.zero_grad()
     (total * batch["share"]).backward()
-    for group in optimizer.param_groups:
-        nn.utils.clip_grad_norm_(group["params"], _MAX_GRADIENT_NORM)
-    optimizer.step()
 
 
 def _optimizer(

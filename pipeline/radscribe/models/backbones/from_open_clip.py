@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.core.errors import InputError
 from radscribe.models.backbones.interface import BackboneConfig, Extent, Stages
+from radscribe.models.hub import OPEN_CLIP_WEIGHTS, refuse_missing
 
-CONFIG, WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
+CONFIG = "open_clip_config.json"
 _UNUSED_TEXT_TOWER = {"vocab_size": 1, "width": 8, "heads": 1, "layers": 1}
 
 
@@ -42,14 +42,29 @@ def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stage
 
     tower = open_clip.CustomTextCLIP(**config.arguments, text_cfg=_UNUSED_TEXT_TOWER).visual
     if weights:
-        saved = load_file(weights / WEIGHTS).items()
-        tower.load_state_dict({k[7:]: v for k, v in saved if k.startswith("visual.")})
+        _load(tower, weights)
+    # open_clip's ResNet has no blocks to count.
+    layers = getattr(tower, "trunk", getattr(tower, "transformer", None))
+    depth = len(getattr(layers, "blocks", getattr(layers, "resblocks", ())))
+    if (extent.blocks or 0) > depth:
+        raise InputError(f"blocks: {config.architecture} has only {depth} blocks")
     stage = _Grid(tower, extent.blocks - 1 if extent.blocks else -1)
     with torch.no_grad():
         _, channels, grid, _ = stage.eval()(torch.zeros(1, 3, 8, 8)).shape
     if (stride := max(extent.image_size // grid, 1)) > extent.stride:
         raise InputError(f"stride: {config.architecture} is used whole, and has stride {stride}")
     return Stages([stage], [stride], channels)
+
+
+def _load(tower: nn.Module, folder: Path) -> None:
+    from open_clip.factory import load_state_dict
+
+    file = next((folder / name for name in OPEN_CLIP_WEIGHTS if (folder / name).is_file()), None)
+    saved = load_state_dict(str(file), weights_only=True) if file else {}
+    wanted = tower.state_dict()
+    found = {name: saved.get(f"visual.{name}", torch.empty(0)) for name in wanted}
+    refuse_missing(folder, [name for name in wanted if found[name].shape != wanted[name].shape])
+    tower.load_state_dict(found)
 
 
 class _Grid(nn.Module):

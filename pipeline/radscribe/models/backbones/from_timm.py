@@ -1,13 +1,16 @@
 """Backbones from timm."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from radscribe.core.errors import InputError
 from radscribe.models.backbones.interface import BackboneConfig, Extent, Stages
+from radscribe.models.hub import refuse_missing, tensor_names
 
 
 def describe(folder: Path) -> BackboneConfig | None:
@@ -17,9 +20,28 @@ def describe(folder: Path) -> BackboneConfig | None:
         return None
     pixels = saved.get("pretrained_cfg", saved)
     arguments = saved.get("model_args", {})
-    return BackboneConfig(
+    config = BackboneConfig(
         "timm", saved["architecture"], arguments, tuple(pixels["mean"]), tuple(pixels["std"])
     )
+    refuse_missing(folder, _missing_tensors(config, folder))
+    return config
+
+
+def _missing_tensors(config: BackboneConfig, folder: Path) -> set[str]:
+    """timm checks a checkpoint only when it builds the whole model, and we leave out the head."""
+    import timm
+
+    if not timm.is_model(config.architecture):
+        raise InputError(f"{folder}: timm has no model {config.architecture!r}")
+    arguments = config.arguments | {"num_classes": 0, "in_chans": len(config.mean)}
+    with torch.device("meta"):
+        wanted = timm.create_model(f"local-dir:{folder}", **arguments).state_dict()
+    missing = {name for name in wanted if "num_batches" not in name} - tensor_names(folder)
+    if missing:
+        with suppress(RuntimeError, KeyError):  # timm renames the tensors of some older layouts.
+            timm.create_model(f"local-dir:{folder}", pretrained=True)
+            return set()
+    return missing
 
 
 def size_arguments(architecture: str, image_size: int) -> dict[str, Any]:
@@ -47,6 +69,8 @@ def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stage
         if extent.blocks:
             if not hasattr(net, "cls_token"):
                 raise TypeError("blocks is only for plain vision transformers")
+            if extent.blocks > len(net.blocks):
+                raise TypeError(f"it has only {len(net.blocks)} blocks")
             net = FeatureGetterNet(net, (extent.blocks - 1,), norm=True)
     except (AssertionError, RuntimeError, TypeError) as error:
         raise InputError(f"{config.architecture} cannot be built with {extent}: {error}") from None

@@ -3,6 +3,7 @@
 import inspect
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from radscribe.core.errors import InputError
 from radscribe.models.backbones.interface import BackboneConfig, Extent, Stages
+from radscribe.models.hub import refuse_missing
 
 
 def describe(folder: Path) -> BackboneConfig | None:
@@ -30,19 +32,39 @@ def describe(folder: Path) -> BackboneConfig | None:
 
 
 _NOT_SETTINGS = {"model_type", "_name_or_path", "id2label", "label2id", "dtype", "torch_dtype"}
+_UNUSED_TENSOR = re.compile("pooler|mask_token")
+
+
+def load_pretrained(folder: Path, **options: Any) -> Any:
+    from transformers import AutoModel, logging
+
+    logging.disable_progress_bar()
+    net, found = AutoModel.from_pretrained(
+        folder,
+        use_safetensors=True,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+        **options,
+    )
+    missing = [*found["missing_keys"], *(name for name, *_ in found["mismatched_keys"])]
+    refuse_missing(folder, [name for name in missing if not _UNUSED_TENSOR.search(name)])
+    return net.float()
 
 
 def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stages:
-    from transformers import AutoConfig, AutoModel, logging
+    from transformers import AutoConfig, AutoModel
 
-    logging.disable_progress_bar()
     settings = AutoConfig.for_model(config.architecture, **config.arguments)
     if extent.blocks:
+        if hasattr(settings, "depths"):
+            raise InputError(f"blocks: {config.architecture} is no plain vision transformer")
+        if extent.blocks > settings.num_hidden_layers:
+            raise InputError(
+                f"blocks: {config.architecture} has only {settings.num_hidden_layers} blocks"
+            )
         settings.num_hidden_layers = extent.blocks
-    if weights:
-        net = AutoModel.from_pretrained(weights, config=settings, use_safetensors=True)
-    else:
-        net = AutoModel.from_config(settings)
+    net = load_pretrained(weights, config=settings) if weights else AutoModel.from_config(settings)
+    _fix_position_embeddings(net)
     stage = _Grid(net.float())
     with torch.no_grad():
         blank = torch.zeros(1, len(config.mean), extent.image_size, extent.image_size)
@@ -50,6 +72,17 @@ def build(config: BackboneConfig, extent: Extent, weights: Path | None) -> Stage
     if (stride := extent.image_size // grid) > extent.stride:
         raise InputError(f"stride: {config.architecture} is used whole, and has stride {stride}")
     return Stages([stage], [stride], channels)
+
+
+def _fix_position_embeddings(net: nn.Module) -> None:
+    """They become buffers, which never train. Bicubic interpolation scales them to the image, and
+    its backward pass has no deterministic kernel on a GPU."""
+    for path, weight in list(net.named_parameters()):
+        if "position_embedding" in path:
+            owner, _, name = path.rpartition(".")
+            module = net.get_submodule(owner)
+            delattr(module, name)
+            module.register_buffer(name, weight.detach())
 
 
 class _Grid(nn.Module):
