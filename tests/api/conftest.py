@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from pydicom.uid import DigitalXRayImageStorageForPresentation, generate_uid
 
-from radscribe import Draft, cli, load_model
+from radscribe import Draft, InputError, cli, load_model
 from radscribe.api import comparison
 from radscribe.api import model as model_module
 from radscribe.core import artifacts, manifest
@@ -89,8 +89,16 @@ class StubModel:
             confidence=0.5,
         )
 
-    def draft_batch(self, studies, strict=True, **_):
-        return [self.draft(one, strict) for one in studies]
+    def draft_batch(self, studies, strict=True, on_error=None, **_):
+        drafts = []
+        for study in studies:
+            try:
+                drafts.append(self.draft(study, strict))
+            except InputError as error:
+                if not on_error:
+                    raise
+                on_error(error)
+        return drafts
 
 
 @pytest.fixture

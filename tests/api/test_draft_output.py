@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -33,3 +34,21 @@ def test_a_refused_image_has_a_row_without_a_report_and_fails_the_run(command, d
     assert (drafted["report"], drafted["reason"]) == ("Mild edema.", None)
     status, out, _ = command("draft", blank, "--attention", tmp_path / "maps")
     assert (status, "No report: The image is blank." in out, "Findings" in out) == (1, True, False)
+
+
+def test_a_bad_file_or_folder_is_named_and_the_rest_drafted(command, dicom, monkeypatch):
+    incoming = dicom("locked/a", 0, study=1).parents[1]
+    dicom("open/b", 1, study=2)
+    (incoming / "IM0001").touch()
+    scandir = os.scandir
+
+    def refuse_one(path):  # The folder's mode would not stop root.
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refuse_one)
+    status, out, err = command("draft", incoming, "--json")
+    assert (status, json.loads(out)["image"]) == (1, str(incoming / "open/b"))
+    assert "locked cannot be listed" in err
+    assert "IM0001: corrupt" in err

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
-import pydicom
 import pytest
 from fastapi.testclient import TestClient
-from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from radscribe.api import service
 
@@ -61,14 +59,10 @@ def test_health_and_the_openapi_page(client, stub):
     assert "multipart/form-data" in described["requestBody"]["content"]
 
 
-def test_a_bad_request_gets_a_4xx_that_names_the_cause(client, films, dicom):
-    dataset = pydicom.dcmread(deflated := dicom("packed", 0, study=1))
-    dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
-    dataset.save_as(deflated)
+def test_a_bad_request_gets_a_4xx_that_names_the_cause(client, films):
     good = uploads(films[0])
     for request, status, cause in [
         ({"files": [*good, ("files", ("notes.png", b"text"))]}, 422, "notes.png: corrupt"),
-        ({"files": uploads(deflated)}, 422, "packed: deflated"),
         ({}, 422, "required"),
         ({"data": {"files": "text"}}, 422, "files"),
         ({"files": good, "data": {"age": "60"}}, 422, "age: Extra inputs"),

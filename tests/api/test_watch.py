@@ -139,8 +139,14 @@ def test_following_outlasts_restarts_and_a_new_database(
     assert accessions(folder) == ["ACC1", "ACC1", "ACC2"]
 
 
+def test_a_rejection_note_reaches_the_model_with_its_images(orthanc, dicom):
+    orthanc.send([dicom("a", 0, study=1), *(dicom(f"k{n}", 1, n, Modality="KO") for n in (1, 2))])
+    server = Orthanc(orthanc.url)
+    assert sorted(len(server.radiographs(one)) for one in server.changed_studies()) == [0, 2]
+
+
 def test_a_study_that_fails_holds_up_no_other_and_is_not_lost(
-    orthanc, catch_up, dicom, folder, stub, monkeypatch
+    orthanc, catch_up, dicom, folder, stub
 ):
     def fail_once(_):
         del stub.draft

@@ -67,13 +67,15 @@ class Orthanc:
         return study
 
     def radiographs(self, study_id: str) -> list[str]:
-        """The ids of a study's instances, without its reports and other modalities' images."""
-        return sorted(
-            instance
-            for series in self._json(f"/studies/{study_id}/series")
-            if is_radiography(series["MainDicomTags"].get("Modality") or "")
-            for instance in series["Instances"]
-        )
+        """The ids of a study's radiographs, with the key object notes that may reject some."""
+        films, notes = [], []
+        for series in self._json(f"/studies/{study_id}/series"):
+            modality = series["MainDicomTags"].get("Modality") or ""
+            if modality == "KO":
+                notes += series["Instances"]
+            elif is_radiography(modality):
+                films += series["Instances"]
+        return sorted(films) + sorted(notes) if films else []
 
     def download(self, instance_id: str) -> bytes:
         return self._request("GET", f"/instances/{instance_id}/file")

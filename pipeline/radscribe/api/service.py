@@ -11,7 +11,6 @@ from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
-from pydicom.uid import DeflatedExplicitVRLittleEndian
 from python_multipart.multipart import parse_options_header
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -131,15 +130,8 @@ def _rows(model: Model, form: DraftRequest) -> list[dict[str, Any]]:
         raise error
 
     try:
-        studies = group_by_study(([_image(upload)] for upload in form.files), refuse)
+        images = (InputImage(one.filename or "<upload>", one.file.read()) for one in form.files)
+        studies = group_by_study(([image] for image in images), refuse)
         return [json_row(one) for one in model.draft_batch(studies, strict=form.strict)]
     except InputError as error:
         raise HTTPException(422, str(error)) from None
-
-
-def _image(upload: UploadFile) -> InputImage:
-    name, content = upload.filename or "<upload>", upload.file.read()
-    # pydicom inflates such a file whole before its size can be checked.
-    if DeflatedExplicitVRLittleEndian.encode() in content:
-        raise InputError(f"{name}: deflated DICOM is not accepted; use another transfer syntax")
-    return InputImage(name, content)

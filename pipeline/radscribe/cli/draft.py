@@ -91,7 +91,7 @@ def _file_groups(
     paths: list[Path], together: bool, on_error: Callable[[InputError], None]
 ) -> list[list[Path]]:
     """The files that the arguments say are one study."""
-    found = [find_images(path) if path.is_dir() else [path] for path in paths]
+    found = [find_images(path, on_error) if path.is_dir() else [path] for path in paths]
     for path, files in zip(paths, found, strict=True):
         if not files:
             on_error(InputError(f"{path} holds no images"))
