@@ -36,11 +36,15 @@ def declared_stages() -> dict[str, Any]:
 
 
 def resolved_params(stage: dict[str, Any], params: Params) -> dict[str, Any]:
-    """The values of the stage's `params`, and of the profile's keys under its `meta.profile`."""
+    """The values of the stage's `params`, `meta.params` and `meta.profile`.
+
+    `meta.params` is for keys that an earlier release's file lacks, at which DVC would stop.
+    """
     values = params.model_dump(exclude={"profiles"})
     values["active_profile"] = params.active_profile.model_dump()
-    in_profile = [f"active_profile.{key}" for key in stage.get("meta", {}).get("profile", [])]
-    keys = [*stage.get("params", []), *in_profile]
+    meta = stage.get("meta", {})
+    in_profile = [f"active_profile.{key}" for key in meta.get("profile", [])]
+    keys = [*stage.get("params", []), *meta.get("params", []), *in_profile]
     return {key: reduce(operator.getitem, key.split("."), values) for key in keys}
 
 

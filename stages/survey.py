@@ -7,7 +7,7 @@ from pathlib import Path
 
 from radscribe.core import artifacts, manifest
 from radscribe.core.errors import InputError
-from radscribe.core.params import Params
+from radscribe.core.params import Params, migration
 from radscribe.core.progress import warn
 from radscribe.data.sources.labelled import survey_labelled
 from radscribe.data.sources.survey import survey
@@ -21,6 +21,11 @@ _USUAL_MAX_SCORE = 3
 
 @stage
 def main(params: Params) -> None:
+    if migration.is_outdated(migration.read(Path("params.yaml"))):
+        warn(
+            "params.yaml is an earlier release's. The values that you changed are used, and "
+            "today's defaults for the rest. `radscribe upgrade` rewrites the file and lists them"
+        )
     choices: dict[str, tuple[str, Collection[str]]] = {
         "generator": (params.generator, GENERATORS),
         "selection.filter": (params.active_profile.selection.filter, FILTERS),

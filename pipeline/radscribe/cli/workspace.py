@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,9 +11,9 @@ from radscribe import __version__
 from radscribe.core.errors import InputError
 from radscribe.core.files import writing
 
-_PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's files inside the package.
-_TEMPLATE = _PACKAGE / "_template" if (_PACKAGE / "_template").is_dir() else _PACKAGE.parents[1]
+_TEMPLATE = PACKAGE / "_template" if (PACKAGE / "_template/stages").is_dir() else PACKAGE.parents[1]
 _COPIED = (
     "dvc.yaml",
     "params.yaml",
@@ -23,15 +24,15 @@ _COPIED = (
     ".dvc/config",
     ".dvc/.gitignore",
 )
-_STAMP = "radscribe-version.txt"
+LIBRARY = "pipeline/radscribe"
+STAMP = "radscribe-version.txt"
 _IDENTITY = {"user.name": "radscribe", "user.email": "radscribe@localhost"}
 
 
 def create(folder: Path) -> None:
     if not shutil.which("git"):
         raise InputError("git is not installed, and DVC needs it")
-    sources = {name: _TEMPLATE / name for name in _COPIED} | {"pipeline/radscribe": _PACKAGE}
-    names = [*sources, _STAMP]
+    names = [*_COPIED, LIBRARY, STAMP]
     if taken := [
         name for name in names if (folder / name).exists() or (folder / name).is_symlink()
     ]:
@@ -39,8 +40,9 @@ def create(folder: Path) -> None:
     new_paths = _new_paths(folder.resolve(), [*names, ".git"])
     try:
         with writing(folder):
-            _copy(sources, folder)
-        _commit(folder, names)
+            copy_template(folder)
+        git(folder, "init", "--quiet")
+        commit(folder, names, f"Start a radscribe {__version__} workspace")
     except BaseException:  # Half a workspace would also block the next attempt.
         for path in new_paths:
             shutil.rmtree(path, ignore_errors=True)
@@ -55,11 +57,14 @@ def _new_paths(folder: Path, names: list[str]) -> set[Path]:
     return {path for path in paths if not os.path.lexists(path)}
 
 
-def _copy(sources: dict[str, Path], folder: Path) -> None:
+def copy_template(folder: Path) -> None:
     def copy_file(source: str | Path, target: str | Path) -> None:
         with writing(Path(target)):
             shutil.copyfile(source, target)
 
+    sources = {name: _TEMPLATE / name for name in _COPIED} | {LIBRARY: PACKAGE}
+    # An upgrade tells the user's values from the defaults by this unedited copy.
+    sources[f"{LIBRARY}/_template/params.yaml"] = _TEMPLATE / "params.yaml"
     ignored = shutil.ignore_patterns("__pycache__", "_template")
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -67,28 +72,20 @@ def _copy(sources: dict[str, Path], folder: Path) -> None:
             shutil.copytree(source, folder / name, ignore=ignored, copy_function=copy_file)
         else:
             copy_file(source, folder / name)
-    (folder / _STAMP).write_text(f"{__version__}\n")
+    (folder / STAMP).write_text(f"{__version__}\n")
 
 
-def _commit(folder: Path, names: list[str]) -> None:
-    _git(folder, "init", "--quiet")
+def commit(folder: Path, names: Sequence[str], message: str) -> None:
     # `dvc exp run` commits too, so a missing identity is set for this repository, not just once.
     for key, value in _IDENTITY.items():
-        if not _git(folder, "config", "--default", "", key).strip():
-            _git(folder, "config", key, value)
-    _git(folder, "add", "--force", "--", *names)
-    _git(
-        folder,
-        "commit",
-        "--quiet",
-        "-m",
-        f"Start a radscribe {__version__} workspace",
-        "--",
-        *names,
-    )
+        if not git(folder, "config", "--default", "", key).strip():
+            git(folder, "config", key, value)
+    git(folder, "add", "--force", "--", *names)
+    if git(folder, "diff", "--cached", "--name-only", "--", *names):
+        git(folder, "commit", "--quiet", "-m", message, "--", *names)
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def git(folder: Path, *arguments: str) -> str:
     done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise InputError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")

@@ -4,12 +4,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams
 from radscribe.core.params.group import Group
+from radscribe.core.params.migration import read, up_to_date
 from radscribe.core.params.profile import Device, Profile, completed
 
 ROUND_SLOTS = 3
@@ -126,9 +126,7 @@ class Params(DataParams):
 
 def load(path: Path = Path("params.yaml")) -> Params:
     try:
-        return Params.model_validate(yaml.load(path.read_bytes(), yaml.CSafeLoader))
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+        return Params.model_validate(up_to_date(read(path)))
     except ValidationError as error:
         # Every profile inherits a mistake in the defaults, and it is named once.
         mistakes = error.errors()

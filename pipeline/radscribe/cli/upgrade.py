@@ -1,0 +1,130 @@
+"""`radscribe upgrade`: brings a workspace up to the installed release."""
+
+import io
+import itertools
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from radscribe import __version__
+from radscribe.cli import workspace
+from radscribe.core.errors import InputError
+from radscribe.core.files import writing
+
+if TYPE_CHECKING:
+    from radscribe.core.params.migration import Migration
+
+_CODE = ("dvc.yaml", "stages", workspace.LIBRARY)
+_IGNORE_LISTS = (".gitignore", ".dvcignore")
+_REPLACED = (*_CODE, "params.yaml", *_IGNORE_LISTS, workspace.STAMP)
+
+
+def upgrade(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A workspace.")] = Path(),
+) -> None:
+    """Update a workspace's code, dvc.yaml and params.yaml, and keep your own values.
+
+    The earlier files go to a folder in the workspace. Data, models and phrases are not touched.
+    """
+    if not (folder / workspace.STAMP).is_file():
+        raise InputError(
+            f"{folder} is no workspace of `radscribe init`: it has no {workspace.STAMP}"
+        )
+    if workspace.PACKAGE.resolve() == (folder / workspace.LIBRARY).resolve():
+        raise InputError("this is the workspace's own code: run the installed radscribe instead")
+    edited = _edited_code(folder)
+    with writing(folder), TemporaryDirectory(prefix=".upgrade-", dir=folder) as temporary:
+        new = Path(temporary)
+        workspace.copy_template(new)
+        migration = _carry_params(folder, new)
+        for name in _IGNORE_LISTS:
+            _carry_ignored(folder / name, new / name)
+        if all(_contents(folder / name) == _contents(new / name) for name in _REPLACED):
+            print(f"{folder} is up to date.")
+            return
+        backup = _swap(folder, new)
+    print(f"Replaced {', '.join(_REPLACED)}. The earlier ones are in {backup}.")
+    for key, value in migration.kept.items():
+        print(f"Kept {'.'.join(key)}: {json.dumps(value)}")
+    for key, value in migration.dropped.items():
+        print(f"Dropped {'.'.join(key)}: {json.dumps(value)}, which nothing reads now")
+    print(f"Every other param has its default of radscribe {__version__}.")
+    for name in edited:
+        print(f"You had changed {name}. Your version is in {backup}; apply the change again.")
+    print("The next run trains anew, so first copy models/best if it is in use.")
+    workspace.commit(folder, _REPLACED, f"Upgrade the workspace to radscribe {__version__}")
+
+
+def _edited_code(folder: Path) -> list[str]:
+    """The files that differ from what `init` or the last upgrade committed."""
+    subject = "^(Start a|Upgrade the workspace to) radscribe "
+    base = workspace.git(folder, "log", "-1", "--format=%H", "-E", f"--grep={subject}").strip()
+    changed = workspace.git(folder, "diff", "--name-only", "--relative", base or "@", "--", *_CODE)
+    added = workspace.git(folder, "ls-files", "--others", "--exclude-standard", "--", *_CODE)
+    return sorted((changed + added).splitlines())
+
+
+def _carry_params(folder: Path, new: Path) -> "Migration":
+    from ruamel.yaml import YAML
+
+    from radscribe.core.params import load, migration
+
+    load(own := folder / "params.yaml")
+    values, unedited = migration.read(own), folder / workspace.LIBRARY / migration.PACKAGED
+    original = migration.read(unedited if unedited.is_file() else migration.template())
+    if migration.is_outdated(values):
+        original = migration.nearest_release(values)
+    carried = migration.migrate(values, original)
+    if original == migration.read(new / "params.yaml"):
+        shutil.copyfile(own, new / "params.yaml")
+    elif carried.kept:
+        yaml, text = YAML(), io.StringIO()  # It keeps the file's comments.
+        yaml.preserve_quotes, yaml.width = True, 100
+        # Text stays in quotes, or a column named No would be read back as false.
+        kept = {k: yaml.load(json.dumps(v, ensure_ascii=False)) for k, v in carried.kept.items()}
+        yaml.dump(
+            migration.apply(replace(carried, kept=kept), yaml.load(new / "params.yaml")), text
+        )
+        (new / "params.yaml").write_text(text.getvalue(), "utf-8")
+    load(new / "params.yaml")
+    return carried
+
+
+def _carry_ignored(old: Path, new: Path) -> None:
+    lines = old.read_bytes().splitlines() if old.is_file() else []
+    lines += [line for line in new.read_bytes().splitlines() if line not in lines]
+    new.write_bytes(b"\n".join(lines) + b"\n")
+
+
+def _contents(path: Path) -> dict[Path, bytes]:
+    files = (f for f in (path, *path.rglob("*")) if f.is_file() and "__pycache__" not in f.parts)
+    return {file.relative_to(path): file.read_bytes() for file in files}
+
+
+def _swap(folder: Path, new: Path) -> Path:
+    """Move the earlier files to a new folder, and `new`'s into their place; all or none."""
+    backups = (folder / f"before-upgrade-{number}" for number in itertools.count(1))
+    backup = next(one for one in backups if not one.exists())
+    (backup / workspace.LIBRARY).parent.mkdir(parents=True)
+    # DVC would run a second dvc.yaml, and obey a second list of what to ignore.
+    kept_as = {name: f"{name}.old" for name in ("dvc.yaml", *_IGNORE_LISTS)}
+    (backup / ".gitignore").write_text("*\n")
+    moves = [(folder / name, backup / kept_as.get(name, name)) for name in _REPLACED]
+    moves = [move for move in moves if move[0].exists()]
+    moves += [(new / name, folder / name) for name in _REPLACED]
+    done = []
+    try:
+        for source, target in moves:
+            source.rename(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.rename(source)
+        shutil.rmtree(backup)
+        raise
+    return backup
