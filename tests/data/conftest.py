@@ -100,10 +100,6 @@ def read(make, data_params):
             images=images,
             studies={row["study_id"]: row for row in schemas.read(artifacts.INGESTED_STUDIES)},
             reports={row["study_id"]: row for row in schemas.read(artifacts.INGESTED_REPORTS)},
-            labels={
-                (row["study_id"], row["label"]): row["status"]
-                for row in schemas.read(artifacts.POOL_LABELS)
-            },
             rejects=rejects,
             reasons=sorted(row["reason"].partition(":")[0] for row in rejects),
         )

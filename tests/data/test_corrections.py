@@ -72,7 +72,7 @@ def test_day_and_month_are_never_guessed(make, read, capsys):
     rows = two_versions(make, {"date": "04/03/2021"}, {"date": "03/04/2021"})
     (other,) = make.rows(1, first=1)
     assert read(make.table("set/t.csv", [*rows, other]), max_lost=1).reasons == ["conflict"] * 2
-    assert "'03/04/2021' (t.csv, line 3" in capsys.readouterr().err
+    assert "line 3: images/0.png, have a latest report that depends on" in capsys.readouterr().err
     for date, latest in (("25/01/2021", SECOND), ("01/25/2021", FIRST)):
         found = read(make.table("set/t.csv", [*rows, other | {"date": date}]))
         assert found.reports["s0"]["report"] == latest
@@ -110,33 +110,58 @@ def test_a_correction_appended_to_an_export_replaces_the_report(make, read):
         {"report": FIRST, "Addendum": SECOND},
     ],
 )
-def test_an_addendum_in_a_report_is_listed(make, read, capsys, cells):
+def test_an_addendum_is_part_of_the_report(make, read, cells):
     rows = make.rows(2)
     rows[0] |= cells
     rows[1]["report"] += "\nADDENDUM: None."
     found = read(make.table("set/t.csv", rows))
-    assert found.reports["s0"]["report"].startswith(FIRST)
-    assert (found.reasons, found.rejects[0]["item"]) == (
-        ["addendum"],
-        "t.csv, line 2: images/0.png",
-    )
-    assert "1 reports have an addendum" in capsys.readouterr().err
+    assert (found.reports["s0"]["report"], found.reasons) == (FIRST, [])
+    assert found.reports["s0"]["impression"].endswith(SECOND)
+    assert found.reports["s1"]["impression"] == "Nodule."
 
 
-@pytest.mark.parametrize("cells", [{"report": f"ADDENDUM: {SECOND}"}, {"status": "Addendum"}])
-def test_a_row_with_only_an_addendum_never_replaces_the_report(make, read, cells):
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"report": f"ADDENDUM: {SECOND}"},
+        {"status": "Addendum"},
+        {"report": "", "addendum": SECOND},
+        {"report": f"{FIRST}\nAddendum: {SECOND}", "date": "2021-03-04"},
+    ],
+)
+def test_addenda_in_rows_of_their_own_join_the_report(make, read, cells):
     rows = two_versions(make, {"date": "2021-03-04"}, {"date": "2021-03-05"} | cells)
-    found = read(make.table("set/t.csv", rows))
-    assert (found.reports["s0"]["report"], found.reasons) == (FIRST, ["addendum", "repeated"])
+    rows.append(rows[0] | {"report": "Addendum: Rib fracture.", "date": "2021-03-06"})
+    report = read(make.table("set/t.csv", rows)).reports["s0"]
+    assert (report["report"], report["impression"]) == (FIRST, f"{SECOND} Rib fracture.")
 
 
-def test_an_addendum_is_no_longer_listed_once_its_report_is_corrected(make, read):
-    first = {"status": "final", "report": f"FINDINGS: {FIRST}\nADDENDUM: {SECOND}"}
-    found = read(make.table("set/t.csv", two_versions(make, first, {"status": "corrected"})))
-    assert (found.reports["s0"]["report"], found.reasons) == (SECOND, ["superseded"])
+def test_a_correction_replaces_the_addenda_before_it(make, read):
+    first, second = two_versions(make, {"addendum": "Edema."}, {"status": "corrected"})
+    rows = [first, first | {"report": "ADDENDUM: Rib fracture.", "addendum": ""}, second]
+    report = read(make.table("set/t.csv", rows)).reports["s0"]
+    assert (report["report"], report["impression"]) == (SECOND, None)
 
 
-def test_an_addendum_in_a_text_file_is_listed(make, read):
+def test_an_addendum_in_a_text_file_is_part_of_the_report(make, read):
     make.image("f/a.png", 1)
     Path("f/a.txt").write_text(f"FINDINGS: {FIRST}\nADDENDUM: {SECOND}")
-    assert read("f").reasons == ["addendum"]
+    assert read("f").reports["a"]["impression"] == SECOND
+
+
+def test_a_correction_appended_without_date_or_status_is_used(make, read, capsys):
+    first, second = two_versions(make, {}, {})
+    found = read(make.table("set/t.csv", [first, *make.rows(1, first=1), second]))
+    assert (found.reports["s0"]["report"], found.reasons) == (SECOND, ["superseded"])
+    assert "the last row's is used" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "status", ["Cancelled", "PRELIMINARY", "P", "X", "entered-in-error", "Unsigned", "pending"]
+)
+def test_a_report_that_is_not_final_is_no_ground_truth(make, read, capsys, status):
+    rows = make.rows(3)
+    rows[0]["status"], rows[1]["status"] = status, "Final (unchanged)"
+    found = read(make.table("set/t.csv", rows))
+    assert (list(found.reports), len(found.studies)) == (["s1", "s2"], 3)
+    assert "only a preliminary or cancelled report" in capsys.readouterr().err

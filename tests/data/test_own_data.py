@@ -8,6 +8,7 @@ from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ImageParams
 from radscribe.data.images.pixels import load
+from radscribe.data.phantom.dataset import make as make_phantom
 from radscribe.data.sources.ingest import ingest
 from radscribe.data.sources.survey import survey
 
@@ -27,7 +28,8 @@ def test_a_table_becomes_studies_reports_and_stored_images(make, read):
             "report": "Nodule of 0 mm.",
             "indication": "Cough",
             "impression": "Nodule.",
-        }
+        },
+        {"study_id": "s1", "report": "Nodule.", "indication": "", "impression": None},
     ]
     stored = found.images[found.studies["s2"]["image_rows"][0]]
     assert np.array_equal(stored, load(Path("set/images/2.png"), 32).pixels)
@@ -40,7 +42,7 @@ def test_a_table_becomes_studies_reports_and_stored_images(make, read):
     [
         (["LL", "PA", "AP"], False, [1]),
         (["LL", "PA", "AP"], True, [1, 0]),
-        (["", "", ""], False, [0, 1]),
+        (["", ""], False, [0, 1]),
         (["", "PA"], True, [1]),
     ],
 )
@@ -53,6 +55,16 @@ def test_models_get_one_frontal_image_or_two_unknown_ones(make, read, views, lat
     expected = [load(Path(f"set/images/{n}.png"), 32).pixels for n in kept]
     assert np.array_equal(found.images[found.studies["s"]["image_rows"]], expected)
     assert found.reports["s"]["report"] == "Clear."
+
+
+@pytest.mark.parametrize("tags", [{"ViewPosition": "PA"}, {"BodyPartExamined": "ABDOMEN"}])
+def test_the_chest_film_is_kept_whatever_comes_first(make, read, tags):
+    make.dicom("f/1", 1, StudyInstanceUID="1.2", **tags)
+    make.dicom("f/2", make_phantom(0).pixels, StudyInstanceUID="1.2", ViewPosition="PA")
+    make.dicom("f/3", 2, StudyInstanceUID="1.3", BodyPartExamined="KNEE")
+    found = read("f", size=64)
+    assert [study["image_path"] for study in found.studies.values()] == ["f/2"]
+    assert found.reasons == ["not a chest", "not needed"]
 
 
 def test_each_bad_row_is_listed_with_its_line_and_reason(make, read):

@@ -13,8 +13,10 @@ import pytest
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
+from radscribe.core.params.data import SourceParams
 from radscribe.data.sources import chexpert, nih
-from radscribe.data.splits.split import split
+from radscribe.data.sources.labelled import read_labelled
+from radscribe.data.splits.split import split, write_copies
 from radscribe.text.labeler import Labeler
 
 
@@ -147,7 +149,8 @@ def test_mimic(make, read, form):
             "report": "Lungs are clear.",
             "indication": "___ with cough.",
             "impression": "Normal.",
-        }
+        },
+        "52": {"study_id": "52", "report": "Normal.", "indication": "", "impression": None},
     }
     assert [
         (s["views"], s["publisher_split"], s["patient_id"]) for s in found.studies.values()
@@ -166,7 +169,8 @@ def test_chexpert_survives_a_renamed_folder_and_gives_its_labels(make, read):
         make.table(f"renamed/{part}.csv", [row | labels])
     found = read("renamed")
     assert list(found.studies) == ["patient00000/study1", "patient00001/study1"]
-    assert {k[1]: v for k, v in found.labels.items() if k[0] == "patient00001/study1"} == {
+    assert next(read_labelled(Path("renamed"), SourceParams())).labels == {
+        "No Finding": "negative",
         "Airspace Opacity": "positive",
         "Edema": "uncertain",
         "Fracture": "negative",
@@ -206,23 +210,18 @@ def test_image_only_pools_are_recognised_and_each_image_counts_once(make, read):
     found = read("set", pools=["rsna", "covid", "nih", "cohen"])
     assert found.layouts == ["table", "rsna", "covid_radiography", "nih", "cohen"]
     assert [tally.studies for tally in found.tallies] == [1] * 5
-    assert {key for key, status in found.labels.items() if status == "positive"} == {
-        ("rsna/ab", "Airspace Opacity"),
-        ("nih/01_000", "Lung Lesion"),
-        ("nih/01_000", "Pleural Effusion"),
-    }
-    assert found.labels["nih/01_000", "Edema"] == "negative"
 
 
-def test_pool_labels_have_the_labelers_names():
+def test_published_labels_have_the_labelers_names():
     assert {*nih.LABELS, *chexpert.LABELS.values()} <= set(Labeler().diseases)
 
 
 @pytest.mark.slow
 def test_the_real_data_sets_go_through_with_every_row_accounted_for(real_data, read):
-    pools = [real_data / name for name in ("nih", "cohen", "dicom")]
+    pools = [real_data / name for name in ("nih_test", "cohen", "dicom")]
     found = read(real_data / "openi", pools=pools, size=64)
-    assert [(t.rows, t.images) for t in found.tallies[1:]] == [(621, 621), (458, 338), (1, 1)]
+    assert [(t.rows, t.images) for t in found.tallies[1:]] == [(587, 587), (458, 338), (1, 1)]
+    write_copies()
     split(1, 0)
     counts = Counter(study["split"] for study in schemas.read(artifacts.STUDIES))
     assert (counts["train"], counts["validation"], counts["test"]) == (2063, 294, 590)
@@ -275,7 +274,7 @@ def test_chexpert_plus_takes_png_beside_dicom_and_either_history(make, read):
 @pytest.mark.parametrize("cell", ["nan", "None.", "NaN", " NONE. ", "N/A.", "(null)"])
 def test_a_placeholder_is_no_report_in_any_layout(make, read, cell):
     make.table("plus/df_chexpert_plus_240401.csv", [plus_row(make, 1, section_findings=cell)])
-    texts = (cell, f"FINDINGS: {cell}\nIMPRESSION: Clear.")
+    texts = (cell, f"FINDINGS: {cell}\nIMPRESSION: {cell}")
     make.table("set/t.csv", [r | {"report": t} for r, t in zip(make.rows(2), texts, strict=True)])
     make.image("r/images/a.png", 1)
     entry = {"id": "a", "report": cell, "image_path": ["a.png"]}

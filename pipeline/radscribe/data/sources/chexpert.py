@@ -116,7 +116,7 @@ def _read_table(path: Path, finder: ImageFinder) -> Iterator[Entry]:
             labels={
                 name: _status(row[column], f"{where}, {name}")
                 for column, name in LABELS.items()
-                if not is_blank(row.get(column, ""))
+                if column in row
             },
         )
         if row.get("split"):  # The test set is private, so papers test on `valid`.
@@ -130,7 +130,8 @@ def _text(row: dict[str, str], *columns: str) -> str:
 
 
 def _status(cell: str, where: str) -> str:
-    number = re.sub(r"[.,]0+$", "", cell)
+    """A blank means that the report does not mention the finding, which counts as absent."""
+    number = "0" if is_blank(cell) else re.sub(r"[.,]0+$", "", cell)
     if number not in _STATUSES:
         raise InputError(f"{where} is {cell[:40]!r}; CheXpert's labels are 1, 0, -1 or blank")
     return _STATUSES[number]

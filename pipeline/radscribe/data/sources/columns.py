@@ -23,6 +23,7 @@ _HEADINGS = {
     "age": "patient_age",
     "sex": "gender patient_sex patient_gender",
     "modality": "",
+    "addendum": "addenda addendum_text",
 }
 _REPORT_EVENTS = (
     "last_updated updated last_modified modified signed verified finalized finalised authorized "

@@ -1,8 +1,8 @@
-"""Studies that a sheet reports more than once: the latest version, and addenda."""
+"""Each study's final report in a sheet: its latest version, with its addenda."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,17 +17,22 @@ from radscribe.data.sources.reports import is_blank
 
 SUPERSEDED = "superseded: a later version of the study's report is used"
 
+_REPLACED = "have several versions of their report, and the latest is used"
+_APPENDED = "have several versions of their report, and the last row's is used for lack of a date"
+_NOT_FINAL = "have only a preliminary or cancelled report, and count as studies without one"
+_AMBIGUOUS = (
+    "have a latest report that depends on whether the day or the month comes first in a date. "
+    "Write the dates as YYYY-MM-DD"
+)
+
 _WITHDRAWN, _PRELIMINARY, _FINAL, _CORRECTED = range(4)
 # The first pattern that a status matches gives its rank. The letters are HL7's result statuses.
 _STATUSES = (
     (_WITHDRAWN, r"cancel|supersed|replaced|retract|withdraw|void|delet|obsolete|error|^[xwd]$"),
-    (_PRELIMINARY, r"prelim|provisional|draft|interim|partial|pending|\b(un|not )|^[pr]$"),
+    (_PRELIMINARY, r"prelim|provisional|draft|interim|partial|pending|incomplete|^[pr]$"),
+    (_PRELIMINARY, r"\b(un|not |awaiting )(sign|verif|authori|approv|final|confirm|rep|read)"),
     (_CORRECTED, r"correct|amend|revis|updat|addend|append|modif|^c$"),
     (_FINAL, r"final|sign|verif|authori|approv|complet|original|initial|^f$"),
-)
-_ADDENDUM = re.compile(
-    r"(?<!\bno )\baddend(?:um|a)\b(?!\W*(?:none|nil|n/a)?\W*\Z|:\s*(?:none|nil|n/a)\.?\s*$)",
-    re.IGNORECASE | re.MULTILINE,
 )
 _OPENS_AS_ADDENDUM = re.compile(r"\W*(?:\w+\s+)?addend(?:um|a)\b", re.IGNORECASE)
 _FINDINGS_HEADER = re.compile(r"\bfindings?\s*[:\n]", re.IGNORECASE)
@@ -39,43 +44,96 @@ Row = tuple[Entry, dict[str, str]]
 """A row of a user's table, with its cells by role."""
 
 
-def has_addendum(text: str) -> bool:
-    return bool(_ADDENDUM.search(text))
-
-
 def use_latest_reports(rows: Sequence[Row], table: Path) -> None:
-    """Give every row of a study the text of its latest version, where the sheet says which that is.
+    """Give every reported row of a study the text of its latest final version, and its addenda.
 
-    Versions in an unknown order are left as they are, and become a conflict if they disagree.
+    A study with no final version loses its text. Versions in an unknown order are left as they
+    are, and become a conflict if they disagree.
     """
-    by_study: dict[str, list[Row]] = defaultdict(list)
-    for entry, cells in rows:
+    by_study: dict[str, dict[int, Row]] = defaultdict(dict)
+    for place, (entry, cells) in enumerate(rows):
         if not (entry.fault or entry.excluded):
-            by_study[entry.study_id].append((entry, cells))
+            by_study[entry.study_id][place] = entry, cells
     day_orders = _day_first_readings(cells.get("report_date", "") for _, cells in rows)
-    corrected, ambiguous = [], []
-    for study in filter(_has_one_patient_and_split, by_study.values()):
-        versions = _without_addenda([row for row in study if _text(row)])
-        if len(set(map(_text, versions))) < 2:
-            continue
-        readings = [_latest(versions, day_first) for day_first in day_orders]
-        if readings[0] and all(row and _text(row) == _text(readings[0]) for row in readings):
-            _supersede(versions, readings[0])
-            corrected.append(readings[0][0])
-        elif all(readings):
-            ambiguous.append(versions[-1])
-    if corrected:
-        say(
-            f"{table.name}: {len(corrected)} studies have several versions of their report, and "
-            f"the latest is used (such as {corrected[0].item})"
-        )
-    if ambiguous:
-        entry, cells = ambiguous[0]
-        warn(
-            f"the latest report of {len(ambiguous)} studies depends on whether the day or the "
-            f"month comes first in a date such as {cells['report_date'][:40]!r} ({entry.item}). "
-            "Write the dates as YYYY-MM-DD"
-        )
+    outcomes = defaultdict(list)
+    for study in by_study.values():
+        if _has_one_patient_and_split(list(study.values())):
+            outcomes[_settle(study, day_orders)].append(study[max(study)][0])
+    for outcome, entries in outcomes.items():
+        if outcome:
+            message = f"{table.name}: {len(entries)} studies, such as {entries[0].item}, {outcome}"
+            (say if outcome == _REPLACED else warn)(message)
+
+
+def _settle(study: dict[int, Row], day_orders: set[bool]) -> str:
+    """Rewrite one study's rows, which are keyed by their place. Return what to tell the user."""
+    reported = [row for row in study.values() if _text(row)]
+    final = {place: row for place, row in study.items() if _is_final(row)}
+    versions = {
+        p: row for p, row in final.items() if _text(row) and not _is_addendum(row, reported)
+    }
+    if not versions:
+        for _, cells in (row for row in reported if not _is_final(row)):
+            cells.update(dict.fromkeys((*TEXTS, "addendum"), ""))
+        return "" if all(map(_is_final, reported)) else _NOT_FINAL
+    outcome = "" if all(map(_is_final, reported)) else _REPLACED
+    latest = next(iter(versions.values()))
+    if len(set(map(_text, versions.values()))) > 1:
+        readings = [_latest(list(versions.values()), day_first) for day_first in day_orders]
+        if len({row and _text(row) for row in readings}) > 1:
+            return _AMBIGUOUS
+        found = readings[0] or _appended(versions, study.keys())
+        if not found:
+            return ""
+        outcome, latest = _REPLACED if readings[0] else _APPENDED, found
+    addenda = _addenda(final, versions, latest, min(day_orders))
+    for place, row in final.items():
+        if place not in versions:
+            row[1].update(dict.fromkeys(TEXTS, ""))
+    _supersede([row for row in study.values() if _text(row)], latest)
+    for _, cells in study.values():
+        cells["addendum"] = addenda
+    return outcome
+
+
+def _is_final(row: Row) -> bool:
+    return _rank(row[1].get("report_status", "")) not in (_WITHDRAWN, _PRELIMINARY)
+
+
+def _appended(versions: dict[int, Row], own: Collection[int]) -> Row | None:
+    """The last version, if it adds an addendum or was appended below other studies' rows.
+
+    Rows that follow each other may as well be the lines of one report, so their order says nothing.
+    """
+    last = versions[max(versions)]
+    earlier = {place: row for place, row in versions.items() if _text(row) != _text(last)}
+    appended = [place for place in versions if place not in earlier]
+    if min(appended) < max(earlier):
+        return None
+    text = _whole(last)
+    extends = "addend" in text.lower() and all(_whole(row) in text for row in earlier.values())
+    is_apart = any(place not in own for place in range(max(earlier), min(appended)))
+    return last if extends or is_apart else None
+
+
+def _addenda(final: dict[int, Row], versions: dict[int, Row], latest: Row, day_first: bool) -> str:
+    """The addenda of the latest version. A correction replaces those that came before it."""
+    is_corrected = any(_text(row) != _text(latest) for row in versions.values())
+    written = max(place for place, row in versions.items() if _text(row) == _text(latest))
+    texts = []
+    for place, row in final.items():
+        if place not in versions:
+            own, other = (_time(r[1].get("report_date", ""), day_first) for r in (row, latest))
+            is_later = place > written if own is None or other is None else own >= other
+            if is_later or not is_corrected:
+                texts += [_whole(row), row[1].get("addendum", "")]
+        elif _text(row) == _text(latest):
+            texts.append(row[1].get("addendum", ""))
+    return "\n".join(
+        text if _OPENS_AS_ADDENDUM.match(text) else f"ADDENDUM: {text}"
+        for text in dict.fromkeys(texts)
+        if not is_blank(text)
+    )
 
 
 def _day_first_readings(cells: Iterable[str]) -> set[bool]:
@@ -97,43 +155,31 @@ def _has_one_patient_and_split(study: list[Row]) -> bool:
     return len(patients) < 2 and len({entry.split for entry, _ in study} - {None, POOL}) < 2
 
 
-def _without_addenda(reported: list[Row]) -> list[Row]:
-    """A row that holds an addendum alone is no version of the report, so its text is set aside."""
-    versions = [row for row in reported if not _is_only_an_addendum(row, reported)]
-    if not versions:
-        return reported
-    for entry, cells in reported:
-        if all(entry is not version for version, _ in versions):
-            entry.has_addendum = True
-            cells.update(dict.fromkeys(TEXTS, ""))
-    return versions
+def _whole(row: Row) -> str:
+    return " ".join(_text(row)).strip()
 
 
-def _is_only_an_addendum(row: Row, study: list[Row]) -> bool:
-    text = " ".join(_text(row)).strip()
-    if not (
-        _OPENS_AS_ADDENDUM.match(text) or "addendum" in row[1].get("report_status", "").lower()
-    ):
+def _is_addendum(row: Row, study: list[Row]) -> bool:
+    """Whether the row holds an addendum alone, and so is no version of the report."""
+    text, status = _whole(row), row[1].get("report_status", "")
+    if not (_OPENS_AS_ADDENDUM.match(text) or "addendum" in status.lower()):
         return False
-    others = {" ".join(_text(other)).strip() for other in study} - {text}
+    others = set(map(_whole, study)) - {text}
     return not _FINDINGS_HEADER.search(text) and not any(other in text for other in others)
 
 
 def _latest(versions: list[Row], day_first: bool) -> Row | None:
-    """A final report beats a preliminary one. Then the date decides, and then a correction wins."""
-    ranks = [_rank(cells.get("report_status", "")) for _, cells in versions]
+    """The date decides, and then a correction wins. A cell that is not understood says nothing."""
     times = [_time(cells.get("report_date", ""), day_first) for _, cells in versions]
-    if None in ranks:  # A status that is not understood says nothing about the order.
-        ranks = [_FINAL] * len(versions)
-    if None in times:
-        times = [0] * len(versions)
-    keys = [(min(rank or 0, _FINAL), time, rank) for rank, time in zip(ranks, times, strict=True)]
+    ranks = [_rank(cells.get("report_status", "")) for _, cells in versions]
+    known = [[0] * len(versions) if None in values else values for values in (times, ranks)]
+    keys = list(zip(*known, strict=True))
     latest = [row for row, key in zip(versions, keys, strict=True) if key == max(keys)]
     return latest[0] if len(set(map(_text, latest))) == 1 else None
 
 
 def _rank(status: str) -> int | None:
-    if is_blank(status):  # Sheets often mark only the corrections.
+    if is_blank(status) and "pending" not in status.lower():  # Sheets often mark only corrections.
         return _FINAL
     return next((rank for rank, words in _STATUSES if re.search(words, status.lower())), None)
 
@@ -157,7 +203,6 @@ def _supersede(versions: list[Row], latest: Row) -> None:
     for row in [row for row in versions if _text(row) != _text(latest)]:
         entry, cells = row
         cells.update({role: latest[1].get(role, "") for role in TEXTS})
-        entry.has_addendum = False
         if successor := current.get(_key(row)):
             entry.excluded = SUPERSEDED
             successor.view = entry.view if successor.view == UNKNOWN else successor.view

@@ -60,12 +60,13 @@ class Entry:
     study_id: str
     path: Path | None = None
     patient_id: str = ""
+    other_patient_id: str = ""
+    """A second id, where a sheet and a DICOM header each give one."""
     view: str = UNKNOWN
     split: str | None = None
     findings: str = ""
     impression: str = ""
     indication: str = ""
-    has_addendum: bool = False
     age: float | None = None
     sex: str | None = None
     acquisition: Acquisition = _NOT_KNOWN

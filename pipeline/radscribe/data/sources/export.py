@@ -2,21 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from radscribe.core.progress import track
+from radscribe.data.images import identity
 from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.files import find_images, is_dicom
+from radscribe.data.images.header import Header
 from radscribe.data.images.limits import UnusableImage
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry, Source
-
-if TYPE_CHECKING:
-    from radscribe.data.images.dicom import Header
 
 ROUNDED = "a spreadsheet rounded the id, as in 1.2E+15: export that column as text"
 _SCIENTIFIC = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
@@ -28,8 +26,6 @@ def is_rounded(identifier: str) -> bool:
 
 def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterator[Entry]:
     """Yield an entry for each matched file, each unmatched row and each unmatched file."""
-    from radscribe.data.images.dicom import read_header
-
     headers: dict[Path, Header] = {}
     by_key: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for path in track(find_images(source.images_root), "Reading DICOM headers"):
@@ -37,44 +33,55 @@ def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterat
         if not is_dicom(path):
             yield replace(entry, excluded="unmatched: not a DICOM file")
             continue
-        try:
-            header = headers[path] = read_header(path)
-        except UnusableImage as error:
-            yield replace(entry, fault=error.reason)
+        if not (header := header_of(entry, path)):
+            yield entry
             continue
+        headers[path] = header
         by_key["study_uid", header.study_uid].append(path)
-        by_key["accession", _normalized(header.accession)].append(path)
+        by_key["accession", normalized(header.accession)].append(path)
 
-    unmatched = dict(headers)
+    unmatched = set(headers)
     for entry, cells in rows:
         uid, accession = cells.get("study_uid", ""), cells.get("accession", "")
         paths = by_key.get(("study_uid", uid), []) if uid else []
         if accession and not paths:
-            alike = by_key.get(("accession", _normalized(accession)), [])
+            alike = by_key.get(("accession", normalized(accession)), [])
             paths = [path for path in alike if headers[path].accession == accession] or alike
             if len({headers[path].accession for path in paths}) > 1:
                 entry.fault = "ambiguous: several accession numbers differ only in zeros or case"
-        if len({headers[path].patient for path in paths} - {""}) > 1:
-            entry.fault = entry.fault or "conflict: the study's DICOM files are of several patients"
         if not paths:
             entry.fault = entry.fault or "unmatched: no DICOM file has this accession or study UID"
             yield entry
             continue
         cells["names"] += " " + headers[paths[0]].names
         reports.add_own_text(entry, cells)
-        for path in paths:
-            unmatched.pop(path, None)
-            yield apply_header(replace(entry, item=f"{entry.item}: {path}"), path, headers[path])
+        files = [replace(entry, item=f"{entry.item}: {path}", path=path) for path in paths]
+        apply_headers([(file, headers[path]) for file, path in zip(files, paths, strict=True)])
+        unmatched.difference_update(paths)
+        yield from files
 
-    for path, header in unmatched.items():
-        entry = Entry(str(path), pseudonym(header.study_uid or str(path)))
+    for path in filter(unmatched.__contains__, headers):
+        entry = Entry(str(path), pseudonym(headers[path].study_uid or str(path)))
         yield replace(entry, excluded="unmatched: no row of the sheet names this DICOM file")
 
 
-def apply_header(entry: Entry, path: Path, header: "Header") -> Entry:
+def apply_headers(files: Sequence[tuple[Entry, Header]]) -> None:
+    """Fill in the entries of one study from their headers, and check those against each other."""
+    headers = [header for _, header in files]
+    differing, withdrawn = identity.conflict(headers), identity.rejected(headers)
+    for entry, header in files:
+        _apply_header(entry, header)
+        if header.instance_uid in withdrawn:
+            entry.excluded = identity.REJECTED
+        if differing and not entry.fault:
+            entry.fault = f"conflict: the study's DICOM files have different {differing}"
+
+
+def _apply_header(entry: Entry, header: Header) -> None:
     """Fill in what the header knows. A sheet's row describes a study, and not one file's view."""
-    entry.path, entry.view = path, header.view
-    entry.patient_id = header.patient or entry.patient_id
+    entry.view = header.view
+    if header.patient:
+        entry.patient_id, entry.other_patient_id = header.patient, entry.patient_id
     taken = merged([entry.acquisition, header.acquisition])
     entry.acquisition = replace(
         taken,
@@ -82,9 +89,19 @@ def apply_header(entry: Entry, path: Path, header: "Header") -> Entry:
         accession=header.accession or taken.accession,  # The sheet may have lost leading zeros.
     )
     entry.excluded = entry.excluded or header.not_a_chest_film
-    return entry
 
 
-def _normalized(accession: str) -> str:
+def header_of(entry: Entry, path: Path) -> Header | None:
+    """The file's header. If it cannot be read, set `entry.fault` and return None."""
+    from radscribe.data.images.dicom import read_header  # It is slow to import.
+
+    try:
+        return read_header(path)
+    except UnusableImage as error:
+        entry.fault = error.reason
+        return None
+
+
+def normalized(accession: str) -> str:
     """Ignore case and leading zeros, since Excel drops the leading zeros of a number."""
     return accession.casefold().lstrip("0") or accession

@@ -20,10 +20,10 @@ from radscribe.core.files import writing
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import say, track, warn
 from radscribe.data.images.acquisition import Acquisition, merged
-from radscribe.data.images.attributes import FRONTAL, LATERAL
+from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.cache import ImageCache
 from radscribe.data.images.pixels import FOR_PROCESSING, Pixels, Radiograph, decode
-from radscribe.data.sources import catalogue, reports, studies
+from radscribe.data.sources import catalogue, patient_ids, reports, studies
 from radscribe.data.sources.entry import POOL, Entry, Source
 from radscribe.data.sources.studies import Study
 
@@ -35,7 +35,6 @@ _BATCH = 2048
 _TABLES = {
     artifacts.INGESTED_STUDIES: schemas.INGESTED_STUDIES,
     artifacts.INGESTED_REPORTS: schemas.REPORTS,
-    artifacts.POOL_LABELS: schemas.LABELS,
     artifacts.INGEST_REJECTS: schemas.REJECTS,
 }
 
@@ -51,7 +50,6 @@ class SourceSummary:
     reported: int = 0
     without_patient: int = 0
     lost: int = 0
-    addenda: list[str] = field(default_factory=list)
     for_processing: list[str] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
@@ -99,9 +97,10 @@ def ingest(
     listed = _list(data)
     if stop_on_loss:  # Missing files are already known, so stop before the slow decoding.
         _stop_if_too_many_lost(_losses_before_decoding(source, found) for source, found in listed)
-    before_decoding(sum(_max_images(study, images) for _, found in listed for study in found))
+    before_decoding(sum(min(len(study.usable), 2) for _, found in listed for study in found))
     kept = cache and ImageCache(cache, images.size, hash_contents=data.source.hash_contents)
     load: _Load = kept.load if kept else partial(decode, size=images.size)
+    linked = patient_ids.link(e for _, found in listed for study in found for e in study.entries)
     with ExitStack() as stack:
         append = stack.enter_context(
             row_writer(workspace / artifacts.IMAGES, (images.size, images.size), np.uint8)
@@ -110,7 +109,7 @@ def ingest(
             path: stack.enter_context(table_writer(workspace / path, schema))
             for path, schema in _TABLES.items()
         }
-        out = _StudyWriter(append, add, data.report_section)
+        out = _StudyWriter(append, add, data.report_section, linked)
         summaries = [out.write(source, found, images, load) for source, found in listed]
     if kept:
         kept.prune()
@@ -144,11 +143,6 @@ def _stop_if_too_many_lost(summaries: Iterable[SourceSummary]) -> None:
         raise InputError("\n".join(problems))
 
 
-def _max_images(study: Study, params: ImageParams) -> int:
-    views = [entry.view for entry in study.usable if params.lateral or entry.view != LATERAL]
-    return min(len(views), 1 if FRONTAL in views and not params.lateral else 2)
-
-
 def _print_summary(summary: SourceSummary) -> None:
     name = summary.source.name
     rest = ", and the rest listed with their reasons" if summary.images < summary.rows else ""
@@ -159,11 +153,6 @@ def _print_summary(summary: SourceSummary) -> None:
     if summary.lost:
         reason = summary.faults.most_common(1)[0][0]
         warn(f"{name}: {summary.lost} studies are lost, most often as {reason}")
-    if summary.addenda:
-        warn(
-            f"{name}: {len(summary.addenda)} reports have an addendum, which is not merged into "
-            f"them (such as {summary.addenda[0]}). The rejects list them all"
-        )
     if raw := summary.for_processing:
         warn(f"{name}: {len(raw)} images, such as {raw[0]}, are {FOR_PROCESSING}")
     if summary.without_patient and summary.reported:
@@ -178,6 +167,7 @@ class _StudyWriter:
     append_image: Callable[[Pixels], int]
     add: dict[Path, Callable[[schemas.Row], None]]
     section: str
+    linked: dict[str, str]
     ids: set[str] = field(default_factory=set)
 
     def write(
@@ -212,7 +202,7 @@ class _StudyWriter:
         self.add[artifacts.INGESTED_STUDIES](
             {
                 "study_id": study_id,
-                "patient_id": patient or study_id,
+                "patient_id": self.linked.get(pseudonym(patient), patient) if patient else study_id,
                 "source": source.name,
                 "clinical_indication": indication,
                 "image_path": str(first.path),
@@ -225,15 +215,9 @@ class _StudyWriter:
             }
         )
         if report := _first(reports.target(entry, self.section) for entry in entries):
-            row: schemas.Row = {"study_id": study_id, "report": report, "indication": indication}
-            row["impression"] = _impression(entries, report) if self.section == "findings" else None
-            self.add[artifacts.INGESTED_REPORTS](row)
-        # The publisher's labels for a reported study would bypass the label budget.
-        if source.is_pool or not report:
-            for label, status in (first.labels or {}).items():
-                row = {"study_id": study_id, "label": label, "status": status}
-                self.add[artifacts.POOL_LABELS](row)
-        summary.addenda += [e.item for e in study.entries if e.excluded == studies.ADDENDUM]
+            rest = _first(reports.rest(entry, self.section) for entry in entries)
+            row = {"study_id": study_id, "report": report, "indication": indication}
+            self.add[artifacts.INGESTED_REPORTS](row | {"impression": rest})
         summary.for_processing += [str(e.path) for e, image in study.images if image.for_processing]
         summary.studies += 1
         summary.images += len(headers)
@@ -248,12 +232,6 @@ def _acquisition(study: Study) -> Acquisition:
     headers = [other.acquisition for _, other in study.images]
     projection = entry.acquisition.projection or image.acquisition.projection
     return replace(merged([entry.acquisition, *rows, *headers]), projection=projection)
-
-
-def _impression(entries: list[Entry], findings: str) -> str | None:
-    """A report without headers serves as either section, and so has no impression of its own."""
-    impressions = {reports.target(entry, "impression") for entry in entries} - {"", findings}
-    return impressions.pop() if len(impressions) == 1 else None
 
 
 def _first(values: Iterable[T | None]) -> T | None:

@@ -17,10 +17,9 @@ from radscribe.core.tables import Table, decode, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import UNKNOWN, parse_view
 from radscribe.data.images.files import SUFFIXES, walk
-from radscribe.data.sources import corrections, reports
+from radscribe.data.sources import reports
 from radscribe.data.sources.entry import POOL, SPLIT_NAMES, Entry, Source
 from radscribe.data.sources.finder import MISSING
-from radscribe.text.labeler.sections import parse_sections
 
 REPORTS_ARCHIVE = "mimic-cxr-reports.zip"
 
@@ -43,7 +42,6 @@ def read(source: Source) -> Iterator[Entry]:
                 findings=study.findings,
                 impression=study.impression,
                 indication=study.indication,
-                has_addendum=study.has_addendum,
                 fault=entry.fault or study.fault,
             )
 
@@ -140,6 +138,5 @@ def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
 
 
 def _with_report(study: Entry, text: str) -> Entry:
-    study.has_addendum = corrections.has_addendum(text)
-    reports.warn_if_unread(reports.add_sections(study, parse_sections(text)), text)
+    reports.warn_if_unread(reports.add_sections(study, reports.sections_of(text)), text)
     return study

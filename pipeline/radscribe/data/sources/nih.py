@@ -38,7 +38,7 @@ def read(source: Source) -> Iterator[Entry]:
     table = read_table(source.index, (*needed, *optional))
     table.require(*needed)
     finder = ImageFinder(source.images_root)
-    boxes = _boxes(source.index.parent)
+    boxes = {} if source.is_pool else _boxes(source.index.parent)
     for index, row in enumerate(table.rows):
         entry = Entry(
             f"{table.path.name}, line {table.line(index)}: {row['image_index']}",

@@ -19,19 +19,22 @@ _PLACE = ("x", "y", "width", "height")
 
 def read(source: Source) -> Iterator[Entry]:
     boxes: dict[str, list[Box]] = {}
+    opaque = set()
     if (labels := source.root / "stage_2_train_labels.csv").is_file():
         table = read_table(labels, ("patient_id", "target"))
-        table.require("patient_id", "target", *_PLACE)
+        table.require("patient_id", "target")
         for index, row in enumerate(table.rows):
             found = boxes.setdefault(row["patient_id"], [])
             if row["target"][:1] == "1":
-                found.append(read_box(table, index, _LABEL, _PLACE))
+                opaque.add(row["patient_id"])
+                if all(map(row.get, _PLACE)):
+                    found.append(read_box(table, index, _LABEL, _PLACE))
     for folder in sorted(source.root.glob("stage_2_*_images")):
         for path in find_images(folder):
             entry = Entry(str(path), path.stem, path, patient_id=path.stem, view=FRONTAL)
             if path.stem in boxes:
                 entry.boxes = tuple(boxes.pop(path.stem))
-                entry.labels = {_LABEL: "positive" if entry.boxes else "negative"}
+                entry.labels = {_LABEL: "positive" if path.stem in opaque else "negative"}
             yield entry
     for name in boxes:
         yield Entry(f"{labels.name}: {name}", name, fault=MISSING)

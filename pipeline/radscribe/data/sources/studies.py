@@ -3,19 +3,16 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from radscribe.core.params.data import ImageParams
 from radscribe.data.images import pixels
-from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN, pseudonym
+from radscribe.data.images.attributes import LATERAL, UNKNOWN, pseudonym
+from radscribe.data.images.choice import choose
 from radscribe.data.images.limits import UnusableImage
-from radscribe.data.sources import reports
+from radscribe.data.sources import patient_ids, reports
 from radscribe.data.sources.entry import MAX_REPORT, Entry
-
-ADDENDUM = "addendum: it is not merged into the report; add a corrected report to apply it"
-
-_ORDER = (FRONTAL, UNKNOWN, LATERAL)
 
 
 @dataclass(slots=True)
@@ -40,6 +37,8 @@ def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> lis
     `used` holds the image files of the run's earlier sources, and gains this source's.
     """
     by_id: dict[str, list[Entry]] = defaultdict(list)
+    entries = list(entries)
+    patient_ids.reconcile(entries)
     for entry in entries:
         by_id[entry.study_id].append(entry)
     studies = [Study(members) for members in by_id.values()]
@@ -59,9 +58,6 @@ def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> lis
                     first.fault = entry.fault = "conflict: rows with this image disagree"
                 else:
                     entry.excluded = "repeated: an earlier row has this image"
-        # The addendum is listed as an entry of its own, since its row is still used.
-        if amended := next((entry for entry in study.entries if entry.has_addendum), None):
-            study.entries.append(Entry(amended.item, amended.study_id, excluded=ADDENDUM))
     used.update(own)
     return studies
 
@@ -73,38 +69,34 @@ def _conflict(entries: list[Entry], section: str) -> str:
     values: dict[str, set[str] | set[str | None]] = {
         "patients": {pseudonym(entry.patient_id) for entry in entries if entry.patient_id},
         "reports": {reports.target(entry, section) for entry in entries} - {""},
+        "impressions": {reports.rest(entry, section) for entry in entries} - {""},
         "splits": {entry.split for entry in entries} - {None, "pool"},
     }
     differing = next((what for what, found in values.items() if len(found) > 1), None)
-    if differing == "reports":
+    if differing in ("reports", "impressions"):
         differing += ", and no report_date or report_status column says which is the latest"
     return f"conflict: the rows of one study have different {differing}" if differing else ""
 
 
 def decode(study: Study, params: ImageParams, load: Callable[[Path], pixels.Radiograph]) -> Study:
-    """Load one frontal image, or else up to two of unknown view, and a lateral if asked for."""
-    found: dict[str, list[tuple[Entry, pixels.Radiograph]]] = {view: [] for view in _ORDER}
-    for entry in sorted(study.usable, key=lambda entry: _ORDER.index(entry.view)):
-        # A FOR PROCESSING image is used only if the study has no other of that view.
-        lacks = {view: all(image.for_processing for _, image in found[view]) for view in _ORDER}
-        needed = {FRONTAL: lacks[FRONTAL], LATERAL: params.lateral and lacks[LATERAL]}
-        if needed.get(entry.view, any(needed.values())):
-            assert entry.path
-            try:
-                image = load(entry.path)
-            except UnusableImage as error:
-                entry.fault = error.reason
-                continue
-            entry.view = image.view if entry.view == UNKNOWN else entry.view
-            found[entry.view].append((entry, image))
-    for view, images in found.items():
-        found[view] = [pair for pair in images if not pair[1].for_processing] or images
-    chosen = found[FRONTAL][:1] or found[UNKNOWN][:2]
-    if chosen and params.lateral:
-        chosen = (chosen + found[LATERAL])[:2]
+    """Load every image, since its tags may be wrong, and keep those that `draft` would read."""
+    loaded = []
     for entry in study.usable:
-        if not chosen:
-            entry.excluded = "lateral only: the study has no usable frontal image"
-        elif all(entry is not kept for kept, _ in chosen):
-            entry.excluded = f"not needed: a further image ({entry.view}) of a study that is kept"
-    return Study(study.entries, chosen)
+        assert entry.path
+        try:
+            image = load(entry.path)
+        except UnusableImage as error:
+            entry.fault = error.reason
+            continue
+        loaded.append((entry, image if entry.view == UNKNOWN else replace(image, view=entry.view)))
+    if not loaded:
+        return study
+    choice = choose([image for _, image in loaded])
+    views = {} if choice.problem else choice.views
+    views = {index: view for index, view in views.items() if params.lateral or view != LATERAL}
+    for index, (entry, image) in enumerate(loaded):
+        entry.view = views.get(index, image.view)
+        if index not in views:
+            spare = f"not needed: a further image ({entry.view}) of a study that is kept"
+            entry.excluded = choice.problem or spare
+    return Study(study.entries, [loaded[index] for index in views])

@@ -10,7 +10,7 @@ from radscribe.core.progress import warn
 from radscribe.core.tables import Table, read_table
 from radscribe.data.images import attributes
 from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
-from radscribe.data.images.files import find_images, stem
+from radscribe.data.images.files import find_images, is_dicom, stem
 from radscribe.data.sources import columns, corrections, export, reports
 from radscribe.data.sources.entry import SPLIT_NAMES, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder
@@ -18,19 +18,30 @@ from radscribe.data.sources.finder import ImageFinder
 
 def read(source: Source) -> Iterator[Entry]:
     table, roles = _open(source)
+    if "image" not in roles:
+        yield from export.join(source, _rows(source, table, roles))
+        return
+    finder = ImageFinder(source.images_root)
+    for entry, cells in _rows(source, table, roles):
+        if not entry.fault:
+            finder.assign_path(entry, cells["image"])
+        if entry.patient_id and entry.path and is_dicom(entry.path):
+            header = export.header_of(entry, entry.path)
+            entry.other_patient_id = header.patient if header else ""
+        yield reports.add_own_text(entry, cells)
+
+
+def rows(source: Source) -> Iterator[corrections.Row]:
+    """The table's rows with their final reports. No image is looked for."""
+    return _rows(source, *_open(source))
+
+
+def _rows(source: Source, table: Table, roles: dict[str, str]) -> Iterator[corrections.Row]:
     _warn_of_unread_cells(table, roles)
     listed = deque(_entries(source, table, roles))
     corrections.use_latest_reports(listed, table.path)
     # Each row is released once it is read, so that a long table is not in memory twice.
-    rows = (listed.popleft() for _ in range(len(listed)))
-    if "image" not in roles:
-        yield from export.join(source, rows)
-        return
-    finder = ImageFinder(source.images_root)
-    for entry, cells in rows:
-        if not entry.fault:
-            finder.assign_path(entry, cells["image"])
-        yield reports.add_own_text(entry, cells)
+    return (listed.popleft() for _ in range(len(listed)))
 
 
 def files(source: Source) -> Iterator[Path]:
@@ -108,9 +119,6 @@ def _entries(
             entry.excluded = f"not a radiograph: modality {cells['modality'][:16]}"
         if file := _report_file(source, cells.get("report", "")):
             cells["report"] = reports.read_file(entry, file)
-        entry.has_addendum = not reports.is_blank(row.get("addendum", "")) or any(
-            corrections.has_addendum(cells.get(role, "")) for role in columns.TEXTS
-        )
         table.rows[index] = {}
         yield entry, cells
 
