@@ -169,6 +169,12 @@ def ingested(report):
             "HISTORY: MAN WITH\nLEFT EFFUSION\nIMPRESSION: CLEAR.",
             ("MAN WITH LEFT EFFUSION", "", "CLEAR."),
         ),
+        (
+            "INDICATION: Cough for XXXX\nCOMPARISON:\nFINDINGS: Clear.",
+            ("Cough for XXXX", "Clear.", ""),
+        ),
+        ("INDICATION: Pain in COMPARISON: None. FINDINGS: Clear.", ("Pain in", "Clear.", "")),
+        ("## Findings\n**Clear.**\n## Impression\nNormal.", ("", "Clear.", "Normal.")),
         ("RIGHT EFFUSION.\nIMPRESSION: Effusion.", ("", "RIGHT EFFUSION.", "Effusion.")),
     ],
 )

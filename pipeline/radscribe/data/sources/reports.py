@@ -8,10 +8,11 @@ from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 from radscribe.core.tables import decode
 from radscribe.data.sources.entry import MAX_REPORT, Entry
-from radscribe.text.deidentification.scrub import has_finding, scrub
+from radscribe.text.deidentification.scrub import scrub
 from radscribe.text.labeler.sections import section_texts
 from radscribe.text.markup import plain_text
-from radscribe.text.tokenization import joined
+from radscribe.text.targets.sentences import built_in_reader, findings_in
+from radscribe.text.tokenization import joined, readable
 
 TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
 
@@ -49,10 +50,10 @@ def read_file(entry: Entry, path: Path) -> str:
 def add_sections(entry: Entry, sections: Mapping[str, str]) -> Entry:
     """Addenda follow the impression, as does a comment with a finding. Alone they are no report."""
     findings, impression, comment, addendum = (
-        _on_one_line(sections.get(name, ""))
+        _on_one_line(_unwrapped(sections.get(name, "")))
         for name in ("findings", "impression", "comment", "addendum")
     )
-    later = [comment if has_finding(comment) else "", addendum]
+    later = [comment if findings_in(comment) else "", addendum]
     entry.findings = findings
     entry.impression = joined([impression, *later]) if findings or impression else ""
     entry.indication = " ".join(sections.get("indication", "").split())
@@ -95,7 +96,7 @@ def sections_of(report: str) -> dict[str, str]:
     """Text under no header is the findings, unless it is only a title above the other sections."""
     sections = section_texts(report)
     is_body = sections.keys() <= {"", "addendum", "comment", "recommendation", "notification"}
-    if is_body or has_finding(sections[""]):
+    if is_body or findings_in(sections[""]):
         sections.setdefault("findings", sections[""])
     return sections
 
@@ -112,6 +113,17 @@ def rest(entry: Entry, section: str) -> str:
     """Whatever of the final report is not in `target(entry, section)`."""
     texts = {_on_one_line(entry.findings), _on_one_line(entry.impression)}
     return "" if section == "both" else "".join(texts - {target(entry, section)})
+
+
+def _unwrapped(text: str) -> str:
+    """A line break may end a statement, so "No edema", "Cardiomegaly" must not simply be joined."""
+    if "\n" not in text:
+        return text
+    reader = built_in_reader()
+    line = reader.labeler.on_one_line(text)
+    if findings_in(line) == findings_in(text):
+        return line
+    return readable(token for one in reader.target(line, text) for token in one.tokens)
 
 
 def _on_one_line(text: str) -> str:

@@ -6,15 +6,12 @@ rules for English reports, not a certified de-identification.
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 
 from radscribe.text import tokenization
 from radscribe.text.deidentification.allow_list import mask_names
-from radscribe.text.labeler import Labeler
-from radscribe.text.labeler.labels import Finding, findings_of
-from radscribe.text.targets.sentences import SentenceReader
+from radscribe.text.targets.sentences import built_in_reader, findings_in
 
 REMOVED = "___"
 
@@ -75,20 +72,6 @@ def scrub(report: str, names: str = "") -> str:
     return "".join(_hidden(one, known) for one in _sentences(text)).strip()
 
 
-def has_finding(text: str) -> bool:
-    return bool(_findings(text))
-
-
-@cache
-def _reader() -> SentenceReader:
-    return SentenceReader(Labeler())
-
-
-def _findings(text: str) -> dict[str, Finding | None]:
-    labels = _reader().labeler.label(text)
-    return {**findings_of(labels.mentions), **dict.fromkeys(labels.other_abnormalities)}
-
-
 def _hidden(sentence: str, names: set[str]) -> str:
     """A patient named May must not cost us "may be", nor one named No a denial."""
 
@@ -96,15 +79,17 @@ def _hidden(sentence: str, names: set[str]) -> str:
         return REMOVED if word[0][0].isupper() and word[0].casefold() in names else word[0]
 
     hidden = _WORD.sub(hide, sentence) if names else sentence
-    return hidden if hidden == sentence or _findings(hidden) == _findings(sentence) else sentence
+    return (
+        hidden if hidden == sentence or findings_in(hidden) == findings_in(sentence) else sentence
+    )
 
 
 def _with_findings_of(removed: str, kept: str = "") -> str:
     """`kept`, and then in stock words each finding of `removed` that it lacks."""
-    nameless = _PROPER_NOUN.sub(REMOVED, mask_names(removed))
-    if not (lost := _findings(nameless).keys() - _findings(kept).keys()):
+    nameless = mask_names(_PROPER_NOUN.sub(REMOVED, removed))
+    if not (lost := findings_in(nameless).keys() - findings_in(kept).keys()):
         return kept
-    restated = _reader().target("", nameless)
+    restated = built_in_reader().target("", nameless)
     said = (one.tokens for one in restated if lost & (one.asserts | one.other_abnormalities))
     return " ".join([kept, *map(tokenization.readable, said)])
 
@@ -131,7 +116,7 @@ def _without_name_lines(text: str) -> Iterator[str]:
             (not previous or previous.endswith((".", ",")))  # else it may end a wrapped sentence
             and _NAME_LINE.fullmatch(words)
             and sum(word[0].isupper() for word in _WORD.findall(words)) >= 2
-            and not (_is_clinical(words) or has_finding(words))
+            and not (_is_clinical(words) or findings_in(words))
             and not (words.isupper() and following.isupper() and "," not in words)
             and not _SIGNATURE.match(words)
             and words != text.strip()
@@ -159,10 +144,10 @@ def _without_notes(sentence: str) -> str:
         if not _is_clinical(sentence[kept : clause.start()]):
             break
         kept = clause.start()
-    if has_finding(before := _TRAILING_VERB.sub("", sentence[: told.start()])):
-        last = _reader().labeler.label(before).mentions[-1:]
+    if findings_in(before := _TRAILING_VERB.sub("", sentence[: told.start()])):
+        last = built_in_reader().labeler.label(before).mentions[-1:]
         cuts = (kept, *(mention.end for mention in last), len(before))
-        kept = next(cut for cut in cuts if _findings(before[:cut]) == _findings(before))
+        kept = next(cut for cut in cuts if findings_in(before[:cut]) == findings_in(before))
     return _with_findings_of(sentence, sentence[:kept].rstrip(" .,\n") + "." if kept else "")
 
 

@@ -77,7 +77,7 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
             if first in inside and kind != "words":
                 continue
             if kind == "joints":
-                if name != "comma" or words[first - 1] not in rules.adjectives:
+                if not _joins_adjectives(words, first, part, rules):
                     part = _cut(parts, name, first, last)
             elif kind != "words":
                 part.cues.append(Term(first, last, kind, name, " ".join(words[first:last])))
@@ -96,6 +96,13 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
     part.end = end
     _assign_hits(hits, parts)
     return _split_headings(parts) if ":" in words else parts
+
+
+def _joins_adjectives(words: list[str], at: int, part: Part, rules: Grammar) -> bool:
+    """Whether a joint lies within a finding's description: "no acute, post-biopsy pneumothorax"."""
+    if words[at] == "post" and (at == part.start or any(cue.end == at for cue in part.cues)):
+        return True
+    return words[at] in (",", "post") and words[at - 1] in rules.adjectives
 
 
 def _cut(parts: list[Part], joint: str, before: int, after: int) -> Part:

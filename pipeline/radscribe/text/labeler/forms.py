@@ -9,7 +9,7 @@ from itertools import pairwise
 from radscribe.text.labeler.lexicon import DiseasePhrases
 from radscribe.text.labeler.phrases import ANSWER, ANSWERS, TOKEN
 
-_MARK = re.compile(r"[+\[(|?\t\u2610-\u2612\u2713-\u2718.-]")
+_MARK = re.compile(r"without|w/o|minus|[\u00b1+\[(|?\t\u2610-\u2612\u2713-\u2718.-]")
 _ANSWERS = tuple(f" {answer}" for answer in ANSWERS)
 _ANSWER_IN_LIST = re.compile(rf" {ANSWER}[ \r]*[,\n]")
 
@@ -20,7 +20,10 @@ _BOX = re.compile(
 )
 _PROMPT = re.compile(r"[(\[]? ?\by(?:es)? ?/ ?no?\b ?[)\]]?")
 # "Effusion +/- atelectasis" doubts only the second.
-_PLUS_MINUS = re.compile(r"\+/-(?= *[a-z])")
+_PLUS_MINUS = re.compile(
+    r"(?:\+/-|\u00b1 |\bw(?:ith|/)(?:\s+(?:and/)?or\s+| ?/ ?)(?:without|w/o)|\bplus or minus)"
+    r"(?=\s*[a-z])"
+)
 _SIGN = re.compile(r"(?<![a-z])[-+]ve\b")
 # A sign that touches its finding: "+effusion, -pneumothorax". Alone, "-" is a list's bullet.
 _SIGNED_ITEM = re.compile(r"(?<![^\s,:])[-+](?=[a-z])")
@@ -42,7 +45,7 @@ def may_be_form(sentence: str) -> bool:
 def rewrite(sentence: str, diseases: DiseasePhrases) -> str:
     """A lower-case sentence in which each field of a form reads "finding: answer"."""
     sentence = _PROMPT.sub(lambda prompt: " " * len(prompt[0]), sentence)
-    sentence = _PLUS_MINUS.sub(", ?", sentence)
+    sentence = _PLUS_MINUS.sub(lambda sign: ",?".ljust(len(sign[0])), sentence)
     sentence = _SIGN.sub(lambda sign: "neg" if sign[0] == "-ve" else "pos", sentence)
     if {"+", "-"} <= set(_SIGNED_ITEM.findall(sentence)):
         sentence = _SIGNED_ITEM.sub(lambda sign: "\u2610" if sign[0] == "-" else "\u2612", sentence)

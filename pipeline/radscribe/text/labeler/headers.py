@@ -22,6 +22,13 @@ _WITHOUT_COLON = (
     r"(?!\s*+(?:(?:of|is|are|was|were|with|to|for|and|or|in|on|from|shows?)\b|[.,:])))"
 )
 _HEADER_END = re.compile(rf"[:\n](?:(?<=:)|{_WITHOUT_COLON})")
+_SET_APART = re.compile(
+    r"(?:\n[ \t]*|(?:[a-z_]|XXX)[ \t]+(?=[A-Z]{2}))(?P<word>[A-Z][A-Za-z]+) *\Z"
+)
+# An addendum's header often has a number or a date, and no colon.
+_ADDENDUM = re.compile(
+    r"(?:^|(?<=[.\n]))[^\w\n.]{0,40}+(?P<header>addend(?:um|a)\b(?:[^a-z\n]{0,40}[:*)](?!\d))?)"
+)
 
 
 class Header(NamedTuple):
@@ -114,8 +121,18 @@ def _less_one_letter(word: str) -> list[str]:
     return [word[:place] + word[place + 1 :] for place in range(len(word))]
 
 
-def find_headers(lowered: str) -> list[Header]:
-    """The headers of a report in lower case, in order."""
+def find_headers(text: str, lowered: str) -> list[Header]:
+    """The headers of a report, in order. `lowered` is `lower(text)`."""
+    headers = _usual_headers(text, lowered)
+    if "addend" in lowered:
+        for found in _ADDENDUM.finditer(lowered):
+            start, end = found.span("header")
+            headers = [other for other in headers if other.end <= start or other.start >= end]
+            headers.append(Header("addendum", start, end))
+    return sorted(headers, key=lambda header: header.start)
+
+
+def _usual_headers(text: str, lowered: str) -> list[Header]:
     if ":" not in lowered and "\n" not in lowered and " - " not in lowered[:_LONGEST_HEADER]:
         return []
     known, done = vocabulary(), 0
@@ -133,16 +150,18 @@ def find_headers(lowered: str) -> list[Header]:
         start = max(done, end.start() - _LONGEST_HEADER)
         start = max(start, padded.rfind(".", start, end.start()) + 1)
         done = end.end()
-        if found := _header_at_end(padded[start : end.start()]):
+        found = _header_at_end(padded[start : end.start()])
+        # In "history of ___ COMPARISON:", only its capitals tell the header from a noun.
+        if not found and (apart := _SET_APART.search(text, max(start - 1, 0), end.start() - 1)):
+            start = apart.start("word") + 1
+            found = _header_at_end(padded[start : end.start()])
+        if found:
             name, offset, is_weak = found
             header = Header(name, start + offset - 1, done - 1)
             if not is_weak or starts_line(lowered, header):
                 with_colon.append(header)
-    if not without:
-        return with_colon
     named = {header.name for header in with_colon}
-    with_colon += [header for header in without if header.name not in named]
-    return sorted(with_colon, key=lambda header: header.start)
+    return with_colon + [header for header in without if header.name not in named]
 
 
 @lru_cache(_CACHE_SIZE)

@@ -56,10 +56,14 @@ def read_toml(name: str) -> dict[str, Any]:
 def trie(groups: Iterable[tuple[T, Iterable[str]]]) -> Phrases[T]:
     found: Phrases[T] = Phrases()
     for value, phrases in groups:
-        for phrase in phrases:
-            for words in spellings(phrase):
-                found.add(words, value)
+        _add(found, value, phrases)
     return found
+
+
+def _add(found: Phrases[T], value: T, phrases: Iterable[str]) -> None:
+    for phrase in phrases:
+        for words in spellings(phrase):
+            found.add(words, value)
 
 
 class Grammar:
@@ -73,6 +77,7 @@ class Grammar:
         self.adjectives = frozenset(cues.pop("adjectives").split())
         self.broad = frozenset(cues.pop("broad").split())
         self.removals = frozenset(cues.pop("removals").split())
+        self.faults = frozenset(cues.pop("faults").split())
         self.pronouns = frozenset(cues.pop("pronouns").split())
         self.symbols: dict[str, str] = cues.pop("symbols")
         self.answers = trie(cues.pop("answers").items())
@@ -144,14 +149,15 @@ class DiseasePhrases:
             self._add_mentions(path)
         for path in _files(unmention_dir):
             self._add_unmentions(path)
-        others = read_toml("other_abnormalities")
+        tables = read_toml("other_abnormalities")
+        others = tables["phrases"]
         # One that the user has made a disease is no longer outside the labels.
         self.others = tuple(
             name for name in others if _key(re.sub("^an? ", "", name)) not in self._names
         )
         for name in self.others:
-            for words in sorted(set().union(*map(spellings, [name, *others[name]]))):
-                self.phrases.add(words, name)
+            _add(self.phrases, name, [name, *others[name]])
+            _add(self.phrases, Unmention(name), tables["look_alikes"].get(name, ()))
 
     @property
     def names(self) -> tuple[str, ...]:

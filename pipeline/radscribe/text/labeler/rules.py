@@ -1,12 +1,13 @@
 """The labeler: from a report's text to its mentions and labels."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from radscribe.core.errors import InputError
-from radscribe.text.labeler import sentences
+from radscribe.text.labeler import lines, sentences
 from radscribe.text.labeler.labels import (
     NEGATIVE,
     NO_FINDING,
@@ -79,6 +80,16 @@ class Labeler:
         others = {m.label for m in mentions if m.status != NEGATIVE} & set(self.unseen_findings)
         mentions = [mention for mention in mentions if mention.label not in self.unseen_findings]
         return _aggregate(mentions, frozenset(patterns), frozenset(others), has_text)
+
+    def on_one_line(self, text: str) -> str:
+        """`text` with a full stop for each line break that ends a statement."""
+        letters = list(text)
+        for start, sentence in self._sentences(text):
+            if "\n" in sentence.strip():
+                marked = lines.mark_ends(lower(sentence), sentence, self._phrases, self._rules)
+                for end in re.finditer(";", marked):
+                    letters[start + end.start()] = ". "
+        return " ".join("".join(letters).split())
 
     def _sentences(self, text: str) -> Iterator[tuple[int, str]]:
         """Sentences in lower case, except those of several lines, where capitals are evidence."""

@@ -197,6 +197,8 @@ def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) 
     ):
         cue = replace(cue, kind=UNCERTAIN, text=question.text)  # "unclear if it has resolved"
     reached, bare = _subjects(part, cue.start), False
+    if cue.kind == "hypothetical" and not (reached and _is_unseen(words, part, reached[0])):
+        return
     if not reached and place:
         # "The effusion, seen before, has resolved": the subject lies further back.
         opening = min(part.verb.start, cue.start) if part.verb else cue.start
@@ -216,6 +218,14 @@ def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) 
         # "No effusion is suspected" stays denied, unlike "no effusion, but it is possible".
         if hit.status != NEGATIVE or bare:
             _apply(cue, hit)
+
+
+def _is_unseen(words: list[str], part: Part, hit: Hit) -> bool:
+    """True of "effusion cannot be assessed", but not of the size of one that is there."""
+    lead = words[part.start : hit.start]
+    is_definite = ("the" in lead and "of" not in lead) or "known" in lead
+    is_described = part.has("placing") and hit.label in ("Airspace Opacity", "Lung Lesion")
+    return not (is_definite or is_described or part.has("aspects") or part.has("parts"))
 
 
 def _listed_before(parts: list[Part], place: int, cue: Term, verb: Term | None) -> Iterator[Part]:

@@ -74,7 +74,7 @@ def only_sections(text: str, names: Collection[str]) -> str | None:
 
 
 def _sections(text: str, lowered: str) -> list[_Section]:
-    headers = find_headers(lowered)
+    headers = find_headers(text, lowered)
     if not headers:
         return [_Section("", 0, len(text))]
     # Text after the last findings header may still be findings; text before it is not.

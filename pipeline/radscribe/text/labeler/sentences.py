@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from radscribe.text.labeler import clauses, forms, lines, modifiers, scope, sites, statements
 from radscribe.text.labeler.clauses import Hit, Part
-from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN
+from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, SUPPORT_DEVICES, UNCERTAIN
 from radscribe.text.labeler.lexicon import DiseasePhrases, Grammar, Statement, Unmention
 from radscribe.text.labeler.phrases import TOKEN, lower
 
@@ -92,6 +92,8 @@ def _mentions(words: list[str], diseases: DiseasePhrases, rules: Grammar) -> lis
     for hit in hits:
         if hit.status == POSITIVE and words[hit.start] in rules.removals:
             hit.status, hit.cue = NEGATIVE, words[hit.start]
+        elif hit.status == NEGATIVE and hit.label == SUPPORT_DEVICES:
+            hit.dropped |= _names_fault(words, hit, rules)
     for part in parts:  # In "large left cavitary mass", the modifiers describe the mass.
         part.hits = [hit for hit in part.hits if hit.label not in diseases.others]
     modifiers.attach(words, parts, rules)
@@ -103,6 +105,13 @@ def _mentions(words: list[str], diseases: DiseasePhrases, rules: Grammar) -> lis
         for hit in hits:
             hit.dropped |= hit.status == UNCERTAIN and words[hit.start] in rules.broad
     return [hit for hit in hits if not hit.dropped]
+
+
+def _names_fault(words: list[str], device: Hit, rules: Grammar) -> bool:
+    """Whether it stands as in "lead-related complication" or "loosening of hardware"."""
+    linking = ("related", "associated", "lead", "tip", "of", "from", "to", "in")
+    sides = (words[device.end :], reversed(words[: device.start]))
+    return any(next((w for w in side if w not in linking), "") in rules.faults for side in sides)
 
 
 def _is_differential(parts: list[Part]) -> bool:

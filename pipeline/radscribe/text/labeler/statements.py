@@ -1,11 +1,12 @@
 """Findings written as a subject and a state: "heart size and mediastinum are normal"."""
 
 from radscribe.text.labeler.clauses import Hit, Part
-from radscribe.text.labeler.labels import POSITIVE
+from radscribe.text.labeler.labels import NEGATIVE, POSITIVE
 from radscribe.text.labeler.lexicon import Statement
 
 # A state's first word, the word after its last, and its status.
 _State = tuple[int, int, str]
+_AFTER_ANSWER = ("silhouette", "shadow", "compared", "from", "as", "to", "due", "likely", "by")
 
 
 def complete(words: list[str], parts: list[Part]) -> None:
@@ -54,7 +55,9 @@ class _Search:
                 rest = self.words[state[1] : min(state[1] + 1, part.end)]
                 # In "stable heart size and enlarged hila", the state has a noun of its own.
                 stands_alone = not rest or rest[0] in ("in", "for", "on", "at", "limits", "size")
-                if self._joined(part.start, state[0]) and (stands_alone or part.joint == "colon"):
+                if self._joined(part.start, state[0]) and (
+                    stands_alone or self._answers(part, state)
+                ):
                     return part, state
                 if listing and part.joint in ("and", "comma", "slash", "or"):
                     plural = part.verb is not None and part.verb.name == "plural_verbs"
@@ -66,6 +69,14 @@ class _Search:
             if ends_list and not self._joined(part.start, part.end):
                 break
         return None
+
+    def _answers(self, part: Part, state: _State) -> bool:
+        """Whether a state describes the heading before it, unlike "mediastinum: enlarged heart"."""
+        return part.joint == "colon" and (
+            state[2] == NEGATIVE
+            or self.words[state[1]] in _AFTER_ANSWER
+            or self._joined(state[1], part.end)
+        )
 
     def _in_earlier_part(self, place: int) -> tuple[Part, _State] | None:
         """The state leads a list: "normal heart size and mediastinal contours"."""

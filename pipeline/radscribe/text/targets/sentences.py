@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from itertools import compress
 from typing import Any
@@ -152,6 +152,18 @@ class SentenceReader:
             denied,
             labels.other_abnormalities,
         )
+
+
+@cache
+def built_in_reader() -> SentenceReader:
+    """For text as it comes in, where a workspace's own phrases are not known."""
+    return SentenceReader(Labeler())
+
+
+def findings_in(text: str) -> dict[str, Finding | None]:
+    """All that cleaning must preserve. An abnormality outside the labels has no details."""
+    labels = built_in_reader().labeler.label(text)
+    return {**findings_of(labels.mentions), **dict.fromkeys(labels.other_abnormalities)}
 
 
 def _says_no_more(sentence: Sentence, wanted: dict[str, Finding], others: frozenset[str]) -> bool:
