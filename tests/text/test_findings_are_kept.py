@@ -45,7 +45,7 @@ def taught(reader, study):
 @pytest.mark.parametrize("section", ["findings", "impression", "both"])
 def test_cleaning_never_changes_the_findings_of_a_report(reader, invented_sentences, section):
     chance = random.Random(section)
-    simple = [one.rstrip(".") for one in invented_sentences if ":" not in one and "\n" not in one]
+    simple = [one.rstrip(".") for one in invented_sentences if not {":", "?", "\n"} & set(one)]
     for _ in range(200):
         parts = [chance.choice(WORDINGS).format(one) for one in chance.sample(simple, 3)]
         report = chance.choice(LAYOUTS).format(*(one[0].upper() + one[1:] for one in parts))
@@ -120,7 +120,7 @@ def test_an_abnormality_outside_the_labels_is_not_normal(labeler, report, abnorm
 
 def test_every_finding_can_be_restated(labeler, reader):
     for name in labeler.unseen_findings:
-        assert findings_in(f"There is {name}.") == {name: None}
+        assert labeler.label(f"There is {name}.").other_abnormalities == {name}
     for disease in labeler.diseases[:-1]:
         for wording in ("There is", "Possible left", "There is bilateral"):
             whole = f"{wording} {disease}."

@@ -48,14 +48,15 @@ def read_file(entry: Entry, path: Path) -> str:
 
 
 def add_sections(entry: Entry, sections: Mapping[str, str]) -> Entry:
-    """Addenda follow the impression, as does a comment with a finding. Alone they are no report."""
+    """Addenda follow the impression, as does a comment with a finding."""
     findings, impression, comment, addendum = (
         _on_one_line(_unwrapped(sections.get(name, "")))
         for name in ("findings", "impression", "comment", "addendum")
     )
     later = [comment if findings_in(comment) else "", addendum]
     entry.findings = findings
-    entry.impression = joined([impression, *later]) if findings or impression else ""
+    is_reported = findings or impression or findings_in(joined(later))
+    entry.impression = joined([impression, *later]) if is_reported else ""
     entry.indication = " ".join(sections.get("indication", "").split())
     return entry
 

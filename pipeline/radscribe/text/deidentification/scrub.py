@@ -10,7 +10,7 @@ from importlib.resources import files
 from itertools import pairwise
 
 from radscribe.text import tokenization
-from radscribe.text.deidentification.allow_list import mask_names
+from radscribe.text.labeler.lexicon import grammar
 from radscribe.text.targets.sentences import built_in_reader, findings_in
 
 REMOVED = "___"
@@ -37,8 +37,9 @@ _SECTION = re.compile(
     r"|^(?:findings?|impressions?|conclusions?)[ \t]{0,3}$)",
     re.IGNORECASE | re.MULTILINE,
 )
-# The full stop of a title or an initial ends no sentence.
-_STOP = r"(?<!\b(?i:dr|mr|ms|st))(?<!\b(?i:drs|mrs))(?<!\b(?i:prof))(?<!\b[A-Za-z])[.!?](?=\s|\Z)"
+# The full stop of a title, an initial or another abbreviation ends no sentence.
+_ABBREVIATIONS = ("[a-z]", "mr", "ms", "st", "drs", "mrs", "prof", *grammar().abbreviations)
+_STOP = r"[.!?](?=\s|\Z)" + "".join(rf"(?<!\b(?i:{word}).)" for word in _ABBREVIATIONS)
 _SENTENCE_END = re.compile(rf"{_STOP}|\n[ \t]{{0,9}}\n")
 _FIELD = re.compile(rf"{_any_of('fields')}[ \t]{{0,3}}[:#]\s{{0,80}}[^\n]*?(?:{_STOP}|$)", re.M)
 # A line that starts in lower case after a word only goes on with a wrapped sentence.
@@ -58,6 +59,7 @@ _ADDRESSED = re.compile(r"\b(?:(?:Mr|Mrs|Ms|Miss)\.?|MRS?\.)(?: {1,3}[A-Z][\w'-]
 # Within a note or a signature, these are names, even "Dr. Swan" and "Mass General".
 _PROPER_NOUN = re.compile(
     r"(?<=[A-Za-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)+|\b[A-Z][a-z]+(?= [A-Z][a-z])"
+    r"|\b(?i:drs?|prof)\.? +\w+"
 )
 _NAME_LINE = re.compile(r"[-\s]{0,9}(?:[^\W\d_]{1,30}[.,^'\s-]{1,3}){1,4}[^\W\d_]{2,30}")
 
@@ -84,14 +86,14 @@ def _hidden(sentence: str, names: set[str]) -> str:
     )
 
 
-def _with_findings_of(removed: str, kept: str = "") -> str:
-    """`kept`, and then in stock words each finding of `removed` that it lacks."""
-    nameless = mask_names(_PROPER_NOUN.sub(REMOVED, removed))
-    if not (lost := findings_in(nameless).keys() - findings_in(kept).keys()):
-        return kept
-    restated = built_in_reader().target("", nameless)
-    said = (one.tokens for one in restated if lost & (one.asserts | one.other_abnormalities))
-    return " ".join([kept, *map(tokenization.readable, said)])
+def _nameless(text: str) -> str:
+    return _PROPER_NOUN.sub(REMOVED, text)
+
+
+def _restated(removed: str) -> str:
+    """The findings of text that cannot be kept, in stock words."""
+    said = built_in_reader().target("", removed)
+    return "".join(f" {tokenization.readable(sentence.tokens)}" for sentence in said)
 
 
 def _scrub_section(section: str) -> str:
@@ -99,11 +101,11 @@ def _scrub_section(section: str) -> str:
     while signature := _SIGNATURE.search(text):
         before, rest = text[: signature.start()], text[signature.end() :].lstrip(" :\n")
         if _is_clinical(before) and _SENTENCE_END.search(before + " "):
-            text = before + _with_findings_of(rest)
+            text = before + _restated(_nameless(rest))
         else:  # it heads the report, so what follows its own line is the report itself
             end = re.search(rf"{_STOP}|\n|\Z", rest)
             cut = end.end() if end else 0
-            text = before + _with_findings_of(rest[:cut]) + rest[cut:]
+            text = before + _restated(_nameless(rest[:cut])) + rest[cut:]
     text = "".join(map(_without_notes, _sentences(_ADDRESSED.sub("the patient", text))))
     return section if text == section else text.rstrip(" \t") + "\n"
 
@@ -144,11 +146,13 @@ def _without_notes(sentence: str) -> str:
         if not _is_clinical(sentence[kept : clause.start()]):
             break
         kept = clause.start()
-    if findings_in(before := _TRAILING_VERB.sub("", sentence[: told.start()])):
-        last = built_in_reader().labeler.label(before).mentions[-1:]
-        cuts = (kept, *(mention.end for mention in last), len(before))
-        kept = next(cut for cut in cuts if findings_in(before[:cut]) == findings_in(before))
-    return _with_findings_of(sentence, sentence[:kept].rstrip(" .,\n") + "." if kept else "")
+    before = _TRAILING_VERB.sub("", sentence[: told.start()])
+    nameless = sentence[: told.start()] + _nameless(sentence[told.start() :])
+    ends = [mention.end for mention in built_in_reader().labeler.label(before).mentions]
+    for cut in (kept, *ends[-1:], len(before)):
+        if findings_in(sentence[:cut]) == findings_in(nameless):
+            return sentence[:cut].rstrip(" .,\n") + "." if cut else ""
+    return _restated(nameless)
 
 
 def _is_clinical(text: str) -> bool:
