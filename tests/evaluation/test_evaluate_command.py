@@ -60,6 +60,23 @@ def test_a_spreadsheets_export_scores_as_the_clean_file_does(result):
     assert result(saved) == result()
 
 
+def test_a_hospitals_sheet_is_read_as_ingest_reads_it(files, capsys):
+    sheet = (
+        "Accession Number,Status,Report Text\n"
+        "a,Preliminary,Clear lungs.\n"
+        "a,Final,INDICATION: Cough<br>FINDINGS: The heart is enlarged.<br>Signed by Ada Quill\n"
+        "b,Final,FINDINGS: The lungs are clear today. IMPRESSION: Left effusion.\n"
+        "c,Final,pending\n"
+        "d,Cancelled,Clear lungs.\n"
+    )
+    drafts = "study_id,report\na,The heart is enlarged.\nb,The lungs are clear today.\nc,Edema.\n"
+    evaluate(*files(drafts, sheet), as_json=True)
+    out, err = capsys.readouterr()
+    scores = json.loads(out)
+    assert (scores["studies"], scores["bleu_4"]) == (2, pytest.approx(1))
+    assert "2 studies are not scored" in " ".join(err.split())
+
+
 def test_patient_ids_group_the_intervals(result):
     with_patients = "study_id,patient_id,report\n007,p,Cardiomegaly.\nb,p,Clear.\n=c,,Edema.\n"
     assert (result()["patients"], result(PREDICTIONS, with_patients)["patients"]) == (3, 2)

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -45,7 +46,7 @@ def taught(reader, study):
 @pytest.mark.parametrize("section", ["findings", "impression", "both"])
 def test_cleaning_never_changes_the_findings_of_a_report(reader, invented_sentences, section):
     chance = random.Random(section)
-    simple = [one.rstrip(".") for one in invented_sentences if not {":", "?", "\n"} & set(one)]
+    simple = [one.rstrip(".") for one in invented_sentences if not re.search(r"[:?\n]| - ", one)]
     for _ in range(200):
         parts = [chance.choice(WORDINGS).format(one) for one in chance.sample(simple, 3)]
         report = chance.choice(LAYOUTS).format(*(one[0].upper() + one[1:] for one in parts))

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,12 +14,16 @@ from radscribe.core.progress import warn
 def evaluate(
     predictions: Annotated[Path, typer.Argument(help="A table of drafts: study_id, report.")],
     references: Annotated[
-        Path, typer.Argument(help="A table of references: study_id, report, optional patient_id.")
+        Path, typer.Argument(help="A table of study_id and report, or any sheet that a run reads.")
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
     phrases: Annotated[
         Path | None, typer.Option(help="A workspace's phrases folder, to label as its runs do.")
     ] = None,
+    section: Annotated[
+        Literal["findings", "impression", "both"],
+        typer.Option(help="The section whose wording is scored, as report_section is in a run."),
+    ] = "findings",
     id_column: column_options.IdColumn = "study_id",
     text_column: column_options.TextColumn = "report",
     reference_id_column: column_options.ReferenceIdColumn = None,
@@ -39,7 +43,8 @@ def evaluate(
     columns = Columns(
         id_column, text_column, reference_id_column, reference_text_column, patient_column
     )
-    evaluation = evaluate_alone(read_pairs(predictions, references, columns), Labeler(phrases))
+    pairs = read_pairs(predictions, references, columns, section)
+    evaluation = evaluate_alone(pairs, Labeler(phrases))
     if as_json:
         print(json.dumps(evaluation, indent=2))
     else:

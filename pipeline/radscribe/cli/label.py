@@ -67,6 +67,7 @@ def label(
     from radscribe.core.tables import write_csv
     from radscribe.text.labeler import Labeler, chexpert
     from radscribe.text.labeler.sections import only_sections
+    from radscribe.text.markup import plain_text
 
     if rule_file:
         raise InputError(
@@ -90,7 +91,8 @@ def label(
 
     rows, found, lacking = [], [], 0
     for report in track(reports, "Labelling") if verbose else reports:
-        text = only_sections(report.text, wanted) if wanted else report.text
+        plain = plain_text(report.text, keep_offsets=True)
+        text = only_sections(plain, wanted) if wanted else plain
         if text is None:
             lacking += 1
             text = "" if strict else report.text

@@ -2,11 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from radscribe.core.errors import InputError
-from radscribe.core.tables import fold, read_table
+from radscribe.core.params.data import ColumnParams, SourceParams
+from radscribe.core.progress import warn
+from radscribe.core.tables import Table, fold, read_table
+from radscribe.data.sources import reports as report_text
+from radscribe.data.sources.columns import KEYS, TEXTS, find_roles, headings
+from radscribe.data.sources.entry import Entry, Source
+from radscribe.text.targets.sentences import whole_report
 from radscribe.text.tokenization import metric_tokens
 
 # ROUGE-L's time grows with the product of two reports' lengths.
@@ -22,6 +28,8 @@ class Pairs:
     patients: list[str]
     drafts: list[str]
     references: list[str]
+    whole_reports: list[str] | None = None
+    """What the references' findings are read from, where that is more than the scored section."""
 
 
 @dataclass(frozen=True)
@@ -77,47 +85,121 @@ def join(
     )
 
 
-def read_pairs(predictions: Path, references: Path, columns: Columns | None = None) -> Pairs:
-    """Each table has an id and a report, and either may have a patient id."""
+def join_sections(predictions: Mapping[str, str], references: Mapping[str, str]) -> Pairs:
+    """As `join`, for reports as people write them: their findings sections are scored."""
+    pairs = join(predictions, references)
+    truth = [_as_ingested({"report": text}, "findings") for text in pairs.references]
+    drafts = [_as_ingested({"report": text}, "findings")["report"] for text in pairs.drafts]
+    sections = [study["report"] for study in truth]
+    pairs = join(*(dict(zip(pairs.study_ids, one, strict=True)) for one in (drafts, sections)))
+    return replace(pairs, whole_reports=list(map(whole_report, truth)))
+
+
+def read_pairs(
+    predictions: Path, references: Path, columns: Columns | None = None, section: str = "findings"
+) -> Pairs:
+    """The references are read as ingest reads a sheet. Either table may have a patient id."""
     columns = columns or Columns()
-    drafts, draft_patients = _read(predictions, "--", columns.id, columns.text, columns.patient)
-    truth, patients = _read(
-        references,
-        "--reference-",
-        columns.reference_id or columns.id,
-        columns.reference_text or columns.text,
-        columns.patient,
-    )
+    drafts, draft_patients = _read_drafts(predictions, columns, section)
+    versions, patients = _read_references(references, columns, section)
     patients = draft_patients | patients
     if columns.patient and not patients:
         raise InputError(f"--patient-column: neither table has ids under {columns.patient!r}")
-    return join(drafts, truth, patients, names=(predictions, references))
+    truth = {i: studies[0] for i, studies in versions.items() if len(studies) == 1}
+    if left_out := [i for i in versions if i not in truth]:
+        warn(
+            f"{references}: {len(left_out)} studies are not scored, since they have no final "
+            f"report or several that disagree: {_some(left_out)}"
+        )
+    pairs = join(
+        {i: draft for i, draft in drafts.items() if i in truth or i not in versions},
+        {i: study["report"] for i, study in truth.items()},
+        patients,
+        names=(predictions, references),
+    )
+    return replace(pairs, whole_reports=[whole_report(truth[i]) for i in pairs.study_ids])
 
 
-def _read(
-    path: Path, flag_prefix: str, id_heading: str, text_heading: str, patient_heading: str | None
+def _as_ingested(cells: Mapping[str, str], section: str, where: str = "") -> dict[str, str]:
+    entry = report_text.add_own_text(Entry("", ""), cells)
+    if entry.fault == report_text.TOO_LONG:
+        raise InputError(f"{where} has a report of over {MAX_CHARACTERS:,} characters")
+    return {
+        "report": report_text.target(entry, section),
+        "impression": report_text.rest(entry, section),
+    }
+
+
+def _read_drafts(
+    path: Path, columns: Columns, section: str
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Each study's report, and the patient of each study that names one."""
-    headings = (id_heading, text_heading, patient_heading or "patient_id")
-    table = read_table(path, expect=headings)
-    id_column, text_column, patient_column = map(fold, headings)
-    for column, flag in ((id_column, "id-column"), (text_column, "text-column")):
-        if column not in table.columns:
-            raise InputError(
-                f"{path} has no column {column}; its columns are {', '.join(table.columns)}. "
-                f"Name the right one with {flag_prefix}{flag}"
-            )
-    lines = defaultdict(list)
+    """Each study's draft, and the patient of each study that names one."""
+    patient = fold(columns.patient or "patient_id")
+    table = read_table(path, expect=(columns.id, columns.text, patient))
+    id_column = _require(table, columns.id, "--id-column")
+    text_column = _require(table, columns.text, "--text-column")
+    lines, drafts = defaultdict(list), {}
     for index, row in enumerate(table.rows):
         lines[row[id_column]].append(table.line(index))
+        where = f"{path}, {id_column} {row[id_column]},"
+        drafts[row[id_column]] = _as_ingested({"report": row[text_column]}, section, where)[
+            "report"
+        ]
     if "" in lines:
         raise InputError(f"{path} has no {id_column} on line {_some(lines[''])}")
     if repeated := [f"{i} (lines {_some(at)})" for i, at in lines.items() if len(at) > 1]:
         raise InputError(f"{path} repeats {id_column} {_some(repeated)}")
-    return (
-        {row[id_column]: row[text_column] for row in table.rows},
-        {row[id_column]: row[patient_column] for row in table.rows if row.get(patient_column)},
+    return drafts, {row[id_column]: row[patient] for row in table.rows if row.get(patient)}
+
+
+def _read_references(
+    path: Path, columns: Columns, section: str
+) -> tuple[dict[str, list[dict[str, str]]], dict[str, str]]:
+    """Each study's different final reports, and the patient of each study that names one."""
+    from radscribe.data.sources import table as sheet  # It loads the image libraries.
+
+    id_heading, text_heading = (
+        columns.reference_id or columns.id,
+        columns.reference_text or columns.text,
     )
+    table = read_table(path, expect=(id_heading, text_heading, *headings(ColumnParams())))
+    named = {}
+    # A heading that the user did not change leaves the choice to ingest's usual ones.
+    if fold(id_heading) in table.columns or id_heading != Columns.id:
+        named["study_id"] = named["accession"] = _require(
+            table, id_heading, "--reference-id-column"
+        )
+    if text_heading != Columns.text:
+        named["report"] = _require(table, text_heading, "--reference-text-column")
+    if columns.patient and fold(columns.patient) in table.columns:
+        named["patient_id"] = columns.patient
+    roles = find_roles(table, ColumnParams(**named), strict=True)
+    if not roles.keys() & KEYS:
+        _require(table, id_heading, "--reference-id-column")
+    if not roles.keys() & TEXTS:
+        _require(table, text_heading, "--reference-text-column")
+    source = Source(
+        "references", "table", path.parent, path, SourceParams(columns=ColumnParams(**named))
+    )
+    versions: dict[str, list[dict[str, str]]] = {}
+    patients = {}
+    for entry, cells in sheet.rows(source):
+        study = _as_ingested(cells, section, entry.item)
+        known = versions.setdefault(entry.study_id, [])
+        if study["report"] and study not in known and not (entry.fault or entry.excluded):
+            known.append(study)
+        if entry.patient_id:
+            patients[entry.study_id] = entry.patient_id
+    return versions, patients
+
+
+def _require(table: Table, heading: str, flag: str) -> str:
+    if fold(heading) not in table.columns:
+        raise InputError(
+            f"{table.path} has no column {fold(heading)}; its columns are "
+            f"{', '.join(table.columns)}. Name the right one with {flag}"
+        )
+    return fold(heading)
 
 
 def _some(items: Sequence[object]) -> str:

@@ -14,6 +14,7 @@ from radscribe.text.labeler.headers import (
     vocabulary,
 )
 from radscribe.text.labeler.phrases import TOKEN, lower
+from radscribe.text.markup import plain_text
 
 # The sections that say what was seen. "" is the text before the first header.
 _OBSERVED = ("", "findings", "impression", "addendum", "comment")
@@ -59,7 +60,7 @@ def observed_spans(text: str, lowered: str) -> list[tuple[int, int]]:
 
 def has_nothing_to_read(text: str) -> bool:
     """Whether a report has text, but all of it in sections such as the indication."""
-    if not _LETTER.search(text):
+    if not _LETTER.search(text := plain_text(text)):
         return False
     return not any(_LETTER.search(text, *span) for span in observed_spans(text, lower(text)))
 
