@@ -33,7 +33,7 @@ def _missing_tensors(config: BackboneConfig, folder: Path) -> set[str]:
 
     if not timm.is_model(config.architecture):
         raise InputError(f"{folder}: timm has no model {config.architecture!r}")
-    arguments = config.arguments | {"num_classes": 0, "in_chans": len(config.mean)}
+    arguments: dict[str, Any] = config.arguments | {"num_classes": 0, "in_chans": len(config.mean)}
     with torch.device("meta"):
         wanted = timm.create_model(f"local-dir:{folder}", **arguments).state_dict()
     missing = {name for name in wanted if "num_batches" not in name} - tensor_names(folder)
