@@ -53,7 +53,9 @@ def test_models_get_one_frontal_image_or_two_unknown_ones(make, read, views, lat
     rows[0]["report"] = "Clear."
     found = read(make.table("set/t.csv", rows), lateral=lateral)
     expected = [load(Path(f"set/images/{n}.png"), 32).pixels for n in kept]
-    assert np.array_equal(found.images[found.studies["s"]["image_rows"]], expected)
+    stored = found.images[found.studies["s"]["image_rows"]]
+    order = list if any(views) else sorted  # Without views, the pixels decide the order.
+    assert order(one.tobytes() for one in stored) == order(one.tobytes() for one in expected)
     assert found.reports["s"]["report"] == "Clear."
 
 
