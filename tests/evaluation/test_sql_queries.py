@@ -1,12 +1,15 @@
+import contextlib
 import io
 import json
 import re
+import subprocess
 from decimal import Decimal
 from pathlib import Path
 
 import duckdb
 import pyarrow.parquet as pq
 import pytest
+from dvc.repo import Repo
 
 from radscribe.cli.sql import sql
 from radscribe.core import artifacts, schemas
@@ -23,7 +26,7 @@ def ask(workspace, heading):
 
 
 def test_every_recipe_and_view_in_the_docs_is_covered(finished):
-    assert len(RECIPES) == DOCS.count("```sql") == 10
+    assert len(RECIPES) == DOCS.count("```sql") == 8
     listed = re.findall(r"^\| `(\w+)` \|[^|\n]+\|([^|\n]+)\|$", DOCS, re.M)
     ready = views(connect(finished))
     assert {name for name, _ in listed} == ready.keys()
@@ -45,42 +48,18 @@ def test_which_findings_get_filtered_out(finished):
     ]
 
 
-def change_first_study(workspace, beam, findings):
-    path = workspace / artifacts.Round(2).scored
-    pairs = schemas.read(path)
-    pairs[beam]["findings"] = findings
-    schemas.write(path, pairs, schemas.SCORED)
-
-
-def test_where_beams_disagree(workspace):
-    change_first_study(workspace, 1, ["Pleural Effusion"])
-    rows = {row[:2]: row[2:4] for row in ask(workspace, "Where do beams disagree?")}
-    assert len(rows) == 79 and (2, "pool-00") not in rows
-    assert rows[1, "pool-00"] == ([["Pleural Effusion"], []], 0)
-
-
-def test_what_changed_between_rounds(workspace):
-    change_first_study(workspace, 0, ["Fracture"])
-    assert ask(workspace, "What changed between rounds?") == [
-        (2, "Cardiomegaly", 0, 0, 10),
-        (2, "Fracture", 1, 0, 2),
-        (2, "Pleural Effusion", 0, 1, 13),
-    ]
+def test_where_the_filter_overruled_the_teacher(workspace):
+    path = workspace / artifacts.Round(1).selected
+    schemas.write(path, schemas.read(path)[1:], schemas.SELECTED)
+    rows = ask(workspace, "Where did the filter overrule the teacher?")
+    assert rows == [(1, "pool-00", ["Pleural Effusion"], [[]])]
 
 
 def test_which_drafts_self_training_changed(finished):
     rows = ask(finished, "Which test drafts did self-training change?")
-    study, reference, teacher, student = rows[0]
-    assert (len(rows), study) == (15 + 3, "test-01")
-    assert reference == student != teacher
-
-
-def test_how_many_training_reports_show_each_finding(finished):
-    assert ask(finished, "How many training reports show each finding?") == [
-        ("Pleural Effusion", 8),
-        ("Cardiomegaly", 6),
-        ("Fracture", 2),
-    ]
+    study, reference, supervised, student = rows[0]
+    assert (len(rows), study) == (15 + 3 + 3, "test-01")
+    assert reference == student != supervised
 
 
 def test_a_disease_is_asked_for_by_name(finished):
@@ -98,9 +77,45 @@ def test_which_findings_the_model_got_wrong(finished):
     ]
 
 
-def test_what_the_input_check_kept_out(finished):
-    rows = ask(finished, "What did the input check keep out?")
-    assert rows == [("phantom", "The image is a negative.", 2, ["pool-38.png", "pool-39.png"])]
+def test_a_sweep_reads_each_experiments_own_files(workspace, tmp_path, capsys):
+    def run(*command):
+        subprocess.run(command, cwd=workspace, check=True, capture_output=True)
+
+    (workspace / "params.yaml").write_text("tau: 0.5\n")
+    (workspace / "stage.sh").write_text(
+        "cp ../selected-$1 data/rounds/1/selected.parquet\n"
+        """echo '{"pairs": {"kept": '$(cat ../kept-$1)'}}' > reports/metrics.json\n"""
+        """echo '{"rounds": [{"kept": {"precision": '$1'}}]}' > reports/audit.json\n"""
+    )
+    stage = {"cmd": "sh stage.sh ${tau}", "metrics": [{"reports/metrics.json": {"cache": False}}]}
+    stage["outs"] = ["data/rounds/1/selected.parquet", "reports/audit.json"]
+    (workspace / "dvc.yaml").write_text(json.dumps({"stages": {"threshold": stage}}))
+    pairs = schemas.read(workspace / artifacts.Round(1).scored)
+    for tau in (0.75, 0.8):
+        kept = [pair for pair in pairs if pair["medclip_score"] >= tau]
+        schemas.write(tmp_path / f"selected-{tau}", kept, schemas.SELECTED)
+        (tmp_path / f"kept-{tau}").write_text(str(len(kept)))
+    run("git", "init")
+    run("git", "config", "user.name", "test")
+    run("git", "config", "user.email", "test@localhost")
+    with Repo.init(workspace) as repo, contextlib.chdir(workspace):
+        run("git", "add", "dvc.yaml", "params.yaml", "stage.sh")
+        run("git", "commit", "-m", "Start")
+        for tau in (0.75, 0.8):
+            repo.experiments.run(params=[f"tau={tau}"], name=f"tau-{tau}")
+
+    def answer(query, **how):
+        capsys.readouterr()
+        sql(query, workspace, as_json=True, **how)
+        return [[*json.loads(line).values()] for line in capsys.readouterr().out.splitlines()]
+
+    sweep = answer(RECIPES["Sweep tau"], all_experiments=True)
+    assert [row[:4] for row in sweep] == [["tau-0.75", 0.75, 44, 0.75], ["tau-0.8", 0.8, 40, 0.8]]
+    count = "SELECT experiment, count(*) FROM selected WHERE round = 1 GROUP BY ALL ORDER BY ALL"
+    counts = answer(count, experiment=["tau-0.75", "workspace"])
+    assert counts == [["tau-0.75", 44], ["workspace", 40]]
+    with pytest.raises(InputError, match="tau-9"):
+        answer(count, experiment=["tau-9"])
 
 
 def test_tables_without_the_newer_columns_still_open(workspace):

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -23,16 +24,30 @@ def sql(
     workspace: Annotated[Path, typer.Option(help="The folder that holds dvc.yaml.")] = Path(),
     as_json: Annotated[bool, typer.Option("--json", help="Print every row as JSON Lines.")] = False,
     csv: Annotated[Path | None, typer.Option(help="Write every row to this CSV file.")] = None,
+    experiment: Annotated[
+        list[str] | None,
+        typer.Option(help="Read this DVC experiment or Git revision instead. Repeat it for more."),
+    ] = None,
+    all_experiments: Annotated[
+        bool, typer.Option("--all-experiments", help="Read every DVC experiment instead.")
+    ] = False,
 ) -> None:
     """Query a run's studies, labels, pseudo-pairs, rounds and predictions with DuckDB."""
     import duckdb
 
     from radscribe.core.tables import write_csv
-    from radscribe.evaluation.queries import connect, rows, views
+    from radscribe.evaluation.queries import FILES, connect, connect_experiments, rows, views
 
     if as_json and csv:
         raise InputError("give --json or --csv, not both")
-    with connect(workspace) as db:
+    with ExitStack() as stack:
+        if experiment or all_experiments:
+            from radscribe.cli.experiments import experiment_folders
+
+            folders = experiment_folders(workspace, experiment or [], all_experiments, FILES)
+            db = stack.enter_context(connect_experiments(stack.enter_context(folders)))
+        else:
+            db = stack.enter_context(connect(workspace))
         ready = views(db)
         if query is None:
             print(*(f"{name}: {', '.join(columns)}" for name, columns in ready.items()), sep="\n")
