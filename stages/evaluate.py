@@ -10,19 +10,17 @@ from radscribe.core.progress import warn
 from radscribe.core.tables import write_csv
 from radscribe.evaluation.metrics.printout import metric_table
 from radscribe.evaluation.metrics.run import evaluate_run, headline
-from radscribe.evaluation.outcomes import write_outcomes
+from radscribe.evaluation.metrics.verdict import outside_budget
 from radscribe.text.labeler import Labeler
-from stages.run import stage
+from stages.run import cache_folder, stage
 
 _PLOTTED = ("finding", "f1", "precision", "recall", "cases", "too_few")
 
 
 @stage
 def main(params: Params) -> None:
-    labeler = Labeler(artifacts.PHRASES)
-    pairs, evaluation = evaluate_run(Path(), labeler)
-
-    write_outcomes(Path(), pairs, labeler)
+    cache = cache_folder() / "text_metrics"
+    pairs, evaluation = evaluate_run(Path(), Labeler(artifacts.PHRASES), cache)
     for path, reports in (
         (artifacts.PREDICTIONS, pairs.drafts),
         (artifacts.REFERENCES, pairs.references),
@@ -43,11 +41,9 @@ def main(params: Params) -> None:
         if sentence not in evaluation["warnings"]:
             print(sentence)
     print(evaluation["self_training"])
-    print(evaluation["label_budget"])
+    print(evaluation["label_budget"], *outside_budget(provenance))
     if evaluation["not_assessed"]:
-        print(f"The model has not learned: {', '.join(evaluation['not_assessed'])}.")
-    if provenance["borrowed"]:
-        print(f"Weights from outside the label budget: {'; '.join(provenance['borrowed'])}")
+        print(f"The model does not assess: {', '.join(evaluation['not_assessed'])}.")
     if provenance["synthetic"]:
         print("These figures are from synthetic phantoms, and say nothing about real radiographs.")
     for warning in evaluation["warnings"]:

@@ -11,7 +11,6 @@ from radscribe.core import artifacts, schemas
 from radscribe.evaluation.metrics import meteor
 from radscribe.evaluation.metrics.audit import audit_run
 from radscribe.evaluation.metrics.run import evaluate_run
-from radscribe.evaluation.outcomes import write_outcomes
 from radscribe.text.labeler import Labeler
 
 TAU = 0.75
@@ -22,6 +21,7 @@ SENTENCES = {
     "Fracture": "There is a right rib fracture.",
 }
 MARKUP = '<script>document.title = "ran"</script><img src=x onerror="document.title = 1">'
+TOO_FEW = "too few training cases (2)"
 SPLITS = {"train": 24, "validation": 12, "test": 60, "pool": 40}
 
 
@@ -50,6 +50,15 @@ def supervised_draft(n):
     return report([name for name in truth(n) if name == "Pleural Effusion"])
 
 
+def ruled_out(draft, n):
+    """Effusion is ruled out in the first 30 studies, wherever the draft does not state it."""
+    return ["Pleural Effusion"] if n < 30 and "effusion" not in draft else []
+
+
+def strict_draft(draft, n):
+    return draft.replace(NORMAL, "No pleural effusion." if ruled_out(draft, n) else "")
+
+
 def confidence(n):
     """The student is unsure of its two wrong drafts, and of eight right ones."""
     return 0.45 if n < 10 else 0.95
@@ -63,8 +72,8 @@ def studies(split):
             "patient_id": f"{split}-p{n // 2}",
             "source": "phantom",
             "image_path": f"{split}-{n:02}.png",
-            "image_rows": [first + n],
-            "views": ["frontal"],
+            "image_rows": [first + n, 0][: 2 - n % 2],
+            "views": ["frontal", "lateral"][: 2 - n % 2],
             "split": split,
             "sex": "F" if n < 40 else "M",
             "age": None if n == 0 else 17.0 + n,
@@ -142,6 +151,7 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
             "f1_micro": 0.5 + n / 8,
             "distinct_reports": 4 + n,
             "abnormal_share": 0.5,
+            "ensemble": n == 0 and bool(open_rounds),
         }
         for n in (0, *open_rounds)
     ]
@@ -153,18 +163,17 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         models["best"] = models["best"] if best_round else models["teacher"]
         drafts |= {"supervised": supervised_draft, "student": best if best_round else student_draft}
         drafts["teacher"] = teacher_draft if best_round else best
-    description = root / artifacts.Round(best_round).model / "model.json"
-    description.parent.mkdir(parents=True)
-    reliability = {
-        "alone": {"not_assessed": {"Fracture": "too few training cases (2)"}},
-        "ensemble": {"not_assessed": {}},
-    }
-    description.write_text(json.dumps({"reliability": reliability}))
+    for variant, not_assessed in {"alone": {"Fracture": TOO_FEW}, "ensemble": {}}.items():
+        folder = root / artifacts.Round(best_round).model / variant.replace("ensemble", "")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "model.json").write_text(json.dumps({"not_assessed": not_assessed}))
     predictions = [
         {
             "model": model,
             "study_id": study["study_id"],
             "report": draft(n),
+            "strict_report": strict_draft(draft(n), n),
+            "ruled_out": ruled_out(draft(n), n),
             "medclip_score": 0.8,
             "predicted_findings": truth(n),
             # Right about effusions, and the wrong way round about the rare fractures.
@@ -206,16 +215,18 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         "seed": 0,
         "round": best_round,
         "borrowed": [],
+        "pretrain_on": [{"source": "phantom", "films": 500, "boxes": 20}],
+        "pretraining_overlap": 0,
+        "training_sets": {"resnet18": "ImageNet-1k"},
+        "student_steps": 200,
+        "scorer_outside_budget": False,
+        "ages": [18.0, 40.0],
         "stopped": "Self-training ended at max_rounds.",
         **provenance,
     }
     (root / artifacts.PROVENANCE).write_text(json.dumps(provenance))
     (root / artifacts.PAGE).parent.mkdir()
     (root / artifacts.SCORER_METRICS).write_text('{"w": 2.5, "auc": 0.8, "kept_share": 0.5}')
-    (root / artifacts.ENCODER_AUC).write_text(
-        "split,kind,label,cases,auc,threshold\n"
-        "validation,disease,Cardiomegaly,3,0.875,0.5\nvalidation,disease,Fracture,0,,0.5\n"
-    )
 
 
 def finish_run(root, **how):
@@ -223,8 +234,7 @@ def finish_run(root, **how):
     write_run(root, **how)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(meteor.shutil, "which", lambda _: None)
-        pairs, evaluation = evaluate_run(root, Labeler())
-    write_outcomes(root, pairs, Labeler())
+        evaluation = evaluate_run(root, Labeler())[1]
     (root / artifacts.EVALUATION).write_text(json.dumps(evaluation, allow_nan=False))
     (root / artifacts.AUDIT).write_text(json.dumps(audit_run(root, Labeler()), allow_nan=False))
     return root

@@ -56,16 +56,11 @@ def page(show, html):
 
 
 def move_tau(page, tau):
-    """Moves round 1's slider, and returns each row's count of kept pairs."""
+    """Types round 1's tau, and returns each row's count of kept pairs."""
+    page.get_by_label("Try another tau").first.fill(str(tau))
     return page.locator(".round").first.evaluate(
-        """(round, tau) => {
-            const slider = round.querySelector("input");
-            slider.value = JSON.parse(round.dataset.stops).indexOf(tau);
-            slider.dispatchEvent(new Event("input"));
-            return Object.fromEntries([...round.querySelectorAll("[data-kept]")].map(
-                row => [row.cells[0].innerText, parseInt(row.querySelector(".count").innerText)]));
-        }""",
-        tau,
+        """round => Object.fromEntries([...round.querySelectorAll("[data-levels]")].map(
+            row => [row.cells[0].innerText, parseInt(row.querySelector(".count").innerText)]))"""
     )
 
 
@@ -83,7 +78,6 @@ def test_the_verdict_comes_first_and_every_section_is_marked_synthetic(page):
     assert "The drafts follow their studies" in page.locator("main p").first.inner_text()
     headings = page.locator("h2").all_inner_texts()
     assert len(headings) == 9 and all(text.endswith("synthetic") for text in headings)
-    assert page.locator("#borrowed").count() == 0
 
 
 def test_the_page_tells_how_far_to_trust_the_model(page):
@@ -92,6 +86,12 @@ def test_the_page_tells_how_far_to_trust_the_model(page):
         ".verdict": "stock sentences matches the model's micro-F1",
         "#verdict": "only 12 validation studies",
         "#confidence": "96.7% (95% interval",
+        ".borrowed": "pretrained on 500 labelled films",
+        ".bars >> nth=0": "The teacher (an ensemble)",
+        "#rounds": "Student of round 2 alone",
+        "#outcomes": "1 of 21 (4.8%) that name a side",
+        "#data tr:has-text('pool') >> nth=0": "38",
+        "#unseen": "pneumomediastinum",
         "#set-aside": "too few abnormal studies to judge",
         "#not-assessed": "Fracture: too few training cases (2)",
         "#screened": "2 of 40 (5.0%)",
@@ -110,13 +110,13 @@ def test_each_term_is_defined_before_any_section_uses_it(page):
         """all => all.map(one =>
             [one.innerText, [...one.querySelectorAll("dfn")].map(term => term.innerText)])"""
     )
-    for term in ("selection score", "MedCLIPScore", "tau", "beam", "hidden report", "test AUC"):
+    for term in ("selection score", "MedCLIPScore", "tau", "hidden report", "test AUC"):
         assert term in next(defined for text, defined in sections if term.lower() in text.lower())
 
 
 def test_markup_in_reports_reasons_and_sites_stays_text(page):
     assert page.locator("script").count() == 1 and page.locator("[onerror]").count() == 0
-    visible_cases(page).locator(".enlarge").click()
+    visible_cases(page).locator(".enlarge").first.click()
     for place in ("#viewer .reference", "#rejects", "#subgroups"):
         assert '<script>document.title = "ran"</script>' in page.locator(place).inner_text()
     assert page.title().startswith("radscribe")
@@ -166,9 +166,9 @@ def test_a_study_with_both_errors_counts_as_each_and_unchecked_claims_are_marked
 ):
     draft = "There is cardiomegaly. There is a calcified granuloma. No pneumothorax."
     page = show(render(make_run(best=lambda n: draft), 0.75, labeler))
-    counts = [int(cell.split()[0]) for cell in page.locator("#outcomes td").all_inner_texts()]
+    counts = [cell.split()[0] for cell in page.locator("#outcomes td").all_inner_texts()]
     # 22 references have an effusion or a fracture. Five of those have cardiomegaly, of 15 in all.
-    assert counts == [22, 45, 17, 0, 10, 0]
+    assert counts == ["22", "45", "17", "No", "10", "0"]
     marked = visible_cases(page).first.locator(".draft mark.unchecked")
     assert marked.all_inner_texts() == ["There is a calcified granuloma."]
     assert "Pneumothorax" in page.locator("#covered").inner_text()
@@ -177,16 +177,19 @@ def test_a_study_with_both_errors_counts_as_each_and_unchecked_claims_are_marked
 def test_moving_tau_shows_what_sql_over_the_scored_pairs_gives(page, workspace):
     scored = duckdb.read_parquet(str(workspace / artifacts.Round(1).scored))
     before = page.locator(".round").first.inner_text()
-    for tau in (0.4, 0.6, 0.76, 0.764, 0.9):  # Four pairs score exactly 0.76.
+    for tau in (0.4, 0.6, 0.76, 0.7601, 0.9):  # Four pairs score exactly 0.76.
         kept = [row for (row,) in scored.filter(f"medclip_score >= {tau}")["findings"].fetchall()]
         expected = {"All pairs": len(kept), "No finding": kept.count([])}
         for name in ("Pleural Effusion", "Cardiomegaly", "Fracture"):
             expected[name] = sum(name in findings for findings in kept)
         assert move_tau(page, tau) == expected
+    assert page.locator(".round").first.locator(".drawn:visible").count() == 0
     histogram = page.locator(".histogram").first
     tick = histogram.locator(".tick", has_text="0.9").bounding_box()
     line = histogram.locator("line.tau").bounding_box()
     assert line["x"] == pytest.approx(tick["x"] + tick["width"] / 2, abs=2)
+    page.get_by_role("slider").first.fill("0.5")
+    assert page.get_by_label("Try another tau").first.input_value() == "0.5"
     page.get_by_role("button", name="Back to 0.75").first.click()
     assert page.locator(".round").first.inner_text() == before
     assert "44 of 80 (55.0%)" in before and "4 of 19 (21.1%)" in before
@@ -204,14 +207,27 @@ def test_moving_tau_follows_a_filter_that_keeps_one_pair_an_image(finished, labe
     assert "drops some pairs at any tau" in page.locator(".round").first.inner_text()
 
 
-def test_the_sample_of_kept_pairs_covers_every_finding(page):
-    named = page.locator("#pairs .kept").first.locator(".chip").all_inner_texts()
-    assert set(named) == {"No finding", "Pleural Effusion", "Cardiomegaly", "Fracture"}
+def test_a_sampled_study_shows_its_films_and_every_candidates_fate(workspace, labeler, show):
+    path = workspace / artifacts.Round(1).scored
+    just_under = {"medclip_score": 0.74998}
+    pairs = [p | just_under if p["medclip_score"] < 0.75 else p for p in schemas.read(path)]
+    schemas.write(path, pairs, schemas.SCORED)
+    shown = show(render(workspace, 0.75, labeler)).locator("#pairs details").first
+    assert shown.locator("h3").all_inner_texts() == [
+        "Some candidates kept: showing 6 of 36 studies",
+        "Every candidate kept: showing 2 of 4 studies",
+    ]
+    kept, dropped = shown.locator(".pair").first.locator(".candidate").all_inner_texts()
+    assert kept.startswith("Kept candidate 0")
+    assert dropped.startswith("Dropped candidate 1, score 0.7499")
+    assert shown.locator(".pair").last.get_by_alt_text("Lateral radiograph").count() == 1
+    named = set(shown.locator(".kept .chip").all_inner_texts())
+    assert named == {"No finding", "Pleural Effusion", "Cardiomegaly", "Fracture"}
 
 
 def test_a_click_enlarges_an_image_with_the_switch_for_attention_beside_it(page):
     assert page.locator(".overlay:visible").count() == 0
-    visible_cases(page).locator(".enlarge").click()
+    visible_cases(page).locator(".enlarge").first.click()
     image, overlay = page.locator("#viewer img").all()
     box = image.bounding_box()
     assert box["width"] > 600 and box["y"] + box["height"] <= 800 and overlay.is_hidden()
@@ -261,6 +277,7 @@ def test_a_real_teacher_only_run_says_what_it_holds_and_borrowed(make_run, label
         open_rounds=(),
         dataset="ward",
         synthetic=False,
+        pretrain_on=[],
         borrowed=["encoder from <mimic>"],
     )
     html = render(run, 0.75, labeler)

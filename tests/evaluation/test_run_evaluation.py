@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from radscribe.cli.evaluate import evaluate as evaluate_command
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.metrics import audit
+from radscribe.evaluation.metrics import audit, verdict
 from radscribe.evaluation.metrics.bootstrap import resample_weights
 from radscribe.evaluation.metrics.classifier import mean_auc_samples
 from radscribe.evaluation.metrics.run import evaluate_run, headline
@@ -17,6 +18,7 @@ from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 from stages import audit as audit_stage
 from stages import evaluate as evaluate_stage
 from stages import review as review_stage
+from tests.evaluation.conftest import teacher_draft, truth
 
 pytestmark = pytest.mark.usefixtures("no_java")
 
@@ -38,7 +40,7 @@ def test_a_run_is_scored_beside_its_teacher_and_four_baselines(finished):
     assert (result["studies"], result["patients"]) == (60, 30)
     assert result["f1_micro"] == pytest.approx(37 / 38)
     assert result["side_accuracy"] == pytest.approx(21 / 22)
-    assert result["teacher"]["f1_micro"] == pytest.approx(2 * 23 / (23 + 38))
+    assert result["models"]["teacher"]["f1_micro"] == pytest.approx(2 * 23 / (23 + 38))
     baselines = result["baselines"]
     assert baselines["classifier"]["f1_micro"] == 1
     assert baselines["nearest"]["f1_micro"] == pytest.approx(2 * 20 / (60 + 38))
@@ -50,10 +52,13 @@ def test_a_run_is_scored_beside_its_teacher_and_four_baselines(finished):
 
 def test_the_student_is_compared_with_its_teacher_on_the_same_resamples(finished):
     result = read(finished, artifacts.EVALUATION)
-    change = result["student_minus_teacher"]["f1_micro"]
-    assert change["value"] == pytest.approx(result["f1_micro"] - result["teacher"]["f1_micro"])
+    change = result["differences"]["model-teacher"]["f1_micro"]
+    assert change["value"] == pytest.approx(
+        result["f1_micro"] - result["models"]["teacher"]["f1_micro"]
+    )
     assert 0 < change["interval"][0] < change["value"] < change["interval"][1]
-    assert result["self_training"].startswith("The unreported images helped")
+    assert result["self_training"].startswith("The delivered model is the student of round 2 alone")
+    assert "it is better: " in result["self_training"]
 
 
 def test_a_student_equal_to_its_teacher_has_a_paired_interval_of_zero(workspace, labeler):
@@ -63,8 +68,58 @@ def test_a_student_equal_to_its_teacher_has_a_paired_interval_of_zero(workspace,
 
     rewrite(workspace / artifacts.TEST_PREDICTIONS, copy_teacher)
     result = evaluate_run(workspace, labeler)[1]
-    assert result["student_minus_teacher"]["f1_micro"] == {"value": 0, "interval": [0, 0]}
-    assert "may be chance" in result["self_training"]
+    assert result["differences"]["model-teacher"]["f1_micro"] == {"value": 0, "interval": [0, 0]}
+    assert "is level within chance" in result["self_training"]
+
+
+def test_a_delivered_teacher_is_said_to_owe_the_pool_nothing(make_run):
+    run = make_run(best=teacher_draft, best_round=0, open_rounds=(1,))
+    first, second, _ = read(run, artifacts.EVALUATION)["self_training"].split(". ")
+    assert first.endswith("(an ensemble), and it gained nothing from the unreported images")
+    assert second == "The student was not delivered"
+
+
+def test_a_student_whose_auc_fell_is_not_called_better(finished):
+    change = {
+        "auc": {"value": -0.01, "interval": [-0.03, 0.01]},
+        "f1_micro": {"value": 0.1, "interval": [0.05, 0.15]},
+    }
+    said = verdict.self_training({"model-teacher": change}, read(finished, artifacts.PROVENANCE))
+    assert "better in one way and worse in another" in said
+
+
+def test_the_default_drafts_are_scored_with_what_they_deny(workspace, labeler):
+    def deny_in_passing(rows):  # Study 33 has an effusion and cardiomegaly.
+        rows[33]["strict_report"] = "The heart size is normal."
+        return rows
+
+    rewrite(workspace / artifacts.TEST_PREDICTIONS, deny_in_passing)
+    result = evaluate_run(workspace, labeler)[1]
+    metrics, default = headline(result), result["default_drafts"]
+    assert metrics["strict_test"].keys() == metrics["test"].keys()
+    assert metrics["strict_test"]["f1_micro"] == pytest.approx(2 * 35 / (36 + 38))
+    effusion, heart = (default["findings"][name] for name in ("Pleural Effusion", "Cardiomegaly"))
+    assert (effusion["cases_denied"]["value"], heart["cases_denied"]["value"]) == (1 / 20, 1 / 15)
+    normal = [n for n in range(60) if not truth(n)]
+    ruled_out = sum(n < 30 and n != 4 for n in normal)
+    assert effusion["normal_ruled_out"]["value"] == ruled_out / len(normal)
+    assert default["unassessed_claims"] == 3  # the fractures
+
+
+def test_findings_come_from_the_whole_report_and_wording_from_its_section(workspace, labeler):
+    def add_impressions(rows):  # Both studies were normal, and have normal drafts.
+        rows[7]["impression"] = "Right lower lobe pneumonia."
+        rows[8]["impression"] = "Free air under the diaphragm."
+        return rows
+
+    before = read(workspace, artifacts.EVALUATION)
+    rewrite(workspace / artifacts.TEST, add_impressions)
+    after = evaluate_run(workspace, labeler)[1]
+    assert (after["bleu_4"], after["f1_micro"]) == (before["bleu_4"], pytest.approx(74 / 77))
+    assert after["confidence"]["all_right"]["value"] == pytest.approx(56 / 60)
+    outcomes = schemas.read(workspace / artifacts.TEST_OUTCOMES)
+    missed = [(row["study_id"], row["finding"]) for row in outcomes if row["outcome"] == "miss"]
+    assert missed[1:] == [("test-07", "Pneumonia"), ("test-08", None)]
 
 
 def test_the_headline_has_each_model_and_the_runs_counts(finished):
@@ -100,30 +155,32 @@ def test_the_resampled_mean_auc_is_scikit_learns(labeler):
         assert samples[n] == pytest.approx(expected)
 
 
-def test_precision_gain_is_the_mean_over_findings_with_enough_kept_pairs():
-    # Each row is a named finding, whether it is true, whether the pair is kept, and a count.
-    rows = [("A", 1, 1, 9), ("A", 0, 1, 1), ("A", 1, 0, 1), ("A", 0, 0, 9)]
-    rows += [("B", 1, 1, 10), ("B", 0, 1, 20), ("B", 1, 0, 10), ("C", 1, 1, 9), ("C", 0, 0, 9)]
-    pairs = [row[:3] for row in rows for _ in range(row[3])]
-    named = [{name} for name, _, _ in pairs]
-    true = [{name} if is_true else set() for name, is_true, _ in pairs]
-    kept = np.array([is_kept for _, _, is_kept in pairs], bool)
-    patients = [str(n) for n in range(len(pairs))]
-    gain = audit.precision_gain(patients, named, true, kept)
-    assert gain["value"] == pytest.approx(((0.9 - 0.5) + (1 / 3 - 0.5)) / 2)
-    assert gain["interval"][0] < gain["value"] < gain["interval"][1]
-    assert [tuple(row.values()) for row in gain["findings"]] == [
-        ("A", 20, 10, 0.5, 0.9),
-        ("B", 40, 30, 0.5, pytest.approx(1 / 3)),
-    ]
-    assert audit.precision_gain(patients, named, true, kept & False)["value"] is None
+def audited(rows):
+    """Each row is a named finding, whether it is true, kept and a first choice, and a count."""
+    pairs = [row[:4] for row in rows for _ in range(row[4])]
+    drafted = np.array([[name == one for one in "AB"] for name, *_ in pairs], float)
+    true, kept, first = np.array([flags for _, *flags in pairs], bool).T
+    tally = {"drafted": drafted, "cases": drafted * true[:, None]}
+    patients, scores = [*map(str, range(len(pairs)))], kept.astype(float)
+    return audit.audit_pairs(patients, ["A", "B"], tally, scores, kept, first)
 
 
-def test_keeping_only_more_normal_pairs_gains_no_precision():
-    named = [{"A"}] * 40 + [set()] * 40
-    true = [{"A"}, set()] * 20 + [set()] * 40
-    gain = audit.precision_gain([*map(str, range(80))], named, true, np.arange(80) >= 20)
-    assert gain["value"] == 0
+def test_precision_gain_is_the_mean_over_findings_with_enough_pairs():
+    rows = [("A", 1, 1, 1, 27), ("A", 0, 1, 1, 3), ("A", 1, 0, 1, 3), ("A", 0, 0, 1, 27)]
+    result = audited([*rows, ("B", 1, 1, 1, 9), ("B", 0, 0, 1, 9)])
+    gain = result["precision_gain"]
+    assert gain["interval"][0] < gain["value"] == pytest.approx(0.4)
+    assert [tuple(row.values()) for row in gain["findings"]] == [("A", 60, 30, 0.5, 0.9)]
+    assert result["verdict"].startswith("The kept pairs beat the teacher's own first choices")
+
+
+@pytest.mark.parametrize(
+    "others", [("A", 0, 0, 0, 80), (None, 0, 1, 1, 80)], ids=["bad later candidates", "normal"]
+)
+def test_a_filter_earns_nothing_by_dropping_bad_later_candidates_or_keeping_normal_ones(others):
+    result = audited([("A", 1, 1, 1, 20), ("A", 0, 1, 1, 20), others])
+    assert result["precision_gain"]["value"] == 0
+    assert "cannot be told from the teacher's own first choices" in result["verdict"]
 
 
 def test_the_mean_auc_leaves_out_findings_with_too_few_cases(finished):
@@ -146,7 +203,7 @@ def test_a_constant_teacher_is_delivered_with_warnings(make_run):
     warnings = " ".join(result["warnings"])
     for phrase in ("no better than its own", "One constant report", "lean to normal", "stock"):
         assert phrase in warnings
-    assert result["student_minus_teacher"] is None
+    assert result["self_training"].endswith("No student was trained.")
     assert headline(result)["teacher_test"] == headline(result)["test"]
     assert read(run, artifacts.AUDIT)["rounds"] == []
 
@@ -190,8 +247,7 @@ def test_the_audit_tells_kept_pairs_from_dropped_ones(finished):
     assert first["kept"]["correctness"] == pytest.approx(40 / 44)
     assert first["dropped"]["correctness"] == 0
     assert second["kept_minus_dropped"] == {"value": 1, "interval": [1, 1]}
-    assert [band["correctness"] for band in second["score_bands"]] == [0, 0, 0.5, 1, 1]
-    assert "goes with a more correct report" in second["verdict"]
+    assert (second["first_choice"]["precision"], first["kept"]["precision"] < 1) == (1, True)
 
 
 def test_the_audit_samples_a_large_run_and_accepts_one_without_hidden_reports(
@@ -205,17 +261,12 @@ def test_the_audit_samples_a_large_run_and_accepts_one_without_hidden_reports(
     assert audit.audit_run(workspace, labeler)["rounds"] == []
 
 
-@pytest.mark.parametrize(
-    ("slope", "phrase"), [(1, "more correct"), (-1, "less correct"), (0, "no link")]
-)
-def test_the_audits_correlation_is_spearmans(slope, phrase):
-    from scipy.stats import spearmanr
-
+def test_the_audits_correlation_is_spearmans_among_first_choices():
     dice = np.random.default_rng(1)
-    shared = dice.integers(0, 3, 200).astype(float)
-    score = (slope * shared + dice.normal(size=200)).round(1)
-    two = np.full(200, 2.0)
-    result = audit.audit_pairs([*map(str, range(200))], score, np.zeros(200), two, two, shared)
-    assert result["correlation"]["value"] == pytest.approx(spearmanr(score, shared).statistic)
-    assert phrase in result["verdict"]
+    true, first = dice.random(200) < 0.5, np.arange(200) < 150
+    score = (true + dice.normal(size=200)).round(1)
+    tally = {"drafted": np.ones((200, 1)), "cases": true[:, None].astype(float)}
+    result = audit.audit_pairs([*map(str, range(200))], ["A"], tally, score, first & False, first)
+    expected = spearmanr(score[first], true[first]).statistic
+    assert result["correlation"]["value"] == pytest.approx(expected)
     assert result["kept"]["correctness"] is None and result["kept_minus_dropped"]["value"] is None

@@ -8,7 +8,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.rouge.rouge import Rouge
 
-from radscribe.evaluation.metrics import meteor
+from radscribe.evaluation.metrics import meteor, overlap
 from radscribe.evaluation.metrics.evaluation import evaluate
 from radscribe.evaluation.metrics.overlap import tokenized
 from radscribe.evaluation.metrics.validation import validation_scores
@@ -58,7 +58,7 @@ def test_meteor_equals_pycocoevalcap_with_its_whole_paraphrase_table(monkeypatch
         counted.append(meteor.meteor_counts(*pairs))
         return counted[-1]
 
-    monkeypatch.setattr("radscribe.evaluation.metrics.scorecard.meteor_counts", spy)
+    monkeypatch.setattr("radscribe.evaluation.metrics.overlap.meteor_counts", spy)
     drafts, references = corpus(1, size=80)
     ours = evaluate(drafts, references)
     corpus_score, each = theirs.compute_score(coco(references), coco(drafts))
@@ -91,6 +91,22 @@ def test_a_missing_or_failing_java_costs_only_meteor(script, reason, no_java, mo
     assert reason in line and "\n" not in line
     assert result["meteor"] is None and result["intervals"]["meteor"] is None
     assert result["rouge_l"] == 1
+
+
+def test_only_changed_texts_are_counted_again(tmp_path, monkeypatch):
+    asked = []
+
+    def counts(drafts, references):
+        asked.append(drafts)
+        return np.ones((len(drafts), 23))
+
+    monkeypatch.setattr(overlap, "meteor_counts", counts)
+    references = ["Clear lungs.", "Large heart."]
+    (first,), _ = overlap.text_tallies([["Clear.", "Large."]], references, tmp_path)
+    (_, again), _ = overlap.text_tallies([["A.", "B."], ["Clear.", "Large."]], references, tmp_path)
+    overlap.text_tallies([["Clear.", "Large."]], references[::-1], tmp_path)
+    assert asked == [["clear .", "large ."], ["a .", "b ."], ["clear .", "large ."]]
+    np.testing.assert_equal(again, first)
 
 
 def test_validation_scores_equal_those_of_a_full_evaluation(labeler, no_java):

@@ -13,13 +13,16 @@ from radscribe.evaluation.metrics import subgroups
 from radscribe.evaluation.metrics.confidence import confidence_report
 from radscribe.evaluation.metrics.verdict import label_budget
 from radscribe.evaluation.metrics.weak_run import weak_run_warnings
-from radscribe.evaluation.model_card import render_card
+from radscribe.evaluation.model_card import render
 
 SOUND_RUN = {
     "labeled_studies": 200,
     "validation_studies": 294,
     "labeled_fraction": 0.1,
     "pool_studies": 500,
+    "cross_validation": False,
+    "screened_out": 0,
+    "pretraining_overlap": 0,
     "pairs": {"scored": 1500, "kept": 600},
 }
 
@@ -32,7 +35,11 @@ def evaluation(finished):
 def tally(drafted, cases):
     drafted, cases = (np.array(column, float)[:, None] for column in (drafted, cases))
     counts = {"drafted": drafted, "cases": cases, "right": drafted * cases}
-    return counts | {"studies": np.ones(len(cases))}
+    return counts | {
+        "studies": np.ones(len(cases)),
+        "abnormal": drafted[:, 0],
+        "unlabelled": np.zeros(len(cases)),
+    }
 
 
 def report(confidences, drafted, cases):
@@ -49,6 +56,13 @@ def test_a_runs_confidence_is_scored_by_whether_the_findings_are_all_right(evalu
     risk = {row["coverage"]: row["risk"]["value"] for row in confidence["risk_coverage"]}
     # The most confident 54 take four of the ten that tie, of which a fifth are wrong.
     assert [risk[0.5], risk[0.9], risk[1]] == pytest.approx([0, 4 * 0.2 / 54, 2 / 60])
+
+
+def test_confidence_stands_beside_always_answering_normal():
+    # The model is sure of its 24 normal drafts, of which 21 are right. Of 16 others, 4 are.
+    result = report([0.9] * 24 + [0.2] * 16, [0] * 24 + [1] * 16, [0] * 21 + [1] * 7 + [0] * 12)
+    keys = ("all_right", "always_normal", "all_right_with_a_finding", "quarter_with_a_finding")
+    assert [result[key]["value"] for key in keys] == pytest.approx([25 / 40, 33 / 40, 4 / 16, 0])
 
 
 def test_one_confidence_for_all_earns_nothing_from_the_order_of_the_rows():
@@ -124,6 +138,7 @@ def test_beyond_the_largest_groups_the_rest_are_merged(monkeypatch):
         ({"validation_studies": 6}, 0.9, ["only 6 validation studies"]),
         ({"validation_studies": 6}, 0.7, ["only 6 validation studies", "near chance"]),
         ({"validation_studies": 0, "cross_validation": True}, 0.7, []),
+        ({"pretraining_overlap": 3}, 0.7, ["3 films that the model was pretrained on"]),
         ({}, 0.46, ["dropped 900 of 1,500 pairs"]),
         ({"pairs": {"scored": 1500, "kept": 1500}}, 0.46, []),
         ({"pool_studies": 0, "pairs": {"scored": 0, "kept": 0}}, 0.46, ["The pool is empty"]),
@@ -142,10 +157,22 @@ def test_the_budget_counts_each_report_once():
 
 
 def test_the_card_tells_how_far_to_trust_the_model_and_names_no_site(evaluation):
-    card = render_card(evaluation["provenance"], evaluation, True, True)
+    effusion = {"site_cases": 8, "public_cases": 1200, "state": 0.4, "rule_out": 0.02}
+    description = {
+        "not_assessed": evaluation["not_assessed"],
+        "evidence": {"Pleural Effusion": effusion, "Edema": effusion | {"rule_out": None}},
+        "sha256": {"input_check/detector.safetensors": ""},
+        "decoding": {"deidentify": True},
+    }
+    card = render(evaluation["provenance"], evaluation, description)
     for phrase in (
         "36 human reports in all",
-        "| Fracture | too few training cases (2) |",
+        "| Fracture | none | not assessed: too few training cases (2) | 3 (too few to judge) |",
+        "| Pleural Effusion | 8 at the site, 1,200 public | stated or ruled out | 20 | 95.0% |",
+        "| Edema | 8 at the site, 1,200 public | stated, never ruled out |",
+        "pretrained on 500 labelled films and 20 boxes of phantom",
+        "resnet18, trained on ImageNet-1k",
+        "pneumomediastinum",
         "| Drafts whose findings are all right | 96.7%",
         "| Sex: M | 20 (too few to judge) |",
         "| Site: number 2 | 56 |",
@@ -158,10 +185,15 @@ def test_the_card_tells_how_far_to_trust_the_model_and_names_no_site(evaluation)
 
 
 def test_the_card_admits_what_its_model_lacks_and_keeps_text_as_text(evaluation):
-    own = evaluation | {"not_assessed": {"<b>Own | one": "too few training cases (0)"}}
-    card = render_card(evaluation["provenance"], own, False, False)
+    description = {
+        "not_assessed": {"Edema": "<b>Own | one"},
+        "evidence": {},
+        "sha256": {},
+        "decoding": {"deidentify": False},
+    }
+    card = render(evaluation["provenance"], evaluation, description)
     assert "no input check" in card and "no allow-list removed identifiers" in card
-    assert r"| \<b\>Own \| one |" in card
+    assert r": \<b\>Own \| one |" in card
 
 
 def test_no_figure_is_a_negative_zero_and_no_share_rounds_to_none_or_all():

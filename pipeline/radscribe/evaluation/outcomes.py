@@ -1,6 +1,6 @@
 """What became of each finding of each test study: a hit, a miss or a false call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.schemas import Row
-from radscribe.evaluation.metrics.findings import label_all, sides
+from radscribe.evaluation.metrics.findings import is_abnormal_outside_labels, label_all, sides
 from radscribe.evaluation.metrics.pairs import Pairs
 from radscribe.text.labeler import Labeler, ReportLabels
 
@@ -21,6 +21,7 @@ _SCHEMA = pa.schema(
 @dataclass(frozen=True)
 class Outcome:
     finding: str | None
+    """None for a normal study, and for the miss of an abnormality that has no label."""
     outcome: str
     """One of hit, miss and false call, or normal for a study where neither report has a finding."""
     side: str | None = None
@@ -39,16 +40,20 @@ def outcomes_of(draft: ReportLabels, reference: ReportLabels) -> list[Outcome]:
         side = "correct" if named == true else "wrong" if named else "omitted"
         return Outcome(finding, "hit", side if len(true) == 1 else None)
 
-    return [of(finding) for finding in sorted(draft.found | reference.found)]
+    unlabelled = [Outcome(None, "miss")] if is_abnormal_outside_labels(reference) else []
+    return [*map(of, sorted(draft.found | reference.found)), *unlabelled]
 
 
-def write_outcomes(workspace: Path, pairs: Pairs, labeler: Labeler) -> None:
-    schemas.write(workspace / artifacts.TEST_OUTCOMES, _rows(pairs, labeler), _SCHEMA)
+def write_outcomes(
+    workspace: Path, pairs: Pairs, whole_reports: Sequence[str], labeler: Labeler
+) -> None:
+    rows = _rows(pairs, whole_reports, labeler)
+    schemas.write(workspace / artifacts.TEST_OUTCOMES, rows, _SCHEMA)
 
 
-def _rows(pairs: Pairs, labeler: Labeler) -> Iterator[Row]:
-    drafts, references = label_all(pairs.drafts, labeler), label_all(pairs.references, labeler)
+def _rows(pairs: Pairs, whole_reports: Sequence[str], labeler: Labeler) -> Iterator[Row]:
+    drafts, references = label_all(pairs.drafts, labeler), label_all(whole_reports, labeler)
     for i, study in enumerate(pairs.study_ids):
-        texts = {"study_id": study, "reference": pairs.references[i], "report": pairs.drafts[i]}
+        texts = {"study_id": study, "reference": whole_reports[i], "report": pairs.drafts[i]}
         for outcome in outcomes_of(drafts[i], references[i]) or [Outcome(None, "normal")]:
             yield texts | asdict(outcome)

@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 
 from radscribe.evaluation import formats
-from radscribe.evaluation.metrics import subgroups
+from radscribe.evaluation.metrics import subgroups, verdict
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 
 _FORMATS = (
@@ -31,5 +31,7 @@ def environment(folder: Path) -> jinja2.Environment:
         MIN_CASES=MIN_CASES,
         MIN_GROUP_STUDIES=subgroups.MIN_STUDIES,
         ATTRIBUTES=subgroups.ATTRIBUTES,
+        model_name=verdict.model_name,
+        outside_budget=verdict.outside_budget,
     )
     return result

@@ -1,210 +1,175 @@
-"""Pseudo-reports against the hidden reports: does the filter keep the more correct ones?
+"""Pseudo-reports against the hidden reports: does the filter improve on the teacher's first choice?
 
-The filter's measure is `precision_gain`. A pair's correctness is the F1 between its findings and
-the hidden report's, and 1 when neither has any.
+The teacher's later candidates are less likely by design, so any filter that drops them looks good
+beside a random one. The control is therefore each study's first candidate, unfiltered.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.stats import rankdata
 
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.formats import number, points, span
-from radscribe.evaluation.metrics.bootstrap import estimate, resampled
-from radscribe.evaluation.metrics.rounds import scored_rounds
+from radscribe.evaluation.formats import points, with_interval
+from radscribe.evaluation.metrics.bootstrap import estimate, resample_weights, resampled
+from radscribe.evaluation.metrics.findings import f1_micro, finding_names
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.evaluation.metrics.tally import Array, plain, ratio
+from radscribe.evaluation.metrics.tally import Array, Tally, plain, ratio
+from radscribe.evaluation.queries import connect
 from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import whole_report
 
 # This limit bounds the time and memory of a large run, and still gives intervals of about 0.01.
 MAX_STUDIES = 20_000
 _BANDS = 5
 
-_SAMPLE = """
-    SELECT study_id, patient_id, report FROM read_parquet($hidden)
-    ORDER BY md5(study_id) LIMIT $limit
-"""
+Mask = NDArray[np.bool_]
+
 _PAIRS = """
-    SELECT
-        patient_id, medclip_score AS score, selected.study_id IS NOT NULL AS kept,
-        len(scored.findings) AS drafted, len(truth.findings) AS cases,
-        len(list_intersect(scored.findings, truth.findings)) AS shared,
-        beam, scored.findings AS named, truth.findings AS actual
-    FROM read_parquet($scored) AS scored
-    JOIN truth USING (study_id)
-    LEFT JOIN (SELECT DISTINCT study_id, beam FROM read_parquet($selected)) AS selected
-        USING (study_id, beam)
-    ORDER BY scored.study_id, scored.beam
+    SELECT patient_id, medclip_score, kept, beam, findings, actual
+    FROM pairs JOIN truth USING (study_id) WHERE round = ? ORDER BY study_id, beam
 """
 _TRUTH = pa.schema(
-    {"study_id": pa.string(), "patient_id": pa.string(), "findings": pa.list_(pa.string())}
+    {"study_id": pa.string(), "patient_id": pa.string(), "actual": pa.list_(pa.string())}
 )
 
 
 def audit_run(workspace: Path, labeler: Labeler) -> dict[str, Any]:
     """An entry for each round that scored a study with a hidden report."""
-    hidden = workspace / artifacts.HIDDEN
+    hidden, names = schemas.read_arrow(workspace / artifacts.HIDDEN), finding_names(labeler)
+
+    def presence(lists: Sequence[list[str]]) -> Array:
+        return np.array([[name in found for name in names] for found in lists], float)
+
     rounds = []
-    with duckdb.connect() as db:
-        sample = db.execute(_SAMPLE, {"hidden": str(hidden), "limit": MAX_STUDIES}).fetchall()
+    with connect(workspace) as db:
+        sample = db.from_arrow(hidden).order("md5(study_id)").limit(MAX_STUDIES).to_arrow_table()
         truth = [
-            {"study_id": study, "patient_id": patient, "findings": [*labeler.label(report).found]}
-            for study, patient, report in sample
+            study | {"actual": [*labeler.label(whole_report(study)).found]}
+            for study in sample.to_pylist()
         ]
         db.register("truth", pa.Table.from_pylist(truth, _TRUTH))
-        for folder in scored_rounds(workspace):
-            files = {"scored": folder.scored, "selected": folder.selected}
-            paths = {name: str(workspace / path) for name, path in files.items()}
-            columns = db.execute(_PAIRS, paths).fetchnumpy()
-            if patients := list(columns.pop("patient_id")):
-                named, true = (list(map(set, columns.pop(key))) for key in ("named", "actual"))
-                first, kept = columns.pop("beam") == 0, np.asarray(columns["kept"], bool)
-                gain = precision_gain(patients, named, true, kept)
-                of_first = precision_gain(
-                    list(compress(patients, first)),
-                    list(compress(named, first)),
-                    list(compress(true, first)),
-                    kept[first],
-                )
-                numbers = {name: np.asarray(column, float) for name, column in columns.items()}
-                audited = audit_pairs(patients, **numbers)
-                rounds.append(
-                    {"round": folder.number, **audited}
-                    | {"precision_gain": gain, "first_candidate_precision_gain": of_first}
-                    | {"verdict": f"{_precision_verdict(gain)} {audited['verdict']}"}
-                )
-    return {
-        "hidden_studies": schemas.open_table(hidden).metadata.num_rows,
-        "audited_studies": len(sample),
-        "rounds": rounds,
-    }
+        for (number,) in db.sql("SELECT DISTINCT round FROM scored ORDER BY round").fetchall():
+            if rows := db.execute(_PAIRS, [number]).fetchall():
+                patients, score, kept, beam, named, actual = zip(*rows, strict=True)
+                tally = {"drafted": presence(named), "cases": presence(actual)}
+                columns = np.array(score), np.array(kept), np.array(beam) == 0
+                rounds.append({"round": number} | audit_pairs(patients, names, tally, *columns))
+    return {"hidden_studies": len(hidden), "audited_studies": len(truth), "rounds": rounds}
 
 
 def audit_pairs(
-    patients: Sequence[str], score: Array, kept: Array, drafted: Array, cases: Array, shared: Array
+    patients: Sequence[str], names: list[str], tally: Tally, score: Array, kept: Mask, first: Mask
 ) -> dict[str, Any]:
-    """Per pair: its count of findings, the hidden report's, and the count that they share."""
-    correctness = ratio(2 * shared, drafted + cases, undefined=1.0)
-
-    def describe(chosen: Any) -> dict[str, Any]:
-        def mean(values: Any) -> float | None:
-            return float(values[chosen].mean()) if chosen.any() else None
-
-        return {
-            "pairs": int(chosen.sum()),
-            "mean_score": mean(score),
-            "correctness": mean(correctness),
-            "f1_micro": plain(
-                float(ratio(2 * shared[chosen].sum(), (drafted + cases)[chosen].sum(), np.nan))
-            ),
-            "abnormal_share": mean(drafted > 0),
-            "hidden_abnormal_share": mean(cases > 0),
-        }
-
-    groups = np.stack([kept, 1 - kept], axis=1)
+    """`tally` has the findings [pairs, names] that are "drafted", and the hidden "cases"."""
+    tally = tally | {"right": tally["drafted"] * tally["cases"]}
+    gain = precision_gain(patients, names, tally, kept, first)
+    correctness, groups = _correctness(tally), np.stack([kept, ~kept], axis=1).astype(float)
     sums = resampled({"pairs": groups, "correct": groups * correctness[:, None]}, patients)
     of_kept, of_dropped = ratio(sums["correct"], sums["pairs"], np.nan).T
-    # Normal studies are easy for generator and scorer alike, which alone can make a correlation.
-    abnormal = cases > 0
-    abnormal_patients = list(compress(patients, abnormal))
-    correlation = _rank_correlation(score, correctness, patients)
-    edges = np.quantile(score, np.linspace(0, 1, _BANDS + 1)[1:-1])
+
+    def correlation(among: Mask) -> dict[str, Any]:
+        return _rank_correlation(score[among], correctness[among], [*compress(patients, among)])
+
+    edges = np.quantile(score[first], np.linspace(0, 1, _BANDS + 1)[1:-1])
     band = np.searchsorted(edges, score, side="right")
+    bands = [first & (band == n) for n in np.unique(band[first])]
     return {
-        "kept": describe(kept == 1),
-        "dropped": describe(kept == 0),
-        "kept_minus_dropped": estimate(of_kept - of_dropped),
-        "correlation": correlation,
-        "abnormal_correlation": _rank_correlation(
-            score[abnormal], correctness[abnormal], abnormal_patients
+        "verdict": _verdict(gain),
+        "precision_gain": gain,
+        "first_candidate_precision_gain": precision_gain(
+            patients, names, tally, kept & first, first
         ),
+        "first_choice": _describe(tally, score, first),
+        "kept": _describe(tally, score, kept),
+        "dropped": _describe(tally, score, ~kept),
+        "kept_minus_dropped": estimate(of_kept - of_dropped),
+        "correlation": correlation(first),
+        # Normal studies are easy for generator and scorer alike, which can make a correlation.
+        "abnormal_correlation": correlation(first & tally["cases"].any(axis=1)),
         "score_bands": [
-            {"low": float(score[band == n].min()), "high": float(score[band == n].max())}
-            | describe(band == n)
-            for n in np.unique(band)
+            {"low": float(score[one].min()), "high": float(score[one].max())}
+            | _describe(tally, score, one)
+            for one in bands
         ],
-        "verdict": _verdict(correlation),
     }
 
 
 def precision_gain(
-    patients: Sequence[str], named: list[set[str]], true: list[set[str]], kept: Any
+    patients: Sequence[str], names: list[str], tally: Tally, kept: Mask, first: Mask
 ) -> dict[str, Any]:
-    """Each finding's precision in the kept pairs, less its precision in all pairs, which is what a
-    random filter at any keep rate would have. The mean is over findings with enough kept pairs.
+    """Each finding's precision in the kept pairs, less its precision in the first candidates.
 
-    Unlike correctness, this cannot be raised by keeping the normal studies.
+    The mean is over the findings that enough of both name. Keeping normal studies cannot raise it.
     """
-    kept_counts = Counter(finding for one in compress(named, kept) for finding in one)
-    findings = sorted(finding for finding, count in kept_counts.items() if count >= MIN_CASES)
-    if not findings:
-        return {"value": None, "interval": None, "findings": []}
-    said = np.array([[finding in one for finding in findings] for one in named], float)
-    right = said * np.array([[finding in one for finding in findings] for one in true])
-    tally = {"said": said, "right": right}
-    sums = resampled(tally | {f"kept {k}": v * kept[:, None] for k, v in tally.items()}, patients)
-    of_all = ratio(sums["right"], sums["said"], np.nan)
-    of_kept = ratio(sums["kept right"], sums["kept said"], np.nan)
+    of_kept, of_first = (
+        resampled({key: tally[key] * chosen[:, None] for key in ("drafted", "right")}, patients)
+        for chosen in (kept, first)
+    )
+    precision, control = (
+        ratio(one["right"], one["drafted"], np.nan) for one in (of_kept, of_first)
+    )
+    judged = np.flatnonzero(np.minimum(of_kept["drafted"][0], of_first["drafted"][0]) >= MIN_CASES)
+    gains = (precision - control)[:, judged]  # A resample may have no pair that names a finding.
+    mean = ratio(np.nansum(gains, axis=1), np.isfinite(gains).sum(axis=1), np.nan)
     rows = [
         {
-            "finding": finding,
-            "pairs": int(sums["said"][0, i]),
-            "kept": kept_counts[finding],
-            "precision": float(of_all[0, i]),
-            "kept_precision": float(of_kept[0, i]),
+            "finding": names[i],
+            "pairs": int(of_first["drafted"][0, i]),
+            "kept": int(of_kept["drafted"][0, i]),
+            "precision": float(control[0, i]),
+            "kept_precision": float(precision[0, i]),
         }
-        for i, finding in enumerate(findings)
+        for i in judged
     ]
-    gains = of_kept - of_all  # A resample may keep no pair with a finding, or with any of them.
-    mean = ratio(np.nansum(gains, axis=1), np.isfinite(gains).sum(axis=1), np.nan)
     return estimate(mean) | {"findings": rows}
 
 
-def _precision_verdict(gain: dict[str, Any]) -> str:
-    if gain["interval"] is None:
-        return "Too few kept pairs name a finding to compare the filter with a random one."
-    low, high = gain["interval"]
-    outcome = "beats" if low > 0 else "is worse than" if high < 0 else "cannot be told from"
-    return (
-        f"The filter {outcome} a random one: it changes the precision of a finding by "
-        f"{points(gain['value'])} points on average (95% interval {span((low, high), points)})."
-    )
+def _describe(tally: Tally, score: Array, chosen: Mask) -> dict[str, Any]:
+    def mean(values: NDArray[Any]) -> float | None:
+        return float(values[chosen].mean()) if chosen.any() else None
+
+    sums = {key: counts[chosen].sum(axis=0, keepdims=True) for key, counts in tally.items()}
+    return {
+        "pairs": int(chosen.sum()),
+        "mean_score": mean(score),
+        "correctness": mean(_correctness(tally)),
+        "precision": plain(float(ratio(sums["right"].sum(), sums["drafted"].sum(), np.nan))),
+        "f1_micro": float(f1_micro(sums)[0]) if chosen.any() else None,
+        "abnormal_share": mean(tally["drafted"].any(axis=1)),
+        "hidden_abnormal_share": mean(tally["cases"].any(axis=1)),
+    }
 
 
-def _ranks(values: Array) -> Array:
-    """Ties share their mean rank."""
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts - 1) / 2)[place]
+def _correctness(tally: Tally) -> Array:
+    """The F1 between each pair's findings and its hidden report's, and 1 if neither has any."""
+    named = (tally["drafted"] + tally["cases"]).sum(axis=1)
+    return ratio(2 * tally["right"].sum(axis=1), named, undefined=1.0)
 
 
 def _rank_correlation(a: Array, b: Array, patients: Sequence[str]) -> dict[str, Any]:
     """Spearman's rho. The ranks are those of the whole sample in every resample."""
     if len(set(a)) < 2 or len(set(b)) < 2:
         return {"value": None, "interval": None}
-    x, y = _ranks(a), _ranks(b)
-    terms = {"n": np.ones(len(x)), "x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
-    sums = resampled(terms, patients)
-
-    def covariance(p: str, q: str) -> Array:
-        return sums[p + q] / sums["n"] - sums[p] * sums[q] / sums["n"] ** 2
-
-    spread = np.sqrt(np.maximum(0, covariance("x", "x") * covariance("y", "y")))
-    return estimate(ratio(covariance("x", "y"), spread, np.nan))
+    ranks = np.stack([rankdata(a), rankdata(b)])
+    covariances = (np.cov(ranks, aweights=w) for block in resample_weights(patients) for w in block)
+    return estimate(
+        np.array([ratio(one[0, 1], np.sqrt(one.diagonal().prod()), np.nan) for one in covariances])
+    )
 
 
-def _verdict(correlation: dict[str, Any]) -> str:
-    if correlation["interval"] is None:
-        return "The pairs do not differ in both score and correctness, so the score is untested."
-    low, high = correlation["interval"]
-    figures = f"rank correlation {number(correlation['value'])}, 95% interval {span((low, high))}"
-    if low > 0:
-        return f"A higher MedCLIPScore goes with a more correct report ({figures})."
-    if high < 0:
-        return f"A higher MedCLIPScore goes with a less correct report ({figures})."
-    return f"MedCLIPScore shows no link with correctness ({figures})."
+def _verdict(gain: dict[str, Any]) -> str:
+    if gain["interval"] is None:
+        return "Too few pairs name a finding to compare the filter with the teacher's first choice."
+    low, high = gain["interval"]
+    outcome = "beat" if low > 0 else "are worse than" if high < 0 else "cannot be told from"
+    change = with_interval(gain["value"], gain["interval"], points)
+    return (
+        f"The kept pairs {outcome} the teacher's own first choices: a finding's precision differs "
+        f"by {change} points on average."
+    )

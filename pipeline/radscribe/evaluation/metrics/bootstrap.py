@@ -1,9 +1,11 @@
 """Percentile intervals from resampling patients, whose studies are not independent."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radscribe.evaluation.metrics.tally import Array, Tally, plain
 
@@ -29,11 +31,16 @@ def resample_weights(patients: Sequence[str]) -> Iterator[Array]:
     """How often each row is drawn, in blocks [samples, rows]. The first block is the one sample
     that has every row once."""
     names, patient_of = np.unique(np.array(patients), return_inverse=True)
-    random = np.random.default_rng(0)
     yield np.ones((1, len(patients)))
-    for _ in range(RESAMPLES // _AT_ONCE):
-        draws = random.multinomial(len(names), np.full(len(names), 1 / len(names)), _AT_ONCE)
+    for draws in np.split(_draws(len(names)), RESAMPLES // _AT_ONCE):
         yield draws[:, patient_of].astype(float)
+
+
+@lru_cache(2)
+def _draws(patients: int) -> NDArray[np.uint8]:
+    """[resamples, patients]: how often each patient is drawn. Every system and metric asks."""
+    random = np.random.default_rng(0)
+    return random.multinomial(patients, np.full(patients, 1 / patients), RESAMPLES).astype(np.uint8)
 
 
 def interval(samples: Array) -> list[float] | None:

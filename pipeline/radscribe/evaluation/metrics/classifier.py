@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from radscribe.evaluation.metrics.bootstrap import resample_weights
@@ -48,16 +49,22 @@ def mean_auc_samples(
     for disease in finding_names(labeler):
         ill = np.array([disease in study for study in found])
         if MIN_CASES <= ill.sum() < len(ill) and all(disease in one for one in probabilities):
-            ranks = np.unique([one[disease] for one in probabilities], return_inverse=True)[1]
-            judged.append((ranks, ill))
+            scores = np.array([one[disease] for one in probabilities])
+            judged.append((scores, ill))
 
-    def mean_auc(weights: Array) -> float:
-        aucs = []
-        for ranks, ill in judged:
-            cases, others = (np.bincount(ranks, weights * group) for group in (ill, ~ill))
-            ranked_right = cases @ (others.cumsum() - others / 2)  # A tie counts as half.
-            aucs.append(float(ratio(ranked_right, cases.sum() * others.sum(), np.nan)))
-        defined = [auc for auc in aucs if not np.isnan(auc)]
-        return fmean(defined) if defined else np.nan
+    def mean_auc(weights: Array) -> Array:
+        aucs = np.array([_weighted_auc(*one, weights) for one in judged]).reshape(-1, len(weights))
+        return ratio(np.nansum(aucs, axis=0), np.isfinite(aucs).sum(axis=0), np.nan)
 
-    return np.array([mean_auc(row) for block in resample_weights(patients) for row in block])
+    return np.concatenate([mean_auc(block) for block in resample_weights(patients)])
+
+
+def _weighted_auc(scores: Array, ill: NDArray[np.bool_], weights: Array) -> Array:
+    """The AUC under each row of `weights` [samples, studies]. A tie counts as half."""
+    order = np.argsort(scores[~ill])
+    healthy, cases = scores[~ill][order], weights[:, ill]
+    # below[:, k] is the weight of the k healthy studies that score lowest.
+    below = np.pad(weights[:, ~ill][:, order].cumsum(axis=1), ((0, 0), (1, 0)))
+    under, up_to = healthy.searchsorted(scores[ill]), healthy.searchsorted(scores[ill], "right")
+    ranked_right = (cases * (below[:, under] + below[:, up_to]) / 2).sum(axis=1)
+    return ratio(ranked_right, cases.sum(axis=1) * below[:, -1], np.nan)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from radscribe.evaluation.metrics.bootstrap import estimate, interval, resample_weights, resampled
+from radscribe.evaluation.metrics.findings import all_right, is_abnormal
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Array, Tally, ratio
 
@@ -23,12 +24,19 @@ def confidence_report(
     confidence = np.array(confidences, float)
     if np.isnan(confidence).any():
         return None
-    right = all_right(tally)
-    accuracy = _accuracy_by_coverage(confidence, right, patients)
+    right, has_finding = all_right(tally), tally["abnormal"]
+    accuracy = _share_by_coverage(confidence, right, patients)
     overall, quarter = accuracy[:, -1], accuracy[:, _QUARTER]
+    counts = {"normal": 1.0 - is_abnormal(tally), "right": right * has_finding}
+    sums = resampled(counts | {key: tally[key] for key in ("studies", "abnormal")}, patients)
     return {
         "all_right": estimate(overall),
+        "always_normal": estimate(sums["normal"] / sums["studies"]),
+        "all_right_with_a_finding": estimate(ratio(sums["right"], sums["abnormal"], np.nan)),
         "most_confident_quarter": estimate(quarter),
+        "quarter_with_a_finding": estimate(
+            _share_by_coverage(confidence, has_finding, patients)[:, _QUARTER]
+        ),
         "quarter_minus_all": estimate(quarter - overall),
         **_calibration(confidence, right, patients),
         "risk_coverage": [
@@ -39,22 +47,17 @@ def confidence_report(
     }
 
 
-def all_right(tally: Tally) -> Array:
-    """1 for each draft that has exactly its reference's findings, whatever their sides."""
-    return np.asarray((tally["drafted"] == tally["cases"]).all(axis=1), float)
-
-
-def _accuracy_by_coverage(confidence: Array, right: Array, patients: Sequence[str]) -> Array:
-    """[samples, coverages]: the share that is all right among the most confident drafts.
+def _share_by_coverage(confidence: Array, flags: Array, patients: Sequence[str]) -> Array:
+    """[samples, coverages]: the share of the most confident drafts whose flag is 1.
 
     Drafts that tie at the boundary count in proportion, so the order of the rows does not matter.
     """
     rank = np.unique(-confidence, return_inverse=True)[1] + 1
 
     def curve(weights: Array) -> Array:
-        drafts, correct = (np.bincount(rank, w).cumsum() for w in (weights, weights * right))
+        drafts, flagged = (np.bincount(rank, w).cumsum() for w in (weights, weights * flags))
         covered = _COVERAGES * drafts[-1]
-        return np.asarray(np.interp(covered, drafts, correct) / covered, float)
+        return np.asarray(np.interp(covered, drafts, flagged) / covered, float)
 
     return np.array([curve(row) for block in resample_weights(patients) for row in block])
 
@@ -86,7 +89,7 @@ def _calibration(confidence: Array, right: Array, patients: Sequence[str]) -> di
 def _set_aside(confidence: Array, tally: Tally, patients: Sequence[str]) -> list[dict[str, Any]]:
     """Triage: drafts without a finding are set aside, the most confident first, for as long as
     enough of the abnormal studies remain to be read. Each resample finds its own threshold."""
-    abnormal = tally["cases"].any(axis=1)
+    abnormal = is_abnormal(tally)
     if abnormal.all() or not abnormal.any():
         return []
     eligible = ~tally["drafted"].any(axis=1)

@@ -1,6 +1,7 @@
 """The evaluation of any system's drafts against references."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from radscribe.evaluation.metrics import baselines, verdict
@@ -40,21 +41,26 @@ def evaluate_beside(
     baseline_drafts: Mapping[str, Sequence[str]],
     labeler: Labeler,
     models: Mapping[str, Sequence[str]] | None = None,
+    whole_reports: Sequence[str] | None = None,
+    cache: Path | None = None,
 ) -> dict[str, Any]:
     """Score the drafts, their shuffle, the given baselines and a run's other `models`.
 
     `differences` has the paired differences between those models, such as "student-supervised".
     """
-    shuffled = baselines.shuffled(pairs.drafts, pairs.references, labeler)
+    whole_reports = whole_reports or pairs.references
+    shuffled = baselines.shuffled(pairs.drafts, whole_reports, labeler)
     controls = {**baseline_drafts, "shuffled": shuffled}
     systems = {"model": pairs.drafts, **(models or {}), **controls}
-    cards, no_meteor = score_systems(systems, pairs.references, pairs.patients, labeler)
+    cards, no_meteor = score_systems(
+        systems, pairs.references, pairs.patients, labeler, whole_reports, cache
+    )
     model = cards["model"]
     result = {
         **model.summary(),
         "studies": len(pairs.drafts),
         "patients": len(set(pairs.patients)),
-        "references": describe_references(pairs.references, labeler),
+        "references": describe_references(pairs.references, whole_reports, labeler),
         "baselines": {name: cards[name].summary() for name in controls},
         "above_shuffle": model.above_shuffle(),
         "above_baselines": {

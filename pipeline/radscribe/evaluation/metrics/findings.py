@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radscribe.evaluation.metrics.tally import Array, Tally, ratio
 from radscribe.text.labeler import NO_FINDING, Labeler, ReportLabels
+from radscribe.text.labeler.labels import SUPPORT_DEVICES
 
 _SIDES = {"left": {"left"}, "right": {"right"}, "bilateral": {"left", "right"}}
 
@@ -42,10 +44,16 @@ def key_terms(labels: ReportLabels) -> set[str]:
     return asserted | labels.patterns
 
 
-def _side_verdicts(draft: ReportLabels, reference: ReportLabels) -> list[bool]:
-    """For each one-sided finding that the draft found, whether it names that side and no other."""
-    truth = {finding: sides(reference, finding) for finding in draft.found & reference.found}
-    return [sides(draft, finding) == side for finding, side in truth.items() if len(side) == 1]
+def is_abnormal_outside_labels(labels: ReportLabels) -> bool:
+    """Whether a report is abnormal without any disease that the labeler has a label for."""
+    return not labels.is_normal and labels.found <= {SUPPORT_DEVICES}
+
+
+def _side_counts(draft: ReportLabels, reference: ReportLabels) -> tuple[int, int, int]:
+    """The one-sided findings that the draft found, those that it gives a side, and the right."""
+    hits = [(sides(draft, name), sides(reference, name)) for name in draft.found & reference.found]
+    hits = [(named, true) for named, true in hits if len(true) == 1]
+    return len(hits), sum(bool(named) for named, _ in hits), sum(a == b for a, b in hits)
 
 
 def finding_tally(
@@ -54,7 +62,7 @@ def finding_tally(
     names = finding_names(labeler)
     drafted, cases = presence(drafts, names), presence(references, names)
     pairs = list(zip(drafts, references, strict=True))
-    verdicts = [_side_verdicts(*pair) for pair in pairs]
+    one_sided, named_side, right_side = np.array([_side_counts(*pair) for pair in pairs], float).T
     wrong_terms = np.array([len(key_terms(a) ^ key_terms(b)) for a, b in pairs], float)
     return {
         "studies": np.ones(len(pairs)),
@@ -62,11 +70,24 @@ def finding_tally(
         "cases": cases,
         "right": drafted * cases,
         "abnormal": drafted.max(axis=1),
-        "one_sided": np.array([len(one) for one in verdicts], float),
-        "right_side": np.array([sum(one) for one in verdicts], float),
+        "unlabelled": np.array([is_abnormal_outside_labels(one) for one in references], float),
+        "one_sided": one_sided,
+        "named_side": named_side,
+        "right_side": right_side,
         # Zhou et al., eq. 11: the Hamming distance over the number of labels.
         "nktd": wrong_terms / (len(labeler.diseases) + len(labeler.patterns)),
     }
+
+
+def is_abnormal(tally: Tally) -> NDArray[np.bool_]:
+    """Whether each reference has a finding, or an abnormality that has no label."""
+    return np.asarray(tally["cases"].any(axis=1) | (tally["unlabelled"] > 0))
+
+
+def all_right(tally: Tally) -> Array:
+    """1 for each draft that has exactly its reference's findings, whatever their sides."""
+    same = (tally["drafted"] == tally["cases"]).all(axis=1)
+    return np.asarray(same * (1 - tally["unlabelled"]), float)
 
 
 def f1_per_finding(sums: Tally) -> Array:
@@ -90,5 +111,7 @@ def finding_scores(sums: Tally) -> dict[str, Array]:
         "f1_macro": ratio(f1_per_finding(sums).sum(axis=1), in_references.sum(axis=1)),
         "nktd": sums["nktd"] / sums["studies"],
         "side_accuracy": ratio(sums["right_side"], sums["one_sided"], undefined=np.nan),
+        "named_side_accuracy": ratio(sums["right_side"], sums["named_side"], undefined=np.nan),
+        "side_named_share": ratio(sums["named_side"], sums["one_sided"], undefined=np.nan),
         "abnormal_share": sums["abnormal"] / sums["studies"],
     }

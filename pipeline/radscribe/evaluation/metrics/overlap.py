@@ -1,12 +1,20 @@
-"""BLEU, ROUGE-L and CIDEr. pycocoevalcap scores each study; only the summing is done here."""
+"""BLEU, ROUGE-L, CIDEr and METEOR. pycocoevalcap scores each study, and the sums are made here."""
 
+import hashlib
+import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
+from radscribe.core.files import atomic_write
+from radscribe.evaluation.metrics.meteor import MeteorUnavailable, meteor, meteor_counts
 from radscribe.evaluation.metrics.tally import Array, Tally
 from radscribe.text.tokenization import metric_tokens
 
@@ -15,6 +23,7 @@ ORDERS = 4
 _TINY, _SMALL = 1e-15, 1e-9
 
 
+@lru_cache(50_000)
 def tokenized(report: str) -> str:
     """The report as every text metric sees it."""
     return " ".join(metric_tokens(report))
@@ -41,7 +50,44 @@ def bleu(sums: Tally) -> Array:
     return np.cumprod(precision, axis=1) ** (1 / np.arange(1, ORDERS + 1)) * brevity[:, None]
 
 
-def overlap_tally(drafts: Sequence[str], references: Sequence[str]) -> Tally:
+def text_tallies(
+    systems: Sequence[Sequence[str]], references: Sequence[str], cache: Path | None
+) -> tuple[list[Tally], str | None]:
+    """Each system's counts, and the reason if they lack METEOR.
+
+    A new tau leaves the teacher's and the baselines' drafts as they were, so `cache` keeps their
+    counts under a hash of the texts.
+    """
+    truth = [tokenized(report) for report in references]
+    words = [[tokenized(report) for report in drafts] for drafts in systems]
+    if cache is None:
+        return _count(words, truth)
+    files = [
+        cache / f"{hashlib.sha256(json.dumps([drafts, truth]).encode()).hexdigest()}.npz"
+        for drafts in words
+    ]
+    new = {file: drafts for file, drafts in zip(files, words, strict=True) if not file.exists()}
+    tallies, no_meteor = _count(list(new.values()), truth) if new else ([], None)
+    counted = dict(zip(new, tallies, strict=True))
+    if not no_meteor:
+        for file, tally in counted.items():
+            with atomic_write(file) as partial, partial.open("wb") as out:
+                np.savez_compressed(out, allow_pickle=False, **tally)
+    return [dict(counted.get(file) or np.load(file)) for file in files], no_meteor
+
+
+def _count(systems: list[list[str]], references: list[str]) -> tuple[list[Tally], str | None]:
+    with ThreadPoolExecutor(1) as background:  # METEOR runs in Java, beside the other metrics.
+        aligned = background.submit(meteor_counts, [*chain(*systems)], references * len(systems))
+        tallies = [_overlap_tally(drafts, references) for drafts in systems]
+    try:
+        parts = np.split(aligned.result(), len(systems))
+    except MeteorUnavailable as reason:
+        return tallies, f"METEOR is not scored: {reason}."
+    return [tally | {"meteor": part} for tally, part in zip(tallies, parts, strict=True)], None
+
+
+def _overlap_tally(drafts: Sequence[str], references: Sequence[str]) -> Tally:
     """CIDEr's document frequencies come from all the references, and stay fixed in a bootstrap."""
     truth = {i: [reference] for i, reference in enumerate(references)}
     drafted = {i: [draft] for i, draft in enumerate(drafts)}
@@ -52,9 +98,10 @@ def overlap_tally(drafts: Sequence[str], references: Sequence[str]) -> Tally:
     }
 
 
-def overlap_scores(sums: Tally) -> dict[str, Array]:
+def text_scores(sums: Tally) -> dict[str, Array]:
     return {
         **{f"bleu_{n}": column for n, column in enumerate(bleu(sums).T, start=1)},
+        "meteor": meteor(sums["meteor"]) if "meteor" in sums else sums["studies"] * np.nan,
         "rouge_l": sums["rouge_l"] / sums["studies"],
         "cider": sums["cider"] / sums["studies"],
     }

@@ -1,18 +1,15 @@
 """Every metric, with its interval, for several systems on the same studies."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from radscribe.evaluation.metrics import findings
 from radscribe.evaluation.metrics.bootstrap import estimate, interval, resampled
-from radscribe.evaluation.metrics.meteor import MeteorUnavailable, meteor, meteor_counts
-from radscribe.evaluation.metrics.overlap import overlap_scores, overlap_tally, tokenized
-from radscribe.evaluation.metrics.sides import SIDE_KEYS, side_scores, side_tally
+from radscribe.evaluation.metrics.overlap import text_scores, text_tallies, tokenized
 from radscribe.evaluation.metrics.tally import Array, Tally, plain, ratio
 from radscribe.evaluation.metrics.wording import wording_scores, wording_tally
 from radscribe.text.labeler import Labeler
@@ -23,7 +20,10 @@ METRIC_KEYS = (
     *("unsupported_claims", "contradictions"),
 )
 # These describe a system's drafts, and are left out of `reports/metrics.json`.
-DIAGNOSTIC_KEYS = (*SIDE_KEYS, "abnormal_share", "repeated_sentences", "history_share")
+DIAGNOSTIC_KEYS = (
+    *("named_side_accuracy", "side_named_share", "abnormal_share"),
+    *("repeated_sentences", "broken_sentences", "history_share"),
+)
 
 # With fewer cases than this, one study moves a finding's recall by more than 0.1.
 MIN_CASES = 10
@@ -37,14 +37,9 @@ class Scorecard:
     distinct_reports: int
 
     def samples(self) -> dict[str, Array]:
-        unscored = np.full(len(self.sums["studies"]), np.nan)
-        return {
-            **overlap_scores(self.sums),
-            "meteor": meteor(self.sums["meteor"]) if "meteor" in self.sums else unscored,
-            **findings.finding_scores(self.sums),
-            **side_scores(self.sums),
-            **wording_scores(self.sums),
-        }
+        return (
+            text_scores(self.sums) | findings.finding_scores(self.sums) | wording_scores(self.sums)
+        )
 
     def summary(self) -> dict[str, Any]:
         samples = self.samples()
@@ -94,47 +89,31 @@ def score_systems(
     references: Sequence[str],
     patients: Sequence[str],
     labeler: Labeler,
+    whole_reports: Sequence[str] | None = None,
+    cache: Path | None = None,
 ) -> tuple[dict[str, Scorecard], str | None]:
-    """Each system's scorecard, and the reason if they lack METEOR."""
+    """Each system's scorecard, and the reason if they lack METEOR.
+
+    Wording is compared with the `references`. The true findings are those of the `whole_reports`,
+    where the references are only a section of them.
+    """
     unique = list(dict.fromkeys(tuple(drafts) for drafts in systems.values()))
-    texts = list(dict.fromkeys(chain(references, *unique)))
-    tokens = {text: tokenized(text) for text in texts}
-    reference_tokens = [tokens[text] for text in references]
-    draft_tokens = [[tokens[text] for text in drafts] for drafts in unique]
-
-    no_meteor = None
-    with ThreadPoolExecutor(1) as background:  # METEOR runs in Java, beside the other metrics.
-        aligned = background.submit(
-            meteor_counts, list(chain(*draft_tokens)), reference_tokens * len(unique)
-        )
-        labels = dict(zip(texts, findings.label_all(texts, labeler), strict=True))
-        truth = [labels[text] for text in references]
-        tallies = [
-            {
-                **overlap_tally(words, reference_tokens),
-                **findings.finding_tally([labels[text] for text in drafts], truth, labeler),
-                **side_tally([labels[text] for text in drafts], truth),
-                **wording_tally(drafts, labeler),
-            }
-            for drafts, words in zip(unique, draft_tokens, strict=True)
-        ]
-        try:
-            for tally, counts in zip(tallies, np.split(aligned.result(), len(unique)), strict=True):
-                tally["meteor"] = counts
-        except MeteorUnavailable as reason:
-            no_meteor = f"METEOR is not scored: {reason}."
-
-    cards = {
-        drafts: Scorecard(resampled(tally, patients), len(set(words)))
-        for drafts, tally, words in zip(unique, tallies, draft_tokens, strict=True)
-    }
+    truth = findings.label_all(whole_reports or references, labeler)
+    of_texts, no_meteor = text_tallies(unique, references, cache)
+    cards = {}
+    for drafts, tally in zip(unique, of_texts, strict=True):
+        tally |= findings.finding_tally(findings.label_all(drafts, labeler), truth, labeler)
+        tally |= wording_tally(drafts, labeler)
+        cards[drafts] = Scorecard(resampled(tally, patients), len(set(map(tokenized, drafts))))
     return {name: cards[tuple(drafts)] for name, drafts in systems.items()}, no_meteor
 
 
-def describe_references(references: Sequence[str], labeler: Labeler) -> dict[str, float]:
+def describe_references(
+    references: Sequence[str], whole_reports: Sequence[str], labeler: Labeler
+) -> dict[str, float]:
     """The references' own values of the metrics that need no second report to compare with."""
     faults = wording_tally(references, labeler)
-    abnormal = [bool(labels.found) for labels in findings.label_all(references, labeler)]
+    abnormal = [bool(labels.found) for labels in findings.label_all(whole_reports, labeler)]
     return {
         "distinct_reports": len({tokenized(report) for report in references}),
         "abnormal_share": float(np.mean(abnormal)),

@@ -6,8 +6,7 @@ from typing import Any
 
 from radscribe.core.schemas import Row
 from radscribe.evaluation.metrics.bootstrap import estimate, resampled
-from radscribe.evaluation.metrics.confidence import all_right
-from radscribe.evaluation.metrics.findings import f1_micro
+from radscribe.evaluation.metrics.findings import all_right, f1_micro
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Tally, ratio
 
@@ -40,7 +39,7 @@ def subgroup_results(studies: Sequence[Row], tally: Tally) -> dict[str, list[dic
                 {key: column[rows] for key, column in counts.items()},
                 [studies[row]["patient_id"] for row in rows],
             )
-            for group, rows in _groups(attribute, [study[attribute] for study in studies]).items()
+            for group, rows in groups(attribute, [study[attribute] for study in studies]).items()
         ]
         for attribute in ATTRIBUTES
         if any(_is_recorded(study[attribute]) for study in studies)
@@ -51,7 +50,7 @@ def _is_recorded(value: object) -> bool:
     return value is not None and value != ""
 
 
-def _groups(attribute: str, values: list[Any]) -> dict[str, list[int]]:
+def groups(attribute: str, values: list[Any]) -> dict[str, list[int]]:
     """Each group's rows, in the order of its values. Beyond the largest, groups are merged."""
 
     def name(value: Any) -> str:

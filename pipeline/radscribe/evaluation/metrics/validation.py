@@ -7,12 +7,16 @@ from radscribe.text.labeler import Labeler
 
 
 def validation_scores(
-    predictions: list[str], references: list[str], labeler: Labeler
+    predictions: list[str],
+    references: list[str],
+    labeler: Labeler,
+    whole_reports: list[str] | None = None,
 ) -> dict[str, float]:
     """The same values as a full evaluation gives under these keys, without starting Java."""
     drafts = [tokenized(report) for report in predictions]
     words = bleu_tally(drafts, [tokenized(report) for report in references])
-    tally = finding_tally(label_all(predictions, labeler), label_all(references, labeler), labeler)
+    truth = label_all(whole_reports or references, labeler)
+    tally = finding_tally(label_all(predictions, labeler), truth, labeler)
     findings = finding_scores(total(tally))
     return {
         "bleu_4": float(bleu(total(words))[0, 3]),

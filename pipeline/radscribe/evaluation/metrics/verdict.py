@@ -10,15 +10,10 @@ Evaluation = Mapping[str, Any]
 
 _TIE = 1e-9
 
-SYSTEM_NAMES = {
-    "classifier": "Classifier with stock sentences",
-    "nearest": "Nearest image's report",
-    "shuffled": "Own drafts, shuffled",
-    "constant": "One constant report",
-}
-_BASELINE_SUBJECTS = {
+_BASELINES = {
     "classifier": "The classifier with stock sentences",
     "nearest": "The nearest image's report",
+    "shuffled": "Its own drafts, shuffled",
     "constant": "One constant report",
 }
 
@@ -50,40 +45,63 @@ def verdict(evaluation: Evaluation) -> str:
 
 
 def self_training(differences: Mapping[str, Any], provenance: Mapping[str, Any]) -> str:
-    """What the unreported images bought: the student against the same network without them."""
-    delivered = f"The delivered model is {delivered_model(provenance)}."
-    if (change := differences.get("student-supervised")) is None:
-        return f"No student was trained, so the unreported images bought nothing. {delivered}"
-    judged = {
-        name: change[key]
-        for key, name in (("auc", "mean AUC"), ("f1_micro", "micro-F1"))
-        if change[key]["interval"]
+    """First what the delivered model gained from the unreported images, then how the student did.
+
+    The control is the teacher: the best model that the run made without them.
+    """
+    delivered = f"The delivered model is {model_name(provenance, 'best')}"
+    if provenance["round"]:
+        change = _change(differences["model-teacher"])
+        return f"{delivered}. Against the teacher, which saw no unreported image, it {change}."
+    delivered += ", and it gained nothing from the unreported images."
+    if "student-teacher" not in differences:
+        return f"{delivered} No student was trained."
+    change = _change(differences["student-teacher"])
+    return f"{delivered} The student was not delivered. Against the teacher, it {change}."
+
+
+def _change(difference: Mapping[str, Any]) -> str:
+    """A model is better only if one interval lies above zero and the other figure did not fall."""
+    names = {"auc": "mean AUC", "f1_micro": "micro-F1"}
+    judged = {name: difference[key] for key, name in names.items() if difference[key]["interval"]}
+    values = [one["value"] for one in judged.values()]
+    if all(one["interval"][0] <= 0 <= one["interval"][1] for one in judged.values()):
+        outcome = "is level within chance"
+    elif min(values) < 0 < max(values):
+        outcome = "is better in one way and worse in another"
+    else:
+        outcome = "is better" if max(values) > 0 else "is worse"
+    figures = (f"{name} {with_interval(**one, style=signed)}" for name, one in judged.items())
+    return f"{outcome}: {' and '.join(figures)}"
+
+
+def model_name(provenance: Mapping[str, Any], key: str) -> str:
+    """What one of the run's models is, so that no network is taken for its ensemble."""
+    number, variant = provenance["models"][key]
+    if number:
+        company = "with its ensemble" if variant == "ensemble" else "alone"
+        return f"the student of round {number} {company}"
+    if variant == "ensemble":
+        return "the teacher (an ensemble)"
+    is_teacher = provenance["models"]["teacher"][1] == "alone"
+    return "the teacher (one network)" if is_teacher else "the supervised network alone"
+
+
+def systems(evaluation: Evaluation) -> list[tuple[str, str, Evaluation]]:
+    """The kind, name and scores of the delivered model, each other model and each baseline."""
+    provenance = evaluation["provenance"]
+    delivered = model_name(provenance, "best")
+    others = {
+        model_name(provenance, key): scores
+        for key, scores in evaluation["models"].items()
+        if key in provenance["models"]
     }
-    figures = " and ".join(
-        f"{name} by {with_interval(one['value'], one['interval'], signed)}"
-        for name, one in judged.items()
-    )
-    helped = any(one["interval"][0] > 0 for one in judged.values())
-    harmed = any(one["interval"][1] < 0 for one in judged.values())
-    outcome = {
-        (True, False): "The unreported images helped",
-        (False, True): "The unreported images did harm",
-        (True, True): "The unreported images helped in one way and did harm in another",
-        (False, False): "What the unreported images bought may be chance",
-    }[helped, harmed]
-    return (
-        f"{outcome}: against the same network trained on the human reports alone, the student "
-        f"changed {figures}. {delivered}"
-    )
-
-
-def delivered_model(provenance: Mapping[str, Any]) -> str:
-    if not provenance["round"]:
-        has_ensemble = provenance.get("models", {}).get("teacher", [0, "alone"])[1] == "ensemble"
-        alone = has_ensemble and not provenance.get("ensemble")
-        return "the supervised network alone" if alone else "the teacher"
-    ensemble = " with its ensemble" if provenance.get("ensemble") else ""
-    return f"the student of round {provenance['round']}{ensemble}"
+    return [
+        ("model", f"Delivered: {delivered}", evaluation),
+        ("strict", "Its default drafts", evaluation["models"]["strict"]),
+        *(("other", name.capitalize(), one) for name, one in others.items() if name != delivered),
+        *(("baseline", name, evaluation["baselines"][key]) for key, name in _BASELINES.items()),
+    ]
 
 
 def label_budget(provenance: Mapping[str, Any]) -> str:
@@ -91,7 +109,7 @@ def label_budget(provenance: Mapping[str, Any]) -> str:
     trained, validated = provenance["labeled_studies"], provenance["validation_studies"]
     total = f"Training and validation read {counted(trained + validated, 'human report')} in all"
     fraction = f"labeled_fraction {provenance['labeled_fraction']:g}"
-    if provenance.get("cross_validation"):
+    if provenance["cross_validation"]:
         return (
             f"{total} ({fraction}, and the validation split). With cross-validation, all "
             f"{counted(trained, 'report')} served both for training and for validation."
@@ -100,6 +118,19 @@ def label_budget(provenance: Mapping[str, Any]) -> str:
         f"{total}: {counted(trained, 'report')} for training ({fraction}) and {validated:,} for "
         "validation."
     )
+
+
+def outside_budget(provenance: Mapping[str, Any]) -> Iterator[str]:
+    """A sentence for each thing that the run learned from besides its own reports."""
+    for one in provenance["pretrain_on"]:
+        yield (
+            f"Outside that budget, it was pretrained on {counted(one['films'], 'labelled film')} "
+            f"and {counted(one['boxes'], 'box', 'boxes')} of {one['source']}."
+        )
+    if provenance["scorer_outside_budget"]:
+        yield "Its scorer learned from reports outside the budget."
+    if provenance["borrowed"]:
+        yield f"It borrowed weights from outside the budget: {'; '.join(provenance['borrowed'])}."
 
 
 def matched_baselines(evaluation: Evaluation) -> list[str]:
@@ -118,8 +149,8 @@ def _unbeaten_baselines(evaluation: Evaluation) -> Iterator[tuple[str, bool]]:
             f"{chance}, so BLEU says nothing in the model's favour."
         )
         yield sentence, theirs >= ours
-    for name, subject in _BASELINE_SUBJECTS.items():
-        if name not in baselines or not evaluation["references"]["abnormal_share"]:
+    for name, subject in _BASELINES.items():
+        if name not in above or not evaluation["references"]["abnormal_share"]:
             continue
         theirs = baselines[name]["f1_micro"]
         figures = f"{number(theirs)} against {number(evaluation['f1_micro'])}"
@@ -150,5 +181,7 @@ def warnings(evaluation: Evaluation) -> Iterator[str]:
             f"The drafts lean to {'normal' if drafted < true else 'abnormal'}: {percent(drafted)} "
             f"report a finding, against {percent(true)} of the references."
         )
-    if evaluation["repeated_sentences"] > references["repeated_sentences"] + 0.05:
-        yield f"{percent(evaluation['repeated_sentences'])} of the drafts repeat a sentence."
+    faults = {"repeated_sentences": "repeat a sentence", "broken_sentences": "garble a sentence"}
+    for key, fault in faults.items():
+        if evaluation[key] > references[key] + 0.05:
+            yield f"{percent(evaluation[key])} of the drafts {fault}."

@@ -13,7 +13,7 @@ _ONE_SIDED_95 = 1.645
 
 def weak_run_warnings(provenance: Mapping[str, Any], scorer: Mapping[str, Any]) -> Iterator[str]:
     """`scorer` holds the figures of `reports/scorer.json`."""
-    cross_validated = provenance.get("cross_validation")
+    cross_validated = provenance["cross_validation"]
     validated = provenance["labeled_studies" if cross_validated else "validation_studies"]
     if validated < MIN_VALIDATION_STUDIES:
         remedy = "" if cross_validated else ", or set use.cross_validation"
@@ -23,17 +23,22 @@ def weak_run_warnings(provenance: Mapping[str, Any], scorer: Mapping[str, Any]) 
             f"{counted(validated, f'{kind} study', f'{kind} studies')}, so they are unreliable. "
             f"Bring more reports{remedy}."
         )
-    pairs = provenance.get("pairs") or {"scored": 0, "kept": 0}
+    pairs = provenance["pairs"]
     if pairs["kept"] < pairs["scored"] and _is_near_chance(scorer["auc"], validated):
         yield (
             f"The scorer is near chance (AUC {number(scorer['auc'])} for telling true pairs from "
             f"mismatched ones, w = {scorer['w']:g}) and still filtered the pool: it dropped "
             f"{pairs['scored'] - pairs['kept']:,} of {pairs['scored']:,} pairs, perhaps at random."
         )
+    if overlap := provenance["pretraining_overlap"]:
+        yield (
+            f"Validation and test hold {counted(overlap, 'film')} that the model was pretrained "
+            "on, so their figures are too high."
+        )
     if not provenance["pool_studies"]:
         cause = (
             "The input check kept every unreported study out of it."
-            if provenance.get("screened_out")
+            if provenance["screened_out"]
             else "Add exams that have no report, or name other images under pools."
         )
         yield f"The pool is empty, so there was no self-training. {cause}"

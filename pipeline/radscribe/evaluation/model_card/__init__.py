@@ -44,36 +44,28 @@ def assemble(
     manifest.write_description(
         folder / "model.json", description | {"provenance": provenance, "sha256": checksums}
     )
-    has_input_check = (folder / artifacts.INPUT_CHECK.name).is_dir()
-    deidentified = bool(description.get("decoding", {}).get("deidentify"))
-    card = render_card(provenance, evaluation, has_input_check, deidentified)
+    card = render(provenance, evaluation, description | {"sha256": checksums})
     (folder / "README.md").write_text(card, encoding="utf-8")
 
 
-def render_card(
-    provenance: dict[str, Any],
-    evaluation: dict[str, Any],
-    has_input_check: bool,
-    deidentified: bool,
+def render(
+    provenance: dict[str, Any], evaluation: dict[str, Any], description: dict[str, Any]
 ) -> str:
+    """The card in Markdown. `description` is the folder's model.json, with its checksums."""
     templates = environment(Path(__file__).parent)
     templates.filters["text"] = _as_text
-    others = evaluation.get("models", {})
-    systems = {
-        "this model": evaluation,
-        "its teacher": evaluation["teacher"],
-        "supervised": others.get("supervised"),
-        **evaluation["baselines"],
-    }
     return templates.get_template("card.md.jinja").render(
-        run=provenance,
+        run=evaluation["provenance"] | provenance,
         evaluation=evaluation,
-        budget=verdict.label_budget(provenance),
-        delivered=verdict.delivered_model(provenance),
-        systems={name: scores for name, scores in systems.items() if scores},
-        subgroups=_without_site_names(evaluation.get("subgroups", {})),
-        has_input_check=has_input_check,
-        deidentified=deidentified,
+        systems=verdict.systems(evaluation),
+        delivered=verdict.model_name(provenance, "best"),
+        evidence=description.get("evidence", {}),
+        not_assessed=description.get("not_assessed", {}),
+        subgroups=_without_site_names(evaluation["subgroups"]),
+        has_input_check=any(
+            name.startswith(f"{artifacts.INPUT_CHECK.name}/") for name in description["sha256"]
+        ),
+        deidentified=description["decoding"]["deidentify"],
         version=__version__,
     )
 

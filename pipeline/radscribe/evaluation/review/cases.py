@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import duckdb
-import numpy as np
-from numpy.typing import NDArray
 
+from radscribe.core.arrays import RowFile
 from radscribe.evaluation.outcomes import outcomes_of
 from radscribe.evaluation.review import marking, pictures
 from radscribe.text.labeler import Labeler
@@ -34,8 +33,10 @@ _STUDY_GROUPS = {
 _FINDING_GROUPS = {"hit": "Hits", "miss": "Misses", "false call": "False calls"}
 
 _DETAILS = """
-    SELECT study_id, report, reference, image_rows[1] AS image_row, attention, medclip_score
-    FROM predictions JOIN studies USING (study_id)
+    SELECT study_id, report, reference, attention, medclip_score, confidence, strict_report,
+        image_rows, views
+    FROM (SELECT * EXCLUDE (reference) FROM predictions) JOIN studies USING (study_id)
+    JOIN (SELECT DISTINCT study_id, reference FROM outcomes) USING (study_id)
     WHERE model = 'best' AND study_id IN (SELECT unnest(?::TEXT[])) ORDER BY md5(study_id)
 """
 
@@ -71,21 +72,23 @@ def case_groups(db: duckdb.DuckDBPyConnection, findings: Sequence[str]) -> list[
     return groups
 
 
+def studies_with_a_side(db: duckdb.DuckDBPyConnection) -> int:
+    """How many drafts could have a side wrong: those that give one to a one-sided hit."""
+    return len(db.sql("SELECT DISTINCT study_id FROM outcomes WHERE side IN ('correct', 'wrong')"))
+
+
 def embedded_cases(
     db: duckdb.DuckDBPyConnection,
     groups: Sequence[Group],
-    images: NDArray[np.uint8],
+    images: RowFile,
     labeler: Labeler,
 ) -> list[dict[str, Any]]:
     """Each study that a group shows, once, with the keys of those groups."""
-    reader, predictions = SentenceReader(labeler), db.view("predictions")
-    confidences = {}
-    if "confidence" in predictions.columns:
-        delivered = predictions.filter("model = 'best'")
-        confidences = dict(delivered.select("study_id, confidence").fetchall())
+    reader = SentenceReader(labeler)
     shown = sorted({study for group in groups for study in group.shown})
     cases = []
-    for study, draft, reference, row, attention, score in db.execute(_DETAILS, [shown]).fetchall():
+    for row in db.execute(_DETAILS, [shown]).fetchall():
+        study, draft, reference, attention, score, confidence, strict, *stored = row
         drafted, truth = labeler.label(draft), labeler.label(reference)
         outcomes = outcomes_of(drafted, truth)
         unchecked = marking.unchecked_sentences(draft, reader)
@@ -93,10 +96,11 @@ def embedded_cases(
             {
                 "study_id": study,
                 "groups": [group.key for group in groups if study in group.shown],
-                "image": pictures.radiograph(images[row]),
+                "films": pictures.films(images, *stored),
                 "attention": pictures.attention_overlay(attention),
                 "score": score,
-                "confidence": confidences.get(study),
+                "confidence": confidence,
+                "strict": strict,
                 "outcomes": outcomes,
                 "unchecked": bool(unchecked),
                 "reference": marking.pieces(reference, truth, outcomes),

@@ -7,9 +7,10 @@ import duckdb
 MAX_ROWS = 30
 
 _STUDIES = """
-    SELECT split, source, count(*), count(DISTINCT patient_id), sum(len(image_rows))
-    FROM studies GROUP BY split, source
-    ORDER BY list_position(['train', 'validation', 'test', 'pool'], split), source LIMIT ?
+    SELECT if(study_id IN (FROM screened_out SELECT study_id), 'screened out', split) AS use,
+        source, count(*), count(DISTINCT patient_id), sum(len(image_rows))
+    FROM studies GROUP BY use, source
+    ORDER BY list_position(['train', 'validation', 'test', 'pool'], use) NULLS LAST, source LIMIT ?
 """
 _REJECTS = """
     SELECT source, reason, count(*) AS n, min(item, 3) FROM rejects

@@ -1,6 +1,6 @@
 """What the filter kept in each round, and what it would keep at other values of tau.
 
-DuckDB does the counting, so the page's size does not depend on the number of pairs.
+DuckDB does the counting, so that the page holds counts and a few examples, and not every pair.
 """
 
 import math
@@ -10,160 +10,109 @@ from typing import Any
 
 import duckdb
 import numpy as np
-from numpy.typing import NDArray
 
+from radscribe.core.arrays import RowFile
 from radscribe.evaluation.review import pictures
-from radscribe.evaluation.review.scales import round_step, ticks
 
-EXAMPLES = 6
-_MAX_BINS, _MAX_TICKS, _STOPS_PER_BIN = 40, 10, 10
+LEVELS_PER_UNIT = 10_000
+"""The page knows a score by its level: rounded down to four decimals, so never up to tau."""
+_MAX_BINS, _MAX_TICKS = 40, 10
+# How many studies are shown of each fate. Those with both fates show most of what the filter does.
+_EXAMPLES = {"Some candidates kept": 6, "Every candidate kept": 2, "Every candidate dropped": 2}
 
 PairFilter = Callable[[duckdb.DuckDBPyRelation, float], duckdb.DuckDBPyRelation]
 
 _FINDINGS = "unnest(if(len(findings) > 0, findings, ['No finding']))"
-# A pair is counted at the highest stop that it reaches. The null finding stands for all pairs.
-_BY_STOP = f"""
-    WITH placed AS (
-        SELECT findings, stop FROM counted
-        ASOF JOIN (SELECT unnest($stops::DOUBLE[]) AS stop) ON medclip_score >= stop
-    )
-    SELECT NULL, stop, count(*) FROM placed GROUP BY stop
-    UNION ALL
-    SELECT finding, stop, count(*) FROM (SELECT {_FINDINGS} AS finding, stop FROM placed)
-    GROUP BY finding, stop
-"""
+# floor() would put a score of 0.57 one level too low, since 0.57 * 10000 is just under 5700.
+_NEAREST = f"round(medclip_score * {LEVELS_PER_UNIT})"
+_LEVEL = f"({_NEAREST} - (medclip_score < {_NEAREST} / {LEVELS_PER_UNIT})::INT)::BIGINT"
 _PER_FINDING = f"""
-    SELECT finding, count(*) AS pairs, count(*) FILTER (kept) AS kept,
-        round(coalesce(sum(weight), 0), 6) AS weight
-    FROM (SELECT kept, weight, {_FINDINGS} AS finding FROM pairs WHERE round = $round)
+    SELECT finding, count(*) AS pairs, count(*) FILTER (kept), round(coalesce(sum(weight), 0), 6)
+    FROM (SELECT kept, weight, {_FINDINGS} AS finding FROM this_round)
     GROUP BY finding ORDER BY pairs DESC, finding
 """
-_TOTALS = """
-    SELECT count(*), count(*) FILTER (kept), round(coalesce(sum(weight), 0), 6)
-    FROM pairs WHERE round = $round
-"""
-# Each finding gets one example, the commonest first, before any gets a second.
-_EXAMPLES = f"""
-    WITH turns AS (
-        SELECT study_id, beam, lot, count(*) OVER (PARTITION BY finding) AS size,
-            row_number() OVER (PARTITION BY finding ORDER BY lot) AS turn
-        FROM (
-            SELECT study_id, beam, md5(study_id || ' ' || beam) AS lot, {_FINDINGS} AS finding
-            FROM pairs WHERE round = $round AND kept = $kept
-        )
-    ),
-    chosen AS (
-        SELECT study_id, beam, lot FROM turns GROUP BY study_id, beam, lot
-        ORDER BY min((turn, -size)), lot LIMIT $limit
+_TOTALS = "SELECT count(*), count(*) FILTER (kept), round(sum(weight), 6) FROM this_round"
+# Each first choice of findings gets one example, the commonest first, before any gets a second.
+_STUDIES = f"""
+    WITH fates AS (
+        SELECT study_id, arg_min(findings, beam) AS chosen,
+            if(bool_and(kept), 1, if(bool_or(kept), 0, 2)) AS fate,
+            list({{
+                beam: beam, report: report, findings: findings, kept: kept,
+                score: TRY({_LEVEL}) / {LEVELS_PER_UNIT}
+            }} ORDER BY beam) AS candidates
+        FROM this_round GROUP BY study_id
     )
-    SELECT study_id, beam, report, findings, medclip_score, image_rows[1]
-    FROM chosen JOIN scored USING (study_id, beam)
-    JOIN (SELECT study_id, image_rows FROM studies) USING (study_id)
-    WHERE round = $round ORDER BY medclip_score DESC, lot
+    SELECT count(*) OVER (), study_id, candidates, image_rows, views
+    FROM fates JOIN studies USING (study_id) WHERE fate = ?
+    ORDER BY row_number() OVER (PARTITION BY chosen ORDER BY md5(study_id)),
+        count(*) OVER (PARTITION BY chosen) DESC, md5(study_id)
+    LIMIT ?
 """
 
 
 def filtered_rounds(
-    db: duckdb.DuckDBPyConnection, images: NDArray[np.uint8], tau: float, keep: PairFilter | None
+    db: duckdb.DuckDBPyConnection, images: RowFile, tau: float, keep: PairFilter | None
 ) -> list[dict[str, Any]]:
     """`keep` is the run's filter. Without one, every pair that reaches tau is kept."""
-    numbers = [n for (n,) in db.sql("SELECT DISTINCT round FROM scored ORDER BY round").fetchall()]
-    if not numbers:
-        return []
-    axis = _axis(db, tau)
-    return [
-        _as_run(db, images, number) | _at_every_stop(db, number, axis, keep) | {"axis": axis}
-        for number in numbers
-    ]
-
-
-def _axis(db: duckdb.DuckDBPyConnection, tau: float) -> dict[str, list[float]]:
-    """The score axis of all rounds, which reaches tau even where no score does.
-
-    `edges` bound the histogram's bins, and `stops` are the values that the reader can give tau.
-    """
-    lowest, highest = db.execute(
-        "SELECT least(min(medclip_score), $tau), greatest(max(medclip_score), $tau) "
-        "FROM scored WHERE isfinite(medclip_score)",
-        {"tau": tau},
-    ).fetchall()[0]
-    width = round_step(max(highest - lowest, 0.2) / _MAX_BINS)
-    around = ticks(lowest - 2 * width, highest + 2 * width, width)
-    low = max(edge for edge in around if edge <= lowest)
-    high = min(edge for edge in around if edge > highest)
-    return {
-        "edges": ticks(low, high, width),
-        "ticks": ticks(low, high, round_step((high - low) / _MAX_TICKS)),
-        "stops": sorted({tau, *ticks(low, high, width / _STOPS_PER_BIN)}),
-    }
-
-
-def _at_every_stop(
-    db: duckdb.DuckDBPyConnection,
-    number: int,
-    axis: dict[str, list[float]],
-    keep: PairFilter | None,
-) -> dict[str, Any]:
-    """The histogram, and how many pairs each stop keeps, in all and by finding."""
-    stops = axis["stops"]
-    scored = db.view("scored").filter(f"round = {number} AND isfinite(medclip_score)")
-    # A filter may drop some pairs at any tau, as one that keeps a single pair per image does.
-    eligible = keep(scored, -math.inf) if keep else scored
-
-    def reaching(pairs: duckdb.DuckDBPyRelation) -> dict[str | None, list[int]]:
-        pairs.create_view("counted")
-        counts: dict[str | None, list[int]] = defaultdict(lambda: [0] * len(stops))
-        for finding, stop, count in db.execute(_BY_STOP, {"stops": stops}).fetchall():
-            for place in range(stops.index(stop) + 1):
-                counts[finding][place] += count
-        return counts
-
-    def per_bin(counts: list[int]) -> list[int]:
-        return [-int(step) for step in np.diff([counts[stops.index(x)] for x in axis["edges"]])]
-
-    everything, kept = reaching(scored)[None], reaching(eligible)
-    return {
-        "histogram": list(zip(per_bin(everything), per_bin(kept[None]), strict=True)),
-        "kept_by_stop": kept,
-        "is_plain_threshold": everything == kept[None],
-    }
-
-
-def _as_run(
-    db: duckdb.DuckDBPyConnection, images: NDArray[np.uint8], number: int
-) -> dict[str, Any]:
-    """What the run's own tau kept, with examples."""
-
-    def ask(query: str, **values: object) -> list[tuple[Any, ...]]:
-        return db.execute(query, {"round": number, **values}).fetchall()
-
-    def examples(kept: bool) -> list[dict[str, Any]]:
-        rows = ask(_EXAMPLES, kept=kept, limit=EXAMPLES)
-        return [
-            {
-                "study_id": study,
-                "beam": beam,
-                "report": report,
-                "findings": findings,
-                "score": score,
-                "image": pictures.radiograph(images[row]),
-            }
-            for study, beam, report, findings, score, row in rows
+    rounds = []
+    for (number,) in db.sql("SELECT DISTINCT round FROM scored ORDER BY round").fetchall():
+        pairs = db.view("pairs").filter(f"round = {number}").create_view("this_round")
+        scored = pairs.filter("isfinite(medclip_score)")
+        # A filter may drop some pairs at any tau, as one that keeps a single pair per image does.
+        everything, eligible = _levels(scored), _levels(keep(scored, -math.inf) if keep else scored)
+        count, kept, weight = db.sql(_TOTALS).fetchall()[0]
+        findings = [
+            {"finding": name, "pairs": n, "kept": passed, "drawn": drawn / weight if kept else None}
+            for name, n, passed, drawn in db.sql(_PER_FINDING).fetchall()
         ]
+        rounds.append(
+            {"round": number, "pairs": count, "kept": kept, "findings": findings}
+            | {"levels": eligible, "is_plain_threshold": everything == eligible}
+            | {"examples": _examples(db, images)}
+            | _histogram(everything[None], eligible[None], tau)
+        )
+    return rounds
 
-    pairs, kept, weight = ask(_TOTALS)[0]
+
+def _levels(pairs: duckdb.DuckDBPyRelation) -> dict[str | None, dict[int, int]]:
+    """For each finding, the count of its pairs at each level. None stands for all pairs."""
+    counts: dict[str | None, dict[int, int]] = defaultdict(dict)
+    for name in ("NULL", _FINDINGS):
+        placed = pairs.select(f"{name} AS finding, {_LEVEL} AS level")
+        for finding, level, n in placed.aggregate("finding, level, count(*)").fetchall():
+            counts[finding][level] = n
+    return counts
+
+
+def _histogram(everything: dict[int, int], eligible: dict[int, int], tau: float) -> dict[str, Any]:
+    """The bins have round edges, and reach tau even where no score does."""
+    reached = [*everything, round(tau * LEVELS_PER_UNIT)]
+    width = _round_step(max(max(reached) - min(reached), LEVELS_PER_UNIT / 5) / _MAX_BINS)
+    edges = np.arange(min(reached) // width, max(reached) // width + 2) * width
+    tick = _round_step((edges[-1] - edges[0]) / _MAX_TICKS)
+    bars = (np.histogram([*of], edges, weights=[*of.values()])[0] for of in (everything, eligible))
     return {
-        "round": number,
-        "pairs": pairs,
-        "kept": kept,
-        "findings": [
-            {
-                "finding": finding,
-                "pairs": count,
-                "kept": passed,
-                "share_of_batches": drawn / weight if weight else None,
-            }
-            for finding, count, passed, drawn in ask(_PER_FINDING)
-        ],
-        "examples": {"Kept": examples(True), "Dropped": examples(False)},
+        "edges": (edges / LEVELS_PER_UNIT).tolist(),
+        "ticks": (edges[edges % tick == 0] / LEVELS_PER_UNIT).tolist(),
+        "histogram": np.stack([*bars], axis=1).astype(int).tolist(),
     }
+
+
+def _round_step(at_least: float) -> int:
+    """The smallest step of 1, 2 or 5 times a power of ten that is as large as `at_least`."""
+    power = int(10 ** math.floor(math.log10(at_least)))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= at_least)
+
+
+def _examples(db: duckdb.DuckDBPyConnection, images: RowFile) -> list[dict[str, Any]]:
+    groups = []
+    for fate, (title, limit) in enumerate(_EXAMPLES.items()):
+        if rows := db.execute(_STUDIES, [fate, limit]).fetchall():
+            studies = [
+                {"study_id": study, "candidates": candidates}
+                | {"films": pictures.films(images, image_rows, views)}
+                for _, study, candidates, image_rows, views in rows
+            ]
+            groups.append({"title": title, "count": rows[0][0], "studies": studies})
+    return groups

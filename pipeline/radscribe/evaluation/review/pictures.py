@@ -9,9 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from radscribe.core.arrays import RowFile
+
 MAX_SIDE = 384
 _MAX_GRID = 64
 _GLOW = (255, 140, 0)
+
+
+def films(images: RowFile, rows: Sequence[int], views: Sequence[str]) -> dict[str, str]:
+    """A study's first image and its lateral, if it has one, each under its caption."""
+    shown = {"Radiograph": radiograph(images.row(rows[0]))}
+    if "lateral" in views[1:]:
+        shown["Lateral radiograph"] = radiograph(images.row(rows[views.index("lateral", 1)]))
+    return shown
 
 
 def radiograph(pixels: NDArray[np.uint8]) -> str:

@@ -3,10 +3,8 @@
 from typing import Any
 
 import duckdb
-import numpy as np
-from numpy.typing import NDArray
 
-from radscribe.evaluation.queries import views
+from radscribe.core.arrays import RowFile
 from radscribe.evaluation.review import pictures
 
 EXAMPLES = 12
@@ -19,20 +17,18 @@ _COUNTS = """
 """
 # Each warning gets one example before any gets a second.
 _EXAMPLES = """
-    SELECT study_id, warnings, image_rows[1] FROM screened_out JOIN studies USING (study_id)
+    SELECT study_id, warnings, image_rows, views FROM screened_out JOIN studies USING (study_id)
     ORDER BY row_number() OVER (PARTITION BY warnings ORDER BY md5(study_id)), md5(study_id) LIMIT ?
 """
 
 
-def screened_out(db: duckdb.DuckDBPyConnection, images: NDArray[np.uint8]) -> dict[str, Any] | None:
-    """Counts by source and warning, with examples. None if the workspace has no such table."""
-    if "screened_out" not in views(db):
-        return None
+def screened_out(db: duckdb.DuckDBPyConnection, images: RowFile) -> dict[str, Any]:
+    """Counts by source and warning, with examples."""
     return {
         "studies": len(db.view("screened_out")),
         "counts": db.execute(_COUNTS, [_MAX_ROWS]).fetchall(),
         "examples": [
-            {"study_id": study, "warnings": warnings, "image": pictures.radiograph(images[row])}
-            for study, warnings, row in db.execute(_EXAMPLES, [EXAMPLES]).fetchall()
+            {"study_id": study, "warnings": warnings, "films": pictures.films(images, *stored)}
+            for study, warnings, *stored in db.execute(_EXAMPLES, [EXAMPLES]).fetchall()
         ],
     }

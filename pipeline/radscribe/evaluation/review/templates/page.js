@@ -13,27 +13,36 @@ function percent(share) {
 const outOf = (count, total) =>
   `${count.toLocaleString("en")} of ${total.toLocaleString("en")} (${percent(count / total)})`;
 
-// The counts at every stop of the slider come from SQL, so the page only looks them up.
+// SQL counted each row's pairs at every level of the score, so the page only adds them up.
 function setUpTau(round) {
-  const stops = JSON.parse(round.dataset.stops);
-  const slider = round.querySelector("input");
-  function show() {
-    const place = slider.valueAsNumber;
-    const share = (stops[place] - stops[0]) / (stops.at(-1) - stops[0]);
+  const [typed, slider] = all("input", round);
+  const perUnit = Number(round.dataset.levelsPerUnit);
+  const rows = all("[data-levels]", round).map(
+    (row) => [row, Object.entries(JSON.parse(row.dataset.levels))]);
+  function show(wanted) {
+    if (Number.isNaN(wanted)) return;
+    const lowest = Math.round(wanted * perUnit), tau = lowest / perUnit;
+    const share = Math.min(1, Math.max(0, (tau - slider.min) / (slider.max - slider.min)));
     const x = share * round.querySelector(".tau-position").dataset.width;
     for (const part of all(".tau-position", round)) part.setAttribute("transform", `translate(${x})`);
-    for (const label of all(".tau-value", round)) label.textContent = stops[place];
-    slider.setAttribute("aria-valuetext", stops[place]);
-    for (const row of all("[data-kept]", round)) {
-      const kept = JSON.parse(row.dataset.kept)[place], pairs = Number(row.dataset.pairs);
+    for (const label of all(".tau-value", round)) label.textContent = tau;
+    for (const cell of all(".drawn", round)) cell.hidden = wanted !== Number(typed.defaultValue);
+    for (const [row, levels] of rows) {
+      const kept = levels.reduce((sum, [level, count]) => sum + (level >= lowest ? count : 0), 0);
+      const pairs = Number(row.dataset.pairs);
       row.querySelector(".count").textContent = outOf(kept, pairs);
       row.querySelector(".fill").style.width = `${100 * kept / pairs}%`;
     }
   }
-  slider.addEventListener("input", show);
+  for (const [moved, other] of [[typed, slider], [slider, typed]]) {
+    moved.addEventListener("input", () => {
+      other.value = moved.value;
+      show(moved.valueAsNumber);
+    });
+  }
   round.querySelector("button").addEventListener("click", () => {
-    slider.value = slider.defaultValue;
-    show();
+    typed.value = slider.value = typed.defaultValue;
+    show(typed.valueAsNumber);
   });
 }
 
@@ -65,7 +74,7 @@ function setUpViewer() {
     button.addEventListener("click", () => {
       const copies = (nodes) => [...nodes].map((node) => node.cloneNode(true));
       viewer.querySelector("figure").replaceChildren(...copies(button.children));
-      const text = [...button.parentElement.children].filter((node) => node !== button);
+      const text = button.closest("article").querySelectorAll(":scope > :not(.films)");
       viewer.querySelector(".viewer-text").replaceChildren(...copies(text));
       viewer.querySelector("label").hidden = !button.querySelector(".overlay");
       viewer.showModal();
