@@ -1,1 +1,1 @@
-"""The study of both papers' claims, which writes docs/results.md."""
+"""The study of both papers' claims, whose records become docs/results.md."""

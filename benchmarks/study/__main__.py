@@ -1,88 +1,80 @@
-"""Runs what the study still lacks as DVC experiments, and rewrites its page after each one."""
+"""Runs arms of the study as DVC experiments, with a record of each, and publishes the records."""
 
 import argparse
-import json
-import os
-import subprocess
-import sys
+import shutil
+import time
 from pathlib import Path
-from typing import Any
 
-from benchmarks.study import page, plan, records
+from benchmarks.study import page, records, workspace
+from benchmarks.study.arms import ALL_REPORTS, ARMS, settings
+from radscribe.core import artifacts
 from radscribe.core.errors import InputError, exit_on_input_error
+from radscribe.core.files import atomic_directory
 from radscribe.core.progress import say
-
-_PARAMS = Path("params.yaml")
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.study", description=__doc__)
     add = parser.add_argument
-    add("data_root", nargs="?", type=Path, help="without it, only the page is rewritten")
-    add("--dataset", default="openi")
-    add("--profile", default="cpu")
-    add("--pool", action="append", default=[], type=Path, help="an external pool")
-    add("--only", action="append", metavar="RUN", help="do this run, even if it has been done")
-    add("-S", dest="settings", action="append", default=[], metavar="NAME=VALUE")
-    add("--output", type=Path, default=Path("docs/results"), help="a folder; the page is beside it")
-    return parser.parse_args()
+    add("data_root", nargs="?", type=Path, help="Open-i; without it, nothing is run")
+    add("--pretrain-on", action="append", default=[], help="labelled films: a path, or chestmnist")
+    add("--pool", action="append", default=[], type=Path, help="for the arm external-pools")
+    add("--arms", nargs="+", choices=ARMS, default=list(ARMS), metavar="ARM", help=", ".join(ARMS))
+    add("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    add("--workspace", type=Path, default=Path("../study/1"), help="a clone, made if it is missing")
+    add("--commit", help="move the workspace to this commit; a new one starts at HEAD")
+    add("-S", dest="extra", action="append", default=[], metavar="NAME=VALUE", help="for every arm")
+    add("--again", action="store_true", help="also repeat runs that have a record at this commit")
+    add("--records", type=Path, default=Path("docs/results"), help="a folder, beside the page")
+    add("--publish", action="store_true", help="write the page from the records")
+    given = parser.parse_args()
+    if not (given.data_root or given.publish):
+        parser.error("give the data to run on, or --publish")
+    return given
 
 
-def _experiment(run: plan.Run, given: argparse.Namespace) -> dict[str, Any]:
-    root = str(given.data_root.resolve())
-    changes = {"dataset": given.dataset, "data_root": root, "profile": given.profile} | run.changes
-    settings = [*given.settings, *(f"{key}={json.dumps(value)}" for key, value in changes.items())]
-    command = [sys.executable, "-m", "dvc", "exp", "run"]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    # DVC leaves each run's values in params.yaml, where the next run would inherit them.
-    original = _PARAMS.read_bytes()
-    try:
-        flags = [f"--set-param={setting}" for setting in settings]
-        if subprocess.call([*command, *flags], env=os.environ | {"PATH": path}):
-            raise InputError(f"the run {run.name!r} failed. The same command goes on from there")
-        return records.record(run)
-    finally:
-        _PARAMS.write_bytes(original)
+def _run(given: argparse.Namespace) -> None:
+    folder = given.workspace.resolve()
+    commit = workspace.prepare(folder, given.commit)
+    # Workspaces in one folder share the model that read all reports, whose scorer REMOTE borrows.
+    all_reports = folder.with_name(f"all-reports-{commit[:12]}")
+    for place, arm in enumerate(given.arms):
+        if "start_from.scorer" in ARMS[arm].changes and not (
+            all_reports.is_dir() or ALL_REPORTS in given.arms[:place]
+        ):
+            raise InputError(f"the arm {arm} borrows a scorer: run the arm {ALL_REPORTS} first")
+        if "pools" in ARMS[arm].changes and not given.pool:
+            raise InputError(f"the arm {arm} needs --pool")
+    sources = [
+        one if one == "chestmnist" else str(Path(one).resolve()) for one in given.pretrain_on
+    ]
+    paths = {
+        "data_root": str(given.data_root.resolve()),
+        "pretrain_on": sources,
+        "pools": [str(pool.resolve()) for pool in given.pool],
+        "start_from.scorer": str(all_reports),
+    }
+    for seed in given.seeds:
+        for arm in given.arms:
+            if not given.again and records.exists(given.records, arm, seed, commit):
+                continue
+            say(f"The study's next run: {arm}, seed {seed}")
+            clean, start = workspace.is_clean(folder), time.monotonic()
+            workspace.run_experiment(folder, settings(arm, seed, paths, given.extra))
+            seconds = round(time.monotonic() - start)
+            if arm == ALL_REPORTS and not all_reports.exists():
+                with atomic_directory(all_reports) as partial:
+                    shutil.copytree(folder / artifacts.BEST, partial, dirs_exist_ok=True)
+            run = {"arm": arm, "seed": seed, "commit": commit, "clean": clean, "seconds": seconds}
+            records.write(given.records, run, given.extra, folder)
 
 
 def main() -> None:
     given = _arguments()
-    stored = given.output / "runs.json"
-    setting = {"dataset": given.dataset, "profile": given.profile}
-    study: dict[str, Any] = {"format_version": 2, "setting": setting, "runs": {}}
-    if stored.exists():
-        study = json.loads(stored.read_bytes())
-    if given.data_root and study["setting"] != setting:
-        raise InputError(f"{stored} is of {study['setting']}: name another --output")
-    done, pools = study["runs"], [str(pool.resolve()) for pool in given.pool]
-
-    def planned(pools: list[str]) -> dict[str, plan.Run]:
-        return {run.name: run for run in plan.runs(given.profile, pools)}
-
-    def do(name: str) -> None:
-        against = planned(pools)[name].against
-        if against and not (against in done and records.drafts_path(against).exists()):
-            do(against)
-        say(f"The study's next run: {name}")
-        done[name] = _experiment(planned(pools)[name], given)
-        publish()
-
-    def publish() -> None:
-        given.output.mkdir(parents=True, exist_ok=True)
-        partial = stored.with_suffix(".partial")
-        partial.write_text(json.dumps(study, indent=1) + "\n")
-        partial.replace(stored)
-        page.write(given.output, study, planned(["any"]))
-
-    if unknown := set(given.only or ()) - planned(pools).keys():
-        raise InputError(f"--only {', '.join(unknown)}: the runs are {'; '.join(planned(pools))}")
     if given.data_root:
-        # A killed run leaves its values behind.
-        if subprocess.call(["git", "diff", "--quiet", "HEAD", "--", _PARAMS]):
-            raise InputError("params.yaml has changes: commit them, or `git checkout params.yaml`")
-        for name in given.only or [name for name in planned(pools) if name not in done]:
-            do(name)
-    publish()
+        _run(given)
+    if given.publish:
+        page.write(given.records.with_suffix(".md"), records.read_all(given.records))
 
 
 with exit_on_input_error():

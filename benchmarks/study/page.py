@@ -1,93 +1,74 @@
-"""The study's page and plot, from its recorded figures."""
+"""The study's page, from its records."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import fmean
-from textwrap import fill
-from typing import Any
+from statistics import fmean, stdev
 
-import jinja2
+from scipy import stats
 
-from benchmarks.study import plan
+from benchmarks.study.arms import ARMS
+from benchmarks.study.records import Record
+from radscribe.core.files import atomic_write
+from radscribe.evaluation.templating import environment
 
-_SYSTEMS = {"supervised": "#999999", "student": "#ee7733", "delivered": "#4477aa"}
-_PLOTTED = {"auc": "mean AUC", "f1_micro": "micro-F1"}
-
-
-def verdict(differences: Sequence[dict[str, Any] | None], keys: Sequence[str], sign: int) -> str:
-    """On a claim that the `differences` have this sign, in at least one of the metrics."""
-    if not differences or not all(differences):
-        return "not run"
-    by_metric = [
-        [sorted(sign * end for end in one[key]["interval"] or (0, 0)) for one in differences if one]
-        for key in keys
-    ]
-    better = any(all(low > 0 for low, _ in runs) for runs in by_metric)
-    worse = any(all(high < 0 for _, high in runs) for runs in by_metric)
-    if better and worse:
-        return "holds in one metric, and not in the other"
-    return "holds" if better else "does not hold" if worse else "cannot be told at this size"
+_HERE = Path(__file__).parent
+_OTHER_SITES = _HERE / "other_sites.md"
 
 
-def _estimate(one: dict[str, Any] | None, signed: bool = False) -> str:
-    if not one or one["value"] is None or not one["interval"]:
-        return "-"
-    form = "{:+.3f}" if signed else "{:.3f}"
-    return f"{form} ({form} to {form})".format(one["value"], *one["interval"])
+@dataclass(frozen=True)
+class Difference:
+    by_seed: list[float]
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.by_seed) if self.by_seed else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% interval of a paired t-test over the seeds, which is the study's only test."""
+        if (seeds := len(self.by_seed)) < 2:
+            return None
+        half = float(stats.t.ppf(0.975, seeds - 1)) * stdev(self.by_seed) / seeds**0.5
+        return fmean(self.by_seed) - half, fmean(self.by_seed) + half
+
+    @property
+    def verdict(self) -> str:
+        if self.interval is None:
+            return "one seed, so untested"
+        low, high = self.interval
+        return "higher" if low > 0 else "lower" if high < 0 else "cannot be told"
 
 
-def write(folder: Path, study: dict[str, Any], runs: dict[str, plan.Run]) -> None:
-    done = study["runs"]
+def by_seed(records: Sequence[Record], arm: str, figure: str) -> dict[int, float]:
+    runs = (run for run in records if run["arm"] == arm and figure in run["figures"])
+    return {run["seed"]: run["figures"][figure] for run in runs}
 
-    def judged(field: str, names: list[str], sign: int, keys: Sequence[str] = (*_PLOTTED,)) -> str:
-        return verdict([done.get(name, {}).get(field) for name in names], keys, sign)
 
-    def mean_gain(key: str) -> float:
-        return fmean(done[name]["student_minus_supervised"][key]["value"] for name in plan.SEEDS)
+def mean(records: Sequence[Record], arm: str, figure: str) -> float | None:
+    values = by_seed(records, arm, figure).values()
+    return fmean(values) if values else None
 
-    def mean_delivered(key: str) -> float:
-        return fmean(done[name]["systems"]["delivered"][key]["value"] for name in plan.SEEDS)
 
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def difference(
+    records: Sequence[Record], first: tuple[str, str], second: tuple[str, str]
+) -> Difference:
+    """Between two figures, each given as its arm and its name, over the seeds that have both."""
+    ours, theirs = by_seed(records, *first), by_seed(records, *second)
+    return Difference([ours[seed] - theirs[seed] for seed in sorted(ours.keys() & theirs.keys())])
+
+
+def write(path: Path, records: Sequence[Record]) -> None:
+    runs = {arm: [run for run in records if run["arm"] == arm] for arm in ARMS}
+    template = environment(_HERE).get_template("results.md.jinja")
+    text = template.render(
+        ARMS=ARMS,
+        records=records,
+        runs={arm: done for arm, done in runs.items() if done},
+        mean=partial(mean, records),
+        difference=partial(difference, records),
+        other_sites=_OTHER_SITES.read_text("utf-8") if _OTHER_SITES.is_file() else "",
     )
-    environment.filters["estimate"] = _estimate
-    budgets = [name for name in plan.BUDGETS if name in done]
-    text = environment.get_template("results.md.jinja").render(
-        setting=study["setting"],
-        note=study.get("note"),
-        done=done,
-        runs=runs,
-        plan=plan,
-        budgets=budgets,
-        judged=judged,
-        mean_gain=mean_gain,
-        mean_delivered=mean_delivered,
-        has_seeds=all(name in done for name in plan.SEEDS),
-        folder=folder.name,
-    )
-    folder.with_suffix(".md").write_text(text, encoding="utf-8")
-    if budgets:
-        _plot(folder / "budgets.png", {name: done[name] for name in budgets})
-
-
-def _plot(path: Path, budgets: dict[str, Any]) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure((9, 3), layout="constrained")
-    for axes, (key, title) in zip(figure.subplots(1, 2), _PLOTTED.items(), strict=True):
-        for place, run in enumerate(budgets.values()):
-            for shift, (system, colour) in enumerate(_SYSTEMS.items(), -1):
-                if figures := run["systems"].get(system):
-                    x = place + 0.2 * shift
-                    axes.vlines(x, *figures[key]["interval"], colour)
-                    label = None if place else system
-                    axes.plot(x, figures[key]["value"], "o", color=colour, label=label)
-        names = ["\n".join(fill(part, 11) for part in name.split(", ")) for name in budgets]
-        axes.set_xticks(range(len(budgets)), names, fontsize="small")
-        axes.set(title=f"Test {title}")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.savefig(path, dpi=110, metadata={"Software": None})
+    with atomic_write(path) as unfinished:
+        unfinished.write_text(text, encoding="utf-8")

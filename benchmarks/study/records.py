@@ -1,91 +1,82 @@
-"""A finished run's figures. Only they are committed; its drafts stay in `reports/study/`."""
+"""One small file of figures for each run. It holds no report text and no path."""
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.study.plan import Run
-from radscribe.core import artifacts, schemas
-from radscribe.core.schemas import Row
-from radscribe.evaluation.metrics.bootstrap import estimate
-from radscribe.evaluation.metrics.classifier import mean_auc_samples
-from radscribe.evaluation.metrics.scorecard import score_systems
-from radscribe.text.labeler import Labeler
+from radscribe.core import artifacts
+from radscribe.core.errors import InputError
+from radscribe.core.files import atomic_write
+
+Record = dict[str, Any]
 
 _SCORES = ("auc", "f1_micro", "bleu_4")
-_OF_DRAFTS = (*_SCORES, "unsupported_claims", "contradictions", "repeated_sentences")
-_OF_RUN = ("labeled_studies", "human_reports", "pool_studies", "screened_out", "pairs", "models")
+_CONFIDENCE = ("all_right", "always_normal", "all_right_with_a_finding", "most_confident_quarter")
+_OF_RUN = ("human_reports", "pool_studies", "student_steps", "pretraining_overlap")
 
 
-def drafts_path(name: str) -> Path:
-    return Path("reports/study") / (re.sub(r"\W+", "-", name) + ".json")
+def exists(folder: Path, arm: str, seed: int, commit: str) -> bool:
+    file = _file(folder, arm, seed)
+    return file.is_file() and json.loads(file.read_bytes())["commit"] == commit
 
 
-def record(run: Run) -> dict[str, Any]:
-    """The figures of the workspace's last run."""
-    rows = schemas.read(
-        artifacts.TEST_PREDICTIONS, ["model", "study_id", "report", "probabilities"]
+def write(folder: Path, run: Record, extra: Sequence[str], workspace: Path) -> None:
+    """Record the workspace's last run. Of a path among the `extra` settings, the name is kept."""
+    evaluation, audit, scorer = (
+        json.loads((workspace / path).read_bytes())
+        for path in (artifacts.EVALUATION, artifacts.AUDIT, artifacts.SCORER_METRICS)
     )
-    subject = sorted((r for r in rows if r["model"] == run.subject), key=lambda r: r["study_id"])
-    drafts_path(run.name).parent.mkdir(exist_ok=True)
-    drafts_path(run.name).write_text(json.dumps(subject))
-    change = None
-    if run.against and subject:  # A tau that keeps nothing trains no student.
-        change = difference(subject, json.loads(drafts_path(run.against).read_bytes()))
-
-    evaluation = json.loads(artifacts.EVALUATION.read_bytes())
-    audit: dict[str, Any] = next(iter(json.loads(artifacts.AUDIT.read_bytes())["rounds"]), {})
-    models = {"delivered": evaluation} | evaluation["models"]
-    gain = evaluation["differences"].get("student-supervised")
-    return {
-        "systems": {
-            name: _figures(one) for name, one in (models | evaluation["baselines"]).items()
-        },
-        "student_minus_supervised": gain and {key: gain[key] for key in _SCORES},
-        "change": change,
-        "filter": {
-            key: {part: audit[key][part] for part in ("value", "interval")}
-            for key in ("precision_gain", "first_candidate_precision_gain")
-            if audit
-        },
-        "scorer_auc": json.loads(artifacts.SCORER_METRICS.read_bytes())["auc"],
-        "trust": trust(evaluation),
-        "test_studies": evaluation["studies"],
-    } | {key: evaluation["provenance"][key] for key in _OF_RUN}
-
-
-def trust(evaluation: dict[str, Any]) -> dict[str, Any]:
-    """How far the delivered model's drafts can be trusted."""
-    confidence = evaluation["confidence"]
-    estimates = [
-        *(confidence[key] for key in ("all_right", "most_confident_quarter", "calibration_error")),
-        *confidence["set_aside"],
-    ]
-    return {
-        "confidence": [{key: one[key] for key in ("value", "interval")} for one in estimates],
-        "not_assessed": len(evaluation["not_assessed"]),
-    } | {key: evaluation[key] for key in ("one_sided_findings", "named_sides")}
-
-
-def _figures(summary: dict[str, Any]) -> dict[str, Any]:
-    estimates = {
-        key: {"value": summary.get(key), "interval": summary["intervals"].get(key)}
-        for key in _OF_DRAFTS
+    provenance = evaluation["provenance"]
+    figures = _figures(evaluation, audit) | {"scorer_auc": scorer["auc"]}
+    record = run | {
+        "extra": [re.sub(r"[^=,\[\"']*[/\\](?=[^,\]\"'])", "", one) for one in extra],
+        "pretrain_on": [Path(one["source"]).name for one in provenance["pretrain_on"]],
+        "delivered": "round {}, {}".format(*provenance["models"]["best"]),
+        "figures": {key: round(value, 4) for key, value in figures.items() if value is not None},
     }
-    return estimates | {"distinct_reports": summary["distinct_reports"]}
+    with atomic_write(_file(folder, run["arm"], run["seed"])) as partial:
+        partial.write_text(json.dumps(record, indent=1) + "\n")
 
 
-def difference(first: list[Row], second: list[Row]) -> dict[str, Any]:
-    """Between two runs' drafts of the same test studies, with paired intervals."""
-    labeler = Labeler(artifacts.PHRASES)
-    test = sorted(schemas.read(artifacts.TEST), key=lambda study: study["study_id"])
-    references, patients = ([study[key] for study in test] for key in ("report", "patient_id"))
-    texts = {"first": [row["report"] for row in first], "second": [r["report"] for r in second]}
-    cards = score_systems(texts, references, patients, labeler)[0]
-    ours, theirs = (
-        mean_auc_samples([dict(r["probabilities"]) for r in rows], references, patients, labeler)
-        for rows in (first, second)
-    )
-    paired = cards["first"].minus(cards["second"]) | {"auc": estimate(ours - theirs)}
-    return {key: paired[key] for key in _SCORES}
+def read_all(folder: Path) -> list[Record]:
+    """The records, which must all come from one commit's code."""
+    records = {file.name: json.loads(file.read_bytes()) for file in sorted(folder.glob("*.json"))}
+    if edited := [name for name, record in records.items() if not record["clean"]]:
+        raise InputError(f"{', '.join(edited)} ran on uncommitted code: repeat or remove them")
+    if len({record["commit"] for record in records.values()}) > 1:
+        listed = ", ".join(f"{name} ({record['commit'][:7]})" for name, record in records.items())
+        raise InputError(f"the records in {folder} mix commits, so nothing is published: {listed}")
+    return list(records.values())
+
+
+def _file(folder: Path, arm: str, seed: int) -> Path:
+    return folder / f"{arm}-seed-{seed}.json"
+
+
+def _figures(evaluation: Record, audit: Record) -> dict[str, float | None]:
+    provenance, default = evaluation["provenance"], evaluation["default_drafts"]
+    models = {"delivered": evaluation} | evaluation["models"]
+    effusion = default["findings"]["Pleural Effusion"]
+    figures = {
+        **{f"{name}_{key}": one[key] for name, one in models.items() for key in _SCORES},
+        **{f"{name}_f1_micro": one["f1_micro"] for name, one in evaluation["baselines"].items()},
+        **{key: (evaluation["confidence"] or {}).get(key, {}).get("value") for key in _CONFIDENCE},
+        **{key: provenance[key] for key in _OF_RUN},
+        "constant_bleu_4": evaluation["baselines"]["constant"]["bleu_4"],
+        "test_studies": evaluation["studies"],
+        "not_assessed": len(evaluation["not_assessed"]),
+        "unassessed_claims": default["unassessed_claims"],
+        "effusions_denied": effusion["cases_denied"]["value"],
+        "effusion_ruled_out": effusion["normal_ruled_out"]["value"],
+        "side_named_share": evaluation["side_named_share"],
+        "named_side_accuracy": evaluation["named_side_accuracy"],
+        "pairs_scored": provenance["pairs"]["scored"],
+        "pairs_kept": provenance["pairs"]["kept"],
+    }
+    for first_round in audit["rounds"][:1]:
+        figures["kept_precision"] = first_round["kept"]["precision"]
+        figures["first_choice_precision"] = first_round["first_choice"]["precision"]
+        figures["precision_gain"] = first_round["precision_gain"]["value"]
+    return figures
