@@ -29,7 +29,9 @@ def test_differences_are_b_minus_a_and_changed_findings_come_first():
         [{"Pleural Effusion": float(report == ill)} for report in references],
     )
     result = compare_drafts(studies, blind, right, Labeler())
-    assert result["verdict"].startswith("B reports findings better than A")
+    assert result["verdict"].startswith("A has collapsed")
+    assert "B reports findings better than A" in result["verdict"]
+    assert (result["a"]["collapsed"], result["b"]["collapsed"]) == (True, False)
     assert result["differences"]["f1_micro"] == {"value": 1, "interval": [1, 1]}
     assert result["differences"]["auc"] == {"value": 0.5, "interval": [0.5, 0.5]}
     (finding,) = result["findings"]
@@ -37,11 +39,15 @@ def test_differences_are_b_minus_a_and_changed_findings_come_first():
     assert (result["patients"], result["drafts_changed"]) == (20, 40)
     assert [row["added"] for row in result["most_changed"]] == [["Pleural Effusion"]] * 10
     assert "worse" in compare_drafts(studies, right, blind, Labeler())["verdict"]
+    lucky_once = Drafts([normal] * 39 + [ill], blind.probabilities)
+    assert "told apart" not in compare_drafts(studies, lucky_once, blind, Labeler())["verdict"]
 
 
 def test_the_record_counts_the_studies_and_the_folder_names_none(finished, model_folder):
     studies = table(finished, artifacts.STUDIES)
-    assert len(training_record.read(model_folder)) == sum(s["split"] != "test" for s in studies)
+    assert len(training_record.read(model_folder).images) == sum(
+        s["split"] != "test" for s in studies
+    )
     ids = {study[key].encode() for study in studies for key in ("study_id", "patient_id")}
     for name, content in contents(model_folder).items():
         assert name.endswith(".safetensors") or not any(one in content for one in ids), name
@@ -67,6 +73,21 @@ def test_a_patient_whose_other_study_was_trained_on_is_left_out(
     assert (status, result["left_out"]) == (0, {"patients": 3, "studies": lost})
     assert (result["studies"], result["drafts_changed"]) == (len(test) - lost, 0)
     assert result["a"]["training_studies_not_found"] == 0
+
+
+def test_changed_test_studies_are_named_and_a_rounds_model_is_compared(
+    command, finished, model_folder, tmp_path
+):
+    folder = fork(finished, tmp_path / "w")
+    first, second, *rest = table(folder, artifacts.TEST)
+    first["report"] += " There is a hernia."
+    second["image_rows"] = table(folder, artifacts.TRAIN)[0]["image_rows"]
+    schemas.write(folder / artifacts.TEST, [first, second, *rest], schemas.REPORTED_STUDIES)
+    teacher = folder / artifacts.Round(0).model
+    status, out, err = command("compare", model_folder, teacher, "--workspace", folder, "--json")
+    changes = {"image": [second["study_id"]], "reference": [first["study_id"]]}
+    assert (status, json.loads(out)["a"]["test_changes"]) == (0, changes)
+    assert "no record" not in err
 
 
 def test_a_folder_without_a_record_is_compared_with_a_warning(

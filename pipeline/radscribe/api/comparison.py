@@ -15,7 +15,11 @@ from radscribe.data.images import pixels
 from radscribe.data.images.attributes import pseudonym
 from radscribe.evaluation import training_record
 from radscribe.evaluation.comparison import Drafts, compare_drafts
+from radscribe.evaluation.training_record import Record, digest
 from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import whole_report
+
+_NAMED = 5
 
 
 class _Workspace:
@@ -25,7 +29,7 @@ class _Workspace:
                 raise InputError(
                     f"{root / needed} is missing: compare needs a workspace after `dvc repro split`"
                 )
-        self._root, self._store = root, RowFile(root / artifacts.IMAGES)
+        self.root, self.store = root, RowFile(root / artifacts.IMAGES)
         self.test = [
             study | {"patient_id": pseudonym(study["patient_id"])}
             for study in schemas.read(root / artifacts.TEST)
@@ -34,18 +38,18 @@ class _Workspace:
 
     def frontal(self, study: Row, size: int) -> pixels.Pixels:
         """A model that was trained at another size than the store's needs the original file."""
-        if size == self._store.shape[-1]:
-            return self._store.row(study["image_rows"][0])
-        return pixels.decode(self._root / study["image_path"], size).pixels
+        if size == self.store.shape[-1]:
+            return self.store.row(study["image_rows"][0])
+        return pixels.decode(self.root / study["image_path"], size).pixels
 
     def _patients_by_digest(self, size: int) -> dict[int, set[str]]:
         # The split drops a test patient's other studies, and a model may have learned from those.
         columns = ["patient_id", "image_path", "image_rows"]
-        studies = schemas.read(self._root / artifacts.INGESTED_STUDIES, columns)
+        studies = schemas.read(self.root / artifacts.INGESTED_STUDIES, columns)
         patients: dict[int, set[str]] = {}
         for study in track(studies, "Looking for training patients"):
-            digest = training_record.digest(self.frontal(study, size))
-            patients.setdefault(digest, set()).add(pseudonym(study["patient_id"]))
+            image = digest(self.frontal(study, size))
+            patients.setdefault(image, set()).add(pseudonym(study["patient_id"]))
         return patients
 
 
@@ -55,21 +59,26 @@ def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]
     models = {name: load_model(folder) for name, folder in folders.items()}
     test_patients = {study["patient_id"] for study in workspace.test}
     excluded: set[str] = set()
-    described = {}
+    described, rounds = {}, (root / artifacts.Round(0).model).resolve().parent
     warnings: list[str] = []
     for name, folder in folders.items():
-        model, recorded, seen, unmatched = models[name], training_record.read(folder), None, None
-        if recorded is not None:
+        model, record, seen, unmatched = models[name], training_record.read(folder), None, None
+        if record.images is not None:
             known = workspace.patients_by_digest(model.image_size)
-            seen = test_patients & {one for digest in recorded for one in known.get(digest, ())}
-            unmatched = len(recorded - known.keys())
+            seen = test_patients & {one for image in record.images for one in known.get(image, ())}
+            seen |= set(filter(record.has_patient, test_patients))
+            unmatched = len(record.images - known.keys())
             excluded |= seen
-        warnings += _overlap_warnings(folder, unmatched)
+        elif folder.resolve().is_relative_to(rounds):
+            seen, unmatched = set(), 0  # A round of this workspace was trained on this split.
+        changes = _test_changes(record, workspace, model.image_size)
+        warnings += _warnings(folder, record, unmatched, changes)
         described[name] = {
             "folder": str(folder),
             "model_id": model.model_id,
             "test_patients_trained_on": None if seen is None else len(seen),
             "training_studies_not_found": unmatched,
+            "test_changes": changes,
         }
     studies = [study for study in workspace.test if study["patient_id"] not in excluded]
     if not studies:
@@ -86,27 +95,54 @@ def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]
     }
 
 
-def _overlap_warnings(folder: Path, unmatched: int | None) -> Iterator[str]:
-    """Each reason why a patient whom the model trained on could still be among those compared."""
+def _test_changes(record: Record, workspace: _Workspace, size: int) -> dict[str, list[str]] | None:
+    """The test studies whose image, or else whose reference, the model was not tested with."""
+    if record.test is None:
+        return None
+    changes: dict[str, list[str]] = {"image": [], "reference": []}
+    for study in workspace.test:
+        image = workspace.frontal(study, size)
+        if digest(image) not in record.test:
+            changes["image"].append(study["study_id"])
+        elif digest(image, whole_report(study)) not in record.test[digest(image)]:
+            changes["reference"].append(study["study_id"])
+    return changes
+
+
+def _warnings(
+    folder: Path, record: Record, unmatched: int | None, changes: dict[str, list[str]] | None
+) -> Iterator[str]:
+    for part, study_ids in (changes or {}).items():
+        if study_ids:
+            yield (
+                f"{len(study_ids):,} test studies have a new or changed {part} since {folder} was "
+                f"tested (such as {', '.join(study_ids[:_NAMED])}). Both models are scored on "
+                "today's, so its earlier scores are not comparable."
+            )
     if unmatched is None:
         yield (
             f"{folder} has no record of its training images, so compare cannot tell whom it "
             "trained on. If it trained on test patients, its scores are too high."
         )
-    elif unmatched:
+    elif unmatched and record.patients is None:
         yield (
             f"{unmatched:,} of the studies that {folder} trained on are not in this workspace, so "
             "their patients are unknown and cannot be left out."
         )
-    if manifest.read_description(folder / "model.json")["provenance"]["borrowed"]:
+    if manifest.read_description(folder / "model.json").get("provenance", {}).get("borrowed"):
         yield f"{folder} has borrowed weights, and whom those were trained on is not recorded."
 
 
 def _draft(model: Model, studies: list[Row], workspace: _Workspace, name: str) -> Drafts:
+    """The unrestricted drafts of the frontal images, as `test` in metrics.json scores them."""
     reports, probabilities = [], []
     for start in track(range(0, len(studies), BATCH_SIZE), f"Drafting with {name}"):
         batch = studies[start : start + BATCH_SIZE]
-        drafts = model.draft_batch(workspace.frontal(one, model.image_size) for one in batch)
-        reports += [one.report for one in drafts]
+        if model.image_size == workspace.store.shape[-1]:
+            drafts = model.draft_rows(batch, workspace.store, strict=False)
+        else:
+            images = [workspace.frontal(one, model.image_size) for one in batch]
+            drafts = model.draft_batch(images, strict=False)
+        reports += [one.report or "" for one in drafts]
         probabilities += [one.probabilities for one in drafts]
     return Drafts(reports, probabilities)

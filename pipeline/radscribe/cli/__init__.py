@@ -9,6 +9,7 @@ import typer
 
 from radscribe import __version__
 from radscribe.cli import (
+    calibrate,
     check,
     compare,
     draft,
@@ -20,6 +21,8 @@ from radscribe.cli import (
     selfcheck,
     serve,
     sql,
+    upgrade,
+    validate,
     watch,
     worklist,
 )
@@ -30,12 +33,15 @@ from radscribe.core.progress import warn
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     init.init,
+    upgrade.upgrade,
     check.check,
     draft.draft,
     score.score,
     serve.serve,
     watch.watch,
     worklist.worklist,
+    validate.validate,
+    calibrate.calibrate,
     compare.compare,
     label.label,
     evaluate.evaluate,

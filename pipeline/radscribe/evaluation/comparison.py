@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from radscribe.core.schemas import Row
-from radscribe.evaluation.formats import number, span
+from radscribe.evaluation.formats import number, signed, span
 from radscribe.evaluation.metrics.bootstrap import estimate
 from radscribe.evaluation.metrics.classifier import mean_auc_samples
 from radscribe.evaluation.metrics.findings import f1_per_finding, finding_names, label_all
 from radscribe.evaluation.metrics.scorecard import MIN_CASES, Scorecard, score_systems
 from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import whole_report
 from radscribe.text.tokenization import metric_tokens
 
 CHANGED_DRAFTS = 10
@@ -30,22 +31,32 @@ def compare_drafts(
 ) -> dict[str, Any]:
     """Every difference is B minus A, with an interval from the same resamples of patients."""
     references, patients = ([study[key] for study in studies] for key in ("report", "patient_id"))
+    whole_reports = list(map(whole_report, studies))
     systems = {"a": a.reports, "b": b.reports}
-    cards, no_meteor = score_systems(systems, references, patients, labeler)
+    cards, no_meteor = score_systems(systems, references, patients, labeler, whole_reports)
     scores = {name: card.summary() for name, card in cards.items()}
     differences = cards["b"].minus(cards["a"])
 
-    shared, aucs = a.probabilities[0].keys() & b.probabilities[0].keys(), {}
+    shared, aucs = set().union(*a.probabilities) & set().union(*b.probabilities), {}
     for name, drafts in (("a", a), ("b", b)):
-        probabilities = [{key: one[key] for key in shared} for one in drafts.probabilities]
-        aucs[name] = mean_auc_samples(probabilities, references, patients, labeler)
+        # An image that gets no report has no probabilities, and ranks last.
+        probabilities = [{key: one.get(key, 0) for key in shared} for one in drafts.probabilities]
+        aucs[name] = mean_auc_samples(probabilities, whole_reports, patients, labeler)
         auc = estimate(aucs[name])
         scores[name]["auc"], scores[name]["intervals"]["auc"] = auc["value"], auc["interval"]
     differences["auc"] = estimate(aucs["b"] - aucs["a"])
 
     changed = _changed_drafts(studies, a.reports, b.reports, labeler)
+    for name, card in cards.items():
+        scores[name]["collapsed"] = _is_collapsed(card)
+    collapsed = [
+        f"{name.upper()} has collapsed: it reports the same findings, or none, for every study."
+        for name in cards
+        if scores[name]["collapsed"]
+    ]
+    verdict = _verdict(differences, len(set(patients)), len(changed), len(collapsed) == 1)
     return {
-        "verdict": _verdict(differences["f1_micro"], len(set(patients)), len(changed)),
+        "verdict": " ".join([*collapsed, verdict]),
         "studies": len(studies),
         "patients": len(set(patients)),
         **scores,
@@ -96,20 +107,36 @@ def _changed_drafts(
             "removed": sorted(before - after),
             "a": drafts[0],
             "b": drafts[1],
-            "reference": study["report"],
+            "reference": whole_report(study),
         }
         rows.append(((-len(before ^ after), similarity), row))
     return [row for _, row in sorted(rows, key=lambda ranked: ranked[0])]
 
 
-def _verdict(f1: Mapping[str, Any], patients: int, changed: int) -> str:
+def _is_collapsed(card: Scorecard) -> bool:
+    """Whether the drafts' findings never vary, although the references' do."""
+    studies = card.sums["studies"][0]
+    drafted, cases = (np.isin(card.sums[key][0], (0, studies)) for key in ("drafted", "cases"))
+    return bool(drafted.all() and not cases.all())
+
+
+def _verdict(
+    differences: Mapping[str, Any], patients: int, changed: int, one_collapsed: bool
+) -> str:
+    f1, auc = differences["f1_micro"], differences["auc"]
     if not changed:
         return "A and B write the same draft for every study."
     figure = f"micro F1 changes by {number(f1['value'])}"
+    outcome = "From A to B" if one_collapsed else "A and B cannot be told apart by their findings"
     if patients < MIN_CASES:  # Resampling so few gives intervals that are far too narrow.
-        return f"Too few patients ({patients}) to tell A from B: {figure}."
-    low, high = f1["interval"]
-    outcome = "A and B cannot be told apart by their findings"
-    if low > 0 or high < 0:
-        outcome = f"B reports findings {'better' if low > 0 else 'worse'} than A"
+        return f"On too few patients ({patients}) for an interval, {figure}."
+    if direction := _direction(f1):
+        outcome = f"B reports findings {direction} than A"
+    elif direction := _direction(auc):
+        outcome = f"B ranks the studies {direction} than A (mean AUC {signed(auc['value'])})"
     return f"{outcome}: {figure} (95% interval {span(f1['interval'])})."
+
+
+def _direction(difference: Mapping[str, Any]) -> str | None:
+    low, high = difference["interval"] or (0, 0)
+    return "better" if low > 0 else "worse" if high < 0 else None

@@ -1,0 +1,64 @@
+"""Whether a month's probabilities, refusals or scanners differ from those of the first months."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from scipy.stats import fisher_exact, ks_2samp
+
+from radscribe.evaluation.metrics.subgroups import MIN_STUDIES
+from radscribe.evaluation.site.studies import SiteStudy
+
+_FALSE_ALARMS = 0.01
+"""The most that an unchanged month risks being flagged, over all of its tests."""
+# In a busy month, a change that is too small to matter is still significant.
+_LEAST_KS_DISTANCE, _LEAST_SHARE = 0.1, 0.05
+
+
+def drift(studies: Sequence[SiteStudy]) -> list[dict[str, Any]]:
+    """A row for each month. The baseline is the first months that hold enough patients."""
+    # The tests assume independent studies, so a patient counts once in a month.
+    months: dict[str, dict[str, SiteStudy]] = defaultdict(dict)
+    for study in studies:
+        months[study.month or ""].setdefault(study.patient_id, study)
+    baseline: list[SiteStudy] = []
+    rows = []
+    for month in sorted(months):
+        now, changes = list(months[month].values()), []
+        if len(baseline) < MIN_STUDIES:
+            baseline += now
+            status = "baseline"
+        else:
+            tests = list(_tests(baseline, now))
+            changes = [c for c, large in tests if large and c["p"] < _FALSE_ALARMS / len(tests)]
+            status = "drift" if changes else "stable" if len(now) >= MIN_STUDIES else "too few"
+        rows.append({"month": month, "patients": len(now), "status": status, "changes": changes})
+    return rows
+
+
+def _tests(*samples: Sequence[SiteStudy]) -> Iterator[tuple[dict[str, Any], bool]]:
+    """Each measure's change from one sample to the other, and whether it is large."""
+    shares = {"no report": [[one.report is None for one in sample] for sample in samples]}
+    for scanner in sorted({one.scanner or "" for sample in samples for one in sample}):
+        used = [[(one.scanner or "") == scanner for one in sample] for sample in samples]
+        shares[f"scanner {scanner or 'not recorded'}"] = used
+    for measure, (before, now) in shares.items():
+        test = fisher_exact([[sum(one), len(one) - sum(one)] for one in (before, now)])
+        change = _change(measure, before, now, test.pvalue)
+        yield change, abs(change["now"] - change["baseline"]) >= _LEAST_SHARE
+    for name in sorted({name for one in samples[0] for name in one.probabilities}):
+        first, later = (
+            [one.probabilities[name] for one in sample if name in one.probabilities]
+            for sample in samples
+        )
+        if later:
+            test = ks_2samp(first, later, method="asymp")
+            change = _change(f"probability of {name}", first, later, test.pvalue)
+            yield change, test.statistic >= _LEAST_KS_DISTANCE
+
+
+def _change(
+    measure: str, before: Sequence[float], now: Sequence[float], p: float
+) -> dict[str, Any]:
+    return {"measure": measure, "baseline": fmean(before), "now": fmean(now), "p": float(p)}

@@ -1,0 +1,101 @@
+"""A study's draft beside what is known to be true of it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from radscribe.core import schemas
+from radscribe.data.sources import reports
+from radscribe.data.sources.entry import Box, Entry
+from radscribe.evaluation.metrics.findings import finding_names, sides
+from radscribe.evaluation.metrics.tally import Array
+from radscribe.text.labeler import Labeler
+
+_BATCH = 2048
+_TEXT = pa.string()
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("study_id", "patient_id", "image_path", "month"), _TEXT),
+        **dict.fromkeys(("sex", "projection", "scanner", "site"), _TEXT),
+        "age": pa.float32(),
+        "year": pa.int32(),
+        **dict.fromkeys(("reference", "whole_report", "report", "reason"), _TEXT),
+        "labels": pa.map_(_TEXT, pa.bool_()),
+        "probabilities": pa.map_(_TEXT, pa.float64()),
+        **dict.fromkeys(("findings", "ruled_out"), pa.list_(_TEXT)),
+        **dict.fromkeys(("sides", "stated_sides"), pa.map_(_TEXT, _TEXT)),
+    }
+)
+
+
+@dataclass(slots=True)
+class SiteStudy:
+    study_id: str
+    patient_id: str
+    image_path: str | None = None
+    month: str | None = None
+    sex: str | None = None
+    age: float | None = None
+    projection: str | None = None
+    scanner: str | None = None
+    site: str | None = None
+    year: int | None = None
+
+    reference: str | None = None
+    """The section of `whole_report` that the wording of a draft is compared with."""
+    whole_report: str | None = None
+    labels: dict[str, bool] = field(default_factory=dict)
+    """Whether the study has each finding. One that is not in it is unknown."""
+    sides: dict[str, str] = field(default_factory=dict)
+
+    report: str | None = None
+    reason: str | None = None
+    """Why there is no report."""
+    probabilities: dict[str, float] = field(default_factory=dict)
+    findings: list[str] = field(default_factory=list)
+    ruled_out: list[str] = field(default_factory=list)
+    stated_sides: dict[str, str] = field(default_factory=dict)
+
+    def add_reference(self, entry: Entry, section: str, labeler: Labeler) -> None:
+        self.reference = reports.target(entry, section)
+        self.whole_report = whole_report = reports.target(entry, "both")
+        found = labeler.label(whole_report).found
+        self.labels = {name: name in found for name in finding_names(labeler)}
+        self.sides = report_sides(whole_report, labeler)
+
+
+def report_sides(report: str, labeler: Labeler) -> dict[str, str]:
+    labels = labeler.label(report)
+    return {name: _side(named) for name in labels.found if (named := sides(labels, name))}
+
+
+def box_sides(boxes: Sequence[Box]) -> dict[str, str]:
+    """The patient's right is on the image's left. The heart has no side."""
+    return {
+        name: _side({"right" if b.x + b.w / 2 < 0.5 else "left" for b in boxes if b.label == name})
+        for name in {box.label for box in boxes} - {"Cardiomegaly"}
+    }
+
+
+def _side(named: set[str]) -> str:
+    return min(named) if len(named) == 1 else "bilateral"
+
+
+def scored(studies: Iterable[SiteStudy], finding: str) -> tuple[Array, Array, list[str]]:
+    """The probability, the truth and the patient of each study that has both of the first two."""
+    known = [one for one in studies if finding in one.labels and finding in one.probabilities]
+    return (
+        np.array([one.probabilities[finding] for one in known], float),
+        np.array([one.labels[finding] for one in known], float),
+        [one.patient_id for one in known],
+    )
+
+
+def write_table(path: Path, studies: Sequence[SiteStudy]) -> None:
+    with schemas.writer(path, _SCHEMA) as out:
+        for start in range(0, len(studies), _BATCH):
+            batch = studies[start : start + _BATCH]
+            out.write_table(pa.Table.from_pylist(list(map(asdict, batch)), _SCHEMA))
