@@ -1,30 +1,33 @@
-"""How many wrong inputs the input check flags, and how many real films.
+"""How many wrong inputs the input check refuses, and how many real films.
 
-Run it in a workspace after `split`. It fits on the training images, and spoils the films of the
-chosen split at full size with code of its own, so that it shares no artefact with the training.
+DATA holds `openi` (with Kaggle's projections and R2Gen's split), `nih`, `nih_test` and `cohen`,
+each with an `images` folder. Films are spoiled by code of its own, which the fitting does not use.
 """
 
 import argparse
+import csv
+import json
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from sklearn.datasets import load_sample_images
 
-from radscribe.core import artifacts
-from radscribe.core.arrays import RowFile
-from radscribe.models.input_check import WARNINGS, InputCheck, fit_input_check
+from radscribe.data.images.choice import choose
+from radscribe.data.images.files import find_images
+from radscribe.data.images.pixels import Radiograph, read_picture, scaled
+from radscribe.models.input_check import InputCheck, fit_input_check
 
 Images = NDArray[np.uint8]
 Rng = np.random.Generator
 Fault = Callable[[Image.Image, Rng], Image.Image]
 
-_MAX_FRONTALS, _FEW = 3000, 60
+_SIZE, _PUBLIC_FILMS = 128, 3600
 
 
 def _crop(film: Image.Image, left: float, top: float, right: float, bottom: float) -> Image.Image:
@@ -105,20 +108,16 @@ def _screenshot(film: Image.Image, rng: Rng) -> Image.Image:
     return screen
 
 
-# Each with the warning that it should get.
-DEVELOPED: dict[str, tuple[str, Fault]] = {
-    "Turned a quarter": ("turned", lambda film, rng: film.rotate(rng.choice([90, 270]))),
-    "Upside down": ("turned", lambda film, rng: film.rotate(180)),
-    "Tilted 45°": ("turned", lambda film, rng: film.rotate(rng.choice([-45, 45]))),
-    "Negative": ("negative", lambda film, rng: ImageOps.invert(film)),
-    "Half of the film": ("partial", _half),
-    "A quarter of the film": ("partial", _quarter),
-    "Half covered": ("partial", _half_covered),
-    "Blank, with a marker": ("blank", _blank),
-    "Noise": ("not_a_radiograph", _noise),
-}
-# No feature, example or threshold was chosen by these, so they are scored on the test split only.
-KEPT_OUT: dict[str, Fault] = {
+FAULTS: dict[str, Fault] = {
+    "Turned a quarter": lambda film, rng: film.rotate(rng.choice([90, 270])),
+    "Upside down": lambda film, rng: film.rotate(180),
+    "Tilted 45°": lambda film, rng: film.rotate(rng.choice([-45, 45])),
+    "Negative": lambda film, rng: ImageOps.invert(film),
+    "Half of the film": _half,
+    "A quarter of the film": _quarter,
+    "Half covered": _half_covered,
+    "Blank, with a marker": _blank,
+    "Noise": _noise,
     "Crops of two photographs": _photograph,
     "Page of text": _text_page,
     "Drawn CT slice": _axial_slice,
@@ -139,68 +138,72 @@ def _spoil(films: Images, fault: Fault, stretch: bool = True) -> Images:
     )
 
 
-def _print_row(name: str, images: Images, checks: list[InputCheck], fault: str = "") -> None:
-    found = [check.warnings(images) for check in checks]
-    cells = [f"{np.mean([bool(one) for one in warnings]):.1%}" for warnings in found]
-    named = f"{np.mean([WARNINGS[fault] in one for one in found[0]]):.1%}" if fault else ""
-    print("|", " | ".join([name, str(len(images)), cells[0], named, *cells[1:]]), "|", flush=True)
+def _decode(paths: Iterable[Path]) -> Images:
+    return np.stack([scaled(path, read_picture(path), _SIZE, False) for path in paths])
 
 
-def _timed_fit(frontals: Images, laterals: Images, seed: int) -> InputCheck:
-    start = time.process_time()
-    check = fit_input_check(frontals, laterals, seed)
-    seconds = time.process_time() - start
-    print(f"Fit on {len(frontals)} frontals and {len(laterals)} laterals: {seconds:.1f} CPU s")
-    return check
+def _openi(folder: Path, split: str) -> tuple[Images, Images]:
+    """The frontal and the lateral image of each study that has both."""
+    views: dict[str, dict[str, Path]] = defaultdict(dict)
+    files = {path.stem: path for path in find_images(folder / "images")}
+    for row in csv.DictReader((folder / "indiana_projections.csv").read_text().splitlines()):
+        if path := files.get("CXR" + row["filename"].removesuffix(".dcm.png")):
+            views["CXR" + row["uid"]].setdefault(row["projection"], path)
+    entries = json.loads((folder / "annotation.json").read_text())[split]
+    pairs = [pair for one in entries if len(pair := views[one["id"].partition("_")[0]]) == 2]
+    return _decode(pair["Frontal"] for pair in pairs), _decode(pair["Lateral"] for pair in pairs)
+
+
+def _cohen(folder: Path) -> dict[str, Images]:
+    kinds = defaultdict(list)
+    for row in csv.DictReader((folder / "metadata.csv").read_text("utf-8").splitlines(True)):
+        kind = "CT" if row["modality"] == "CT" else "laterals" if row["view"] == "L" else "frontals"
+        if (path := folder / "images" / row["filename"]).is_file():
+            kinds[f"cohen {kind}"].append(path)
+    return {kind: _decode(paths) for kind, paths in kinds.items()}
+
+
+def _cell(check: InputCheck, images: Images) -> str:
+    verdicts = check.judge(images)
+    refused = np.mean([bool(one.refusal) for one in verdicts])
+    return f"{refused:.1%} ({np.mean([bool(one.warning) for one in verdicts]):.1%})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workspace", type=Path, default=Path())
-    parser.add_argument("--split", choices=["validation", "test"], default="validation")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    store = RowFile(arguments.workspace / artifacts.IMAGES)
-    columns = ["source", "split", "image_rows", "views"]
-    studies = pq.read_table(arguments.workspace / artifacts.STUDIES, columns=columns).to_pylist()
-
-    def images(split: str, view: str, source: str | None = None) -> Images:
-        return store.take(
-            row
-            for study in studies
-            if study["split"] == split and source in (None, study["source"])
-            for row, its_view in zip(study["image_rows"], study["views"], strict=True)
-            if its_view == view
-        )
-
-    frontals, laterals = (images("train", view)[:_MAX_FRONTALS] for view in ("frontal", "lateral"))
-    few = np.random.default_rng(arguments.seed).permutation(frontals)[:_FEW]
+    parser.add_argument("data", type=Path, metavar="DATA")
+    data, rng = parser.parse_args().data, np.random.default_rng(0)
+    frontals, laterals = _openi(data / "openi", "train")
+    few = np.sort(rng.permutation(len(frontals))[: len(frontals) // 10])
+    nih = find_images(data / "nih/images")
+    public = _decode(nih[index] for index in np.sort(rng.permutation(len(nih))[:_PUBLIC_FILMS]))
     fits = {
-        "All training images": (frontals, laterals),
-        "No laterals": (frontals, laterals[:0]),
-        f"{_FEW} studies": (few, laterals[:_FEW]),
-        f"{_FEW}, no laterals": (few, laterals[:0]),
+        "10% of Open-i and nih": (frontals[few], laterals[few], public),
+        "10%, no laterals": (frontals[few], laterals[:0], None),
+        "All of Open-i": (frontals, laterals, None),
     }
-    checks = [_timed_fit(*films, arguments.seed) for films in fits.values()]
-    films = images(arguments.split, "frontal")
-    start = time.process_time()
-    checks[0].warnings(films)
-    print(f"Checking: {1000 * (time.process_time() - start) / len(films):.2f} CPU ms an image\n")
+    checks = []
+    for name, (own, side_views, others) in fits.items():
+        start = time.process_time()
+        checks.append(fit_input_check(own, side_views, 0, others))
+        print(f"Fitting on {name}: {time.process_time() - start:.0f} CPU s")
 
-    first, *others = fits
-    print("|", " | ".join(["Input", "Images", first, "Named rightly", *others]), "|")
-    print("|---" * (len(fits) + 3) + "|")
-    _print_row("Real frontals", films, checks)
-    if len(side_views := images(arguments.split, "lateral")):
-        _print_row("Real laterals", side_views, checks, "lateral")
-    for name, (warning, fault) in DEVELOPED.items():
-        _print_row(name, _spoil(films, fault, stretch=warning != "blank"), checks, warning)
-    if arguments.split == "test":
-        for name, fault in KEPT_OUT.items():
-            _print_row(f"Kept out: {name}", _spoil(films, fault), checks)
-    for source in sorted({study["source"] for study in studies if study["split"] == "pool"}):
-        if len(pool := images("pool", "frontal", source)):
-            _print_row(f"Pool frontals: {source}", pool, checks)
+    films, side_views = _openi(data / "openi", "test")
+    start = time.process_time()
+    right = 0
+    for pair in zip(side_views, films, strict=True):
+        right += next(iter(choose([Radiograph(one, "frontal") for one in pair]).views))
+        checks[0].judge(pair[1][None])
+    milliseconds = 1000 * (time.process_time() - start) / len(films)
+    print(f"With both views tagged PA, the frontal is chosen in {right} of {len(films)} studies")
+    print(f"Choosing and checking: {milliseconds:.1f} CPU ms a study\n")
+
+    inputs = {"Open-i frontals": films, "nih_test": _decode(find_images(data / "nih_test/images"))}
+    inputs |= _cohen(data / "cohen") | {"Open-i laterals": side_views}
+    inputs |= {name: _spoil(films, fault, fault is not _blank) for name, fault in FAULTS.items()}
+    print("| Refused (warned of) | Images |", " | ".join(fits), "|\n" + "|---" * 5 + "|")
+    for name, images in inputs.items():
+        print(f"| {name} | {len(images)} |", " | ".join(_cell(one, images) for one in checks), "|")
 
 
 if __name__ == "__main__":

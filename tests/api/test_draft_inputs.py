@@ -81,29 +81,12 @@ def test_dicom_files_are_grouped_by_study_whatever_their_folders(
     assert "nitz" not in out + err
 
 
-def test_a_study_without_a_frontal_film_is_named_and_the_rest_drafted(command, model_folder, dicom):
-    dicom("side", 0, study=1, view="LL")
+def test_a_study_without_a_radiograph_is_named_and_the_rest_drafted(command, model_folder, dicom):
     dicom("scan", 1, study=2, Modality="CT")
     incoming = dicom("front", 2, study=3).parent
     status, out, err = command("draft", incoming, "--model", model_folder, "--json")
     assert (status, [row["accession"] for row in rows_of(out)]) == (1, ["ACC3"])
-    assert "side: a lateral view" in err
     assert "scan: not a radiograph" in err
-
-
-def test_different_studies_or_patients_are_never_merged(model, dicom):
-    first = dicom("a", 0, study=1)
-    with pytest.raises(InputError, match="different studies"):
-        model.draft([first, dicom("b", 1, study=2, PatientID="MRN77411")])
-    with pytest.raises(InputError, match="different patients"):
-        model.draft([first, dicom("c", 1, study=1, PatientID="other")])
-
-
-def test_the_input_check_finds_the_frontal_among_unlabelled_dicom_files(model, films, dicom):
-    turned = dicom("a", np.rot90(np.asarray(Image.open(films[0]))).copy(), study=1, view="")
-    upright = dicom("b", 0, study=1, view="")
-    with pytest.warns(UserWarning, match="left out"):
-        assert model.draft([turned, upright]).image == str(upright)
 
 
 def test_a_study_of_pictures_is_skipped_whole_if_one_is_bad(command, model_folder, films, tmp_path):

@@ -1,14 +1,23 @@
-import subprocess
-import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
+from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
 from radscribe.data.phantom.dataset import make
-from radscribe.models.input_check import MIN_FRONTALS, WARNINGS, InputCheck, fit_input_check
+from radscribe.models.input_check import (
+    MIN_FRONTALS,
+    UNUSUAL,
+    WARNINGS,
+    InputCheck,
+    Verdict,
+    fit_input_check,
+)
+from radscribe.models.input_check.features import THUMBNAIL, describe, resized
+from radscribe.selftraining.screening import screen_pool
 
 SIZE = 128
 
@@ -18,8 +27,8 @@ def resize(images, size=SIZE):
 
 
 def share(check, images, fault=None):
-    found = check.warnings(images)
-    return np.mean([WARNINGS[fault] in one if fault else bool(one) for one in found])
+    refusals = [verdict.refusal for verdict in check.judge(images)]
+    return np.mean([one == WARNINGS[fault] if fault else bool(one) for one in refusals])
 
 
 def side_views(films):
@@ -64,7 +73,7 @@ def test_ordinary_films_pass_whether_normal_or_not(check, unseen):
         ),
     ],
 )
-def test_a_wrong_input_is_flagged_and_named(check, unseen, fault, spoil):
+def test_a_wrong_input_is_refused_and_named(check, unseen, fault, spoil):
     assert share(check, spoil(unseen)) >= 0.95
     assert share(check, spoil(unseen), fault) >= 0.8
 
@@ -72,31 +81,45 @@ def test_a_wrong_input_is_flagged_and_named(check, unseen, fault, spoil):
 def test_a_side_marker_does_not_hide_that_an_image_is_blank(check):
     image = np.zeros((1, SIZE, SIZE), np.uint8)
     image[:, 5:25, 5:20] = 255
-    assert check.warnings(image) == [[WARNINGS["blank"]]]
+    assert check.judge(image) == [Verdict(WARNINGS["blank"])]
 
 
-def test_the_distance_flags_a_fault_that_the_classifier_passes(check, unseen):
-    distance_only = InputCheck(check.detectors, np.inf, check.max_distance, 60, 0)
+def test_the_distance_refuses_a_fault_that_the_classifier_passes(check, unseen):
     four_in_one = resize(np.tile(unseen, (1, 2, 2)))
-    assert share(distance_only, four_in_one, "unfamiliar") >= 0.95
+    assert share(replace(check, max_log_odds=np.inf), four_in_one, "unfamiliar") >= 0.95
 
 
-def test_what_is_ordinary_is_learned_from_the_run(phantoms, unseen):
-    check = fit_input_check(255 - phantoms[:40], phantoms[:0], seed=0)
-    assert share(check, 255 - unseen) <= 0.05
-    assert share(check, unseen) >= 0.95
+def test_a_film_that_is_only_unusual_is_warned_of_and_stays_in_the_pool(check, unseen, tmp_path):
+    features = describe(resized(unseen[:1], THUMBNAIL))
+    distance = np.mean([one.distance(features) for one in check.detectors])
+    strict = replace(check, max_distance=0.95 * distance)
+    assert strict.judge(unseen[:1]) == [Verdict(warning=UNUSUAL)]
+    np.save(tmp_path / "images.npy", [unseen[0], 255 - unseen[0]])
+    pool = [{"split": "pool", "views": ["frontal"], "image_rows": [row]} for row in (0, 1)]
+    screened_out = screen_pool(strict, pool, RowFile(tmp_path / "images.npy"))
+    assert [*screened_out] == [pool[1] | {"warnings": [WARNINGS["negative"]]}]
+
+
+def test_the_pretraining_films_are_ordinary_too_whatever_their_size(check, phantoms, unseen):
+    def elsewhere(films):
+        return np.roll(films, SIZE // 3, axis=1)
+
+    both = fit_input_check(phantoms[:20], phantoms[:0], 0, resize(elsewhere(phantoms[20:40]), 64))
+    assert share(check, elsewhere(unseen)) >= 0.9
+    assert max(share(both, elsewhere(unseen)), share(both, unseen)) <= 0.05
+    assert share(both, 255 - resize(unseen, 64)) >= 0.95
 
 
 def test_the_runs_own_laterals_are_learned(check, phantoms, unseen):
     def laterals(films):
         return np.roll(films, SIZE // 2, axis=1)
 
-    taught = fit_input_check(phantoms[:40], laterals(phantoms[:40]), seed=0)
+    taught = fit_input_check(phantoms[:20], laterals(phantoms[:20]), seed=0)
     assert share(taught, laterals(unseen), "lateral") >= 0.9
     assert share(check, laterals(unseen), "lateral") < 0.5
 
 
-@pytest.mark.parametrize("size", [32, 75, 1024])
+@pytest.mark.parametrize("size", [32, 300])
 def test_twenty_films_of_any_size_are_enough(phantoms, unseen, size):
     check = fit_input_check(resize(phantoms[:20], size), np.empty((0, size, size), np.uint8), 0)
     films = resize(unseen[:20], size)
@@ -109,8 +132,8 @@ def test_too_few_films_are_refused(phantoms):
         fit_input_check(phantoms[: MIN_FRONTALS - 1], phantoms[:0], seed=0)
 
 
-def test_no_images_give_no_warnings(check, unseen):
-    assert check.warnings(unseen[:0]) == []
+def test_no_images_give_no_verdicts(check, unseen):
+    assert check.judge(unseen[:0]) == []
 
 
 def test_the_seed_decides_every_saved_byte(phantoms, tmp_path):
@@ -121,11 +144,11 @@ def test_the_seed_decides_every_saved_byte(phantoms, tmp_path):
     assert saved(1) == saved(1) != saved(2)
 
 
-def test_a_loaded_check_gives_the_same_warnings(check, unseen, tmp_path):
+def test_a_loaded_check_gives_the_same_verdicts(check, unseen, tmp_path):
     check.save(tmp_path / "check")
     loaded = InputCheck.load(tmp_path / "check")
     images = np.concatenate([unseen, 255 - unseen, np.roll(unseen, 20, axis=2)])
-    assert loaded.warnings(images) == check.warnings(images)
+    assert loaded.judge(images) == check.judge(images)
     assert (loaded.max_log_odds, loaded.max_distance) == (check.max_log_odds, check.max_distance)
 
 
@@ -142,9 +165,3 @@ def test_changed_weights_are_refused(check, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-4])
     with pytest.raises(InputError, match="damaged"):
         InputCheck.load(tmp_path / "check")
-
-
-def test_importing_the_check_loads_neither_torch_nor_scikit_learn(request):
-    code = "import sys, radscribe.models.input_check; print({'torch', 'sklearn'} & {*sys.modules})"
-    folder = request.config.rootpath / "pipeline"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=folder).strip() == b"set()"

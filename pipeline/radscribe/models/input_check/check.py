@@ -1,4 +1,4 @@
-"""The fitted input check: its warnings, and its folder on disk."""
+"""The fitted input check: its verdicts, and its folder on disk."""
 
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -26,7 +26,11 @@ WARNINGS = {
     "unfamiliar": "The image is unlike the training films, and may not be a frontal chest film.",
 }
 
+UNUSUAL = "The image is probably a frontal chest film, but is unlike most of the training films."
+
 _BLANK_GREY_LEVELS = 12
+_FAR = 1.15
+"""Past `max_distance` a film is unusual, and past this multiple of it the image is refused."""
 
 
 @dataclass(frozen=True)
@@ -44,33 +48,31 @@ class InputCheck:
     detectors: tuple[Detector, ...]
     """One from each fold of the cross-validation. Their scores are averaged."""
     max_log_odds: float
+    """A fault that is likelier than this against an ordinary film is a refusal."""
     max_distance: float
     frontals: int
     """How many frontal films it was fitted on."""
     laterals: int
 
     def judge(self, pixels: Images) -> list[Verdict]:
-        return [Verdict(*found) for found in self.warnings(pixels)]
-
-    def warnings(self, pixels: Images) -> list[list[str]]:
-        """Plain sentences for each image of [n, size, size], and none for an ordinary film."""
+        """A verdict on each image of [n, size, size]."""
         features = describe(resized(pixels, THUMBNAIL))
         log_odds = np.mean([one.log_odds(features) for one in self.detectors], axis=0)
         distances = np.mean([one.distance(features) for one in self.detectors], axis=0)
-        return [
-            [WARNINGS[fault] for fault in self._faults(*scores)]
-            for scores in zip(pixels, log_odds, distances, strict=True)
-        ]
+        return list(map(self._verdict, pixels, log_odds, distances))
 
-    def _faults(self, image: Images, log_odds: NDArray[np.float32], distance: float) -> list[str]:
+    def warnings(self, pixels: Images) -> list[list[str]]:
+        return [[one.refusal] if one.refusal else [] for one in self.judge(pixels)]
+
+    def _verdict(self, image: Images, log_odds: NDArray[np.float32], distance: float) -> Verdict:
         if is_blank(image):
-            return ["blank"]
-        faults = []
+            return Verdict(refusal=WARNINGS["blank"])
         if log_odds.max() > self.max_log_odds:
-            faults.append(Kind(int(log_odds.argmax()) + 1).name.lower())
-        if distance > self.max_distance and not faults:
-            faults.append("unfamiliar")
-        return faults
+            return Verdict(refusal=WARNINGS[Kind(int(log_odds.argmax()) + 1).name.lower()])
+        if distance > _FAR * self.max_distance:
+            return Verdict(refusal=WARNINGS["unfamiliar"])
+        unusual = log_odds.max() > 0 or distance > self.max_distance
+        return Verdict(warning=UNUSUAL if unusual else None)
 
     def save(self, folder: Path) -> None:
         """Replace `folder`, which holds nothing but the check."""

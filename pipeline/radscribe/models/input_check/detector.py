@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from radscribe.models.input_check.examples import Kind
 from radscribe.models.input_check.features import Floats
 
-_HIDDEN_UNITS, _EPOCHS = 64, 8
+_HIDDEN_UNITS, _EPOCHS = 128, 8
 _MAX_COMPONENTS = 48
 _FILMS_PER_COMPONENT = 3
 

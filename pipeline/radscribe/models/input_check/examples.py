@@ -40,6 +40,7 @@ def make_examples(
             (_view(film), Kind.ORDINARY),
             (varied, Kind.ORDINARY),
             (_varied(film, rng), Kind.ORDINARY),
+            (_varied(film, rng), Kind.ORDINARY),
             (np.rot90(varied, int(rng.integers(1, 4))), Kind.TURNED),
             (_varied(film, rng, angle=rng.uniform(30, 330)), Kind.TURNED),
             (255 - varied, Kind.NEGATIVE),
@@ -48,6 +49,8 @@ def make_examples(
             (_cropped(film, rng), Kind.PARTIAL),
             (_covered(varied, rng), Kind.PARTIAL),
             (_noise(rng), Kind.NOT_A_RADIOGRAPH),
+            (_other_body_part(rng), Kind.NOT_A_RADIOGRAPH),
+            (_garbled(varied, rng), Kind.NOT_A_RADIOGRAPH),
         ]
     return np.stack([picture for picture, _ in examples]), np.array([kind for _, kind in examples])
 
@@ -57,26 +60,38 @@ def _view(
     centre: tuple[float, float] = (0.5, 0.5),
     extent: tuple[float, float] = (1, 1),
     angle: float = 0,
+    outside: int = 0,
 ) -> Picture:
-    """A thumbnail of a window on the film, given as (x, y) shares of it. Outside it is black."""
+    """A thumbnail of a window on the film, given as (x, y) shares of it."""
     size = len(film)
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     a, b, d, e = extent[0] * cos, -extent[1] * sin, extent[0] * sin, extent[1] * cos
     matrix = (a, b, size * (centre[0] - (a + b) / 2), d, e, size * (centre[1] - (d + e) / 2))
-    window = Image.fromarray(film).transform((size, size), Image.Transform.AFFINE, matrix)
+    window = Image.fromarray(film).transform(
+        (size, size), Image.Transform.AFFINE, matrix, fillcolor=outside
+    )
     return np.asarray(window.reduce(size // THUMBNAIL))
 
 
 def _varied(film: Picture, rng: np.random.Generator, angle: float = 0) -> Picture:
     """As positioning and exposure vary, so that a portable film still counts as ordinary."""
-    zoom = rng.uniform(0.84, 1.1)
-    extent = (zoom * rng.uniform(0.94, 1.06), zoom * rng.uniform(0.92, 1.08))
-    centre = (rng.normal(0.5, 0.025), rng.normal(0.49, 0.035))
-    grey = _view(film, centre, extent, angle + rng.normal(0, 4)) / 255
+    zoom = rng.uniform(0.78, 1.1) if rng.random() < 0.75 else rng.uniform(1.1, 1.35)
+    extent = (zoom * rng.uniform(0.92, 1.08), zoom * rng.uniform(0.9, 1.1))
+    centre = (
+        rng.normal(0.5, 0.03),
+        rng.normal(0.48, 0.05) + max(zoom - 1, 0) * rng.uniform(0, 0.4),
+    )
+    margin = int(rng.integers(256)) if rng.random() < 0.3 else 0
+    grey = _view(film, centre, extent, angle + rng.normal(0, 5), margin) / 255
     if rng.random() < 0.4:
         grey = _with_opacity(grey, rng)
     if rng.random() < 0.4:
         grey = _equalised(grey, rng)
+    if rng.random() < 0.25:  # A narrow window
+        grey = (grey * rng.uniform(1, 1.5) - rng.uniform(0, 0.25)).clip(0, 1)
+    if rng.random() < 0.25:  # A marker, a caption or a pacemaker
+        top, left = rng.integers(THUMBNAIL, size=2)
+        grey[top : top + rng.integers(1, 5), left : left + rng.integers(2, 8)] = rng.integers(2)
     return (255 * grey ** math.exp(rng.normal(0, 0.3))).astype(np.uint8)
 
 
@@ -101,8 +116,8 @@ def _equalised(grey: NDArray[np.float64], rng: np.random.Generator) -> NDArray[n
 
 
 def _cropped(film: Picture, rng: np.random.Generator) -> Picture:
-    """A window that loses at least a third of the film's width or height."""
-    short, other = rng.uniform(0.35, 0.64), min(rng.uniform(0.35, 1.4), 1)
+    """A window that loses over a third of the film's width or height."""
+    short, other = rng.uniform(0.35, 0.62), min(rng.uniform(0.35, 1.4), 1)
     width, height = (short, other) if rng.random() < 0.5 else (other, short)
     x, y = rng.uniform(-0.4, 1.4, 2).clip(0, 1)  # Often against an edge of the film.
     centre = (width / 2 + x * (1 - width), height / 2 + y * (1 - height))
@@ -128,6 +143,39 @@ def _imitated_lateral(film: Picture, rng: np.random.Generator) -> Picture:
     body = 0.5 + 0.5 * np.tanh((half_width - np.abs(line - spine)) / 0.08)
     shoulders = rng.uniform(0.3, 0.9) * np.exp(-(((line[:, None] + 1) / 0.5) ** 2))
     return np.asarray(body * (grey + shoulders * (255 - grey)), np.uint8)
+
+
+def _other_body_part(rng: np.random.Generator) -> Picture:
+    """A symmetric oval in air, as a limb, a skull or an axial slice with its two lungs is."""
+    line = np.linspace(-1, 1, THUMBNAIL)
+
+    def oval(x: float, y: float, width: float, height: float) -> NDArray[np.float64]:
+        radius = np.hypot((np.abs(line) - x) / width, (line[:, None] - y) / height)
+        return np.asarray(0.5 + 0.5 * np.tanh((1 - radius) / rng.uniform(0.03, 0.15)))
+
+    texture = _noise(rng) / 255
+    grey = 1 - rng.uniform(0.1, 0.8) * (texture + texture[:, ::-1]) / 2
+    if rng.random() < 0.5:
+        y, width, height = rng.normal(0, 0.08), rng.uniform(0.75, 1.1), rng.uniform(0.5, 0.85)
+        lungs = oval(
+            0.43 * width, y, width * rng.uniform(0.25, 0.4), height * rng.uniform(0.6, 0.8)
+        )
+        grey *= oval(0, y, width, height) * (1 - rng.uniform(0.6, 1) * lungs)
+    else:
+        grey *= oval(0, rng.normal(0, 0.2), rng.uniform(0.25, 1.1), rng.uniform(0.7, 3))
+    return np.asarray(255 * grey / grey.max(), np.uint8)
+
+
+def _garbled(thumbnail: Picture, rng: np.random.Generator) -> Picture:
+    """Several films on one sheet, or one whose bright tones have wrapped round or folded over."""
+    if rng.random() < 0.4:
+        across, down = [(2, 1), (1, 2), (2, 2)][rng.integers(3)]
+        sheet = Image.fromarray(np.tile(thumbnail, (down, across)))
+        return np.asarray(sheet.reduce((across, down)))
+    limit = np.quantile(thumbnail, rng.uniform(0.2, 0.6))
+    bright = thumbnail - limit if rng.random() < 0.3 else limit * (255 - thumbnail) / (256 - limit)
+    grey = np.where(thumbnail > limit, bright, thumbnail)
+    return np.asarray(255 * grey / (grey.max() + 1), np.uint8)
 
 
 def _noise(rng: np.random.Generator) -> Picture:

@@ -1,8 +1,10 @@
 """Fit the input check, and set its thresholds by cross-validation."""
 
 import math
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radscribe.core.errors import InputError
 from radscribe.models.input_check.check import InputCheck
@@ -12,56 +14,62 @@ from radscribe.models.input_check.features import THUMBNAIL, Floats, Images, des
 
 _FOLDS = 3
 MIN_FRONTALS = 2 * _FOLDS
-_MIN_ROUNDS, _MAX_ROUNDS = 20, 700
-"""Rounds of examples in each fold. The upper limit bounds the cost."""
+_MIN_ROUNDS, _MAX_ROUNDS = 60, 1200
+"""Rounds of examples from one source in each fold. The upper limit bounds the cost."""
 
 _CLASSIFIER_FALSE_ALARMS, _DISTANCE_FALSE_ALARMS = 0.01, 0.01
 _TAIL_SCORES = 10
-_LOG_ODDS_LIMITS = (0, 4)
-"""A fault is never named while it is less likely than none, and a few wrong inputs among the
-training films cannot raise the threshold so far that the classifier falls silent."""
+_LOG_ODDS_LIMITS = (1.5, 3)
+"""The lower limit leaves room for other hospitals' films. The upper one keeps a few wrong inputs
+among the training films from silencing the classifier."""
 
 
-def fit_input_check(frontals: Images, laterals: Images, seed: int) -> InputCheck:
-    """Learn from [n, size, size] films of one image store. `laterals` may be empty."""
-    if len(frontals) < MIN_FRONTALS:
+def fit_input_check(
+    frontals: Images, laterals: Images, seed: int, public: Images | None = None
+) -> InputCheck:
+    """Learn from a run's own films, and from the `public` frontals that it pretrains on.
+
+    Each is [n, size, size], of a size of its own. `laterals` may be empty.
+    """
+    sources = [one for one in (frontals, public) if one is not None and len(one) >= MIN_FRONTALS]
+    if not sources:
         raise InputError(
             f"the input check needs at least {MIN_FRONTALS} frontal training images, "
             f"and there are {len(frontals)}"
         )
     rng = np.random.default_rng(seed)
-    films, side_views = resized(frontals, SOURCE_SIZE), resized(laterals, SOURCE_SIZE)
-    unchanged = describe(resized(frontals, THUMBNAIL))
+    side_views = resized(laterals, SOURCE_SIZE)
     # Folds are runs of neighbouring rows, which keeps most of a patient's films in one fold.
-    folds = np.array_split(np.arange(len(films)), _FOLDS)
-    features, kinds = [], []
-    for fold in folds:
-        rounds = min(_MIN_ROUNDS + len(fold), _MAX_ROUNDS)
-        thumbnails, fold_kinds = make_examples(
-            films[rng.permutation(fold)], side_views, rounds, rng
-        )
-        features.append(describe(thumbnails))
-        kinds.append(fold_kinds)
+    folds = list(zip(*(np.array_split(films, _FOLDS) for films in sources), strict=True))
+    examples = [[_examples(films, side_views, rng) for films in fold] for fold in folds]
+    count = sum(map(len, sources))
 
     detectors, log_odds, distances = [], [], []
     for number, held_out in enumerate(folds):
-        detector = fit_detector(
-            np.concatenate(features[:number] + features[number + 1 :]),
-            np.concatenate(kinds[:number] + kinds[number + 1 :]),
-            films=len(films) - len(held_out),
-            seed=int(rng.integers(2**31)),
-        )
-        detectors.append(detector)
-        log_odds.append(detector.log_odds(unchanged[held_out]).max(1))
-        distances.append(detector.distance(unchanged[held_out]))
+        others = chain.from_iterable(examples[:number] + examples[number + 1 :])
+        features, kinds = map(np.concatenate, zip(*others, strict=True))
+        films = count - sum(map(len, held_out))
+        detectors.append(fit_detector(features, kinds, films, int(rng.integers(2**31))))
+        unchanged = np.concatenate([describe(resized(one, THUMBNAIL)) for one in held_out])
+        log_odds.append(detectors[-1].log_odds(unchanged).max(1))
+        distances.append(detectors[-1].distance(unchanged))
     max_log_odds = _threshold(np.concatenate(log_odds), _CLASSIFIER_FALSE_ALARMS)
     return InputCheck(
         tuple(detectors),
         max_log_odds=float(np.clip(max_log_odds, *_LOG_ODDS_LIMITS)),
         max_distance=_threshold(np.concatenate(distances), _DISTANCE_FALSE_ALARMS),
-        frontals=len(frontals),
+        frontals=count,
         laterals=len(laterals),
     )
+
+
+def _examples(
+    films: Images, laterals: Images, rng: np.random.Generator
+) -> tuple[Floats, NDArray[np.int64]]:
+    rounds = min(_MIN_ROUNDS + 3 * len(films), _MAX_ROUNDS)
+    shuffled = resized(films[rng.permutation(len(films))[:rounds]], SOURCE_SIZE)
+    thumbnails, kinds = make_examples(shuffled, laterals, rounds, rng)
+    return describe(thumbnails), kinds
 
 
 def _threshold(scores: Floats, false_alarms: float) -> float:
