@@ -27,8 +27,8 @@ MIDLINE = {"Cardiomegaly", "Enlarged Cardiomediastinum", "Spine Degenerative Cha
 
 
 def read(text, reader=READER):
-    (sentence,) = reader.target(text)
-    return sentence
+    (tokens,) = tokenization.sentence_tokens(text)
+    return reader.sentence(tuple(tokens))
 
 
 @pytest.mark.parametrize(

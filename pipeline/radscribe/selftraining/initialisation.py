@@ -102,7 +102,10 @@ def _decoding(
             for study in train
         ),
         ngrams=ngrams,
-        known_sentences=known_sentences(reports) if follows_findings else None,
+        known_sentences=known_sentences(reports)
+        if follows_findings or decoding.consensus
+        else None,
+        reads_decisions=bool(profile.teacher.recombined or profile.student.recombined),
         has_impression=2 * sum(bool(study["impression"]) for study in train) >= len(train),
         deidentify=True,
         stored_size=profile.images.size,

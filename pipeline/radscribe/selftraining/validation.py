@@ -41,7 +41,7 @@ class Validation:
             predictor = self._with_out_of_fold(predictor, self.out_of_fold)
         scores, attributes = predictor.classify(self.studies)
         drafter.encoder.calibration.fit(scores[0], self.labels, self.train_labels)
-        if drafter.generator.follows_findings:
+        if drafter.decoding.known_sentences is not None:
             predicted = self.out_of_fold.attributes if self.out_of_fold else attributes
             drafter.nameable_places = self._nameable_places(predicted)
         drafter.generator.after_training()

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from radscribe.text import tokenization
-from radscribe.text.labeler import Labeler, ReportLabels
-from radscribe.text.labeler.labels import NEGATIVE, UNCERTAIN
+from radscribe.text.labeler import Labeler
+from radscribe.text.labeler.labels import UNCERTAIN, findings_of
 from radscribe.text.targets import claims
 from radscribe.text.targets.claims.support import NORMAL_WORDS
 from radscribe.text.targets.claims.words import is_asserted, words_of
@@ -35,11 +35,11 @@ def impression(report: str, ruled_out: Collection[str], labeler: Labeler) -> str
     Without one, it says which main findings are ruled out. It never calls the study normal, because
     a film can show more than any model has labels for.
     """
-    labels, sentences = labeler.label(report), []
-    for disease in filter(labels.found.__contains__, labeler.diseases):
-        sentence = claims.impression_of(disease, _side(labels, disease), labeler)
-        is_uncertain = labels.diseases[disease] == UNCERTAIN
-        sentences.append(f"Possible {sentence.lower()}" if is_uncertain else sentence)
+    findings, sentences = findings_of(labeler.label(report).mentions), []
+    for disease in filter(findings.__contains__, labeler.diseases):
+        status, side = findings[disease]
+        sentence = claims.impression_of(disease, side, labeler)
+        sentences.append(f"Possible {sentence.lower()}" if status == UNCERTAIN else sentence)
     if sentences:
         return " ".join(sentences)
     denials = claims.denials(_MAIN, ruled_out, labeler) or claims.denials(
@@ -86,9 +86,3 @@ def _only_asserts(sentence: Sentence) -> bool:
     )
     denies = sentence.denies or not all(map(is_asserted, sentence.mentions))
     return not (reassures or denies or claims.unsupported_claims(sentence))
-
-
-def _side(labels: ReportLabels, disease: str) -> str | None:
-    sides = {m.side for m in labels.mentions if m.label == disease and m.status != NEGATIVE}
-    sides.discard(None)
-    return "bilateral" if len(sides) > 1 else next(iter(sides), None)

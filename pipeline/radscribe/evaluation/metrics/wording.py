@@ -9,6 +9,7 @@ from radscribe.text.history import mentions_history
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.claims import contradicts, repeats, unsupported_claims
 from radscribe.text.targets.sentences import SentenceReader
+from radscribe.text.tokenization import sentence_tokens
 
 _KEYS = (
     "unsupported_claims",
@@ -20,7 +21,7 @@ _KEYS = (
 
 
 def _faults(report: str, reader: SentenceReader) -> tuple[bool, ...]:
-    said = reader.target(report)
+    said = [reader.sentence(tuple(one)) for one in sentence_tokens(report)]
     kinds = {kind for one in said for kind in unsupported_claims(one)}
     return (
         bool(kinds),

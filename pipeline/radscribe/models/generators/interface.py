@@ -59,7 +59,11 @@ class DecodingConfig:
     stored_size: int | None = None
     """The side at which images are read, before each network scales them to its own."""
     known_sentences: tuple[int, ...] | None = None
-    """Checksums of the training targets' sentences, which alone a grounded draft may use."""
+    """Checksums of the training targets' sentences, which alone a grounded draft may use. The
+    hierarchical generator is grounded only if it has them."""
+    reads_decisions: bool = False
+    """Whether the hierarchical decoder learns from the diseases that a report states, and writes
+    from those that are decided on. As published, it reads the classifier's labels in both."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,8 @@ class Candidate:
 class Generator(nn.Module, ABC):
     encoder_learns_from: ClassVar[Literal["words", "labels", "nothing"]]
     follows_findings: ClassVar[bool] = False
-    """Whether it writes exactly the findings that it is given. Only then can its drafts be
-    grounded and reworded, and its candidates be made to differ in their findings."""
+    """Whether it writes exactly the findings that it is given. Its drafts are then always
+    grounded, and can be reworded."""
     reads_clinical: ClassVar[bool] = True
     is_recurrent: ClassVar[bool] = False
     """A recurrent generator trains for `model.lstm_step_factor` times the steps."""

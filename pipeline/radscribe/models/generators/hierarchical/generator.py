@@ -11,8 +11,9 @@ from torch.nn import functional as F
 
 from radscribe.models.encoder.network import EncoderConfig
 from radscribe.models.generators.beam import BeamConfig, beam_search
+from radscribe.models.generators.grounding import Grounding
 from radscribe.models.generators.hierarchical import losses
-from radscribe.models.generators.hierarchical.assembly import Options, best_reports
+from radscribe.models.generators.hierarchical.assembly import Options, Report, best_reports
 from radscribe.models.generators.hierarchical.attention import (
     NoAttention,
     SemanticAttention,
@@ -28,6 +29,7 @@ from radscribe.models.generators.interface import (
 )
 from radscribe.models.generators.transformer import tokens_of
 from radscribe.text import tokenization
+from radscribe.text.labeler.labels import SUPPORT_DEVICES
 from radscribe.text.targets.labels import from_sentences
 from radscribe.text.targets.sentences import Sentence
 
@@ -45,17 +47,19 @@ class Topics:
     """[studies, sentences, regions]."""
 
 
-def _with_recombined(context: Context, labels: Tensor) -> Context:
-    """The context for a batch that also has recombined reports, which borrow any study's image.
-
-    Every report is given the `labels` that it states, so that the decoder learns to follow them.
-    Given weak predictions, it would learn that a predicted finding usually goes unreported.
-    """
+def _repeated(context: Context, reports: int) -> Context:
+    """The context for a batch that also has recombined reports, which borrow any study's image."""
     encoded = context.encoded
-    rows = torch.arange(len(labels), device=labels.device) % len(context.margins)
+    rows = torch.arange(reports, device=context.margins.device) % len(context.margins)
     parts = ("regions", "visible", "self_attention", "pooled")
     repeated = replace(encoded, **{part: getattr(encoded, part)[rows] for part in parts})
-    return Context(repeated, 2 * labels - 1, context.attributes[rows], context.clinical[rows])
+    return Context(
+        repeated, context.margins[rows], context.attributes[rows], context.clinical[rows]
+    )
+
+
+def _candidate(sentences: Sequence[Sentence], report: Report, maps: Tensor) -> Candidate:
+    return Candidate(tokenization.readable(tokens_of(sentences)), report.log_prob, maps)
 
 
 class HierarchicalGenerator(Generator):
@@ -88,6 +92,8 @@ class HierarchicalGenerator(Generator):
             nn.Linear(width, labels),
         )
         self.words = WordDecoder(len(vocabulary), width)
+        known = self.decoding.known_sentences
+        self._ground = None if known is None else Grounding(self.reader, known)
 
     def before_training(self, embed: Embed) -> None:
         """Embeds the labels' names. The embeddings are centred and scaled, since those of "left"
@@ -95,6 +101,21 @@ class HierarchicalGenerator(Generator):
         embeddings = torch.from_numpy(embed(self.labels.names))
         centred = embeddings - embeddings.mean(0)
         self.label_embeddings.copy_(F.normalize(centred) * centred.shape[1] ** 0.5)
+
+    def _told(self, context: Context, found: Tensor) -> Context:
+        """The context with the diseases in `found` [studies, labels] as the decoder's labels.
+
+        They are a report's own in training, and the classifier's decisions in writing. No Finding
+        must follow from them, since its own threshold passes most studies that have a finding. The
+        description patterns are left out: from few reports they are predicted at chance.
+        """
+        if not self.decoding.reads_decisions:
+            return context
+        names, count = self.labels.diseases, len(self.labels.diseases)
+        abnormal = [index for index, name in enumerate(names) if name != SUPPORT_DEVICES]
+        told = torch.cat([found[:, :count], ~found[:, abnormal].any(1, keepdim=True)], 1)
+        margins = F.pad(2 * told.float() - 1, (0, found.shape[1] - told.shape[1]), value=-1)
+        return replace(context, margins=margins)
 
     def topics(self, context: Context, sentences: int) -> Topics:
         labels = top_labels(context.margins, self.label_embeddings)
@@ -136,7 +157,7 @@ class HierarchicalGenerator(Generator):
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         real, studies = batch["real"], len(batch["hard_labels"])
         labels = torch.cat([batch["hard_labels"], batch["recombined_labels"]])
-        extended = _with_recombined(context, labels) if len(labels) > studies else context
+        extended = self._told(_repeated(context, len(labels)), labels > 0)
         topics = self.topics(extended, real.shape[1])
         true = batch["sentences"].new_zeros(*real.shape, self.config.embedding_width)
         true[real] = batch["sentences"]
@@ -159,23 +180,53 @@ class HierarchicalGenerator(Generator):
         return {name: weights[name] * term for name, term in terms.items()}
 
     def write(self, context: Context, search: BeamConfig) -> list[list[Candidate]]:
-        topics = self.topics(context, MAX_SENTENCES)
+        topics = self.topics(self._told(context, context.margins > 0), MAX_SENTENCES)
         stops = ((topics.stops.sigmoid() > 0.5).cumsum(1) == 0).sum(1) + 1
         counts = stops + _SPARE_TOPICS * bool(search.min_tokens)
         used = torch.arange(MAX_SENTENCES, device=counts.device) < counts[:, None]
         options = iter(self._sentences(topics.vectors[used], search))
-        studies = zip(used.sum(1).tolist(), stops.tolist(), topics.maps.float().cpu(), strict=True)
-        return [
-            [
-                Candidate(
-                    tokenization.readable(tokens_of(one.sentences)),
-                    one.log_prob,
-                    maps[[*one.topics]],
+        written = []
+        for row, (count, stop) in enumerate(zip(used.sum(1).tolist(), stops.tolist(), strict=True)):
+            own, maps = list(islice(options, count)), topics.maps[row].float().cpu()
+            reports = best_reports(own, stop, search)
+            if self._ground is None:
+                written.append(
+                    [_candidate(one.sentences, one, maps[[*one.topics]]) for one in reports]
                 )
-                for one in best_reports(list(islice(options, count)), stop, search)
-            ]
-            for count, stop, maps in studies
-        ]
+            else:
+                written.append(self._grounded(self._ground, reports, own, maps, context, row))
+        return written
+
+    def _grounded(
+        self,
+        ground: Grounding,
+        reports: list[Report],
+        options: list[Options],
+        maps: Tensor,
+        context: Context,
+        row: int,
+    ) -> list[Candidate]:
+        """One study's reports, held to its findings or to their alternatives. Beam search loses a
+        finding that has many wordings to any common sentence, and rare ones lack their words.
+
+        A sentence that no topic wrote gets the encoder's attention as its map.
+        """
+        choices = [context.attributes[row]] * len(reports)
+        if context.alternatives is not None:
+            choices = [context.attributes[row], *context.alternatives[row]]
+            reports = reports[:1] * len(choices)
+        spare = [sentence for topic in options for sentence, _ in topic]
+        maps = torch.cat([maps, context.encoded.self_attention[row, None].to(maps)])
+        candidates = []
+        for report, attributes in zip(reports, choices, strict=True):
+            rows = zip(self.labels.diseases, attributes.tolist(), strict=True)
+            sentences = ground(
+                report.sentences, spare, {d: tuple(one) for d, one in rows if one[0]}
+            )
+            topic_of = dict(zip(report.sentences, report.topics, strict=True))
+            looked = maps[[topic_of.get(one, -1) for one in sentences]]
+            candidates.append(_candidate(sentences, report, looked))
+        return candidates
 
     def _sentences(self, topics: Tensor, search: BeamConfig) -> list[Options]:
         # One beam more than asked leaves a choice when an alternative would be a repeat.

@@ -40,7 +40,9 @@ def unsupported_claims(sentence: Sentence) -> frozenset[str]:
     """
     words = words_of(sentence)
     kinds = {kind for at in range(len(words)) if (kind := _kind(sentence, words, at))}
-    if any(map(_describes_another_part, _clauses(words))):
+    has_own_head = not sentence.asserts <= set(DISEASES)
+    names_another = sentence.other_abnormalities and not has_own_head
+    if names_another or any(map(_describes_another_part, _clauses(words))):
         kinds.add(_ABNORMALITY)
     states = any(word.mentions or word.denied or word.text in NORMAL_WORDS for word in words)
     if is_broken(sentence) or not (kinds or states):

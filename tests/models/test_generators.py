@@ -1,5 +1,6 @@
-"""The guided generator with random weights, which write the worst sentences that there are."""
+"""Generators with random weights, which write the worst sentences that there are."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
@@ -8,10 +9,12 @@ import torch
 
 from radscribe.data.phantom.dataset import make
 from radscribe.evaluation.metrics.wording import wording_tally
+from radscribe.models.encoder.network import Encoded
 from radscribe.models.generators import guided
 from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consensus import NgramCounts
 from radscribe.models.generators.grounding import Grounding, known_sentences
+from radscribe.models.generators.hierarchical.generator import HierarchicalGenerator
 from radscribe.models.generators.interface import Context, DecodingConfig, GeneratorConfig
 from radscribe.models.generators.vocabulary import Vocabulary
 from radscribe.text import tokenization
@@ -20,7 +23,7 @@ from radscribe.text.targets.findings import LabelSet
 from radscribe.text.targets.sentences import SentenceReader
 
 LABELER = Labeler()
-READER, LABELS = SentenceReader(LABELER), LabelSet.of(LABELER, patterns=False)
+READER, LABELS = SentenceReader(LABELER), LabelSet.of(LABELER, patterns=True)
 SEARCH = BeamConfig(beams=3, max_tokens=24)
 
 
@@ -93,3 +96,42 @@ def test_a_spliced_sentence_that_no_rule_catches_is_dropped():
 def test_the_evaluation_counts_broken_sentences():
     reports = ["No focal.", "The heart size is no pneumothorax.", "No pneumothorax."]
     assert wording_tally(reports, LABELER)["broken_sentences"].tolist() == [1, 1, 0]
+
+
+@torch.no_grad()
+def write_hierarchically(guided_generator, choices, other_margins, **decoding):
+    torch.manual_seed(0)
+    generator = HierarchicalGenerator(
+        replace(guided_generator.config, embedding_width=8),
+        SimpleNamespace(labels=LABELS, width=4, self_attention=True),
+        guided_generator.vocabulary,
+        READER,
+        replace(guided_generator.decoding, **decoding),
+    ).eval()
+    generator.before_training(lambda names: torch.randn(len(names), 8).numpy())
+    regions, weights = torch.randn(4, 2, 4), torch.full((4, 2), 0.5)
+    encoded = Encoded(regions, weights > 0, weights, regions.mean(1), *[None] * 4, grid=1)
+    margins = torch.full((4, len(LABELS.names)), other_margins)
+    margins[:, : len(LABELS.diseases)] = choices[:, 0, :, 0] - 0.5
+    context = Context(encoded, margins, choices[:, 0], torch.zeros(4, 2), choices[:, 1:])
+    return generator.write(context, SEARCH)
+
+
+@pytest.mark.parametrize("reads_decisions", [False, True])
+def test_only_the_published_decoder_is_swayed_by_no_finding_and_the_patterns(
+    generator, choices, reads_decisions
+):
+    settings = {"known_sentences": None, "reads_decisions": reads_decisions}
+    low, high = (write_hierarchically(generator, choices, m, **settings) for m in (-1.0, 1.0))
+    assert (low[0][0].log_prob == high[0][0].log_prob) == reads_decisions
+
+
+def test_a_grounded_hierarchical_draft_has_its_findings_and_a_map_for_each_sentence(
+    generator, choices
+):
+    written = write_hierarchically(generator, choices, 1.0)
+    for candidates, study in zip(written, choices, strict=True):
+        for one, findings in zip(candidates, study, strict=True):
+            expected = {LABELS.diseases[index] for index in findings[:, 0].nonzero()}
+            assert LABELER.label(one.report).found == expected
+            assert len(one.sentence_maps) == len(read(one.report))
