@@ -15,7 +15,8 @@ from pydicom import uid
 from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import Decoder, DecodeRunner
 
-_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+_LOSSLESS = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, *_LOSSLESS)
 DECODER_DEPENDENCIES = dict.fromkeys(
     (*_JPEG, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes), ("imagecodecs",)
 )
@@ -49,7 +50,7 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
     # A frame has a size of its own. Given this much room, a codec refuses a larger one unread.
     room = 2 * int(np.prod(shape))
     if runner.transfer_syntax in _JPEG:
-        values = _whole_jpeg(frame, room)
+        values = _whole_jpeg(frame, runner, room)
     elif runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
         values = imagecodecs.jpegls_decode(frame, out=bytearray(room))
     elif Image.open(BytesIO(frame), formats=["JPEG2000"]).size == (runner.columns, runner.rows):
@@ -66,7 +67,7 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
     return bytes(values.tobytes())
 
 
-def _whole_jpeg(frame: bytes, room: int) -> NDArray[Any]:
+def _whole_jpeg(frame: bytes, runner: DecodeRunner, room: int) -> NDArray[Any]:
     """libjpeg-turbo makes up what a damaged frame lacks, and skips what is left over.
 
     In a whole frame the pixels end where the data ends. Then data added at the end changes nothing,
@@ -74,12 +75,20 @@ def _whole_jpeg(frame: bytes, room: int) -> NDArray[Any]:
     """
     import imagecodecs
 
+    # Without a marker that names the colour space, libjpeg-turbo would guess YCbCr.
+    marked = b"JFIF" in frame[:32] or b"Adobe" in frame[:32]
+    colours = "RGB" if runner.photometric_interpretation == "RGB" and not marked else None
+
     def decoded(data: bytes) -> NDArray[Any]:
-        return np.asarray(imagecodecs.jpeg8_decode(data + _END_OF_IMAGE, out=bytearray(room)))
+        whole = data + _END_OF_IMAGE
+        return np.asarray(imagecodecs.jpeg8_decode(whole, colorspace=colours, out=bytearray(room)))
 
     data = frame.rsplit(_END_OF_IMAGE, 1)[0].rstrip(b"\xff")  # Any marker may follow fill bytes.
+    # In a lossy frame, a change to the last few bytes can be lost to rounding.
+    end = 4 if runner.transfer_syntax in _LOSSLESS else 32
+    without_end = data.rstrip(b"\0")[:-end].rstrip(b"\xff")
     values = decoded(data)
     ends_early = not np.array_equal(values, decoded(data + _OTHER_DATA))
-    if ends_early or np.array_equal(values, decoded(data[: -len(_OTHER_DATA)] + _OTHER_DATA)):
+    if ends_early or np.array_equal(values, decoded(without_end + _OTHER_DATA)):
         raise ValueError("the frame is damaged")
     return values
