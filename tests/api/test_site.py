@@ -204,6 +204,16 @@ def test_few_or_no_cases_neither_collapse_a_model_nor_rule_anything_out():
     assert one.thresholds == Thresholds(expit(one.offset), None)
 
 
+def test_a_finding_that_ranks_backwards_is_no_longer_assessed():
+    studies = simulated(200, 0)
+    for study in studies:
+        study.labels = {EFFUSION: not study.labels[EFFUSION]}
+    fits = calibration.fit(studies, THRESHOLDS, 0.95)
+    row = effusion(figures([calibration.applied(study, fits) for study in studies]))
+    assert fits[EFFUSION].thresholds == Thresholds(None, None)
+    assert row["mean_probability"] == pytest.approx(row["cases"] / 200, abs=0.01)
+
+
 def test_cross_validation_never_sees_the_patient_that_it_scores():
     studies = simulated(200, 0)
 

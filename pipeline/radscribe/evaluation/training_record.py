@@ -88,7 +88,7 @@ def read(folder: Path) -> Record:
         test.setdefault(image, set()).add(with_reference)
     return Record(
         images=None if images is None else set(images),
-        patients=set(patients) if _keyed(key, _KEY_CHECK) in (patients or ()) else None,
+        patients=set(patients or ()) if _keyed(key, _KEY_CHECK) in (patients or ()) else None,
         test=test or None,
         key=key,
     )

@@ -17,6 +17,7 @@ FOLDS = 10
 _PRIOR_CASES = 3
 """The model's own probabilities weigh as much in the fit as this many of the site's cases."""
 _MOST_CALLS_PER_CASE = 2
+_FLAT_SLOPE = 0.01
 _EPSILON = 1e-12
 
 
@@ -88,8 +89,11 @@ def _fit(studies: Sequence[SiteStudy], name: str, state: float | None, sensitivi
     if not rarer:
         return Fit(1.0, 0.0, Thresholds(state, None), cases)
     slope, offset = _platt(probability, ill, _PRIOR_CASES / rarer)
-    if slope <= 0:  # Cases rank no higher than the others here, so neither outcome has evidence.
-        return Fit(1.0, 0.0, Thresholds(state if rarer < MIN_CASES else None, None), cases)
+    if slope <= 0 and rarer < MIN_CASES:
+        return Fit(1.0, 0.0, Thresholds(state, None), cases)
+    if slope <= 0:  # Cases rank no higher than the others, so each study gets about the prevalence.
+        slope, state = _FLAT_SLOPE, None
+        offset = float(_logit(ill.mean()) - slope * _logit(probability).mean())
     if state is None:
         return Fit(slope, offset, Thresholds(None, None), cases)
     new = rescaled(probability, slope, offset)
