@@ -11,25 +11,26 @@ import pyarrow.parquet as pq
 
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
-from radscribe.text.targets.sentences import Sentence, SentenceReader
+from radscribe.text.targets.sentences import Sentence, SentenceReader, findings_in, whole_report
 
 
 def _words(report: list[Sentence]) -> int:
     return sum(token[0].isalnum() for sentence in report for token in sentence.tokens)
 
 
-def _findings(report: list[Sentence]) -> set[str]:
-    return {disease for sentence in report for disease in sentence.asserts}
+def _text(report: list[Sentence]) -> str:
+    return tokenization.readable(token for sentence in report for token in sentence.tokens)
 
 
 def measure(table: Path) -> dict[str, float]:
     """Training targets with the allow-list, against the same targets without it."""
-    studies = pq.read_table(table, columns=["report", "indication"]).to_pylist()
+    studies = pq.read_table(table, columns=["report", "impression", "indication"]).to_pylist()
     labeler = Labeler()
     plain = SentenceReader(labeler, drop_history=True)
     safe = SentenceReader(labeler, drop_history=True, deidentify=True)
-    reports = [study["report"] for study in studies if study["report"]]
-    before, after = ([reader.target(one) for one in reports] for reader in (plain, safe))
+    reports = [(study["report"], whole_report(study)) for study in studies if study["report"]]
+    before, after = ([reader.target(*one) for one in reports] for reader in (plain, safe))
+    wanted = [findings_in(whole) for _, whole in reports]
     pairs = list(zip(before, after, strict=True))
     asked = [
         word
@@ -42,8 +43,10 @@ def measure(table: Path) -> dict[str, float]:
         "reports_changed": sum(old != new for old, new in pairs) / len(reports),
         "words_lost": 1 - sum(map(_words, after)) / sum(map(_words, before)),
         "sentences_lost": 1 - sum(map(len, after)) / sum(map(len, before)),
-        "findings": sum(len(_findings(old)) for old in before),
-        "findings_lost": sum(len(_findings(old) - _findings(new)) for old, new in pairs),
+        "findings": sum(map(len, wanted)),
+        "reports_with_other_findings": sum(
+            findings_in(_text(new)) != findings for new, findings in zip(after, wanted, strict=True)
+        ),
         "indication_words_lost": 1 - sum(map(safe.allow_list.is_allowed, asked)) / len(asked),
     }
 

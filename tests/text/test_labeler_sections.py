@@ -3,7 +3,7 @@ import pytest
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
 from radscribe.text.labeler import chexpert
-from radscribe.text.labeler.sections import parse_sections
+from radscribe.text.labeler.sections import section_texts
 
 WRAPPED = """\
                                  FINAL REPORT
@@ -23,6 +23,10 @@ WRAPPED = """\
 
  NOTIFICATION:  The fracture clinic was called at 10:15 am.
 """
+
+
+def parse_sections(report):
+    return {name: " ".join(text.split()) for name, text in section_texts(report).items() if name}
 
 
 def test_splits_a_wrapped_report():

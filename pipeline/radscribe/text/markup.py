@@ -4,7 +4,8 @@ import html
 import re
 
 _BLOCKS = "br|p|div|li|ul|ol|dl|dt|tr|table|h[1-6]|hr|pre|section|blockquote|paragraph|item"
-_INLINE = "b|i|u|em|strong|span|font|a|sup|sub|small|mark|code|html|body|tbody|thead|content|o:p"
+_INLINE = "b|i|u|em|strong|span|font|a|sup|sub|small|mark|code|content|o:p"
+_INLINE += "|html|head|meta|body|tbody|thead"
 _ATTRIBUTES = r"(?:\s+[\w:-]+\s*=[^<>]{0,500})?\s*/?>"
 _HL7_DELIMITERS = {"F": "|", "S": "^", "T": "&", "R": " ", "E": "\\"}
 
@@ -22,9 +23,10 @@ _MARKUP = re.compile(
             r"(?P<entity>&#?\w{2,8};)",
             r"(?<![\w*])(?P<mark>\*{1,3}|_{1,2}|`)(?P<emphasised>[^\s*_`](?:[^*_`\n]{0,300}[^\s*_`])?)"
             r"(?P=mark)(?![*_])",
-            r"\\[HN]\\|^#{1,6} (?=\S)|<!--[^>]{0,2000}-->",
+            # One "#" may mean a fracture, as in "# left clavicle".
+            r"\\[HN]\\|^#{2,6} |^# (?=[A-Z]\w+:?\s*$)|<!--[^>]{0,2000}-->",
             rf"(?i:<!doctype[^>]{{0,200}}>|</?(?:{_INLINE}){_ATTRIBUTES})",
-            r"(?is:<(?P<hidden>head|style|script)\b.{0,5000}?</(?P=hidden)>)",
+            r"(?i:<(?P<hidden>title|style|script)\b[^<]*+</(?P=hidden)>)",
         ]
     ),
     re.MULTILINE,

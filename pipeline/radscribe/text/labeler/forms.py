@@ -9,7 +9,9 @@ from itertools import pairwise
 from radscribe.text.labeler.lexicon import DiseasePhrases
 from radscribe.text.labeler.phrases import ANSWER, ANSWERS, TOKEN
 
-_MARK = re.compile(r"without|w/o|minus|[\u00b1+\[(|?\t\u2610-\u2612\u2713-\u2718.-]")
+_MARK = re.compile(
+    r"(?:or\s+|/ ?)(?:without|w/o)|minus|[\u00b1+\[(|?\t\u2610-\u2612\u2713-\u2718.-]"
+)
 _ANSWERS = tuple(f" {answer}" for answer in ANSWERS)
 _ANSWER_IN_LIST = re.compile(rf" {ANSWER}[ \r]*[,\n]")
 

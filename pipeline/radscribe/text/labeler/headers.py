@@ -125,10 +125,9 @@ def find_headers(text: str, lowered: str) -> list[Header]:
     """The headers of a report, in order. `lowered` is `lower(text)`."""
     headers = _usual_headers(text, lowered)
     if "addend" in lowered:
-        for found in _ADDENDUM.finditer(lowered):
-            start, end = found.span("header")
-            headers = [other for other in headers if other.end <= start or other.start >= end]
-            headers.append(Header("addendum", start, end))
+        addenda = [Header("addendum", *one.span("header")) for one in _ADDENDUM.finditer(lowered)]
+        taken = {at for header in addenda for at in range(header.start, header.end)}
+        headers = [h for h in headers if taken.isdisjoint(range(h.start, h.end))] + addenda
     return sorted(headers, key=lambda header: header.start)
 
 

@@ -31,16 +31,8 @@ class _Section(NamedTuple):
     end: int
 
 
-def parse_sections(text: str) -> dict[str, str]:
-    """Each section's text on one line, under its usual name; empty if the report has no headers.
-
-    The names are those of vocabulary/sections.toml. Sections of one name are joined.
-    """
-    return {name: " ".join(body.split()) for name, body in section_texts(text).items() if name}
-
-
 def section_texts(text: str) -> dict[str, str]:
-    """Each section as it is written. The text before the first header is under ""."""
+    """Each section under its name in sections.toml. The text before any header is under ""."""
     bodies: dict[str, list[str]] = {}
     for name, start, end in _sections(text, lower(text)):
         bodies.setdefault(name, []).append(text[start:end].strip())
