@@ -8,8 +8,28 @@ stages:
   survey:
     desc: Validate params, list the source files and hash each stage's code
     cmd: python -m stages.survey
-    outs: [data/survey.json, data/borrowed.json, data/code]
+    outs: [
+      data/survey.json, data/pretraining_survey.json, data/borrowed.json, data/borrowed_scorer.json,
+      data/code]
     always_changed: true
+
+  pretraining_data:
+    desc: Read the labelled films of pretrain_on
+    cmd: python -m stages.pretraining_data
+    deps: [data/code/pretraining_data, data/pretraining_survey.json]
+    meta: {params: [pretrain_on, source.max_lost], profile: [images.size, encoder.image_size]}
+    outs: [data/pretraining]
+
+  pretrain:
+    desc: Learn chests from labelled films, once for every site, seed, budget and tau
+    cmd: python -m stages.pretrain
+    deps: [data/code/pretrain, data/pretraining, data/pretraining_survey.json]
+    params: [compute.precision, compute.deterministic]
+    meta:
+      profile: [
+        pretrain, encoder.backbone, encoder.pretrained, encoder.stride, encoder.width,
+        encoder.stochastic_depth, scorer.probe]
+    outs: [models/pretrained]
 
   phantom:
     desc: Draw the synthetic data set
@@ -22,104 +42,117 @@ stages:
     desc: Read studies and decode their images once
     cmd: python -m stages.ingest
     deps: [data/code/ingest, data/survey.json, data/phantom]
-    params: [dataset, data_root, pools, pretrain_on, report_section, source]
+    params: [dataset, data_root, pools, report_section, source]
     meta: {profile: [images]}
     outs: [
       data/ingest/studies.parquet, data/ingest/reports.parquet, data/ingest/images.npy,
-      data/ingest/pool_labels.parquet, data/ingest/rejects.parquet]
+      data/ingest/copies.json, data/ingest/rejects.parquet]
 
   split:
     desc: Split by patient and apply the label budget
     cmd: python -m stages.split
     deps: [
       data/code/split, data/ingest/studies.parquet, data/ingest/reports.parquet,
-      data/ingest/images.npy, data/ingest/rejects.parquet, data/survey.json]
-    params: [dataset, labeled_fraction, seed, use.cross_validation, use.budget_validation]
+      data/ingest/copies.json, data/ingest/images.npy, data/ingest/rejects.parquet,
+      data/survey.json]
+    params: [dataset, labeled_fraction, seed]
+    meta: {params: [use.cross_validation, use.budget_validation]}
     outs: [
       data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,
       data/split/test.parquet, data/split/hidden.parquet, data/split/indications.parquet,
       data/split/rejects.parquet]
 
+  overlap:
+    desc: Find validation and test images among the pretraining films
+    cmd: python -m stages.overlap
+    deps: [data/code/overlap, data/split/studies.parquet, data/ingest/images.npy, models/pretrained]
+    outs: [data/pretraining_overlap.parquet]
+
   screen:
     desc: Learn what a frontal film looks like, and screen the pool
     cmd: python -m stages.screen
-    deps: [data/code/screen, data/split/studies.parquet, data/ingest/images.npy]
-    params: [seed, use.pool_screening]
+    deps: [data/code/screen, data/split/studies.parquet, data/ingest/images.npy, models/pretrained]
+    params: [seed]
+    meta: {params: [use.pool_screening]}
     outs: [models/input_check, data/screened_out.parquet]
 
   labels:
-    desc: Extract diseases and description patterns
+    desc: Read each visible report once, into the targets of every trainer
     cmd: python -m stages.labels
     deps: [data/code/labels, data/split/train.parquet, data/split/validation.parquet, phrases]
-    outs: [data/labels/labels.parquet, data/labels/mentions.parquet]
+    meta: {profile: [model.drop_history, model.findings_first]}
+    outs: [data/labels/targets.parquet, data/labels/labels.parquet, data/labels/mentions.parquet]
 
   embed:
     desc: Embed words, sentences and reports
     cmd: python -m stages.embed
-    deps: [data/code/embed, data/split/train.parquet, phrases]
-    meta: {profile: [sentence_encoder, model.drop_history]}
+    deps: [data/code/embed, data/split/train.parquet, data/labels/targets.parquet, phrases]
+    meta: {profile: [sentence_encoder]}
     outs: [data/embeddings]
 
   encoder:
-    desc: Pretrain the encoder and its peers
+    desc: Train the supervised network and its peers
     cmd: python -m stages.encoder
     deps: [
-      data/code/encoder, data/split/train.parquet, data/split/validation.parquet,
-      data/split/studies.parquet, data/ingest/images.npy, data/ingest/pool_labels.parquet,
-      data/labels/labels.parquet, data/labels/mentions.parquet, data/embeddings, data/borrowed.json,
-      phrases]
+      data/code/encoder, data/ingest/images.npy, data/embeddings, models/pretrained, phrases,
+      data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet,
+      data/borrowed.json]
     params: [
-      seed, pretrain_on_pool_labels, start_from, compute.precision, compute.deterministic,
-      compute.processes, compute.machines, use.description_patterns, use.self_attention,
-      use.report_embedding, use.encoder_clinical_features]
-    meta: {profile: [images, encoder, decoding.use_clinical]}
-    outs: [models/encoder, data/out_of_fold.safetensors, reports/encoder_auc.csv]
-
-  features:
-    desc: Cache the output of the backbone's frozen stages
-    cmd: python -m stages.features
-    deps: [data/code/features, data/split/studies.parquet, data/ingest/images.npy, models/encoder]
-    params: [seed, compute.precision]
-    meta: {profile: [features]}
-    outs: [data/features]
+      seed, compute.precision, compute.deterministic, compute.processes, compute.machines,
+      use.description_patterns, use.self_attention, use.report_embedding,
+      use.encoder_clinical_features]
+    meta:
+      params: [start_from.encoder, start_from.model]
+      profile: [images, encoder, decoding.use_clinical]
+    outs: [models/encoder, data/out_of_fold/network.parquet]
 
   probes:
-    desc: Fit the teacher's probes on frozen backbones, every view and the indication
+    desc: Fit the teacher's probe on frozen backbones
     cmd: python -m stages.probes
     deps: [
-      data/code/probes, data/split/studies.parquet, data/split/train.parquet,
-      data/split/indications.parquet, data/ingest/images.npy, data/labels/labels.parquet,
-      data/labels/mentions.parquet, data/embeddings, phrases]
+      data/code/probes, data/ingest/images.npy, phrases,
+      data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet]
     params: [use.description_patterns, compute.precision]
     meta: {profile: [features]}
-    outs: [models/probes, data/probe_scores.npy]
+    outs: [models/probes, data/out_of_fold/probes.parquet]
 
   scorer:
-    desc: Train MedCLIP and embed the pool
+    desc: Train MedCLIP
     cmd: python -m stages.scorer
     deps: [
-      data/code/scorer, data/split/train.parquet, data/split/validation.parquet,
-      data/split/studies.parquet, data/ingest/images.npy, data/borrowed.json, phrases,
-      data/screened_out.parquet]
-    params: [
-      seed, start_from, compute.precision, compute.deterministic, compute.processes,
-      compute.machines]
-    meta: {profile: [scorer, model.drop_history, model.findings_first, encoder]}
-    outs: [models/scorer, data/pool_embeddings.npy, reports/scorer.json]
+      data/code/scorer, data/ingest/images.npy, data/embeddings, data/borrowed.json, phrases,
+      data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet,
+      data/borrowed_scorer.json, data/pretraining, models/pretrained]
+    params: [seed, compute.precision, compute.deterministic, compute.processes, compute.machines]
+    meta:
+      params: [start_from.scorer, start_from.model]
+      profile: [scorer, model.findings_first, encoder.backbone, encoder.lateral]
+    outs: [models/scorer, reports/scorer.json]
 
   teacher:
-    desc: Train on the human pairs, and join the peers and probes as the first teacher
+    desc: Train on the human pairs, and join the probes and peers as the first teacher
     cmd: python -m stages.teacher
     deps: [
-      data/code/teacher, data/split/train.parquet, data/split/validation.parquet,
-      data/ingest/images.npy, data/features, data/embeddings, models/encoder, phrases,
-      data/probe_scores.npy, data/out_of_fold.safetensors, data/split/studies.parquet,
-      data/screened_out.parquet, data/borrowed.json]
+      data/code/teacher, data/ingest/images.npy, data/embeddings, data/borrowed.json, phrases,
+      data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet,
+      data/split/studies.parquet, data/split/indications.parquet, data/screened_out.parquet,
+      models/pretrained, models/encoder, models/probes, data/out_of_fold]
     params: [
-      generator, beam_size, seed, use, compute.precision, compute.deterministic, compute.processes,
-      compute.machines, start_from]
-    meta: {profile: [model, decoding, teacher, encoder]}
-    outs: [models/rounds/0, data/rounds/0/validation.json]
+      generator, beam_size, seed, use, report_section, compute.precision, compute.deterministic,
+      compute.processes, compute.machines]
+    meta:
+      params: [start_from.model]
+      profile: [images, encoder, model, decoding, teacher]
+    outs: [models/rounds/0, data/rounds/0/validation.json, reports/encoder_auc.csv]
+
+  predict_teacher:
+    desc: The first teacher and the supervised model draft the test split
+    cmd: python -m stages.predict_teacher
+    deps: [
+      data/code/predict_teacher, models/rounds/0, models/scorer, data/split/train.parquet,
+      data/split/test.parquet, data/ingest/images.npy, phrases]
+    params: [compute.precision]
+    outs: [data/teacher_predictions.parquet]
 
   gate:
     foreach: ${rounds}
@@ -128,7 +161,7 @@ stages:
       cmd: python -m stages.gate ${key}
       deps: [
         data/code/gate, "data/rounds/${item}/validation.json", data/split/studies.parquet,
-        data/screened_out.parquet]
+        data/split/indications.parquet, data/screened_out.parquet]
       params: [max_rounds]
       outs: ["data/rounds/${key}/gate.json"]
 
@@ -139,8 +172,8 @@ stages:
       cmd: python -m stages.generate ${key}
       deps: [
         data/code/generate, "data/rounds/${key}/gate.json", "models/rounds/${item}",
-        data/split/studies.parquet, data/ingest/images.npy, data/features, phrases,
-        data/screened_out.parquet, data/probe_scores.npy]
+        data/split/studies.parquet, data/split/indications.parquet, data/screened_out.parquet,
+        data/ingest/images.npy, phrases]
       params: [compute.precision]
       meta: {profile: [decoding]}
       outs: ["data/rounds/${key}/generated.parquet"]
@@ -152,7 +185,8 @@ stages:
       cmd: python -m stages.score ${key}
       deps: [
         data/code/score, "data/rounds/${key}/generated.parquet", models/scorer,
-        data/pool_embeddings.npy, data/split/studies.parquet, data/screened_out.parquet]
+        data/split/studies.parquet, data/split/indications.parquet, data/screened_out.parquet,
+        data/ingest/images.npy, data/embeddings]
       params: [compute.precision]
       outs: ["data/rounds/${key}/scored.parquet"]
 
@@ -161,9 +195,7 @@ stages:
     do:
       desc: Keep the pairs at or above tau
       cmd: python -m stages.threshold ${key}
-      deps: [
-        data/code/threshold, "data/rounds/${key}/scored.parquet", data/split/train.parquet,
-        data/labels/mentions.parquet]
+      deps: [data/code/threshold, "data/rounds/${key}/scored.parquet"]
       params: [tau]
       meta: {profile: [selection]}
       outs: ["data/rounds/${key}/selected.parquet"]
@@ -175,23 +207,28 @@ stages:
       cmd: python -m stages.student ${key}
       deps: [
         data/code/student, "data/rounds/${key}/selected.parquet", "data/rounds/${key}/gate.json",
-        data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,
-        data/ingest/images.npy, data/features, data/embeddings, models/encoder, phrases,
-        "models/rounds/${item}", data/screened_out.parquet, data/probe_scores.npy,
-        data/out_of_fold.safetensors, data/borrowed.json]
+        "models/rounds/${item}", data/ingest/images.npy, data/embeddings, data/borrowed.json,
+        phrases, data/split/train.parquet, data/split/validation.parquet,
+        data/labels/targets.parquet, data/split/studies.parquet, data/split/indications.parquet,
+        data/screened_out.parquet, models/pretrained, models/encoder, models/probes,
+        data/out_of_fold]
       params: [
         generator, beam_size, seed, use, compute.precision, compute.deterministic,
-        compute.processes, compute.machines, pseudo_ratio, noise, start_from]
-      meta: {profile: [model, decoding, sentence_encoder, student, encoder, teacher]}
+        compute.processes, compute.machines, pseudo_ratio, noise]
+      meta:
+        params: [start_from.model]
+        profile: [model, decoding, sentence_encoder, student, encoder, teacher]
       outs: ["models/rounds/${key}", "data/rounds/${key}/validation.json"]
 
   choose:
     desc: Choose the best round on validation
     cmd: python -m stages.choose
-    deps: [data/code/choose, data/rounds, data/split/studies.parquet, data/screened_out.parquet]
+    deps: [
+      data/code/choose, data/rounds, data/split/studies.parquet, data/split/indications.parquet,
+      data/screened_out.parquet, data/split/train.parquet, data/split/validation.parquet,
+      models/pretrained, data/pretraining_overlap.parquet]
     params: [
-      dataset, report_section, profile, generator, labeled_fraction, seed, tau, start_from,
-      pretrain_on_pool_labels]
+      dataset, report_section, profile, generator, labeled_fraction, seed, tau, start_from]
     meta: {profile: [sentence_encoder, encoder, scorer, features]}
     outs: [data/rounds.parquet, data/provenance.json, reports/rounds.csv]
 
@@ -199,9 +236,8 @@ stages:
     desc: Draft the test split
     cmd: python -m stages.predict
     deps: [
-      data/code/predict, data/provenance.json, data/rounds.parquet, models/rounds, models/scorer,
-      data/split/train.parquet, data/split/test.parquet, data/ingest/images.npy, data/features,
-      phrases, data/probe_scores.npy]
+      data/code/predict, data/provenance.json, data/teacher_predictions.parquet, models/rounds,
+      models/scorer, data/split/test.parquet, data/ingest/images.npy, phrases]
     params: [compute.precision]
     meta: {profile: [decoding.batch_size]}
     outs: [data/test_predictions.parquet]
@@ -224,8 +260,8 @@ stages:
     cmd: python -m stages.deliver
     deps: [
       data/code/deliver, data/provenance.json, reports/evaluation.json, models/rounds,
-      models/scorer, phrases, models/probes, models/input_check, data/split/studies.parquet,
-      data/split/train.parquet, data/ingest/images.npy]
+      models/scorer, models/input_check, phrases, data/split/studies.parquet,
+      data/split/test.parquet, data/ingest/images.npy]
     outs: [models/best]
 
   audit:

@@ -31,7 +31,6 @@ source:
   download_url: https://openi.nlm.nih.gov/imgs/collections/
   chestmnist_url: https://zenodo.org/records/10519652/files/
 phantom: {studies: 1600}
-pretrain_on_pool_labels: false
 noise: {input: true, model: true}
 use:
   mmsa: true
@@ -64,10 +63,10 @@ profiles:
     sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
     pretrain:
       frozen_stride: 4
-      training: {epochs: 8, min_steps: 1, max_steps: null, batch_size: 16, checks: 1,
-        learning_rate: 0.002, backbone_learning_rate: 0.001}
+      training: {epochs: 7, min_steps: 1, max_steps: null, batch_size: 16, checks: 1,
+        learning_rate: 0.001, backbone_learning_rate: 0.0005, weight_decay: 0.05}
     encoder:
-      backbone: resnet18.a1_in1k
+      backbone: resnet18.tv_in1k
       peers: []
       pretrained: true
       image_size: null
@@ -79,7 +78,7 @@ profiles:
       stochastic_depth: 0
       training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 16, checks: 10,
         learning_rate: 0.0001, backbone_learning_rate: 0.0001}
-    features: {cut: null, labeled_views: 1, pool_views: 1, probes: {}}
+    features: {probes: {}}
     scorer:
       checkpoint: null
       probe: null
@@ -96,8 +95,8 @@ profiles:
       min_word_count: null, max_tokens: 160, drop_history: true, findings_first: true,
       lstm_step_factor: 2, stop_weight: 5, reads_regions: true}
     decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
-      grounded: true, diverse_candidates: true, use_clinical: false, batch_size: 256}
-    selection: {filter: threshold, balance: true, max_repeats: null, max_boost: null}
+      diverse_candidates: true, use_clinical: false, batch_size: 256}
+    selection: {filter: threshold, balance: true}
     teacher: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
       learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 1, earlier_models: true}
     student: {epochs: 5, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
@@ -112,42 +111,42 @@ profiles:
       stride: 16
       frozen_stride: 4
       width: 128
-      training: {min_steps: 260, max_steps: 260, checks: 1, learning_rate: 0.002,
-        backbone_learning_rate: 0.001}
+      training: {min_steps: 150, max_steps: 150, checks: 1, learning_rate: 0.002,
+        backbone_learning_rate: 0.0002}
     scorer:
-      backbone: resnet18.a1_in1k
+      backbone: resnet18.tv_in1k
       image_size: 96
       tuned_groups: 5
       text_width: 64
       text_layers: 2
       training: {min_steps: 100, max_steps: 100, batch_size: 16, checks: 1, learning_rate: 0.002,
-        backbone_learning_rate: 0.0005}
+        backbone_learning_rate: 0.0001}
     model: {width: 128, layers: 2, heads: 4, feedforward: 256, min_word_count: 1, max_tokens: 80,
       lstm_step_factor: 3}
     decoding: {min_length_quantile: 0, batch_size: 128}
     teacher: {min_steps: 250, max_steps: 250, batch_size: 8, checks: 1, learning_rate: 0.002,
-      backbone_learning_rate: 0.001}
+      backbone_learning_rate: 0.0002}
     student: {min_steps: 200, max_steps: 200, batch_size: 21, checks: 1, learning_rate: 0.001,
-      backbone_learning_rate: 0.001}
+      backbone_learning_rate: 0.0002}
 
   # Real data without a GPU.
   cpu:
     images: {size: 224, lateral: true}
+    pretrain:
+      training: {max_steps: 15000}
     encoder:
-      peers: [resnet18.a1_in1k, resnet18.a1_in1k]
-      image_size: 160
+      image_size: 128
       lateral: false
       stride: 16
       frozen_stride: 8
       width: 192
       training: {epochs: 20, min_steps: 120, max_steps: 850, checks: 1, learning_rate: 0.001,
-        backbone_learning_rate: 0.001}
+        backbone_learning_rate: 0.0001}
     features:
       probes:
-        vit: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 224, blocks: 7}
-        resnet: {backbone: resnet18.a1_in1k, image_size: 224, stride: 16, lateral: true}
+        vit: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 168, blocks: 6}
     scorer:
-      probe: {backbone: convnext_tiny.fb_in22k, image_size: 224, stride: 8}
+      probe: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 168, blocks: 6}
       text_width: 64
       text_layers: 2
       training: {epochs: 3, max_steps: 250, batch_size: 16, checks: 1, learning_rate: 0.002,
@@ -157,8 +156,8 @@ profiles:
     decoding: {batch_size: 128}
     teacher: {epochs: 4, min_steps: 250, max_steps: 400, checks: 1, learning_rate: 0.001,
       backbone_learning_rate: 0}
-    student: {epochs: 3.5, min_steps: 250, max_steps: 600, batch_size: 14, checks: 1,
-      learning_rate: 0.0003, backbone_learning_rate: 0.001}
+    student: {epochs: 3.5, min_steps: 250, max_steps: 6000, batch_size: 14, checks: 1,
+      learning_rate: 0.0003, backbone_learning_rate: 0.0002}
 
   # The same method at full size, on a GPU with 16 GiB.
   gpu:
@@ -175,9 +174,9 @@ profiles:
       training: {min_steps: 300, batch_size: 64, micro_batch_size: 16, learning_rate: 0.0005}
     features:
       probes:
-        vit: {backbone: microsoft/rad-dino, image_size: 448, blocks: null, lateral: true}
+        vit: {backbone: microsoft/rad-dino, image_size: 448, blocks: null}
     scorer:
-      training: {min_steps: 500, batch_size: 128, learning_rate: 0.0005}
+      training: {min_steps: 500, batch_size: 128, micro_batch_size: 32, learning_rate: 0.0005}
     decoding: {use_clinical: true}
     teacher: {min_steps: 1000, batch_size: 64, micro_batch_size: 16, checks: 5,
       learning_rate: 0.0003, backbone_learning_rate: 0}
@@ -199,7 +198,7 @@ profiles:
       stop_weight: 100}
     decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
       diverse_candidates: false}
-    selection: {balance: false, max_repeats: 50}
+    selection: {balance: false}
     teacher: {epochs: 20, beta2: 0.999, recombined: 0, earlier_models: false}
     student: {epochs: 20, beta2: 0.999, warm_start: false}
 
@@ -210,8 +209,8 @@ profiles:
     encoder:
       backbone: densenet201.tv_in1k
       evidence_maps: false
-      training: {epochs: 20, batch_size: 128, learning_rate: 0.001, backbone_learning_rate: 0.001,
-        beta1: 0.5, beta2: 0.999, weight_decay: 0}
+      training: {epochs: 20, batch_size: 128, micro_batch_size: 32, learning_rate: 0.001,
+        backbone_learning_rate: 0.001, beta1: 0.5, beta2: 0.999, weight_decay: 0}
     scorer:
       text_width: 512
       text_layers: 6
@@ -220,7 +219,7 @@ profiles:
       findings_first: false, lstm_step_factor: 1, stop_weight: 100}
     decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
       diverse_candidates: false, use_clinical: true}
-    selection: {balance: false, max_repeats: 50}
+    selection: {balance: false}
     teacher: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,
       beta2: 0.999, weight_decay: 0, recombined: 0, earlier_models: false}
     student: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,

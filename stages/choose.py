@@ -1,5 +1,6 @@
 """Choose the round that is best on validation, which may be the teacher's."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
@@ -7,16 +8,21 @@ from radscribe.core import artifacts, schemas
 from radscribe.core.params import ROUND_SLOTS, Params
 from radscribe.core.progress import say
 from radscribe.core.tables import write_csv
+from radscribe.models.ages import known_ages
+from radscribe.models.hub import training_sets
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import (
     evaluated_models,
     pair_count,
+    student_steps,
     summarise,
     validation_figures,
     why_stopped,
     write_json,
 )
 from stages.run import stage
+
+_CLINICAL = ("indication", "age", "sex")
 
 
 def _pretrained(params: Params) -> list[str]:
@@ -40,12 +46,15 @@ def main(params: Params) -> None:
     borrowed = [
         f"the {part.replace('model', 'whole')} of {Path(folder).name}"
         for part, folder in params.start_from
-        if folder
+        if folder and part != "pretrained"
     ]
     if params.active_profile.scorer.checkpoint:
         borrowed.append(f"the scorer {params.active_profile.scorer.checkpoint}")
-    if params.pretrain_on_pool_labels:
-        borrowed.append("an encoder trained on the pools' own labels")
+    pretrain_on = []
+    if (described := artifacts.PRETRAINED / "pretrained.json").exists():
+        pretrain_on = json.loads(described.read_bytes())["sources"]
+    train = schemas.read_arrow(artifacts.TRAIN, ["study_id", *_CLINICAL]).to_pydict()
+    validation = schemas.read(artifacts.VALIDATION, ["study_id"])
     provenance = {
         "dataset": params.dataset,
         "synthetic": params.dataset == "phantom",
@@ -56,7 +65,7 @@ def main(params: Params) -> None:
         "labeled_studies": studies["train"],
         "validation_studies": studies["validation"],
         "human_reports": studies["train"] + studies["validation"],
-        "cross_validation": params.use.cross_validation,
+        "cross_validation": validation[0]["study_id"] in train["study_id"],
         "pool_studies": pool_studies,
         "screened_out": studies["pool"] - pool_studies,
         "seed": params.seed,
@@ -69,7 +78,14 @@ def main(params: Params) -> None:
             "kept": sum(pair_count(this.selected) for this in slots),
         },
         "pretrained": _pretrained(params),
+        "training_sets": {name: training_sets(name) for name in _pretrained(params)},
         "borrowed": borrowed,
+        "scorer_outside_budget": bool(params.start_from.scorer),
+        "pretrain_on": pretrain_on,
+        "pretraining_overlap": pair_count(artifacts.PRETRAINING_OVERLAP),
+        "student_steps": student_steps(models["student"][0]) if "student" in models else 0,
+        "clinical_features": [n for n in _CLINICAL if any(v not in (None, "") for v in train[n])],
+        "ages": known_ages(train["age"]),
         "stopped": why_stopped(rounds, ROUND_SLOTS, pool_studies, params.tau),
     }
     say(f"{provenance['stopped']} The best model is round {provenance['round']}'s.")

@@ -2,17 +2,14 @@
 
 import json
 
-from torch import nn
-
-from radscribe.core import artifacts, schemas
+from radscribe.core import artifacts, manifest, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.files import atomic_directory
 from radscribe.core.params import Params
-from radscribe.evaluation import training_record
-from radscribe.evaluation.model_card import assemble
+from radscribe.evaluation import model_card, training_record
+from radscribe.models import delivery
 from radscribe.models.acceleration.models import store_graphs
 from radscribe.models.drafter import Drafter
-from radscribe.models.ensemble.probes import Probes
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.text.labeler import Labeler
 from stages.run import cache_folder, stage
@@ -22,26 +19,25 @@ from stages.run import cache_folder, stage
 def main(params: Params) -> None:
     provenance = json.loads(artifacts.PROVENANCE.read_bytes())
     evaluation = json.loads(artifacts.EVALUATION.read_bytes())
-    drafter = Drafter.load(artifacts.Round(provenance["round"]).model, Labeler(artifacts.PHRASES))
-    if not provenance["ensemble"]:
-        drafter.ensemble = None
+    number, variant = provenance["models"]["best"]
+    drafter = Drafter.load(artifacts.Round(number).variant(variant), Labeler(artifacts.PHRASES))
     parts = [artifacts.SCORER]
-    networks: list[nn.Module] = [drafter]
-    if drafter.ensemble is not None and drafter.ensemble.has_probes:
-        parts.append(artifacts.PROBES)
-        networks.append(Probes.load(artifacts.PROBES))
     if not (artifacts.INPUT_CHECK / "none.json").exists():
         parts.append(artifacts.INPUT_CHECK)
-    train = schemas.read_arrow(artifacts.TRAIN, ["indication", "age", "sex"]).to_pydict()
-    provenance["clinical_features"] = [
-        name for name, values in train.items() if any(one not in (None, "") for one in values)
-    ]
-    studies = schemas.read(artifacts.STUDIES, ["image_rows", "split"])
+    studies = [study for study in schemas.read(artifacts.STUDIES) if study["split"] != "test"]
     with atomic_directory(artifacts.BEST) as folder:
         drafter.save(folder)
-        store_graphs(networks, MedClip.load(artifacts.SCORER), folder / "graphs", cache_folder())
-        training_record.write(folder, studies, RowFile(artifacts.IMAGES))
-        assemble(folder, parts, artifacts.PHRASES, provenance, evaluation)
+        description = manifest.read_description(folder / "model.json")
+        store_graphs([drafter], MedClip.load(artifacts.SCORER), folder / "graphs", cache_folder())
+        delivery.copy_parts(folder, parts, artifacts.PHRASES)
+        training_record.write(
+            folder, studies + schemas.read(artifacts.TEST), RowFile(artifacts.IMAGES)
+        )
+        delivery.seal(folder, description | {"provenance": provenance})
+        card = model_card.render(
+            provenance, evaluation, manifest.read_description(folder / "model.json")
+        )
+        (folder / "README.md").write_text(card, encoding="utf-8")
 
 
 if __name__ == "__main__":

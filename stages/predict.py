@@ -1,45 +1,48 @@
-"""The delivered model, the teacher, the supervised model and the student draft the test split."""
+"""The student and the delivered model draft the test split, beside the first teacher's drafts."""
 
 import json
 
 from radscribe.core import artifacts, schemas
+from radscribe.core.arrays import RowFile
 from radscribe.core.params import Params
+from radscribe.core.schemas import Row
 from radscribe.evaluation.predictions import predict
+from radscribe.models.classifier.frozen import use_feature_cache
 from radscribe.models.drafter import Drafter
-from radscribe.models.encoder.inputs import Pixels, open_images
-from radscribe.models.inference import Predictor, ProbeScores
-from radscribe.models.scorer.inputs import ScorerImages
+from radscribe.models.inference import Predictor
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.text.labeler import Labeler
 from radscribe.training import device
 from stages.run import cache_folder, stage
 
+_INPUTS = ["study_id", "image_rows", "views", "indication", "age", "sex"]
+
+
+class TestSplit:
+    def __init__(self, params: Params) -> None:
+        self.studies, self.store = schemas.read(artifacts.TEST, _INPUTS), RowFile(artifacts.IMAGES)
+        self._runtime, self._scorer = device.start(params.compute), MedClip.load(artifacts.SCORER)
+        self._batch_size = params.active_profile.decoding.batch_size
+
+    def predictor(self, number: int, variant: str) -> Predictor:
+        drafter = Drafter.load(artifacts.Round(number).variant(variant), Labeler(artifacts.PHRASES))
+        for model in (drafter, self._scorer):
+            use_feature_cache(model, cache_folder())
+        return Predictor(drafter, self._runtime, self._batch_size, self._scorer)
+
+    def drafts(self, number: int, variant: str, nearest: list[str]) -> list[Row]:
+        rows = predict(self.predictor(number, variant), self.studies, self.store)
+        return [row | {"nearest_study_id": one} for row, one in zip(rows, nearest, strict=True)]
+
 
 @stage
 def main(params: Params) -> None:
-    runtime, labeler = device.start(params.compute), Labeler(artifacts.PHRASES)
-    profile, columns = params.active_profile, ["image_rows", "views", "indication", "age", "sex"]
-    test, train = (
-        schemas.read(path, ["study_id", *columns]) for path in (artifacts.TEST, artifacts.TRAIN)
-    )
-    scorer = MedClip.load(artifacts.SCORER).to(runtime.device)
-    pixels = Pixels(artifacts.IMAGES, profile.encoder.lateral)
-    scorer_images = ScorerImages(scorer, pixels, cache_folder(), runtime)
-    scorer_images.prepare(test)
-    image_vectors = scorer_images.encode(test)
-    images = open_images(artifacts.IMAGES, artifacts.FEATURES, profile)
-    probes = ProbeScores.open(artifacts.PROBE_SCORES)
-
-    models = json.loads(artifacts.PROVENANCE.read_bytes())["models"]
-    drafted = {}
-    for number, variant in sorted({tuple(model) for model in models.values()}):
-        drafter = Drafter.load(artifacts.Round(number).model, labeler)
-        if variant == "alone":
-            drafter.ensemble = None
-        predictor = Predictor(drafter, images, probes, profile.decoding.batch_size, runtime)
-        # Only the delivered model's nearest training images are used, for a baseline.
-        known = train if [number, variant] == models["best"] else []
-        drafted[number, variant] = predict(predictor, test, known, scorer, image_vectors)
+    first = schemas.read(artifacts.TEACHER_PREDICTIONS)
+    drafted = {(0, v): [row for row in first if row["model"] == v] for v in ("alone", "ensemble")}
+    nearest = [row["nearest_study_id"] for row in drafted[0, "alone"]]
+    models, test = json.loads(artifacts.PROVENANCE.read_bytes())["models"], TestSplit(params)
+    for number, variant in {tuple(model) for model in models.values()} - drafted.keys():
+        drafted[number, variant] = test.drafts(number, variant, nearest)
     rows = (row | {"model": name} for name, key in models.items() for row in drafted[*key])
     schemas.write(artifacts.TEST_PREDICTIONS, rows, schemas.TEST_PREDICTIONS)
 

@@ -1,60 +1,53 @@
-"""Fit the teacher's linear probes on frozen backbones, and score every study with them."""
+"""Fit the teacher's linear probe on frozen backbones."""
 
-import numpy as np
-import torch
+from itertools import chain
 
-from radscribe.core import artifacts, schemas
+from radscribe.core import artifacts
 from radscribe.core.arrays import RowFile
 from radscribe.core.params import Params
-from radscribe.models.embeddings import Embeddings
-from radscribe.models.encoder.clinical import ClinicalFeatures
-from radscribe.models.encoder.examples import reported_examples
-from radscribe.models.ensemble.frozen import FeatureCache, FrozenBackbone
-from radscribe.models.ensemble.probes import Probes
+from radscribe.models.classifier.fitting import write_scores
+from radscribe.models.classifier.frozen import (
+    FrozenBackbone,
+    prune_feature_cache,
+    use_feature_cache,
+)
+from radscribe.models.classifier.members import save_member
+from radscribe.models.classifier.probes import Probes
+from radscribe.models.encoder.examples import is_cross_validated, labels_of, read_examples
+from radscribe.models.pretraining.folder import Pretrained
 from radscribe.selftraining.rounds import write_json
-from radscribe.text.labeler import Labeler
-from radscribe.text.targets.findings import LabelSet
 from radscribe.training import device
 from stages.run import cache_folder, relaunch_with_torchrun, stage
+from stages.targets import label_set
 
 
 @stage
 def main(params: Params) -> None:
-    if not (wanted := params.active_profile.probes):
-        write_json(artifacts.PROBES / "none.json", {"fitted": False})
-        np.save(artifacts.PROBE_SCORES, np.empty((0, 1), np.float32))
-        return
     relaunch_with_torchrun(params)
-    runtime, store = device.start(params.compute), RowFile(artifacts.IMAGES)
-    studies, train = schemas.read(artifacts.STUDIES), schemas.read(artifacts.TRAIN)
-    indications = {
-        s["study_id"]: s["clinical_indication"] for s in schemas.read(artifacts.INDICATIONS)
-    }
-    studies = [study | {"indication": indications.get(study["study_id"])} for study in studies]
-    backbones = [
-        FrozenBackbone.pretrained(probe, f"features.probes.{name}")
-        for name, probe in wanted.items()
-    ]
-    features = [FeatureCache(one, store, cache_folder(), runtime) for one in backbones]
-    for cache, backbone in zip(features, backbones, strict=True):
-        views = 2 if backbone.config.lateral else 1
-        cache.fill([row for study in studies for row in study["image_rows"][:views]])
-    if not runtime.is_main_process:
+    runtime = device.start(params.compute)
+    store, labels = RowFile(artifacts.IMAGES), label_set(params)
+    if runtime.is_main_process:
+        pretrained = Pretrained.open(artifacts.PRETRAINED)
+        stores = [store, *([pretrained.held_out_images] if pretrained else [])]
+        prune_feature_cache(cache_folder(), chain(*(map(s.row, range(len(s))) for s in stores)))
+    if not (wanted := params.active_profile.probes):
+        if runtime.is_main_process:
+            write_json(artifacts.PROBES / "none.json", {"fitted": False})
+            write_scores(artifacts.PROBES_OUT_OF_FOLD, {})
         return
-
-    labels = LabelSet.of(Labeler(artifacts.PHRASES), params.use.description_patterns)
-    tables = schemas.read(artifacts.LABELS), schemas.read(artifacts.MENTIONS)
-    hard_labels = np.stack([one.labels for one in reported_examples(train, *tables, labels)])
-    clinical = ClinicalFeatures.of_embeddings(Embeddings(artifacts.EMBEDDINGS))
-    probes = Probes(backbones, clinical.width, len(labels.names))
-    held_out = probes.fit(
-        train, torch.from_numpy(hard_labels), len(labels.diseases), features, clinical
-    )
-    scores = np.zeros((len(store), 2, len(labels.names)), np.float32)
-    for study, own in zip(studies, probes.score(studies, features, clinical), strict=True):
-        scores[study["image_rows"][0]] = held_out.get(study["study_id"], own).numpy()
-    probes.save(artifacts.PROBES)
-    np.save(artifacts.PROBE_SCORES, scores)
+    backbones = [FrozenBackbone.pretrained(p, f"features.probes.{n}") for n, p in wanted.items()]
+    probes = Probes(backbones, len(labels.names))
+    use_feature_cache(probes, cache_folder())
+    train, validation = (read_examples(p, labels) for p in (artifacts.TRAIN, artifacts.VALIDATION))
+    studies = [example.study for example in train]
+    probes.cache_features(studies, store, runtime)
+    if runtime.is_main_process:
+        targets = labels_of(train), len(labels.diseases)
+        scores = probes.fit(
+            studies, *targets, store, runtime, is_cross_validated(train, validation)
+        )
+        save_member(artifacts.PROBES, probes)
+        write_scores(artifacts.PROBES_OUT_OF_FOLD, scores)
 
 
 if __name__ == "__main__":

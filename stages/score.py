@@ -5,7 +5,7 @@ from radscribe.core.params import Params
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import pair_count
 from stages.resume import scratch
-from stages.run import relaunch_with_torchrun, stage, this_round
+from stages.run import cache_folder, relaunch_with_torchrun, stage, this_round
 
 
 @stage
@@ -16,15 +16,18 @@ def main(params: Params) -> None:
         return
     relaunch_with_torchrun(params)
     from radscribe.core.arrays import RowFile
+    from radscribe.models.classifier.frozen import use_feature_cache
     from radscribe.models.scorer.medclip import MedClip
     from radscribe.selftraining.pseudo_reports import score
     from radscribe.training import device
+    from stages.targets import input_format
 
     runtime = device.start(params.compute)
     scorer = MedClip.load(artifacts.SCORER).to(runtime.device)
-    pool, embeddings = read_pool(), RowFile(artifacts.POOL_EMBEDDINGS)
+    use_feature_cache(scorer, cache_folder())
+    store, inputs = RowFile(artifacts.IMAGES), input_format(params)
     with scratch(params) as folder:
-        score(this.scored, this.generated, scorer, pool, embeddings, runtime, folder)
+        score(this.scored, this.generated, scorer, read_pool(), store, inputs, runtime, folder)
 
 
 if __name__ == "__main__":

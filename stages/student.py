@@ -1,9 +1,8 @@
 """Train a noisy student on human pairs and this round's kept pairs. It joins the next teacher."""
 
-import copy
-
 from radscribe.core import artifacts
 from radscribe.core.params import Params
+from radscribe.core.progress import say
 from radscribe.selftraining.pool import read_pool
 from radscribe.selftraining.rounds import pair_count, record_validation, write_json
 from stages.resume import scratch
@@ -18,26 +17,33 @@ def main(params: Params) -> None:
         record_validation(this, {})
         return
     relaunch_with_torchrun(params)
+    from radscribe.models.classifier.members import PretrainedHeads
     from radscribe.models.drafter import Drafter
     from radscribe.selftraining.mixture import PseudoPairs
-    from stages.teacher import load_peers, prepare
+    from stages.round_model import RoundModel
+    from stages.teacher import first_members
 
-    trainer, student = prepare(params)
-    teacher = Drafter.load(artifacts.Round(this.number - 1).model, student.labeler)
+    run = RoundModel(params)
+    student = run.untrained()
+    reader = student.generator.reader
+    teacher = Drafter.load(artifacts.Round(this.number - 1).model, reader.labeler)
     if profile.student.warm_start:
-        student.encoder = copy.deepcopy(teacher.encoder)
+        student.classifier.network.load_state_dict(teacher.classifier.network.state_dict())
         student.generator.load_state_dict(teacher.generator.state_dict())
-    networks = load_peers(params)
+    others = first_members(params)
     if profile.teacher.earlier_models:
-        networks = [*(teacher.ensemble.encoders if teacher.ensemble else ()), teacher.encoder]
+        members = teacher.classifier.ensemble.members
+        others = [member for member in members if not isinstance(member, PretrainedHeads)]
+    pseudo = PseudoPairs(this.selected, read_pool(), run.labels, reader)
+    seed = params.seed * 100 + this.number
     with scratch(params) as folder:
-        pseudo = PseudoPairs(this.selected, read_pool(), folder)
-        seed = params.seed * 100 + this.number
-        trainer.train_student(student, pseudo, params.pseudo_ratio, params.noise, seed, folder)
-        figures = trainer.join_and_validate(student, networks)
-        if trainer.runtime.is_main_process:
-            student.save(this.model)
-            record_validation(this, figures, params.use.cross_validation)
+        steps = run.trainer.train_student(
+            student, pseudo, params.pseudo_ratio, params.noise, seed, folder
+        )
+        limit = profile.student.max_steps
+        say(f"The student took {steps:,} steps; student.max_steps is {limit or 'not set'}")
+        if run.runtime.is_main_process:
+            run.finish(this, student, others, steps)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Before any work starts: validate the params, list the source files and hash the code."""
 
-import hashlib
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -49,21 +48,20 @@ def main(params: Params) -> None:
     borrowed = {
         part: folder and _checksums(Path(folder), part) for part, folder in params.start_from
     }
+    # Pretraining and the networks must not run again for another part's sake.
+    start, scorer_start = borrowed.pop("pretrained"), borrowed.pop("scorer")
     artifacts.SURVEY.parent.mkdir(parents=True, exist_ok=True)
     artifacts.SURVEY.write_text(json.dumps(survey(params.data), indent=1) + "\n")
     labelled = survey_labelled(params.pretrain_on, params.source)
-    artifacts.PRETRAINING_SURVEY.write_text(json.dumps(labelled, indent=1) + "\n")
+    artifacts.PRETRAINING_SURVEY.write_text(json.dumps([start, labelled], indent=1) + "\n")
+    artifacts.BORROWED_SCORER.write_text(json.dumps(scorer_start, indent=1) + "\n")
     artifacts.BORROWED.write_text(json.dumps(borrowed, indent=1) + "\n")
     write_code_hashes(artifacts.CODE, params)
 
 
 def _checksums(folder: Path, part: str) -> object:
-    if part != "pretrained":
-        return manifest.read_description(folder / "model.json").get("sha256")
-    if not folder.is_dir():
-        raise InputError(f"start_from.pretrained: there is no folder {folder}")
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
-    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+    described = folder / ("pretrained.json" if part == "pretrained" else "model.json")
+    return manifest.read_description(described).get("sha256")
 
 
 if __name__ == "__main__":

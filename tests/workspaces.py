@@ -13,15 +13,13 @@ import yaml
 from radscribe.core import schemas
 
 ROOT = Path(__file__).parents[1]
-DATA = ["survey", "phantom", "ingest", "split", "screen", "labels", "embed"]
-TEACHER = ["encoder", "features", "probes", "teacher"]
+PRETRAINING = ["survey", "pretraining_data", "pretrain"]
+DATA = [*PRETRAINING, "phantom", "ingest", "split", "overlap", "screen", "labels", "embed"]
+TEACHER = ["encoder", "probes", "teacher"]
 ROUND = ["gate", "generate", "score", "threshold", "student"]
 ROUNDS = [f"{stage} {number}" for number in (1, 2, 3) for stage in ROUND]
-RESULTS = ["choose", "predict", "evaluate", "deliver", "audit", "review"]
+RESULTS = ["choose", "predict_teacher", "predict", "evaluate", "deliver", "audit", "review"]
 ALL = [*DATA, *TEACHER, "scorer", *ROUNDS, *RESULTS]
-
-CACHED = {"@features.cut": 8, "@teacher.earlier_models": False}
-"""The changes that train a teacher and a student from cached features."""
 
 _STEPS = {"min_steps": 4, "max_steps": 4, "batch_size": 4, "checks": 1}
 

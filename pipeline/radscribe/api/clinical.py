@@ -6,9 +6,11 @@ from typing import Any
 
 from radscribe.core.errors import InputError
 from radscribe.data.images.attributes import MAX_AGE, parse_sex
+from radscribe.models.ages import ADULTS
 from radscribe.models.drafter import Drafter
 
 FEATURES = ("indication", "age", "sex")
+Features = dict[str, Any]
 
 
 def per_study(count: int, indication: object, age: object, sex: object) -> list[dict[str, Any]]:
@@ -34,20 +36,30 @@ def _validated(indication: str | None, age: float | None, sex: str | None) -> di
 
 def usable(given: dict[str, Any], drafter: Drafter, trained_on: Collection[str]) -> dict[str, Any]:
     """The part of `given` that the model reads, with a warning about the rest."""
-    has_probes = drafter.ensemble is not None and drafter.ensemble.has_probes
-    classifier_reads = has_probes or drafter.encoder.config.clinical_width > 0
-    generator_reads = drafter.config.clinical_width > 0 and drafter.generator.reads_clinical
-    if not (classifier_reads or generator_reads):
-        _warn("this model ignores {}: it has no input for clinical features", given)
+    generator = drafter.generator
+    classifier_reads = drafter.classifier.network.config.clinical_width > 0
+    generator_reads = generator.config.clinical_width > 0 and generator.reads_clinical
+    if not (drafter.inputs.use_clinical and (classifier_reads or generator_reads)):
+        # Any model checks the age against those that it trained on.
+        _warn("this model ignores {}: it reads no clinical features", given.keys() - {"age"})
         return {}
     used = {name: value for name, value in given.items() if name in trained_on}
     _warn("this model ignores {}, which its training studies lacked", given.keys() - used.keys())
-    if "indication" in used and not drafter.clinical.of({"indication": used["indication"]}).any():
+    vector = drafter.inputs.clinical.of({"indication": used.get("indication")})
+    if "indication" in used and not vector.any():
         _warn("this model ignores {}: it knows none of the words", ["indication"])
         del used["indication"]
-    if not classifier_reads and drafter.generator.follows_findings:
+    if not classifier_reads and generator.follows_findings:
         _warn("this model ignores {} in deciding the findings; only the wording can change", used)
     return used
+
+
+def unlike_training(age: float | None, trained: list[float] | None) -> str | None:
+    """Why a patient of this age gets no report. A model that was told no ages is one of adults."""
+    low, high = trained or ADULTS
+    if age is None or low <= age <= high:
+        return None
+    return f"the patient is {age:.3g} years old, and this model knows ages {low:g} to {high:g}"
 
 
 def _warn(message: str, features: Collection[str]) -> None:

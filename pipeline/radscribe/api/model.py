@@ -1,80 +1,71 @@
 """Drafts and scores for a user's own images, from a model folder alone."""
 
+import json
 import os
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import torch
-from torch import Tensor
 
 from radscribe.api import clinical
 from radscribe.api.attention import AttentionMaps
 from radscribe.api.draft import Draft
-from radscribe.api.images import RAW_DATA, File
+from radscribe.api.images import File
 from radscribe.api.studies import Study, StudyLike, read_study
-from radscribe.core import manifest
+from radscribe.core import artifacts, manifest
+from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.data.images.attributes import FRONTAL
+from radscribe.core.schemas import Row
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
-from radscribe.models.drafter import DraftedStudy, Drafter
-from radscribe.models.ensemble.probes import Probes
-from radscribe.models.generators.transformer import tokens_of
+from radscribe.models import delivery, migration
+from radscribe.models.drafter import Drafter
+from radscribe.models.encoder.inputs import Exam, batches, stored_exams
+from radscribe.models.inference import DraftedStudy, Predictor
 from radscribe.models.input_check import InputCheck
 from radscribe.models.scorer.medclip import MedClip
+from radscribe.models.thresholds import Thresholds
 from radscribe.text import tokenization, wording
 from radscribe.text.labeler import Labeler
-from radscribe.text.targets.sentences import SentenceReader
-from radscribe.training.batches import on_device
+from radscribe.text.targets.sentences import SentenceReader, whole_report
+from radscribe.training.device import Runtime, choose
 
 BATCH_SIZE = 16
-_Features = dict[str, Any]
 
 
 class Model:
     """Made by `load_model`. One thread at a time may use it."""
 
     def __init__(self, folder: Path, device: str | None = None) -> None:
-        description = manifest.read_description(folder / "model.json")
-        if "provenance" not in description:
-            raise InputError(
-                f"{folder} holds one round's model without its scorer: use models/best"
-            )
-        self._device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        self._labeler = Labeler(folder / "phrases")
-        graphs = folder / "graphs" if self._device.type == "cpu" else None
-        drafter = Drafter.load(folder, self._labeler, description, graphs)
-        self._drafter = drafter.to(self._device)
-        self._scorer = MedClip.load(folder / "scorer", graphs).to(self._device)
-        self._probes = None
-        if drafter.ensemble is not None and drafter.ensemble.has_probes:
-            self._probes = Probes.load(folder / "probes", graphs).to(self._device)
+        saved, weights = migration.read_model(folder)
+        self._folder, self._is_delivered = folder, "provenance" in saved
+        parts, phrases, provenance = folder, folder / "phrases", saved.get("provenance")
+        if provenance is None:
+            workspace = _workspace_of(folder)
+            parts, phrases = workspace / artifacts.SCORER.parent, workspace / artifacts.PHRASES
+            provenance = json.loads((workspace / artifacts.PROVENANCE).read_bytes())
+        runtime = Runtime(choose(device))
+        graphs = folder / "graphs" if runtime.device.type == "cpu" else None
+        self.labeler = Labeler(phrases)
+        """The labeler that it was trained with."""
+        drafter = Drafter.restore(saved, weights, self.labeler, graphs)
+        self._scorer = MedClip.load(parts / "scorer", graphs)
+        self._predictor = Predictor(drafter, runtime, BATCH_SIZE, self._scorer)
+        self._classifier, self._decoding = drafter.classifier, drafter.generator.decoding
         self._input_check = None
-        if (folder / "input_check").is_dir():
-            self._input_check = InputCheck.load(folder / "input_check")
-        decoding, provenance = drafter.decoding, description["provenance"]
-        self._reader = SentenceReader(
-            self._labeler, decoding.drop_history, decoding.findings_first, decoding.deidentify
-        )
-        self._section: str = provenance["report_section"]
-        self._trained_features = provenance.get("clinical_features", clinical.FEATURES)
-        self._network_views = 2 if decoding.several_views else 1
-        probes_read_lateral = self._probes and any(b.config.lateral for b in self._probes.backbones)
-        self._max_views = 2 if probes_read_lateral else self._network_views
-        reliability = drafter.reliability.get(drafter.variant)
-        self._not_assessed = reliability.not_assessed if reliability else None
+        if (check := parts / "input_check").is_dir() and not (check / "none.json").exists():
+            self._input_check = InputCheck.load(check)
+        self._provenance = provenance
 
         self.synthetic: bool = provenance["synthetic"]
         """Whether it was trained on phantoms."""
-        self.image_size: int = decoding.stored_size or drafter.encoder.config.image_size
+        self.image_size = self._decoding.stored_size or drafter.classifier.network.config.image_size
         """The side, in pixels, to which it scales every image."""
         # model.json holds the checksum of every other file that drafting reads.
         self.model_id: str = manifest.checksum(folder / "model.json")[:16]
         """A hash of the model folder's contents."""
+        self.thresholds: dict[str, Thresholds] = self._classifier.thresholds
+        """The probabilities above which each finding is stated, and below which it is ruled out."""
 
     def draft(
         self,
@@ -83,12 +74,12 @@ class Model:
         indication: str | None = None,
         age: float | None = None,
         sex: str | None = None,
-        strict: bool = False,
+        strict: bool = True,
     ) -> Draft:
         """A report for one image, or for the views of one study with the frontal one first.
 
         An image is a path, the bytes of a file, an array, a Pillow image or a pydicom `Dataset`.
-        With `strict`, the report makes no claim about a finding that the model has not learned.
+        The report denies only what is ruled out. Without `strict` it is the generator's own text.
         """
         return self.draft_batch([images], indication=indication, age=age, sex=sex, strict=strict)[0]
 
@@ -99,7 +90,7 @@ class Model:
         indication: str | Sequence[str | None] | None = None,
         age: float | Sequence[float | None] | None = None,
         sex: str | Sequence[str | None] | None = None,
-        strict: bool = False,
+        strict: bool = True,
         on_error: Callable[[InputError], object] | None = None,
     ) -> list[Draft]:
         """What `draft` gives for each study, with several studies in each pass of the networks.
@@ -109,149 +100,148 @@ class Model:
         """
         if isinstance(studies, str | bytes | os.PathLike):
             raise InputError("draft_batch takes a list of studies; for one image, call draft")
-        if strict and self._not_assessed is None:
-            raise InputError(
-                "strict: this model folder does not record which findings the model has learned. "
-                "Train it again with this version of radscribe"
-            )
         studies = list(studies)
-        given = [
-            clinical.usable(features, self._drafter, self._trained_features)
-            for features in clinical.per_study(len(studies), indication, age, sex)
-        ]
+        given = clinical.per_study(len(studies), indication, age, sex)
         drafts = []
-        for start in range(0, len(studies), BATCH_SIZE):
-            batch = []
-            for index in range(start, min(start + BATCH_SIZE, len(studies))):
+        for batch in batches(zip(studies, given, strict=True), BATCH_SIZE):
+            read = []
+            for images, features in batch:
                 try:
-                    batch.append((self._read(studies[index], self._max_views), given[index]))
+                    read.append(self._read(images, features))
                 except InputError as error:
                     if on_error is None:
                         raise
                     on_error(error)
-            drafts += self._draft_together(batch, strict) if batch else []
+            written = iter(self._draft([exam for study, exam in read if not study.refusal], strict))
+            for study, _ in read:
+                draft = self._refused(study.refusal) if study.refusal else next(written)
+                drafts.append(_of_study(draft, study))
         return drafts
+
+    def draft_rows(
+        self, studies: Sequence[Row], store: RowFile, strict: bool = True
+    ) -> list[Draft]:
+        """Drafts for studies of a workspace's image store. As in `predict`, none is refused."""
+        parts = batches(stored_exams(studies, store), BATCH_SIZE)
+        drafts = (draft for exams in parts for draft in self._draft(exams, strict))
+        return [replace(one, image=s["image_path"]) for one, s in zip(drafts, studies, strict=True)]
 
     def score(self, images: StudyLike, report: str) -> float:
         """The MedCLIPScore of a report for an image, or for the views of one study."""
+        section, decoding = self._provenance["report_section"], self._decoding
         entry = reports.add_own_text(Entry("", ""), {"report": report})
-        if not (report := reports.target(entry, self._section)):
-            raise InputError(entry.fault or f"the report is empty, or lacks its {self._section}")
-        study = self._read(images, self._network_views)
-        if unusable := [fault for fault in study.faults if fault != RAW_DATA]:
-            raise InputError(f"{study.views[0].name}: {unusable[0]}")
-        if study.faults:
-            warnings.warn(f"{study.views[0].name}: {RAW_DATA}", stacklevel=2)
+        if not (report := reports.target(entry, section)):
+            raise InputError(entry.fault or "the report is empty")
+        study, exam = self._read(images, {})
+        if study.refusal:
+            raise InputError(f"{study.views[0].name}: {study.refusal}")
+        for warning in study.warnings or ():
+            warnings.warn(f"{study.views[0].name}: {warning}", stacklevel=2)
         # The scorer learned from reports in the form that the generator is taught to write.
-        report = tokenization.readable(tokens_of(self._reader.target(report)))
-        return self._scores(self._image_inputs([study]), [report])[0]
+        reader = SentenceReader(
+            self.labeler, decoding.drop_history, decoding.findings_first, decoding.deidentify
+        )
+        whole = whole_report({"report": report, "impression": reports.rest(entry, section)})
+        report = tokenization.readable(t for s in reader.target(report, whole) for t in s.tokens)
+        predictor = self._predictor
+        vectors = self._scorer.encode_exams([exam], predictor.drafter.inputs, predictor.runtime)
+        return self._scorer.score([*vectors], [report])[0]
 
-    def _read(self, images: StudyLike, max_views: int) -> Study:
+    def save_calibrated(
+        self,
+        out: Path,
+        scaling: Mapping[str, tuple[float, float]],
+        thresholds: Mapping[str, Thresholds],
+        note: str,
+    ) -> None:
+        """Write a copy of its folder with a site's own probabilities and thresholds."""
+        if not self._is_delivered:
+            raise InputError(f"{self._folder} is one round's model: calibrate models/best")
+        delivery.save_calibrated(self._folder, out, scaling, thresholds, note)
+
+    def _read(self, images: StudyLike, given: clinical.Features) -> tuple[Study, Exam]:
+        drafter = self._predictor.drafter
+        max_views = 2 if drafter.inputs.several_views else 1
         study = read_study(images, self.image_size, max_views, self._input_check)
-        if study.unread:
+        count = drafter.inputs.images_read(study.view_names)
+        if unread := [*study.views[count:], *study.unread]:
             # Naming DICOM files here would repeat the warning for every study of an export.
-            named = ", ".join(one.name for one in study.unread if not one.study_uid)
-            reads = "one view" if max_views == 1 else f"{max_views} views"
+            named = ", ".join(one.name for one in unread if not one.study_uid)
+            reads = "one view" if count == 1 else f"{count} views"
             left_out = named or "the other images of each study"
             warnings.warn(f"this model reads {reads}; left out: {left_out}", stacklevel=3)
-        return study
+        header, trained_on = study.views[0].header, self._provenance["clinical_features"]
+        known: clinical.Features = {"age": header.age, "sex": header.sex} if header else {}
+        unlike = clinical.unlike_training((known | given).get("age"), self._provenance.get("ages"))
+        features = {name: known[name] for name in known if name in trained_on}
+        features |= clinical.usable(given, drafter, trained_on)
+        study = replace(study, refusal=study.refusal or unlike)
+        return study, Exam(study.pixels, study.view_names, features)
 
-    @torch.no_grad()
-    def _draft_together(self, batch: list[tuple[Study, _Features]], strict: bool) -> list[Draft]:
-        studies = [study for study, _ in batch]
-        images = self._image_inputs(studies)
-        reads_header = self._drafter.decoding.use_clinical
-        features = [self._with_header(*one) if reads_header else one[1] for one in batch]
-        inputs = images | {"clinical": self._clinical_vectors(features)}
-        if self._probes is not None:
-            scores = [self._probe_scores(self._probes, *one) for one in batch]
-            inputs["probe_scores"] = torch.cat(scores)
-        drafted = self._drafter.draft(inputs)
-        texts = [one.beams[0].report for one in drafted]
-        if strict and self._not_assessed:
-            texts = [
-                wording.strict_report(
-                    text, set(one.findings) - {*self._not_assessed}, (), self._reader
-                )
-                for text, one in zip(texts, drafted, strict=True)
-            ]
-        # The scorer gets the images alone, since it would take the probes' scores for its own.
-        columns = studies, drafted, texts, self._scores(images, texts), self._warnings(studies)
-        return [self._assemble(*row) for row in zip(*columns, strict=True)]
-
-    def _image_inputs(self, studies: list[Study]) -> dict[str, Tensor]:
-        views = [study.pixels[: self._network_views] for study in studies]
-        counts = torch.tensor([len(study) for study in views])
-        inputs = {
-            "images": torch.from_numpy(np.stack([view for study in views for view in study])),
-            "present": torch.arange(int(counts.max())) < counts[:, None],
-        }
-        return on_device(inputs, self._device)
-
-    def _with_header(self, study: Study, given: _Features) -> _Features:
-        header = study.views[0].header
-        known = {"age": header.age, "sex": header.sex} if header else {}
-        return {name: known[name] for name in known if name in self._trained_features} | given
-
-    def _clinical_vectors(self, features: list[_Features]) -> Tensor:
-        vectors = np.stack([self._drafter.clinical.of(one) for one in features])
-        return torch.from_numpy(vectors).to(self._device)
-
-    def _probe_scores(self, probes: Probes, study: Study, given: _Features) -> Tensor:
-        """The probes can read a lateral view and clinical features even if the network cannot."""
-        has_lateral = len(study.views) > 1 and study.views[1].view != FRONTAL
-        pixels = torch.from_numpy(np.stack(study.pixels[: 1 + has_lateral])).to(self._device)
-        # A frontal image alone is drafted as the test split was, without its header's age and sex.
-        features = self._with_header(study, given) if has_lateral or given else {}
-        scores: Tensor = probes(pixels, self._clinical_vectors([features]))
-        return scores
-
-    @torch.no_grad()
-    def _scores(self, images: dict[str, Tensor], texts: list[str]) -> list[float]:
-        vectors = self._scorer.encode_studies(images), self._scorer.encode_reports(texts)
-        return self._scorer.judge(*vectors)["medclip_score"]
-
-    def _warnings(self, studies: list[Study]) -> list[list[str] | None]:
-        if self._input_check is None:  # An empty list would claim that the image was checked.
-            return [study.faults or None for study in studies]
-        checked = self._input_check.warnings(np.stack([study.pixels[0] for study in studies]))
-        return [
-            list(dict.fromkeys(study.faults + found))
-            for study, found in zip(studies, checked, strict=True)
-        ]
-
-    def _assemble(
-        self,
-        study: Study,
-        drafted: DraftedStudy,
-        report: str,
-        score: float,
-        input_warnings: list[str] | None,
-    ) -> Draft:
-        drafter, frontal = self._drafter, study.views[0]
-        diseases = drafter.encoder.config.labels.diseases
-        probabilities = dict(zip(diseases, drafted.probabilities.tolist(), strict=False))
-        named = self._labeler.label(report).found
-        as_returned = replace(drafted, beams=[replace(drafted.beams[0], report=report)])
-        has_impression = drafter.decoding.has_impression
-        headers = [one.header for one in (*study.views, *study.unread) if one.header]
+    def _refused(self, reason: str) -> Draft:
         return Draft(
-            image=frontal.name,
+            image="",
+            report=None,
+            findings={},
+            probabilities={},
+            medclip_score=None,
+            reason=reason,
+            model_id=self.model_id,
+            synthetic=self.synthetic,
+        )
+
+    def _draft(self, exams: list[Exam], strict: bool) -> list[Draft]:
+        if not (drafted := [*self._predictor.draft(exams)]):
+            return []
+        texts = [self._predictor.strict_report(d) if strict else d.beams[0].report for d in drafted]
+        scores = self._scorer.score([one.image_vector for one in drafted], texts)
+        return [self._assemble(*row) for row in zip(drafted, texts, scores, strict=True)]
+
+    def _assemble(self, drafted: DraftedStudy, report: str, score: float) -> Draft:
+        classifier, named = self._classifier, self.labeler.label(report).found
+        chances = drafted.probabilities.tolist()
+        probabilities = dict(zip(classifier.labels.diseases, chances, strict=False))
+        ruled_out = [disease for disease in drafted.ruled_out if disease not in named]
+        impression = wording.impression(report, ruled_out, self.labeler)
+        return Draft(
+            image="",
             report=report,
             findings={disease: p for disease, p in probabilities.items() if disease in named},
             probabilities=probabilities,
+            ruled_out=ruled_out,
+            not_ruled_out=[one for one in probabilities if one not in (*named, *ruled_out)],
             medclip_score=score,
-            warnings=input_warnings,
-            confidence=drafter.confidence(as_returned),
-            not_assessed=None if self._not_assessed is None else dict(self._not_assessed),
-            impression=wording.impression(report, (), self._labeler) if has_impression else None,
-            study_uid=next((one.study_uid for one in headers if one.study_uid), None),
-            accession=next((one.accession for one in headers if one.accession), None),
+            confidence=classifier.confidence(drafted.probabilities, named),
+            not_assessed=dict(classifier.not_assessed) if classifier.reliability else None,
+            impression=impression if self._decoding.has_impression else None,
             model_id=self.model_id,
+            synthetic=self.synthetic,
             _maps=_attention_maps(drafted, report),
-            _views=tuple(study.views),
-            _unread=tuple(study.unread),
         )
+
+
+def _workspace_of(folder: Path) -> Path:
+    """A round's model takes its scorer, input check and phrases from the run that it is part of."""
+    for parent in folder.resolve().parents:
+        if (parent / artifacts.PROVENANCE).is_file():
+            return parent
+    raise InputError(
+        f"{folder} holds one round's model, which drafts only inside its finished workspace: "
+        "use models/best"
+    )
+
+
+def _of_study(draft: Draft, study: Study) -> Draft:
+    headers = [one.header for one in (*study.views, *study.unread) if one.header]
+    return replace(
+        draft,
+        image=study.views[0].name,
+        warnings=study.warnings,
+        study_uid=next((one.study_uid for one in headers if one.study_uid), None),
+        accession=next((one.accession for one in headers if one.accession), None),
+        _views=tuple(study.views),
+        _unread=tuple(study.unread),
+    )
 
 
 def _attention_maps(drafted: DraftedStudy, report: str) -> AttentionMaps:
@@ -264,9 +254,12 @@ def _attention_maps(drafted: DraftedStudy, report: str) -> AttentionMaps:
     return maps or [("", focus.numpy())]
 
 
-def load_model(folder: File) -> Model:
-    """Open a model folder such as `models/best`. Nothing is downloaded."""
-    model = Model(Path(folder))
+def load_model(folder: File, device: str | None = None) -> Model:
+    """Open a model folder such as `models/best`. Nothing is downloaded.
+
+    `device` is such as `cpu` or `cuda:1`. Without one, a GPU is used if it can be.
+    """
+    model = Model(Path(folder), device)
     if model.synthetic:
         warnings.warn(
             f"{folder} was trained on synthetic phantoms: its drafts of real images mean nothing",

@@ -11,6 +11,7 @@ CHECK = Path("reports/check")
 SURVEY = Path("data/survey.json")
 CODE = Path("data/code")
 BORROWED = Path("data/borrowed.json")
+BORROWED_SCORER = Path("data/borrowed_scorer.json")
 PHANTOM = Path("data/phantom")
 
 PRETRAINING_SURVEY = Path("data/pretraining_survey.json")
@@ -21,7 +22,6 @@ PRETRAINING_REJECTS = Path("data/pretraining/rejects.parquet")
 INGESTED_STUDIES = Path("data/ingest/studies.parquet")
 INGESTED_REPORTS = Path("data/ingest/reports.parquet")
 IMAGES = Path("data/ingest/images.npy")
-POOL_LABELS = Path("data/ingest/pool_labels.parquet")
 INGEST_REJECTS = Path("data/ingest/rejects.parquet")
 
 STUDIES = Path("data/split/studies.parquet")
@@ -32,19 +32,23 @@ INDICATIONS = Path("data/split/indications.parquet")
 HIDDEN = Path("data/split/hidden.parquet")
 REJECTS = Path("data/split/rejects.parquet")
 
+TARGETS = Path("data/labels/targets.parquet")
 LABELS = Path("data/labels/labels.parquet")
 MENTIONS = Path("data/labels/mentions.parquet")
 EMBEDDINGS = Path("data/embeddings")
-FEATURES = Path("data/features")
-PROBE_SCORES = Path("data/probe_scores.npy")
-OUT_OF_FOLD = Path("data/out_of_fold.safetensors")
+NETWORK_OUT_OF_FOLD = Path("data/out_of_fold/network.parquet")
+PROBES_OUT_OF_FOLD = Path("data/out_of_fold/probes.parquet")
+PRETRAINING_OVERLAP = Path("data/pretraining_overlap.parquet")
 SCREENED_OUT = Path("data/screened_out.parquet")
-POOL_EMBEDDINGS = Path("data/pool_embeddings.npy")
 ROUNDS = Path("data/rounds.parquet")
 PROVENANCE = Path("data/provenance.json")
+TEACHER_PREDICTIONS = Path("data/teacher_predictions.parquet")
 TEST_PREDICTIONS = Path("data/test_predictions.parquet")
 TEST_OUTCOMES = Path("data/test_outcomes.parquet")
 
+PRETRAINED = Path("models/pretrained")
+THUMBNAILS = Path("thumbnails.npy")
+"""In a pretrained folder: a small copy of each film, by which copies of it are found."""
 ENCODER = Path("models/encoder")
 PEERS = ENCODER / "peers"
 PROBES = Path("models/probes")
@@ -97,3 +101,8 @@ class Round:
     @property
     def model(self) -> Path:
         return Path(f"models/rounds/{self.number}")
+
+    def variant(self, name: str) -> Path:
+        """The folder of its network "alone", or of its "ensemble". They may be one model."""
+        alone = self.model / "alone"
+        return alone if name == "alone" and alone.is_dir() else self.model

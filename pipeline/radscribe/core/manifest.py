@@ -9,8 +9,9 @@ from radscribe import __version__
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_write
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DIGEST = "description_sha256"
+_NOT_READ = ("README.md", "Thumbs.db", "desktop.ini")
 
 
 def write_description(path: Path, fields: dict[str, Any]) -> None:
@@ -40,7 +41,24 @@ def read_description(path: Path) -> dict[str, Any]:
         if not file.is_file() or checksum(file) != expected:
             problem = "has changed since it was saved" if file.is_file() else "is missing"
             raise InputError(f"{path.parent} is damaged: {name} {problem}. Copy the folder again")
+    # Whole subfolders are read, such as phrases/, so a file added there would change the drafts.
+    is_whole = "provenance" in fields
+    added = [name for name in _files(path.parent) if "/" in name] if is_whole else []
+    if extra := sorted(set(added) - fields.get("sha256", {}).keys()):
+        raise InputError(f"{path.parent} is damaged: {extra[0]} was added since it was saved")
     return fields
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    """Of every file that a model reads from `folder`, apart from its description."""
+    return {name: checksum(folder / name) for name in _files(folder) if name != "model.json"}
+
+
+def _files(folder: Path) -> list[str]:
+    """Without notes, and without what file managers leave behind."""
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    read = (f for f in files if not f.name.startswith(".") and f.name not in _NOT_READ)
+    return [file.relative_to(folder).as_posix() for file in read]
 
 
 def _digest(fields: dict[str, Any]) -> str:

@@ -18,6 +18,7 @@ Row = dict[str, Any]
 
 _TEXT = pa.string()
 _TEXTS = pa.list_(_TEXT)
+_BY_LABEL = pa.map_(_TEXT, pa.float32())
 
 
 def _schema(**columns: pa.DataType) -> pa.Schema:
@@ -42,7 +43,7 @@ _STUDY = {
     "sex": _TEXT,  # F or M
     **_ACQUISITION,
 }
-# impression: null unless `report` is the findings section and the report has both.
+# report: the section that is learned and scored. impression: the rest of the final report.
 _REPORT = {"report": _TEXT, "indication": _TEXT, "impression": _TEXT}
 # A file that has the key's column may lack these, and then they are read as null.
 _OPTIONAL_BESIDE = {"image_rows": _ACQUISITION, "indication": {"impression": _TEXT}}
@@ -61,6 +62,19 @@ REPORTED_STUDIES = _schema(**_STUDY, split=_TEXT, **_REPORT)
 INDICATIONS = _schema(study_id=_TEXT, clinical_indication=_TEXT)
 # The pool studies that the input check kept out, with its warnings.
 SCREENED_OUT = _schema(study_id=_TEXT, source=_TEXT, image_path=_TEXT, warnings=_TEXTS)
+
+# What every trainer learns from a report. labels: those present, with No Finding and patterns.
+TARGETS = _schema(
+    study_id=_TEXT,
+    labels=_TEXTS,
+    findings=pa.list_(
+        pa.struct(dict.fromkeys(("label", "status", "side", "zone", "severity"), _TEXT))
+    ),
+    sentences=_TEXTS,  # cleaned, with spaces between the tokens
+)
+OUT_OF_FOLD = _schema(study_id=_TEXT, scores=pa.list_(pa.float32()))
+# The validation and test studies whose image is also a pretraining film.
+PRETRAINING_OVERLAP = _schema(film=pa.int64(), study_id=_TEXT, split=_TEXT)
 
 # One row per study and label that is known. status: positive, negative or uncertain.
 LABELS = _schema(study_id=_TEXT, label=_TEXT, status=_TEXT)
@@ -96,15 +110,15 @@ _PAIR = {
     "report": _TEXT,
     "log_prob": pa.float64(),
     "findings": _TEXTS,  # the diseases that the report asserts or suspects
-    # The writing model's classifier on this image, in the order of its model.json's labels.
-    "probabilities": pa.list_(pa.float32()),
-    "probability": pa.map_(_TEXT, pa.float32()),  # the same for each disease, by its name
+    "probability": _BY_LABEL,  # of every label, by the classifier of the model that wrote it
 }
 _SCORES = {"cosine": pa.float64(), "medclip_score": pa.float64(), "itm_prob": pa.float64()}
 GENERATED = _schema(**_PAIR)
 SCORED = _schema(**_PAIR, **_SCORES)
 # weight: the pair's relative chance of being drawn into a student's batch.
-SELECTED = _schema(**_PAIR, **_SCORES, weight=pa.float64())
+# support: for each disease on which the filter took a side, how much commoner it is among the
+# image's kept candidates than among all of them, from -1 to 1. No Finding stands for no disease.
+SELECTED = _schema(**_PAIR, **_SCORES, weight=pa.float64(), support=_BY_LABEL)
 
 # One row per round that trained a model, with its validation figures.
 ROUNDS = _schema(
@@ -129,7 +143,7 @@ TEST_PREDICTIONS = _schema(
     ruled_out=_TEXTS,
     medclip_score=pa.float64(),
     predicted_findings=_TEXTS,  # the diseases that the model's classifier puts over its thresholds
-    probabilities=pa.map_(_TEXT, pa.float32()),  # the classifier's, for every label
+    probabilities=_BY_LABEL,  # the classifier's, for every label
     attention=pa.list_(pa.float32()),  # a square grid over the first image, row by row
     confidence=pa.float64(),  # the chance that the report's findings are all right
     nearest_study_id=_TEXT,  # the training study whose image is most alike

@@ -1,22 +1,22 @@
-"""An encoder and a generator as one model, which is what a teacher or a student is."""
+"""A classifier and a generator as one model, which is what a teacher or a student is."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
 import torch
 from pydantic import TypeAdapter
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from radscribe.core import manifest
 from radscribe.models import migration
-from radscribe.models.encoder.calibration import Calibration
+from radscribe.models.classifier import members
+from radscribe.models.classifier.classifier import Classifier, Decisions
+from radscribe.models.classifier.reliability import Reliability
 from radscribe.models.encoder.clinical import ClinicalFeatures
-from radscribe.models.encoder.folder import WEIGHTS, parse_config
+from radscribe.models.encoder.inputs import InputFormat
 from radscribe.models.encoder.network import Encoded, Encoder, finding_losses
-from radscribe.models.ensemble.ensemble import Ensemble
 from radscribe.models.generators.interface import (
     Candidate,
     Context,
@@ -26,22 +26,9 @@ from radscribe.models.generators.interface import (
 )
 from radscribe.models.generators.registry import GENERATORS
 from radscribe.models.generators.vocabulary import Vocabulary
-from radscribe.models.reliability import Reliability
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader
 from radscribe.training.checkpoint import save_weights, snapshot
-
-
-@dataclass(frozen=True)
-class DraftedStudy:
-    beams: list[Candidate]
-    probabilities: Tensor
-    """[labels]."""
-    findings: list[str]
-    """The diseases over the classifier's threshold."""
-    focus: Tensor
-    """[grid, grid]."""
-    pooled: Tensor
 
 
 def generator_class(name: str) -> type[Generator]:
@@ -51,160 +38,115 @@ def generator_class(name: str) -> type[Generator]:
 
 class Drafter(nn.Module):
     def __init__(
-        self,
-        encoder: Encoder,
-        config: GeneratorConfig,
-        vocabulary: Vocabulary,
-        clinical: ClinicalFeatures,
-        decoding: DecodingConfig,
-        labeler: Labeler,
+        self, classifier: Classifier, generator: Generator, clinical: ClinicalFeatures
     ) -> None:
         super().__init__()
-        self.encoder, self.config, self.vocabulary = encoder, config, vocabulary
-        self.clinical, self.decoding, self.labeler = clinical, decoding, labeler
-        reader = SentenceReader(labeler, findings_first=decoding.findings_first)
-        self.generator = generator_class(config.name)(
-            config, encoder.config, vocabulary, reader, decoding
-        )
-        self.ensemble: Ensemble | None = None
-        """With one, the findings are the ensemble's. The encoder still gives their places."""
-        self.reliability: dict[str, Reliability] = {}
-        """Under "alone" for the encoder's own findings, and under "ensemble" for those."""
-        self.nameable_places: Tensor | None = None
-        """[diseases, 2]: whether a grounded draft may name a disease's side, and its zone."""
+        self.classifier, self.generator = classifier, generator
+        decoding, lateral = generator.decoding, classifier.network.config.lateral
+        self.inputs = InputFormat(clinical, decoding.use_clinical, lateral, decoding.several_views)
+
+    def with_classifier(self, classifier: Classifier) -> "Drafter":
+        return Drafter(classifier, self.generator, self.inputs.clinical).eval()
 
     @property
-    def variant(self) -> str:
-        return "alone" if self.ensemble is None else "ensemble"
-
-    @property
-    def calibration(self) -> Calibration:
-        return self.encoder.calibration if self.ensemble is None else self.ensemble.calibration
-
-    @property
-    def trains_encoder(self) -> bool:
-        return any(weight.requires_grad for weight in self.encoder.parameters())
+    def trains_network(self) -> bool:
+        return any(weight.requires_grad for weight in self.classifier.network.parameters())
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.encoder.train(mode and self.trains_encoder)
+        self.classifier.train(mode and self.trains_network)
         return self
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        encoded = self.encoder(batch, detach_heads=self.generator.encoder_learns_from == "words")
-        losses = self.generator.losses(self._context(encoded, batch), batch)
-        if self.trains_encoder:
+        """The losses of a model whose classifier is its network alone."""
+        detach_heads = self.generator.encoder_learns_from == "words"
+        encoded = self.classifier.network(batch, detach_heads)
+        decisions = self.classifier.decide(encoded)
+        losses = self.generator.losses(_context(encoded, decisions, batch["clinical"], 0), batch)
+        if self.trains_network:
             losses |= finding_losses(encoded, batch["soft_labels"], batch["attributes"])
         return losses
 
     @torch.no_grad()
-    def encode(self, inputs: dict[str, Tensor]) -> Encoded:
-        """The network's own outputs. Under cross-validation it has trained on the validation
-        studies, so their `out_of_fold` logits take the place of its own."""
-        encoded = self.encoder.infer(inputs)
-        return replace(encoded, logits=inputs.get("out_of_fold", encoded.logits))
-
-    @torch.no_grad()
-    def draft(self, inputs: dict[str, Tensor], diverse: bool = False) -> list[DraftedStudy]:
+    def write(
+        self, encoded: Encoded, decisions: Decisions, clinical: Tensor, diverse: bool = False
+    ) -> list[list[Candidate]]:
         """With `diverse`, a study's candidates differ in their findings if the generator can."""
-        encoded, search = self.encode(inputs), self.decoding.search
-        if self.ensemble is not None:
-            logits = self.ensemble(self.ensemble.member_scores(encoded.logits, inputs))
-            encoded = replace(encoded, logits=logits)
-        context = self._context(encoded, inputs, search.beams - 1 if diverse else 0)
-        diseases = self.encoder.config.labels.diseases
-        found = [
-            [disease for disease, said in zip(diseases, row, strict=True) if said]
-            for row in context.attributes[..., 0].tolist()
-        ]
-        probabilities = self.calibration(encoded.logits)
-        columns = (
-            self.generator.write(context, search),
-            probabilities.cpu(),
-            found,
-            encoded.focus(probabilities).cpu(),
-            encoded.pooled.float().cpu(),
-        )
-        return [DraftedStudy(*study) for study in zip(*columns, strict=True)]
-
-    def named(self, reports: list[str]) -> Tensor:
-        """[reports, diseases]: which diseases each report names."""
-        diseases = self.encoder.config.labels.diseases
-        found = (self.labeler.label(report).found for report in reports)
-        return torch.tensor([[disease in one for disease in diseases] for one in found])
-
-    def confidence(self, drafted: DraftedStudy) -> float | None:
-        """The chance that the first draft's findings are all right, if the model has fitted it."""
-        if (reliability := self.reliability.get(self.variant)) is None:
-            return None
-        named = self.named([drafted.beams[0].report])
-        return float(reliability.confidence(drafted.probabilities[None], named))
-
-    def _context(
-        self, encoded: Encoded, inputs: dict[str, Tensor], alternatives: int = 0
-    ) -> Context:
-        margins = self.calibration.margins(encoded.logits.detach())
-        of_diseases = margins[:, : len(self.encoder.config.labels.diseases)]
-        attributes, found = encoded.attributes(of_diseases.shape[1]), of_diseases > 0
-        if self.nameable_places is not None:
-            attributes[..., 1:3] *= self.nameable_places.to(attributes.device)
-        others = None
-        if alternatives:
-            # Each alternative reverses one decision, beginning with the closest to its threshold.
-            closest = of_diseases.abs().argsort(dim=1, stable=True)[:, :alternatives]
-            reversed_one = found[:, None] ^ nn.functional.one_hot(closest, found.shape[1]).bool()
-            others = attributes[:, None] * reversed_one[..., None]
-        return Context(encoded, margins, attributes * found[..., None], inputs["clinical"], others)
+        search = self.generator.decoding.search
+        context = _context(encoded, decisions, clinical, search.beams - 1 if diverse else 0)
+        return self.generator.write(context, search)
 
     def save(self, folder: Path) -> None:
-        description: dict[str, Any] = {
-            "encoder": asdict(self.encoder.config),
-            "generator": asdict(self.config),
-            "decoding": asdict(self.decoding),
-            "vocabulary": self.vocabulary.words,
-            "indication_words": self.clinical.words,
-            "stock_sentences": self.generator.stock_sentences,
-            "reliability": {variant: asdict(one) for variant, one in self.reliability.items()},
-            "nameable_places": None,
-            "ensemble": None,
+        classifier, generator, clinical = self.classifier, self.generator, self.inputs.clinical
+        weights = snapshot(self) | {"indication_vectors": torch.from_numpy(clinical.vectors)}
+        save_weights(weights, folder / members.WEIGHTS)
+        cases = classifier.reliability.cases if classifier.reliability else {}
+        description = {
+            "members": [members.describe(member) for member in classifier.ensemble.members],
+            "reliability": classifier.reliability and asdict(classifier.reliability),
+            "not_assessed": classifier.not_assessed,
+            "evidence": {
+                disease: cases.get(disease, {}) | asdict(thresholds)
+                for disease, thresholds in classifier.thresholds.items()
+            },
+            "generator": asdict(generator.config),
+            "decoding": asdict(generator.decoding),
+            "vocabulary": generator.vocabulary.words,
+            "indication_words": clinical.words,
+            "sha256": {members.WEIGHTS: manifest.checksum(folder / members.WEIGHTS)},
         }
-        if self.nameable_places is not None:
-            description["nameable_places"] = self.nameable_places.tolist()
-        if self.ensemble is not None:
-            description["ensemble"] = {
-                "networks": [asdict(network.config) for network in self.ensemble.encoders],
-                "has_probes": self.ensemble.has_probes,
-            }
         manifest.write_description(folder / "model.json", description)
-        weights = snapshot(self) | {"indication_vectors": torch.from_numpy(self.clinical.vectors)}
-        save_weights(weights, folder / WEIGHTS)
 
     @classmethod
-    def load(
+    def load(cls, folder: Path, labeler: Labeler) -> Self:
+        return cls.restore(*migration.read_model(folder), labeler)
+
+    @classmethod
+    def restore(
         cls,
-        folder: Path,
+        saved: dict[str, Any],
+        weights: dict[str, Tensor],
         labeler: Labeler,
-        description: dict[str, Any] | None = None,
         graphs: Path | None = None,
     ) -> Self:
-        saved = migration.upgrade(description or manifest.read_description(folder / "model.json"))
-        weights = load_file(folder / WEIGHTS)
-        drafter = cls(
-            Encoder(parse_config(saved["encoder"]), graphs=graphs),
+        network, *others = (members.build(one, graphs) for one in saved["members"])
+        assert isinstance(network, Encoder)
+        classifier = Classifier(network, others)
+        if saved["reliability"]:
+            classifier.reliability = TypeAdapter(Reliability).validate_python(saved["reliability"])
+        generator = new_generator(
             TypeAdapter(GeneratorConfig).validate_python(saved["generator"]),
+            network,
             Vocabulary(saved["vocabulary"]),
-            ClinicalFeatures(saved["indication_words"], weights.pop("indication_vectors").numpy()),
             TypeAdapter(DecodingConfig).validate_python(saved["decoding"]),
             labeler,
         )
-        if members := saved["ensemble"]:
-            networks = [Encoder(parse_config(one), graphs=graphs) for one in members["networks"]]
-            drafter.ensemble = Ensemble(
-                networks, members["has_probes"], drafter.encoder.config.labels
-            )
+        vectors = weights.pop("indication_vectors").numpy()
+        drafter = cls(classifier, generator, ClinicalFeatures(saved["indication_words"], vectors))
         drafter.load_state_dict(weights)
-        drafter.generator.stock_sentences = saved["stock_sentences"]
-        drafter.reliability = {k: Reliability(**one) for k, one in saved["reliability"].items()}
-        if saved["nameable_places"] is not None:
-            drafter.nameable_places = torch.tensor(saved["nameable_places"])
         return drafter.eval()
+
+
+def new_generator(
+    config: GeneratorConfig,
+    network: Encoder,
+    vocabulary: Vocabulary,
+    decoding: DecodingConfig,
+    labeler: Labeler,
+) -> Generator:
+    reader = SentenceReader(labeler, findings_first=decoding.findings_first)
+    return generator_class(config.name)(config, network.config, vocabulary, reader, decoding)
+
+
+def _context(
+    encoded: Encoded, decisions: Decisions, clinical: Tensor, alternatives: int
+) -> Context:
+    attributes = decisions.attributes
+    margins = decisions.margins[:, : attributes.shape[1]]
+    found, others = margins > 0, None
+    if alternatives:
+        # Each alternative reverses one decision, beginning with the closest to its threshold.
+        closest = margins.abs().argsort(dim=1, stable=True)[:, :alternatives]
+        reversed_one = found[:, None] ^ nn.functional.one_hot(closest, found.shape[1]).bool()
+        others = attributes[:, None] * reversed_one[..., None]
+    return Context(encoded, decisions.margins, attributes * found[..., None], clinical, others)

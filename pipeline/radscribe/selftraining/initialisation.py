@@ -11,32 +11,32 @@ import torch
 from radscribe.core.errors import InputError
 from radscribe.core.params import Params
 from radscribe.core.schemas import Row
-from radscribe.models.drafter import Drafter, generator_class
+from radscribe.models.classifier.classifier import Classifier
+from radscribe.models.drafter import Drafter, generator_class, new_generator
 from radscribe.models.embeddings import Embeddings
 from radscribe.models.encoder.clinical import ClinicalFeatures
-from radscribe.models.encoder.network import Encoder
+from radscribe.models.encoder.examples import Example
 from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consensus import NgramCounts
 from radscribe.models.generators.grounding import known_sentences
-from radscribe.models.generators.interface import DecodingConfig, GeneratorConfig
-from radscribe.models.generators.transformer import tokens_of
+from radscribe.models.generators.interface import DecodingConfig, Generator, GeneratorConfig
 from radscribe.models.generators.vocabulary import Vocabulary, default_min_count
+from radscribe.text.deidentification.allow_list import AllowList
 from radscribe.text.labeler import Labeler
-from radscribe.text.targets.sentences import SentenceReader
 
 _MAX_STOCK_SENTENCES = 150
 
 
 def new_model(
-    encoder: Encoder,
-    train: list[Row],
+    classifier: Classifier,
+    train: list[Example],
     embeddings: Embeddings,
-    reader: SentenceReader,
+    labeler: Labeler,
     params: Params,
 ) -> Drafter:
-    """A generator on the pretrained `encoder`. Its weights are random, or `start_from.model`'s."""
+    """A generator on a trained network. Its weights are random, or `start_from.model`'s."""
     model, use = params.active_profile.model, params.use
-    reports = [tokens_of(reader.target(study["report"])) for study in train]
+    reports = [" ".join(example.sentences).split() for example in train]
     clinical = ClinicalFeatures.of_embeddings(embeddings)
     config = GeneratorConfig(
         params.generator,
@@ -53,23 +53,23 @@ def new_model(
         model.stop_weight,
         model.reads_regions,
     )
-    lender = None
+    checkpoint = None
+    words: tuple[str, ...] = ()
     if params.start_from.model:
         folder = Path(params.start_from.model)
-        lender = Drafter.load(folder, Labeler(folder / "phrases"))
-    # A model of format 1 may have learned names, which must not pass into this one.
-    lent = lender.vocabulary.words if lender else ()
-    if lender and not lender.decoding.deidentify:
-        lent = tuple(filter(reader.allow_list.is_allowed, lent))
+        checkpoint = Drafter.load(folder, Labeler(folder / "phrases")).generator
+        # A model that was not de-identified may know names, which must not pass into this one.
+        is_allowed, is_clean = AllowList(labeler).is_allowed, checkpoint.decoding.deidentify
+        words = tuple(one for one in checkpoint.vocabulary.words if is_clean or is_allowed(one))
     min_count = model.min_word_count or default_min_count(len(reports))
-    vocabulary = Vocabulary.of(chain(*reports, lent * min_count), min_count)
-    decoding = _decoding(train, reports, vocabulary, params)
+    vocabulary = Vocabulary.of(chain(*reports, words * min_count), min_count)
+    decoding = _decoding([example.study for example in train], reports, vocabulary, params)
     torch.manual_seed(params.seed)
-    drafter = Drafter(encoder, config, vocabulary, clinical, decoding, reader.labeler)
-    drafter.generator.before_training(embeddings.of)
-    if lender:
-        _copy_generator(lender, drafter, str(params.start_from.model))
-    return drafter
+    generator = new_generator(config, classifier.network, vocabulary, decoding, labeler)
+    generator.before_training(embeddings.of)
+    if checkpoint:
+        _copy_weights(checkpoint, generator, str(params.start_from.model))
+    return Drafter(classifier, generator, clinical)
 
 
 def _decoding(
@@ -106,7 +106,8 @@ def _decoding(
         if follows_findings or decoding.consensus
         else None,
         reads_decisions=bool(profile.teacher.recombined or profile.student.recombined),
-        has_impression=2 * sum(bool(study["impression"]) for study in train) >= len(train),
+        has_impression=params.report_section == "findings"
+        and 2 * sum(bool(study["impression"]) for study in train) >= len(train),
         deidentify=True,
         stored_size=profile.images.size,
     )
@@ -121,22 +122,22 @@ def _commonest(reports: list[list[str]], recurring: tuple[str, ...]) -> tuple[st
 
 
 @torch.no_grad()
-def _copy_generator(lender: Drafter, drafter: Drafter, name: str) -> None:
+def _copy_weights(checkpoint: Generator, generator: Generator, name: str) -> None:
     """Weights with a row for each word are copied word by word, as the vocabularies differ."""
-    if lender.config != drafter.config or lender.generator.labels != drafter.generator.labels:
+    if checkpoint.config != generator.config or checkpoint.labels != generator.labels:
         raise InputError(
-            f"start_from.model: {name} has other labels or another generator ({lender.config}) "
-            f"than this run ({drafter.config}). Use its profile and phrases, or borrow only "
+            f"start_from.model: {name} has other labels or another generator ({checkpoint.config}) "
+            f"than this run ({generator.config}). Use its profile and phrases, or name only "
             "start_from.encoder and start_from.scorer"
         )
-    ours = {word: row for row, word in enumerate(drafter.vocabulary.words)}
-    shared = [(row, ours[w]) for row, w in enumerate(lender.vocabulary.words) if w in ours]
+    ours = {word: row for row, word in enumerate(generator.vocabulary.words)}
+    shared = [(row, ours[w]) for row, w in enumerate(checkpoint.vocabulary.words) if w in ours]
     their_rows, our_rows = map(list, zip(*shared, strict=True))
-    lent = lender.generator.state_dict()
-    for key, weight in drafter.generator.state_dict().items():
+    theirs = checkpoint.state_dict()
+    for key, weight in generator.state_dict().items():
         if key.endswith(("embed.weight", ".out.weight", ".out.bias")):
-            weight[our_rows] = lent[key][their_rows]
-        elif weight.shape == lent[key].shape:
-            weight.copy_(lent[key])
+            weight[our_rows] = theirs[key][their_rows]
+        elif weight.shape == theirs[key].shape:
+            weight.copy_(theirs[key])
         else:
             raise InputError(f"start_from.model: {name} has another encoder.width than this run")

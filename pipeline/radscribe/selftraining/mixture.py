@@ -1,65 +1,111 @@
 """Batches of 1 human pair to M pseudo-pairs (REMOTE, section 2.4)."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from radscribe.core import schemas
 from radscribe.core.schemas import Row
+from radscribe.models.encoder.examples import Example
+from radscribe.text import tokenization
+from radscribe.text.labeler import NO_FINDING
+from radscribe.text.targets.findings import LabelSet
+from radscribe.text.targets.labels import from_sentences
+from radscribe.text.targets.sentences import SentenceReader
 from radscribe.training.loop import batch_indices
 
-_TARGETS = ["report", "probabilities"]
 _MAX_EXTRA_EXPOSURE = 2
 """A pool image is shown at most this many times as often as a reported one."""
+_OWN_SHIFT, _SHARED_SHIFT = 1.5, 1.0
+"""How far the filter moves a disease's log-odds: by its own support, and against No Finding's."""
 
 
 def batch_shares(batch_size: int, ratio: float, human: int, pool_images: int) -> tuple[int, int]:
     """How many human pairs and pseudo-pairs a batch has."""
-    if not pool_images:
+    if not (pool_images and ratio):
         return batch_size, 0
     ratio = min(ratio, _MAX_EXTRA_EXPOSURE * pool_images / human)
     humans = max(1, round(batch_size / (1 + ratio)))
     return humans, max(1, round(humans * ratio))
 
 
-class PseudoPairs:
-    """A round's selected pairs. Their texts stay on disk, in a memory-mapped Arrow file."""
+def soft_labels(
+    probabilities: NDArray[np.float32], support: dict[str, float], labels: LabelSet
+) -> NDArray[np.float32]:
+    """The teacher's probabilities, moved toward the findings of the image's kept candidates.
 
-    def __init__(self, selected: Path, pool: pa.Table, scratch: Path) -> None:
+    The kept reports alone would say that every finding just under the threshold is absent.
+    """
+    shifts = _OWN_SHIFT * np.array([support.get(name, 0) for name in labels.names])
+    shifts[: len(labels.diseases)] -= _SHARED_SHIFT * support.get(NO_FINDING, 0)
+    return np.asarray(expit(logit(probabilities) + shifts), np.float32)
+
+
+class PseudoPairs:
+    """A round's selected pairs, held compactly: about 250 bytes for each."""
+
+    def __init__(
+        self, selected: Path, pool: pa.Table, labels: LabelSet, reader: SentenceReader
+    ) -> None:
+        self._pool, self._labels, self._reader = pool, labels, reader
         source = schemas.open_table(selected)
         keys = source.read(["study_id", "weight"])
-        self._pool, self._studies = pool, pc.index_in(keys["study_id"], pool["study_id"]).to_numpy()
+        self._studies = pc.index_in(keys["study_id"], pool["study_id"]).to_numpy()
         self._bounds = np.cumsum(keys["weight"].to_numpy())
+        self.pool_images = len(pool)
         self.images = len(np.unique(self._studies))
-        scratch.mkdir(parents=True, exist_ok=True)
-        path = scratch / f"reports-{os.environ.get('RANK', 0)}.arrow"
-        with pa.ipc.new_file(path, pa.schema(map(source.schema_arrow.field, _TARGETS))) as out:
-            for batch in source.iter_batches(columns=_TARGETS):
-                out.write_batch(batch)
-        self.targets = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+        reports, support, probabilities = [], [], []
+        for batch in source.iter_batches(columns=["report", "support", "probability"]):
+            reports.append(batch["report"].dictionary_encode())
+            support.append(batch["support"])
+            probabilities.append(batch["probability"].items.to_numpy().reshape(len(batch), -1))
+        self._reports, self._support = pa.chunked_array(reports), pa.chunked_array(support)
+        self._probabilities = np.concatenate(probabilities)
 
-    def draw(self, count: int, rng: np.random.Generator) -> list[Row]:
+    def reports(self) -> set[str]:
+        return {one for part in self._reports.chunks for one in part.dictionary.to_pylist()}
+
+    def draw(self, count: int, rng: np.random.Generator) -> list[Example]:
         rows = np.searchsorted(self._bounds, rng.random(count) * self._bounds[-1], side="right")
-        return [_row(self._pool, self._studies[row]) | _row(self.targets, row) for row in rows]
+        return [self._example(int(row)) for row in rows]
 
-
-def _row(table: pa.Table, index: int) -> Row:
-    return dict(table.slice(index, 1).to_pylist()[0])
+    def _example(self, row: int) -> Example:
+        study: Row = self._pool.slice(self._studies[row], 1).to_pylist()[0]
+        tokens = tokenization.sentence_tokens(self._reports[row].as_py())
+        report = [self._reader.sentence(tuple(one)) for one in tokens]
+        labels, attributes = from_sentences(report, self._labels)
+        support = dict(self._support[row].as_py() or ())
+        return Example(
+            study,
+            labels,
+            # No side or zone is learned: the teacher's are guesses, which the student would copy.
+            np.zeros_like(attributes),
+            [" ".join(one) for one in tokens],
+            soft_labels(self._probabilities[row], support, self._labels),
+        )
 
 
 class Mixture:
+    """With a `ratio` of 0 it has human pairs alone, and still as many steps: a control."""
+
     def __init__(
-        self, human: list[Row], pseudo: PseudoPairs | None, batch_size: int, ratio: int, seed: int
+        self,
+        human: list[Example],
+        pseudo: PseudoPairs | None,
+        batch_size: int,
+        ratio: int,
+        seed: int,
     ) -> None:
         self._human, self._pseudo, self._seed = human, pseudo, seed
-        pool_images = pseudo.images if pseudo else 0
-        self._shares = batch_shares(batch_size, ratio, len(human), pool_images)
-        self.studies = len(human) + pool_images
+        self._shares = batch_shares(batch_size, ratio, len(human), pseudo.images if pseudo else 0)
+        self.studies = len(human) + (pseudo.pool_images if pseudo else 0)
+        """What the steps are counted from. It does not depend on `tau`."""
 
-    def __call__(self, step: int) -> list[Row]:
+    def __call__(self, step: int) -> list[Example]:
         humans, pseudos = self._shares
         batch = [self._human[i] for i in batch_indices(len(self._human), step, humans, self._seed)]
         if self._pseudo:

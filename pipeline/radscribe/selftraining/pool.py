@@ -9,8 +9,11 @@ from radscribe.core import artifacts, schemas
 
 
 def read_pool(workspace: Path = Path()) -> pa.Table:
-    """Without the studies that the input check kept out."""
+    """With their indications, and without the studies that the input check kept out."""
     studies = schemas.read_arrow(workspace / artifacts.STUDIES)
     screened_out = schemas.read_arrow(workspace / artifacts.SCREENED_OUT)["study_id"]
     pool = studies.filter(pc.field("split") == "pool")
-    return pool.filter(pc.invert(pc.is_in(pool["study_id"], screened_out.combine_chunks())))
+    pool = pool.filter(pc.invert(pc.is_in(pool["study_id"], screened_out.combine_chunks())))
+    indications = schemas.read_arrow(workspace / artifacts.INDICATIONS)
+    rows = pc.index_in(pool["study_id"], indications["study_id"].combine_chunks())
+    return pool.append_column("indication", indications["clinical_indication"].take(rows))

@@ -1,15 +1,17 @@
 """Beam search over the pool, and the MedCLIPScore of every pair (REMOTE, section 2.3)."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-import torch
 
 from radscribe.core import schemas
 from radscribe.core.arrays import RowFile
+from radscribe.models.encoder.inputs import InputFormat, stored_exams
 from radscribe.models.inference import Predictor
 from radscribe.training.device import Runtime
 from radscribe.training.shards import run_in_shards
@@ -21,12 +23,21 @@ _SHARD = 256
 
 
 def generate(
-    path: Path, predictor: Predictor, pool: pa.Table, diverse: bool, number: int, scratch: Path
+    path: Path,
+    predictor: Predictor,
+    pool: pa.Table,
+    store: RowFile,
+    diverse: bool,
+    number: int,
+    scratch: Path,
 ) -> None:
-    labeler, diseases = predictor.drafter.labeler, predictor.drafter.encoder.config.labels.diseases
+    labeler = predictor.drafter.generator.reader.labeler
+    names = predictor.drafter.classifier.labels.names
+    findings_of = lru_cache(100_000)(lambda report: sorted(labeler.label(report).found))
 
     def write(shard: slice, part: Path) -> None:
         studies = pool[shard].to_pylist()
+        drafts = predictor.draft(stored_exams(studies, store), diverse)
         rows = (
             {
                 "round": number,
@@ -35,13 +46,10 @@ def generate(
                 "beam": beam,
                 "report": written.report,
                 "log_prob": written.log_prob,
-                "findings": sorted(labeler.label(written.report).found),
-                "probabilities": drafted.probabilities.tolist(),
-                "probability": list(zip(diseases, drafted.probabilities.tolist(), strict=False)),
+                "findings": findings_of(written.report),
+                "probability": list(zip(names, drafted.probabilities.tolist(), strict=True)),
             }
-            for study, drafted in zip(
-                studies, predictor.draft(studies, all_inputs=True, diverse=diverse), strict=True
-            )
+            for study, drafted in zip(studies, drafts, strict=True)
             for beam, written in enumerate(drafted.beams)
         )
         schemas.write(part, rows, schemas.GENERATED)
@@ -63,7 +71,8 @@ def score(
     generated: Path,
     scorer: "MedClip",
     pool: pa.Table,
-    embeddings: RowFile,
+    store: RowFile,
+    inputs: InputFormat,
     runtime: Runtime,
     scratch: Path,
 ) -> None:
@@ -75,10 +84,14 @@ def score(
 
     def write(groups: slice, part: Path) -> None:
         pairs = source.read_row_groups(range(groups.start, groups.stop))
-        images = torch.from_numpy(embeddings.take(rows[starts[groups.start] : starts[groups.stop]]))
+        unique, owners = np.unique(
+            rows[starts[groups.start] : starts[groups.stop]], return_inverse=True
+        )
+        exams = stored_exams(pool.take(unique).to_pylist(), store)
+        images = scorer.encode_exams(exams, inputs, runtime)[owners]
         with runtime.autocast():
             reports = scorer.encode_reports(pairs["report"].to_pylist())
-        for name, values in scorer.judge(images.to(runtime.device), reports).items():
+        for name, values in scorer.judge(images, reports).items():
             pairs = pairs.append_column(name, pa.array(values, pa.float64()))
         pq.write_table(pairs, part)
 

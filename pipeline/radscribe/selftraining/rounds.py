@@ -14,6 +14,8 @@ from radscribe.core.schemas import Row
 
 Scores = dict[str, Any]
 _F1_WEIGHT, _CHANCE_AUC = 0.5, 0.5
+_LEVEL = 0.005
+"""One network within this of an ensemble's score is preferred, since it is cheaper to run."""
 
 
 def joint_score(scores: Mapping[str, Any]) -> float:
@@ -29,7 +31,7 @@ def write_json(path: Path, fields: Mapping[str, Any]) -> None:
 
 
 def record_validation(
-    this: Round, variants: Mapping[str, Scores], cross_validated: bool = False
+    this: Round, variants: Mapping[str, Scores], cross_validated: bool = False, steps: int = 0
 ) -> None:
     """`variants` has the figures of the round's network "alone", and of its "ensemble" if it has
     one. The better of them stands for the round. It is empty if the round trained no model.
@@ -39,12 +41,12 @@ def record_validation(
     if not variants:
         write_json(this.validation, {"improved": False})
         return
-    best = max(sorted(variants), key=lambda variant: variants[variant]["score"])
-    scores = variants[best]
-    improved = cross_validated or not this.number or scores["score"] > _gate(this)["score_to_beat"]
+    worth = {name: one["score"] + _LEVEL * (name == "alone") for name, one in variants.items()}
+    best = max(sorted(worth), key=worth.__getitem__)
+    improved = cross_validated or not this.number or worth[best] > _gate(this)["score_to_beat"]
+    record = {"improved": improved, **variants[best], "ensemble": best == "ensemble"}
     write_json(
-        this.validation,
-        {"improved": improved, **scores, "ensemble": best == "ensemble", "variants": variants},
+        this.validation, record | {"worth": worth[best], "steps": steps, "variants": variants}
     )
 
 
@@ -52,7 +54,7 @@ def write_gate(this: Round, max_rounds: int, pool_size: int) -> None:
     """The file does not hold `max_rounds`, so raising that retrains no earlier round."""
     before = _validation(Round(this.number - 1))
     if this.number <= max_rounds and pool_size and before["improved"]:
-        write_json(this.gate, {"open": True, "score_to_beat": before["score"]})
+        write_json(this.gate, {"open": True, "score_to_beat": before["worth"]})
     else:
         write_json(this.gate, {"open": False})
 
@@ -103,6 +105,10 @@ def evaluated_models(rows: list[Row]) -> dict[str, tuple[int, str]]:
     if students := range(len(rows) - 1, 0, -1):
         models["student"] = (max(students, key=lambda n: variants[n]["alone"]["score"]), "alone")
     return models
+
+
+def student_steps(number: int) -> int:
+    return int(_validation(Round(number))["steps"])
 
 
 def validation_figures(number: int, variant: str) -> Scores:

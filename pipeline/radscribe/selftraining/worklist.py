@@ -8,11 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radscribe.core import artifacts, params, schemas
+from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
+from radscribe.core.progress import track
 from radscribe.core.schemas import Row
+from radscribe.models.classifier.frozen import use_feature_cache
 from radscribe.models.drafter import Drafter
-from radscribe.models.encoder.inputs import open_images
-from radscribe.models.inference import Predictor, ProbeScores
+from radscribe.models.encoder.examples import labels_of, read_examples
+from radscribe.models.encoder.inputs import stored_exams
+from radscribe.models.inference import Predictor
 from radscribe.selftraining.pool import read_pool
 from radscribe.text.labeler import Labeler
 from radscribe.training import device
@@ -51,29 +55,31 @@ def worklist(count: int) -> Iterator[Row]:
             f"there is no {artifacts.PROVENANCE}: run `dvc repro` in this folder first"
         )
     run, provenance = params.load(), json.loads(artifacts.PROVENANCE.read_bytes())
-    train = schemas.read(artifacts.TRAIN, ["source", "report"])
+    train = schemas.read(artifacts.TRAIN, ["study_id", "source"])
     # Nobody here can report a study of an external pool.
     pool = [study for study in read_pool().to_pylist() if study["source"] == train[0]["source"]]
     if not pool:
         raise InputError("the data set has no unreported study to choose from")
-    profile, labeler = run.active_profile, Labeler(artifacts.PHRASES)
-    drafter = Drafter.load(artifacts.Round(provenance["round"]).model, labeler)
+    this, variant = provenance["models"]["best"]
+    drafter = Drafter.load(artifacts.Round(this).variant(variant), Labeler(artifacts.PHRASES))
+    use_feature_cache(drafter, artifacts.CACHE)
     predictor = Predictor(
-        drafter,
-        open_images(artifacts.IMAGES, artifacts.FEATURES, profile),
-        ProbeScores.open(artifacts.PROBE_SCORES),
-        profile.decoding.batch_size,
-        device.start(run.compute),
+        drafter, device.start(run.compute), run.active_profile.decoding.batch_size
     )
-    diseases = drafter.encoder.config.labels.diseases
-    probabilities = predictor.probabilities(pool)[:, : len(diseases)].numpy()
-    cases = drafter.named([study["report"] for study in train]).sum(0).numpy()
+    store, labels = RowFile(artifacts.IMAGES), drafter.classifier.labels
+    diseases = labels.diseases
+    drafts = predictor.draft(stored_exams(track(pool, "Reading the pool"), store))
+    probabilities = np.stack([one.probabilities[: len(diseases)].numpy() for one in drafts])
+    cases = (
+        labels_of(read_examples(artifacts.TRAIN, labels))[:, : len(diseases)].sum(0).long().numpy()
+    )
     choices = choose(probabilities, cases, count)
     studies = [pool[choice.study] for choice in choices]
-    for choice, study, drafted in zip(choices, studies, predictor.draft(studies), strict=True):
+    drafts = predictor.draft(stored_exams(studies, store))
+    for choice, study, drafted in zip(choices, studies, drafts, strict=True):
         chances = probabilities[choice.study]
         reason = (
             f"{chances.sum():.1f} findings expected; {chances[choice.disease]:.0%} chance of "
             f"{diseases[choice.disease]}, which {cases[choice.disease]} training reports name"
         )
-        yield study | {"draft": drafted.beams[0].report, "reason": reason}
+        yield study | {"draft": predictor.strict_report(drafted), "reason": reason}

@@ -87,7 +87,6 @@ class Params(DataParams):
     pseudo_ratio: NonNegativeInt
     max_rounds: int = Field(ge=0, le=ROUND_SLOTS)
     seed: NonNegativeInt
-    pretrain_on_pool_labels: bool
     phantom: PhantomParams
     noise: NoiseParams
     use: Switches

@@ -71,8 +71,6 @@ class ProbeParams(Group):
     stride: PositiveInt = 32
     blocks: PositiveInt | None = None
     """A vision transformer is used up to this block; null is all of it."""
-    lateral: bool = False
-    """It also reads a study's second image."""
 
 
 class PretrainParams(Group):
@@ -104,11 +102,6 @@ class EncoderParams(Group):
 
 
 class FeatureParams(Group):
-    cut: PositiveInt | None
-    """Stride up to which the encoder's output is cached; null trains from pixels."""
-    labeled_views: PositiveInt
-    """Noised copies cached of each reported image."""
-    pool_views: PositiveInt
     probes: dict[Name, ProbeParams | None]
     """The teacher's frozen backbones. One that is null is left out."""
 
@@ -176,8 +169,6 @@ class DecodingParams(Group):
     block_repeats: bool
     use_clinical: bool
     """Give validation, pool and test studies their indication, age and sex."""
-    grounded: bool
-    """The guided generator asserts only what a classifier head supports."""
     diverse_candidates: bool
     """The guided generator's pseudo-reports for an image differ in their findings."""
     batch_size: PositiveInt
@@ -185,11 +176,7 @@ class DecodingParams(Group):
 
 class SelectionParams(Group):
     balance: bool
-    """Weigh kept pairs by image, text and finding; false is REMOTE's plain rule."""
-    max_repeats: PositiveInt | None
-    """One text counts for at most this many images; null is no limit."""
-    max_boost: float | None = Field(ge=1)
-    """How far a finding's weight may rise toward its share of the human reports; null is off."""
+    """Draw every image that keeps a pair equally often; false is REMOTE's plain rule."""
     filter: str
 
 
@@ -216,23 +203,6 @@ class Profile(Group):
     @property
     def probes(self) -> dict[str, ProbeParams]:
         return {name: probe for name, probe in sorted(self.features.probes.items()) if probe}
-
-    @model_validator(mode="after")
-    def _ensemble_members_read_pixels(self) -> Self:
-        if self.features.cut and (self.encoder.peers or self.teacher.earlier_models):
-            raise ValueError(
-                "features.cut caches one network's features: with it, set encoder.peers to [] and "
-                "teacher.earlier_models to false"
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _cut_lies_in_the_backbone(self) -> Self:
-        if (self.features.cut or 0) > self.encoder.stride:
-            raise ValueError(
-                f"features.cut {self.features.cut} lies past encoder.stride {self.encoder.stride}"
-            )
-        return self
 
 
 def merged(base: Any, changes: Any) -> Any:

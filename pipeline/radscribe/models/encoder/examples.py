@@ -1,67 +1,55 @@
-"""Studies with the labels that the encoder learns."""
+"""Studies with what a model learns from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from radscribe.core.errors import InputError
+from radscribe.core import artifacts, schemas
 from radscribe.core.schemas import Row
 from radscribe.text.labeler import Mention
-from radscribe.text.targets.findings import UNKNOWN, Attributes, LabelSet
+from radscribe.text.targets.findings import Attributes, LabelSet
+from radscribe.text.targets.sentences import Sentence, SentenceReader
 
 
 @dataclass(frozen=True)
 class Example:
     study: Row
-    """It has no `report` when its labels came with a pool."""
     labels: NDArray[np.float32]
     attributes: Attributes
+    sentences: list[str]
+    """The cleaned report. Spaces part the tokens of a sentence."""
+    soft_labels: NDArray[np.float32] | None = None
+    """What a classifier learns from a pseudo-pair, in place of its report's labels."""
+
+    def report(self, reader: SentenceReader) -> list[Sentence]:
+        return [reader.sentence(tuple(one.split())) for one in self.sentences]
 
 
-def reported_examples(
-    studies: list[Row], labels: list[Row], mentions: list[Row], label_set: LabelSet
-) -> list[Example]:
-    statuses = _by_study(labels)
-    mentioned: dict[str, list[Mention]] = {}
-    for row in mentions:
-        mention = Mention(**{key: value for key, value in row.items() if key != "study_id"})
-        mentioned.setdefault(row["study_id"], []).append(mention)
-    return [
-        Example(
-            study,
-            label_set.vector(statuses.get(key, {})),
-            label_set.attributes(mentioned.get(key, [])),
-        )
-        for study in studies
-        for key in [study["study_id"]]
-    ]
+def read_examples(split: Path, label_set: LabelSet) -> list[Example]:
+    """The studies of the training or validation file, with their rows of the targets table."""
+    targets = {row["study_id"]: row for row in schemas.read(artifacts.TARGETS)}
+    return [_example(one, targets[one["study_id"]], label_set) for one in schemas.read(split)]
 
 
-def pool_examples(studies: list[Row], labels: list[Row], label_set: LabelSet) -> list[Example]:
-    """Pool studies that came with labels. A label that a pool never gives is unknown for all its
-    studies. Any other label is negative for a study that does not state it."""
-    statuses = _by_study(labels)
-    labelled = [s for s in studies if s["split"] == "pool" and s["study_id"] in statuses]
-    if not labelled:
-        raise InputError("pretrain_on_pool_labels is true, but no pool came with labels")
-    given: dict[str, dict[str, str]] = {}
-    for study in labelled:
-        given.setdefault(study["source"], {}).update(
-            dict.fromkeys(statuses[study["study_id"]], "negative")
-        )
-    return [
-        Example(
-            study,
-            label_set.vector(given[study["source"]] | statuses[study["study_id"]], UNKNOWN),
-            label_set.attributes([]),
-        )
-        for study in labelled
-    ]
+def _example(study: Row, target: Row, label_set: LabelSet) -> Example:
+    mentions = (Mention(start=0, end=0, text="", **one) for one in target["findings"])
+    labels = label_set.vector(dict.fromkeys(target["labels"], "positive"))
+    return Example(study, labels, label_set.attributes(mentions), target["sentences"])
 
 
-def _by_study(labels: list[Row]) -> dict[str, dict[str, str]]:
-    statuses: dict[str, dict[str, str]] = {}
-    for row in labels:
-        statuses.setdefault(row["study_id"], {})[row["label"]] = row["status"]
-    return statuses
+def labels_of(examples: Iterable[Example]) -> Tensor:
+    return torch.from_numpy(np.stack([one.labels for one in examples]))
+
+
+def attributes_of(examples: Iterable[Example]) -> Tensor:
+    return torch.from_numpy(np.stack([one.attributes for one in examples]))
+
+
+def is_cross_validated(train: list[Example], validation: list[Example]) -> bool:
+    """Under cross-validation, the same studies train and validate."""
+    return validation[0].study["study_id"] in {one.study["study_id"] for one in train}

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from radscribe.text.targets.findings import SEVERITIES, SIDES, ZONES
 
 # Heights, from 0 at the top of the image to 1, that part the lungs' three zones.
-_ZONE_EDGES = (0.37, 0.53)
+ZONE_EDGES = (0.37, 0.53)
 
 
 class SelfAttention(nn.Module):
@@ -51,7 +51,7 @@ class Evidence(nn.Module):
         # The patient's left is on the right of the image; a middle column belongs to both sides.
         left = (frontal.sum(-2) * ((place - 0.5).sign() + 1) / 2).sum(-1).clamp(1e-3, 1 - 1e-3)
         sides = [left.log(), (1 - left).log(), (4 * left * (1 - left)).log()]
-        zone = torch.bucketize(place, place.new_tensor(_ZONE_EDGES))
+        zone = torch.bucketize(place, place.new_tensor(ZONE_EDGES))
         zones = [
             ((frontal.sum(-1) * (zone == z)).sum(-1) + 1e-3).log() for z in range(len(ZONES) - 1)
         ]

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from radscribe.models.backbones.backbone import Backbone
 from radscribe.models.backbones.interface import BackboneConfig, Extent
-from radscribe.models.encoder.calibration import Calibration
 from radscribe.models.encoder.heads import Evidence, SelfAttention
 from radscribe.text.targets.findings import UNKNOWN, LabelSet
 
@@ -30,10 +29,24 @@ class EncoderConfig:
     """0 unless the encoder reads clinical features too."""
     report_width: int
     """0 unless it regresses report embeddings."""
+    lateral: bool = False
+    """Whether it trained on lateral views beside frontal ones."""
 
 
 @dataclass(frozen=True)
-class Encoded:
+class Prediction:
+    logits: Tensor
+    """[studies, labels], before calibration."""
+    details: Tensor | None
+    """[studies, diseases, 3, 4]: logits of side, zone and severity."""
+
+    def take(self, rows: list[int], device: torch.device) -> "Prediction":
+        details = None if self.details is None else self.details[rows].to(device)
+        return Prediction(self.logits[rows].to(device), details)
+
+
+@dataclass(frozen=True)
+class Encoded(Prediction):
     regions: Tensor
     """[studies, regions, width]: the grids of a study's images, one after another."""
     visible: Tensor
@@ -42,22 +55,11 @@ class Encoded:
     """[studies, regions], summing to 1."""
     pooled: Tensor
     """[studies, width]: the global feature f_v."""
-    logits: Tensor
-    """[studies, labels], before calibration."""
-    details: Tensor | None
-    """[studies, diseases, 3, 4]: logits of side, zone and severity."""
     maps: Tensor | None
     """[studies, diseases, regions]: where each disease's evidence lies."""
     report: Tensor | None
     """[studies, report width]: the predicted report embedding."""
     grid: int
-
-    def attributes(self, diseases: int) -> Tensor:
-        """[studies, diseases, 4]: what a report would say of each disease if it were found."""
-        details = self.logits.new_zeros(len(self.logits), diseases, 3, dtype=torch.long)
-        if self.details is not None:
-            details = self.details.argmax(-1)
-        return torch.cat([torch.ones_like(details[..., :1]), details], -1)
 
     def focus(self, probabilities: Tensor) -> Tensor:
         """[studies, grid, grid]: where in the first image the likeliest findings lie."""
@@ -90,18 +92,17 @@ class Encoder(nn.Module):
         if config.report_width:
             self.regress = nn.Linear(width + config.clinical_width, config.report_width)
             nn.init.zeros_(self.regress.weight)
-        self.calibration = Calibration(labels, diseases)
 
     def forward(self, batch: dict[str, Tensor], detach_heads: bool = False) -> Encoded:
         """Encode `images` [images, ...], which fill the true places of `present` [studies, views].
 
         With `detach_heads`, the heads' losses train the heads alone.
         """
-        return self.read(self.backbone(batch["images"], _cached_at(batch)), batch, detach_heads)
+        return self.read(self.backbone(batch["images"]), batch, detach_heads)
 
     @torch.no_grad()
     def infer(self, inputs: dict[str, Tensor]) -> Encoded:
-        return self.read(self.backbone.infer(inputs["images"], _cached_at(inputs)), inputs)
+        return self.read(self.backbone.infer(inputs["images"]), inputs)
 
     def read(
         self, features: Tensor, batch: dict[str, Tensor], detach_heads: bool = False
@@ -127,7 +128,7 @@ class Encoder(nn.Module):
             )
             logits = logits + local
         report = None if self.regress is None else self.regress(summary)
-        return Encoded(regions, visible, weights, pooled, logits, details, maps, report, grid)
+        return Encoded(logits, details, regions, visible, weights, pooled, maps, report, grid)
 
 
 def finding_losses(encoded: Encoded, labels: Tensor, attributes: Tensor) -> dict[str, Tensor]:
@@ -136,18 +137,12 @@ def finding_losses(encoded: Encoded, labels: Tensor, attributes: Tensor) -> dict
     each = F.binary_cross_entropy_with_logits(encoded.logits, labels.clamp_min(0), reduction="none")
     losses = {"labels": (each * (labels != UNKNOWN)).sum(1).mean()}
     if encoded.details is not None:
-        cross_entropy = -encoded.details.log_softmax(-1).gather(-1, attributes[..., 1:, None])[
-            ..., 0
-        ]
-        losses["details"] = (
-            _DETAIL_WEIGHT * (cross_entropy * (attributes[..., :1] > 0)).sum((1, 2)).mean()
-        )
+        stated = attributes[..., 1:]
+        cross_entropy = -encoded.details.log_softmax(-1).gather(-1, stated[..., None])[..., 0]
+        # A finding lies somewhere even if its report does not say where, but it needs no severity.
+        is_known = torch.cat([stated[..., :2], attributes[..., :1]], -1) > 0
+        losses["details"] = _DETAIL_WEIGHT * (cross_entropy * is_known).sum((1, 2)).mean()
     return losses
-
-
-def _cached_at(batch: dict[str, Tensor]) -> int:
-    """The stride of a batch's cached features, or 0 if it holds pixels."""
-    return int(batch.get("cached_at", 0))
 
 
 def _coordinates(grid: int, device: torch.device) -> Tensor:

@@ -2,13 +2,11 @@
 
 import copy
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import torch
-from pydantic import TypeAdapter
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,14 +14,19 @@ from torch.nn import functional as F
 from radscribe.core import manifest
 from radscribe.core.errors import InputError
 from radscribe.core.params.profile import ScorerParams
-from radscribe.models.backbones.backbone import freeze_batch_statistics, locate
+from radscribe.models import migration
+from radscribe.models.backbones.backbone import Backbone, freeze_batch_statistics, locate
 from radscribe.models.backbones.from_timm import size_arguments
-from radscribe.models.ensemble.frozen import FrozenBackbone, FrozenConfig
+from radscribe.models.classifier import members
+from radscribe.models.encoder.inputs import Exam, InputFormat, batches
 from radscribe.models.hub import fetch
 from radscribe.models.scorer.graph_clip import GraphClip, clip_tokenizer, tower_name
 from radscribe.models.scorer.probe_tower import ProbeTower
 from radscribe.text import tokenization
+from radscribe.training.batches import on_device
 from radscribe.training.checkpoint import save_weights, snapshot
+from radscribe.training.device import Runtime
+from radscribe.training.gather import encode_in_parts
 
 _CONFIG, _WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 _HEAD = "matching/head.safetensors"
@@ -44,8 +47,8 @@ class MedClip(nn.Module):
         super().__init__()
         self.clip, self.tokenizer, self.config, self.w = clip, tokenizer, config, 2.5
         self.clip.to(memory_format=torch.channels_last)
-        width = config["model_cfg"]["embed_dim"]
-        self.matching = nn.Linear(3 * width, 2)
+        self.width: int = config["model_cfg"]["embed_dim"]
+        self.matching = nn.Linear(3 * self.width, 2)
         self.probe_tower: ProbeTower | None = None
         self._image_size = clip.visual.image_size
 
@@ -57,9 +60,9 @@ class MedClip(nn.Module):
         )
 
     @classmethod
-    def start(cls, params: ScorerParams, labels: int = 0) -> Self:
+    def start(cls, params: ScorerParams) -> Self:
         """From an open_clip checkpoint, or else with a new text tower beside a timm image tower
-        or a probe of this many `labels`."""
+        or room for a probe."""
         if params.checkpoint:
             return cls._from_open_clip(fetch(params.checkpoint, "scorer.checkpoint"))
         words = {
@@ -71,11 +74,8 @@ class MedClip(nn.Module):
         }
         towers: dict[str, Any] = {"embed_dim": params.text_width, "text_cfg": words}
         if params.probe:
-            backbone = FrozenBackbone.pretrained(params.probe, "scorer.probe")
             towers["vision_cfg"] = _UNUSED_IMAGE_TOWER
-            scorer = cls._build(towers, towers, {})
-            scorer.probe_tower = ProbeTower(backbone, labels, params.text_width)
-            return scorer
+            return cls._build(towers, towers, {})
         config, weights = locate(params.backbone, params.pretrained, "scorer.backbone")
         if config.library != "timm":
             raise InputError(
@@ -135,23 +135,21 @@ class MedClip(nn.Module):
     @classmethod
     def load(cls, folder: Path, graphs: Path | None = None) -> Self:
         described = manifest.read_description(folder / "scorer.json")
-        scorer = graphs and cls._from_graphs(folder, graphs, bool(described.get("probe")))
+        has_probe = (folder / _PROBE).exists()
+        scorer = graphs and cls._from_graphs(folder, graphs, has_probe)
         scorer = scorer or cls._from_open_clip(folder)
         scorer.matching.load_state_dict(load_file(folder / _HEAD))
         scorer.w = described["w"]
-        if probe := described.get("probe"):
-            weights = load_file(folder / _PROBE)
-            width, labels = scorer.config["model_cfg"]["embed_dim"], len(weights["prior"])
-            backbone = FrozenBackbone(
-                TypeAdapter(FrozenConfig).validate_python(probe), graphs=graphs
-            )
-            scorer.probe_tower = ProbeTower(backbone, labels, width)
+        if has_probe:
+            parts, weights = migration.read_probe_tower(described, load_file(folder / _PROBE))
+            built = [members.build(part, graphs) for part in parts]
+            scorer.probe_tower = ProbeTower(built, len(weights["prior"]), scorer.width)
             scorer.probe_tower.load_state_dict(weights)
         return scorer.eval()
 
     def save(self, folder: Path) -> None:
-        probe = self.probe_tower and asdict(self.probe_tower.backbone.config)
-        manifest.write_description(folder / "scorer.json", {"w": self.w, "probe": probe})
+        parts = self.probe_tower and [*map(members.describe, self.probe_tower.ensemble.members)]
+        manifest.write_description(folder / "scorer.json", {"w": self.w, "members": parts})
         if self.probe_tower:
             save_weights(snapshot(self.probe_tower), folder / _PROBE)
         (folder / _CONFIG).write_text(json.dumps(self.config, indent=1))
@@ -162,20 +160,39 @@ class MedClip(nn.Module):
         if self.config["model_cfg"]["text_cfg"].get("hf_model_name"):
             self.clip.text.config.save_pretrained(folder / "text")
 
+    @torch.no_grad()
+    def start_image_tower(self, backbone: Backbone) -> None:
+        """Give a timm image tower the weights of the stages that `backbone`, of its kind, has."""
+        stages = backbone.stages.state_dict().values()
+        for weight, start in zip(
+            self.clip.visual.trunk.state_dict().values(), stages, strict=False
+        ):
+            weight.copy_(start)
+
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         freeze_batch_statistics(self)
         return self
 
-    def encode_studies(self, batch: dict[str, Tensor]) -> Tensor:
+    def encode_studies(self, batch: dict[str, Tensor], part_size: int | None = None) -> Tensor:
         """[studies, width] at unit length, the mean over a study's `images`."""
         if self.probe_tower:
-            return F.normalize(self.probe_tower(batch).float())
-        each = F.normalize(self.clip.encode_image(self.normalise(batch["images"])).float())
+            vectors: Tensor = self.probe_tower(batch)
+            return vectors
+        each = encode_in_parts(self._encode_images, batch["images"], part_size)
         present = batch["present"]
         return F.normalize(
             each.new_zeros(*present.shape, each.shape[1]).index_put((present,), each).sum(1)
         )
+
+    @torch.no_grad()
+    def encode_exams(self, exams: Iterable[Exam], inputs: InputFormat, runtime: Runtime) -> Tensor:
+        parts = (inputs.clean(batch) for batch in batches(exams, runtime.inference_batch))
+        with runtime.autocast():
+            return torch.cat([self.encode_studies(on_device(one, runtime.device)) for one in parts])
+
+    def _encode_images(self, pixels: Tensor) -> Tensor:
+        return F.normalize(self.clip.encode_image(self.normalise(pixels)).float())
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """The image tower's input, from uint8 [images, size, size]."""
@@ -235,3 +252,8 @@ class MedClip(nn.Module):
             "medclip_score": medclip_score(cosine, self.w).tolist(),
             "itm_prob": self.match_logits(images, reports).softmax(-1)[:, 1].tolist(),
         }
+
+    def score(self, images: Sequence[Tensor | None], reports: Sequence[str]) -> list[float]:
+        """The MedCLIPScore of each encoded image with its report."""
+        vectors = torch.stack([one for one in images if one is not None])
+        return self.judge(vectors, self.encode_reports(reports))["medclip_score"]

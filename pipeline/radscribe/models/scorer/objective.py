@@ -30,12 +30,15 @@ def affinity(findings: Tensor, same_text: Tensor) -> Tensor:
 
 
 class ScorerObjective(nn.Module):
-    def __init__(self, scorer: MedClip) -> None:
+    def __init__(self, scorer: MedClip, micro_batch_size: int | None = None) -> None:
         super().__init__()
-        self.scorer = scorer
+        self.scorer, self._part_size = scorer, micro_batch_size
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        images, reports = self.scorer.encode_studies(batch), self.scorer.encode_ids(batch["ids"])
+        tower, reports = self.scorer.probe_tower, self.scorer.encode_ids(batch["ids"])
+        images = (
+            batch["image_vectors"] if tower else self.scorer.encode_studies(batch, self._part_size)
+        )
         # Every process compares with the whole batch, whose images' own reports stay first.
         reports, findings, texts = (
             torch.cat([gather_rows(rows[: len(images)]), gather_rows(rows[len(images) :])])
@@ -44,7 +47,7 @@ class ScorerObjective(nn.Module):
         images = gather_rows(images)
         same_text = texts[: len(images), None] == texts
         matching = {"matching": self._matching_loss(images, reports, same_text)}
-        if tower := self.scorer.probe_tower:
+        if tower:
             errors = (reports - tower.text_targets(findings)).square().sum(1)
             return {"findings": _FINDINGS_WEIGHT * errors.mean()} | matching
         logits = self.scorer.clip.logit_scale.exp().clamp_max(100) * images @ reports.T

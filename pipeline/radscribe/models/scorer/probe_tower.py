@@ -1,4 +1,4 @@
-"""An image tower for the scorer that needs few reports: a frozen backbone and a ridge probe."""
+"""An image tower for the scorer that needs few reports: a ridge probe and the pretrained heads."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.core.errors import InputError
-from radscribe.core.schemas import Row
-from radscribe.models.ensemble.frozen import FeatureCache, FrozenBackbone
-from radscribe.models.ensemble.ridge import MAX_STUDIES, RidgeProbe
+from radscribe.models.classifier.ensemble import Ensemble
+from radscribe.models.classifier.members import Member
 
 _SCORE_SCALE = 0.1
 """Small enough that a high score never lowers a cosine by making the image's vector longer."""
@@ -17,29 +16,31 @@ _UNRELATED_COSINE = 0.15
 
 
 class ProbeTower(nn.Module):
-    """The shared space has one axis for each label, and a constant one. An image lies where the
-    probe's standardised scores put it, and the text tower learns to put a report at its findings.
+    """The shared space has one axis for each label, and a constant one. An image lies where its
+    members' standardised scores put it, and the text tower learns to put a report at its findings.
+    So, as in MedCLIP, images and sentences are matched through their labels and need not be pairs.
 
     A cosine is then about 0.15 if the image says nothing of the report's findings, more if it
     supports them and less if it does not. A contrastive loss would have to learn this from the
     pairs, and with a few hundred it learns them by heart.
     """
 
-    scale: Tensor
     prior: Tensor
 
-    def __init__(self, backbone: FrozenBackbone, labels: int, width: int) -> None:
+    def __init__(self, members: Sequence[Member], labels: int, width: int) -> None:
         super().__init__()
-        self.backbone, self.probe, self._width = backbone, RidgeProbe(backbone.width, labels), width
-        self.register_buffer("scale", torch.ones(labels))
+        if labels >= width:
+            raise InputError(f"scorer.text_width must exceed the {labels} labels")
+        self.ensemble, self._width = Ensemble(members, labels), width
         self.register_buffer("prior", torch.zeros(labels))
 
-    def forward(self, batch: dict[str, Tensor]) -> Tensor:
-        """[studies, width], from `tower_scores` or else from each study's first image."""
-        if (scores := batch.get("tower_scores")) is None:
-            counts = batch["present"].sum(1)
-            scores = self.probe([self.backbone(batch["images"][counts.cumsum(0) - counts])])
-        return self._embed(1.0, scores * self.scale)
+    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+        """[studies, width], from each study's first image."""
+        predictions = [member.infer(inputs) for member in self.ensemble.members]
+        return self.image_vectors(self.ensemble(predictions).logits)
+
+    def image_vectors(self, scores: Tensor) -> Tensor:
+        return F.normalize(self._embed(1.0, scores))
 
     def text_targets(self, findings: Tensor) -> Tensor:
         """[reports, width] at unit length, from vectors that begin with the reports' labels."""
@@ -50,24 +51,15 @@ class ProbeTower(nn.Module):
         vectors = F.pad(by_label, (1, 0), value=constant)
         return F.pad(vectors, (0, self._width - vectors.shape[1]))
 
-    def fit(
-        self, studies: Sequence[Row], hard_labels: Tensor, diseases: int, features: FeatureCache
-    ) -> dict[str, Tensor]:
-        """Returns the scores that each study gets from a fit without its patient."""
-        if hard_labels.shape[1] >= self._width:
-            raise InputError(f"scorer.text_width must exceed the {hard_labels.shape[1]} labels")
-        chosen = torch.randperm(len(studies), generator=torch.Generator().manual_seed(0))
-        chosen = chosen[:MAX_STUDIES]
-        studies = [studies[row] for row in chosen.tolist()]
-        frontal = features.take([study["image_rows"][0] for study in studies])
-        patients = [study["patient_id"] for study in studies]
-        probe, held_out = RidgeProbe.fit([frontal], [1], hard_labels[chosen], diseases, patients)
-        device = self.scale.device
-        self.probe, self.prior = probe.to(device), hard_labels.mean(0).to(device)
-        self.scale = _SCORE_SCALE / held_out.std(0, correction=0).clamp_min(1e-3).to(device)
-        return dict(zip((study["study_id"] for study in studies), held_out, strict=True))
-
-    def score(self, studies: Sequence[Row], features: FeatureCache) -> Tensor:
-        frontal = features.take([study["image_rows"][0] for study in studies])
-        scores: Tensor = self.probe([frontal.to(self.scale.device)])
-        return scores.cpu()
+    @torch.no_grad()
+    def fit(self, scores: Tensor, labels: Tensor, is_public: Tensor) -> Tensor:
+        """From the members' held-out `scores` [members, studies, labels] of the training studies.
+        Returns those studies' vectors."""
+        ensemble = self.ensemble
+        ensemble.fit(scores, labels.sum(0), is_public)
+        combined = (scores.to(ensemble.weights) * ensemble.weights[:, None]).sum(0)
+        scale = _SCORE_SCALE / combined.std(0, correction=0).clamp_min(1e-3)
+        ensemble.weights *= scale
+        ensemble.bias.copy_(-scale * combined.mean(0))
+        self.prior.copy_(labels.mean(0))
+        return self.image_vectors(scale * combined + ensemble.bias).cpu()

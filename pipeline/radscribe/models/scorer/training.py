@@ -1,52 +1,47 @@
-"""Trains MedCLIP on the reports inside the budget, and fits its scale on validation."""
+"""Trains MedCLIP on the budget's pairs and on unpaired films, and fits its scale on validation."""
 
 import warnings
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from radscribe.core.arrays import concatenate
+from radscribe.core.arrays import RowFile
 from radscribe.core.params.profile import ScorerParams
-from radscribe.core.schemas import Row
-from radscribe.models.encoder.inputs import Rngs
-from radscribe.models.scorer.inputs import ScorerImages
+from radscribe.core.progress import track
+from radscribe.models.classifier.fitting import Sample
+from radscribe.models.classifier.frozen import FrozenBackbone, use_feature_cache
+from radscribe.models.classifier.members import Member, predict
+from radscribe.models.classifier.probes import Probes
+from radscribe.models.classifier.reliability import Scored
+from radscribe.models.encoder.examples import Example, is_cross_validated, labels_of
+from radscribe.models.encoder.inputs import Exam, InputFormat, Rngs, stored_exams
+from radscribe.models.pretraining.folder import Pretrained
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.models.scorer.objective import ScorerObjective
+from radscribe.models.scorer.probe_tower import ProbeTower
+from radscribe.models.scorer.unpaired import UnpairedReports, stock_sentence
 from radscribe.text import tokenization
 from radscribe.text.targets.findings import SIDES, LabelSet
 from radscribe.text.targets.labels import from_sentences
 from radscribe.text.targets.recombination import Recombiner
 from radscribe.text.targets.sentences import Sentence, SentenceReader
+from radscribe.training.batches import resize
 from radscribe.training.device import Runtime
 from radscribe.training.loop import Batch, TrainingData, batch_indices, fit
-from radscribe.training.shards import run_in_shards
 
 REFERENCE_TAU, KEPT_SHARE = 0.75, 0.7
 """A fitted `w` lets this share of validation's true pairs reach this tau."""
 _LOWEST_COSINE = 0.01
 _SIDE_WEIGHT = 0.5
-_SHARD, _MAX_JUDGED = 512, 2000
-
-
-def embed_pool(
-    path: Path, images: ScorerImages, pool: list[Row], runtime: Runtime, scratch: Path
-) -> None:
-    """Every round scores the same images, so they are encoded once, in the pool's order."""
-
-    def write(shard: slice, part: Path) -> None:
-        np.save(part, images.encode(pool[shard]).cpu().numpy())
-
-    images.prepare(pool)
-    parts = run_in_shards(
-        write, len(pool), _SHARD, scratch / "pool.npy", runtime, "Embedding the pool"
-    )
-    if runtime.is_main_process:
-        concatenate(parts, path)
+_MAX_JUDGED = 2000
+_PAIRS_PER_FILM = 3
+"""A tower that trains has one unpaired film in its batch for this many pairs."""
 
 
 def fit_w(true_cosines: Tensor) -> float:
@@ -56,64 +51,127 @@ def fit_w(true_cosines: Tensor) -> float:
 @dataclass(frozen=True)
 class ScorerTraining:
     scorer: MedClip
-    train: list[Row]
-    validation: list[Row]
-    images: ScorerImages
+    train: list[Example]
+    validation: list[Example]
+    store: RowFile
+    inputs: InputFormat
     reader: SentenceReader
     runtime: Runtime
+    _vectors: dict[str, Tensor] = field(default_factory=dict, init=False)
+    """Where a probe tower puts each training study, from a fit without its patient."""
 
-    def run(self, params: ScorerParams, seed: int, scratch: Path) -> dict[str, float]:
-        """Train the scorer and set its `w`; returns how it does on validation."""
-        labels = LabelSet.of(self.reader.labeler, patterns=False)
-        vectors = [from_sentences(self.reader.target(s["report"]), labels)[0] for s in self.train]
-        self.images.fit_probe(self.train, torch.from_numpy(np.stack(vectors)), len(labels.diseases))
-        self.images.prepare(self.validation[:_MAX_JUDGED])
-        self._tune(params, seed, scratch)
-        cosines, auc = self._validate()
-        self.scorer.w = params.w or fit_w(cosines)
-        kept = (self.scorer.w * cosines >= REFERENCE_TAU).double().mean()
-        return {
-            "w": round(self.scorer.w, 4),
-            "auc": round(auc, 4),
-            "kept_share": round(float(kept), 4),
-        }
+    @cached_property
+    def labels(self) -> LabelSet:
+        return LabelSet.of(self.reader.labeler, patterns=False)
 
-    def _tune(self, params: ScorerParams, seed: int, scratch: Path) -> None:
+    def fit_probe_tower(self, params: ScorerParams, start: Pretrained | None, cache: Path) -> None:
+        """The site's pairs correct a probe that the `pretrain_on` films taught, which the teacher
+        does not have."""
+        assert params.probe
+        backbone, labels = FrozenBackbone.pretrained(params.probe, "scorer.probe"), self.labels
+        probes = start.probes(backbone, labels) if start else Probes([backbone], len(labels.names))
+        use_feature_cache(probes, cache)
+        studies, truth = [one.study for one in self.train], labels_of(self.train)
+        probes.cache_features(studies, self.store, self.runtime)
+        held_out = probes.fit(studies, truth, len(labels.diseases), self.store, self.runtime, True)
+        members: list[Member] = [probes]
+        scores = [torch.stack([held_out[study["study_id"]] for study in studies])]
+        if start:
+            members.append(start.heads(labels))
+            exams = stored_exams(track(studies, "Running the pretrained heads"), self.store)
+            scores.append(predict(members[-1], exams, self.inputs, self.runtime).logits)
+        tower = ProbeTower(members, len(labels.names), self.scorer.width).to(self.runtime.device)
+        is_public = (
+            start.knows(labels) if start else torch.zeros(len(labels.names), dtype=torch.bool)
+        )
+        vectors = tower.fit(torch.stack(scores), truth, is_public)
+        self._vectors.update(zip((study["study_id"] for study in studies), vectors, strict=True))
+        self.scorer.probe_tower = tower
+
+    def tune(self, params: ScorerParams, films: Sample | None, seed: int, scratch: Path) -> None:
+        """Each of the unpaired `films` is given sentences from the budget that have its labels."""
         clip, schedule = self.scorer.clip, params.training
-        if params.tuned_groups and not self.scorer.probe_tower:
+        if params.tuned_groups and not self._vectors:
             # open_clip imports a helper from timm by an old name, which is nothing a user can mend.
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 clip.lock_image_tower(unlocked_groups=params.tuned_groups)
-        recombiner = Recombiner((self.reader.target(s["report"]) for s in self.train), self.reader)
+        real = [one.report(self.reader) for one in self.train]
+        # Stock sentences teach it the findings that the budget has no report of.
+        stock = [[stock_sentence(disease, None, self.reader)] for disease in self.labels.diseases]
+        recombiner = Recombiner(real + stock, self.reader)
+        of_films = UnpairedReports(real, self.reader)
+        unpaired = schedule.batch_size // (1 + _PAIRS_PER_FILM) if films else 0
 
-        def collate(studies: Sequence[Row], rngs: Rngs) -> Batch:
-            reports = [self.reader.target(study["report"]) for study in studies]
+        def draw(step: int) -> list[Example | int]:
+            rows = batch_indices(len(self.train), step, schedule.batch_size - unpaired, seed)
+            batch: list[Example | int] = [self.train[row] for row in rows]
+            if films and unpaired:
+                batch += batch_indices(len(films.studies), step, unpaired, seed).tolist()
+            return batch
+
+        def collate(batch: Sequence[Example | int], rngs: Rngs) -> Batch:
+            reports = []
+            for one, rng in zip(batch, rngs, strict=True):
+                if isinstance(one, Example):
+                    reports.append(one.report(self.reader))
+                elif films:
+                    reports.append(of_films.draw(self._findings(films, one), rng))
             reports += [recombiner.draw(rng) for rng in rngs for _ in range(schedule.recombined)]
-            return self.images.inputs(studies, rngs) | self._text_inputs(reports)
+            return self._image_inputs(batch, films, rngs) | self._text_inputs(reports)
 
         pretrained = clip if params.checkpoint else getattr(clip.visual, "trunk", clip.visual)
-        count, size = len(self.train), schedule.batch_size
+        is_held_out = not is_cross_validated(self.train, self.validation)
         fit(
-            ScorerObjective(self.scorer),
-            TrainingData(
-                schedule.steps(count),
-                lambda step: [self.train[i] for i in batch_indices(count, step, size, seed)],
-                collate,
-            ),
-            schedule,
+            ScorerObjective(self.scorer, schedule.micro_batch_size),
+            TrainingData(schedule.steps(len(self.train)), draw, collate),
+            # Its loss needs the whole batch, so the objective splits the images itself.
+            schedule.model_copy(update={"micro_batch_size": None}),
             pretrained=pretrained.parameters(),
-            validate=lambda: None if self.validation == self.train else self._validate()[1],
+            validate=lambda: self.validate()[1] if is_held_out else None,
             seed=seed,
             runtime=self.runtime,
             scratch=scratch,
             name="scorer",
         )
 
+    def validate(self) -> tuple[Tensor, float]:
+        """The cosines of the true pairs, and their AUC against pairs with a different report."""
+        examples = self.validation[:_MAX_JUDGED]
+        reports = [tokenization.readable(" ".join(one.sentences).split()) for one in examples]
+        studies = [one.study for one in examples]
+        if studies[0]["study_id"] in self._vectors:
+            images = torch.stack([self._vectors[study["study_id"]] for study in studies])
+        else:
+            exams = stored_exams(studies, self.store)
+            images = self.scorer.eval().encode_exams(exams, self.inputs, self.runtime)
+        cosines = images.cpu() @ self.scorer.encode_reports(reports).cpu().T
+        texts = np.unique(reports, return_inverse=True)[1]
+        true, wrong = cosines.diagonal(), cosines[torch.from_numpy(texts[:, None] != texts)]
+        auc = Scored(true.contiguous(), wrong).auc
+        return true, 0.5 if auc is None else auc
+
+    def _findings(self, films: Sample, row: int) -> dict[str, str | None]:
+        """A film's diseases, each with the side of its box."""
+        sides = films.attributes[row, :, 1].tolist()
+        diseases = zip(self.labels.diseases, films.labels[row].tolist(), sides, strict=False)
+        return {disease: SIDES[side] for disease, label, side in diseases if label == 1}
+
+    def _image_inputs(
+        self, batch: Sequence[Example | int], films: Sample | None, rngs: Rngs
+    ) -> Batch:
+        studies = [one.study for one in batch if isinstance(one, Example)]
+        if self._vectors:
+            return {"image_vectors": torch.stack([self._vectors[s["study_id"]] for s in studies])}
+        exams, size = [*stored_exams(studies, self.store)], self.store.shape[1]
+        if films and (rows := [one for one in batch if isinstance(one, int)]):
+            pixels = resize(torch.from_numpy(films.store.take(rows)), size).numpy()
+            exams += [Exam([image], ["frontal"], {}) for image in pixels]
+        return self.inputs.training(exams, rngs, size)
+
     def _text_inputs(self, reports: list[list[Sentence]]) -> Batch:
-        labels = LabelSet.of(self.reader.labeler, patterns=False)
         findings = []
         for report in reports:
-            vector, attributes = from_sentences(report, labels)
+            vector, attributes = from_sentences(report, self.labels)
             sides = np.eye(len(SIDES), dtype=np.float32)[attributes[:, 1], 1:]
             findings.append(np.concatenate([vector, _SIDE_WEIGHT * sides.ravel()]))
         texts = [
@@ -125,23 +183,3 @@ class ScorerTraining:
             "findings": torch.from_numpy(np.stack(findings)),
             "texts": torch.tensor([zlib.crc32(one.encode()) for one in texts]),
         }
-
-    def _validate(self) -> tuple[Tensor, float]:
-        """The cosines of the true pairs, and their AUC against pairs with a different report."""
-        from sklearn.metrics import roc_auc_score
-
-        studies = self.validation[:_MAX_JUDGED]
-        reports = [
-            tokenization.readable(
-                token for one in self.reader.target(study["report"]) for token in one.tokens
-            )
-            for study in studies
-        ]
-        images = self.images.encode(studies)
-        cosines = (images @ self.scorer.encode_reports(reports).T).cpu()
-        texts = np.unique(reports, return_inverse=True)[1]
-        true, wrong = cosines.diagonal(), cosines[torch.from_numpy(texts[:, None] != texts)]
-        if not len(wrong):
-            return true, 0.5
-        is_true = np.arange(len(true) + len(wrong)) < len(true)
-        return true, float(roc_auc_score(is_true, torch.cat([true, wrong])))

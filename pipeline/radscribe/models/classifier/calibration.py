@@ -13,34 +13,46 @@ _SLOPES = torch.logspace(-0.8, 0.5, 27)
 _LEVELS = torch.linspace(0.2, 1.4, 49)
 _MIN_THRESHOLD, _MAX_THRESHOLD = 0.03, 0.5
 _MOST_CALLS_PER_CASE = 2
+_PRIOR_STUDIES = 20
+"""Validation's rate of findings is shrunk toward training's, as if by this many more studies."""
+NEVER = 2.0
+"""A threshold that no probability reaches."""
 
 
 class Calibration(nn.Module):
-    slope: Tensor
+    slopes: Tensor
     offsets: Tensor
     thresholds: Tensor
+    rule_out: Tensor
+    """[diseases]: a disease is ruled out below this probability, so never where it is 0."""
+    place_thresholds: Tensor
+    """[diseases, 2]: how likely a case's side, and its zone, must be to be named."""
 
     def __init__(self, labels: int, diseases: int) -> None:
         super().__init__()
         self.diseases = diseases
-        self.register_buffer("slope", torch.ones(()))
+        self.register_buffer("slopes", torch.ones(labels))
         self.register_buffer("offsets", torch.zeros(labels))
         self.register_buffer("thresholds", torch.full((labels,), _MAX_THRESHOLD))
+        self.register_buffer("rule_out", torch.zeros(diseases))
+        self.register_buffer("place_thresholds", torch.full((diseases, 2), NEVER))
 
     def forward(self, logits: Tensor) -> Tensor:
-        return (self.slope * logits + self.offsets).sigmoid()
+        return (self.slopes * logits + self.offsets).sigmoid()
 
     def margins(self, logits: Tensor) -> Tensor:
         """Logits shifted so that 0, a probability of one half, is the decision threshold."""
-        return self.slope * logits + self.offsets - self.thresholds.logit()
+        return self.slopes * logits + self.offsets - self.thresholds.logit(1e-7)
 
     @torch.no_grad()
-    def fit(self, logits: Tensor, validation_labels: Tensor, train_labels: Tensor) -> None:
+    def fit(
+        self, logits: Tensor, validation_labels: Tensor, train_labels: Tensor, is_public: Tensor
+    ) -> None:
         """`logits` and `validation_labels` are [studies, labels]. The `train_labels` count only
-        toward each label's prevalence."""
-        logits, validation_labels = logits.float().cpu(), validation_labels.float().cpu()
-        has_cases = train_labels.sum(0) > 0
-        prevalence = _prevalence(validation_labels, train_labels, self.diseases) * has_cases
+        toward each label's prevalence. A label that is neither in them nor `is_public` is never
+        stated."""
+        is_learned = (train_labels.sum(0) > 0) | is_public
+        prevalence = _prevalence(validation_labels, train_labels, self.diseases) * is_learned
         scaled = _SLOPES[:, None, None] * logits
         offsets = _offsets(scaled, prevalence.clamp(1e-6, 1 - 1e-6))
         shifted = (scaled + offsets[:, None])[..., : self.diseases]
@@ -48,8 +60,10 @@ class Calibration(nn.Module):
         cross_entropy = F.binary_cross_entropy_with_logits(
             shifted, validation_labels.expand_as(shifted), reduction="none"
         )
-        best = int((cross_entropy * has_cases[: self.diseases]).sum((1, 2)).argmin())
-        self.slope.copy_(_SLOPES[best])
+        # A log-normal prior keeps the slope near 1 where the cases are too few to tell.
+        loss = (cross_entropy * is_learned[: self.diseases]).sum((1, 2)) + _SLOPES.log() ** 2
+        best = int(loss.argmin())
+        self.slopes.fill_(_SLOPES[best])
         self.offsets.copy_(offsets[best])
         options = _threshold_options((scaled[best] + offsets[best]).sigmoid(), prevalence)
         f1 = _smooth_f1(options[:, : self.diseases], shifted[best].sigmoid(), validation_labels)
@@ -57,15 +71,20 @@ class Calibration(nn.Module):
 
 
 def _prevalence(validation_labels: Tensor, train_labels: Tensor, diseases: int) -> Tensor:
-    """The class prior of each label. Training reports may have been chosen for their findings, as
-    by a worklist. If they clearly have more than validation's, they are scaled down to as many."""
+    """The class prior of each label, with half a case added so that none is 0 or 1.
+
+    Training reports may have been chosen for their findings, as by a worklist. If they clearly
+    have more than validation's, they are scaled down toward as many.
+    """
     usual, trained = (one[:, :diseases].sum(1) for one in (validation_labels, train_labels))
     error = torch.cat([usual, trained]).std() * (1 / len(usual) + 1 / len(trained)) ** 0.5
     if trained.mean() - usual.mean() > 2 * error:
-        train_labels = train_labels * usual.mean() / trained.mean()
-        no_finding = slice(diseases, diseases + 1)
-        train_labels[:, no_finding] = validation_labels[:, no_finding].mean(0)
-    return torch.cat([validation_labels, train_labels]).mean(0)
+        shrunk = (usual.sum() + _PRIOR_STUDIES * trained.mean()) / (len(usual) + _PRIOR_STUDIES)
+        ratio, abnormal = shrunk / trained.mean(), 1 - train_labels[:, diseases]
+        train_labels = train_labels * ratio
+        train_labels[:, diseases] = 1 - abnormal * ratio  # No Finding
+    both = torch.cat([validation_labels, train_labels])
+    return (both.sum(0) + 0.5) / (len(both) + 1)
 
 
 def _offsets(logits: Tensor, prevalence: Tensor) -> Tensor:

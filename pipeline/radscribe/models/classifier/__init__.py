@@ -1,0 +1,1 @@
+"""From images to findings: members, their ensemble, its calibration and its decisions."""

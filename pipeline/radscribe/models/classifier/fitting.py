@@ -1,0 +1,147 @@
+"""Makes a classifier of trained members, from studies that none of them trained on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from radscribe.core import schemas
+from radscribe.core.arrays import RowFile
+from radscribe.core.schemas import Row
+from radscribe.models.classifier import reliability
+from radscribe.models.classifier.classifier import Classifier
+from radscribe.models.classifier.members import Member, predict
+from radscribe.models.classifier.probes import Probes
+from radscribe.models.classifier.reliability import Reliability, Scored
+from radscribe.models.encoder.inputs import InputFormat, stored_exams
+from radscribe.models.encoder.network import Encoder, Prediction
+from radscribe.training.device import Runtime
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    studies: Sequence[Row]
+    store: RowFile
+    labels: Tensor
+    attributes: Tensor
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Under cross-validation: scores by study id, from fits without that study's patient."""
+
+    network: dict[str, Tensor]
+    probes: dict[str, Tensor]
+    unseen: Sample
+    """Studies that no member has a report of, which show the scale of a network's logits."""
+
+
+def write_scores(path: Path, scores: dict[str, Tensor]) -> None:
+    rows = ({"study_id": study, "scores": own.tolist()} for study, own in scores.items())
+    schemas.write(path, rows, schemas.OUT_OF_FOLD)
+
+
+def read_scores(path: Path) -> dict[str, Tensor]:
+    return {row["study_id"]: torch.tensor(row["scores"]) for row in schemas.read(path)}
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each member is run once on each sample, so make a new one when weights have changed."""
+
+    validation: Sample
+    public: Sample | None
+    """Films that were held out of pretraining."""
+    train_labels: Tensor
+    is_public: Tensor
+    """[labels]: those that pretraining had cases of."""
+    out_of_fold: OutOfFold | None
+    inputs: InputFormat
+    runtime: Runtime
+    _known: dict[tuple[Member, Sample], Prediction] = field(default_factory=dict, init=False)
+
+    def fit(self, network: Encoder, others: Sequence[Member]) -> Classifier:
+        classifier = Classifier(network, others)
+        members, calibration = classifier.ensemble.members, classifier.calibration
+        scores = torch.stack([self._on_validation(member).logits for member in members])
+        classifier.ensemble.fit(scores, self.train_labels.sum(0), self.is_public)
+        site = self.on_validation(classifier)
+        calibration.fit(site.logits, self.validation.labels, self.train_labels, self.is_public)
+        # Under cross-validation the network has learned validation's sides.
+        placed = [] if self.out_of_fold else [(site, self.validation)]
+        public = torch.empty(2, 0, len(self.is_public))
+        if self.public:
+            prediction = classifier.ensemble([self._predict(one, self.public) for one in members])
+            public = torch.stack([calibration(prediction.logits), self.public.labels])
+            placed.append((prediction, self.public))
+        if details := [one.details for one, _ in placed if one.details is not None]:
+            attributes = torch.cat([sample.attributes for _, sample in placed])
+            calibration.place_thresholds = reliability.place_thresholds(
+                torch.cat(details), attributes
+            )
+        self._assess(classifier, site, *public)
+        return classifier
+
+    def on_validation(self, classifier: Classifier) -> Prediction:
+        prediction: Prediction = classifier.ensemble(
+            [self._on_validation(member) for member in classifier.ensemble.members]
+        )
+        return prediction
+
+    def label_aucs(self, network: Encoder) -> list[Row]:
+        """The network's own AUC for each label, as in Zhou et al.'s tables 2 and 3."""
+        logits, labels = self._on_validation(network).logits, network.config.labels
+        each = map(Scored.of, logits.T, self.validation.labels.T)
+        return [
+            {
+                "split": "validation",
+                "kind": "pattern" if name in labels.others[1:] else "disease",
+                "label": name,
+                "cases": len(scored.cases),
+                "auc": scored.auc and round(scored.auc, 4),
+            }
+            for name, scored in zip(labels.names, each, strict=True)
+        ]
+
+    def _assess(
+        self, classifier: Classifier, site: Prediction, public: Tensor, public_labels: Tensor
+    ) -> None:
+        decisions, labels = classifier.decide(site), self.validation.labels
+        not_assessed, cases = {}, {}
+        for d, disease in enumerate(classifier.labels.diseases):
+            here = Scored.of(decisions.probabilities[:, d], labels[:, d])
+            there = Scored.of(public[:, d], public_labels[:, d])
+            cases[disease] = {"site_cases": len(here.cases), "public_cases": len(there.cases)}
+            if why := reliability.why_not_assessed(here, there, int(self.train_labels[:, d].sum())):
+                not_assessed[disease] = why
+            else:
+                classifier.calibration.rule_out[d] = reliability.rule_out_below(here, there)
+        is_assessed = torch.tensor([disease not in not_assessed for disease in cases])
+        stated = (decisions.margins[:, : len(cases)] > 0) & is_assessed
+        confidence = reliability.fit_confidence(decisions.probabilities, stated, labels)
+        classifier.reliability = Reliability(confidence, not_assessed, cases)
+
+    def _on_validation(self, member: Member) -> Prediction:
+        own = self._predict(member, self.validation)
+        if self.out_of_fold and isinstance(member, Probes):
+            return Prediction(_by_study(self.out_of_fold.probes, self.validation.studies), None)
+        if self.out_of_fold and isinstance(member, Encoder):
+            # Only the supervised network has folds. They stand for every network, on its scale.
+            logits = _by_study(self.out_of_fold.network, self.validation.studies)
+            standardised = (logits - logits.mean(0)) / logits.std(0, correction=0).clamp_min(1e-4)
+            unseen = self._predict(member, self.out_of_fold.unseen).logits
+            rescaled = standardised * unseen.std(0, correction=0) + unseen.mean(0)
+            return Prediction(rescaled, own.details)
+        return own
+
+    def _predict(self, member: Member, sample: Sample) -> Prediction:
+        if (member, sample) not in self._known:
+            exams = stored_exams(sample.studies, sample.store)
+            self._known[member, sample] = predict(member, exams, self.inputs, self.runtime)
+        return self._known[member, sample]
+
+
+def _by_study(scores: dict[str, Tensor], studies: Iterable[Row]) -> Tensor:
+    return torch.stack([scores[study["study_id"]] for study in studies])

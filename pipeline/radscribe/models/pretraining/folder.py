@@ -1,0 +1,147 @@
+"""The folder that pretraining writes, and from which any workspace can start."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from radscribe.core import artifacts, manifest, schemas
+from radscribe.core.arrays import RowFile, row_writer
+from radscribe.core.schemas import Row
+from radscribe.models.classifier.fitting import Sample
+from radscribe.models.classifier.frozen import FrozenBackbone, backbone_digest
+from radscribe.models.classifier.members import PretrainedHeads, load_member, save_member
+from radscribe.models.classifier.probes import Probes
+from radscribe.models.encoder.initialisation import from_checkpoint
+from radscribe.models.encoder.network import Encoder
+from radscribe.models.pretraining.films import as_studies, box_attributes, label_matrix
+from radscribe.text.targets.findings import LabelSet
+from radscribe.training.batches import resize
+from radscribe.training.checkpoint import snapshot
+
+DESCRIPTION = "pretrained.json"
+_HELD_OUT_FILMS, _HELD_OUT_IMAGES = "held_out/films.parquet", "held_out/images.npy"
+_THUMBNAIL_SIDE = 64
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    folder: Path
+    description: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> Self | None:
+        """None for the placeholder that a run without pretraining has."""
+        if (folder / "none.json").exists():
+            return None
+        return cls(folder, manifest.read_description(folder / DESCRIPTION))
+
+    @property
+    def held_out_images(self) -> RowFile:
+        return RowFile(self.folder / _HELD_OUT_IMAGES)
+
+    def network(self) -> Encoder:
+        network: Encoder = load_member(self.folder / "network")
+        return network
+
+    def knows(self, labels: LabelSet) -> Tensor:
+        """[labels]: whether it had cases of each."""
+        return torch.tensor([bool(self.description["cases"].get(name)) for name in labels.names])
+
+    def heads(self, labels: LabelSet) -> PretrainedHeads:
+        """Its network, with outputs in the order of a site's `labels`."""
+        network = self.network()
+        encoder = from_checkpoint(replace(network.config, labels=labels), network)
+        settings = [asdict(network.config.backbone), network.config.image_size]
+        return PretrainedHeads(encoder, backbone_digest(settings, snapshot(network.backbone)))
+
+    def probes(self, backbone: FrozenBackbone, labels: LabelSet) -> Probes:
+        """A probe for a site's `labels`, with any weights that were learned on `backbone`."""
+        probes = Probes([backbone], len(labels.names))
+        if self.description["probe"] == backbone.config.digest:
+            learned = load_member(self.folder / "probe").weight.T
+            for name, weight in zip(self.description["cases"], learned, strict=True):
+                if name in labels.names and self.description["cases"][name]:
+                    probes.weight[:, labels.names.index(name)] = weight
+        return probes
+
+    def held_out(self, labels: LabelSet) -> Sample | None:
+        if not (films := schemas.read(self.folder / _HELD_OUT_FILMS)):
+            return None
+        truth = label_matrix(films, labels), box_attributes(films, labels)
+        return Sample(as_studies(films), self.held_out_images, *truth)
+
+
+def write_pretrained(
+    folder: Path,
+    network: Encoder,
+    probes: Probes | None,
+    films: Sequence[Row],
+    store: RowFile,
+    held_out: list[int],
+    record: dict[str, Any],
+) -> None:
+    """`record` has the `cases` that it trained on, and its `auc` on the `held_out` rows."""
+    save_member(folder / "network", network)
+    if probes:
+        save_member(folder / "probe", probes)
+    # Ages and patient ids are of no use to a site.
+    kept = ({"labels": films[row]["labels"], "boxes": films[row]["boxes"]} for row in held_out)
+    schemas.write(folder / _HELD_OUT_FILMS, kept, schemas.PRETRAINING_FILMS)
+    for name, rows, side in (
+        (_HELD_OUT_IMAGES, held_out, store.shape[1]),
+        (artifacts.THUMBNAILS, range(len(store)), _THUMBNAIL_SIDE),
+    ):
+        with row_writer(folder / name, (side, side), store.dtype) as append:
+            for row in rows:
+                append(resize(torch.from_numpy(store.take([row])), side)[0].numpy())
+    boxes = Counter(film["source"] for film in films for _ in film["boxes"])
+    sources = [
+        {"source": source, "films": count, "boxes": boxes[source]}
+        for source, count in Counter(film["source"] for film in films).items()
+    ]
+    description = record | {
+        "sources": sources,
+        "probe": probes and probes.backbones[0].config.digest,
+        "sha256": manifest.checksums(folder),
+    }
+    manifest.write_description(folder / DESCRIPTION, description)
+    (folder / "README.md").write_text(_card(network, description, len(held_out)), encoding="utf-8")
+
+
+def copy_pretrained(source: Path, folder: Path) -> None:
+    manifest.read_description(source / DESCRIPTION)
+    shutil.copytree(source, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+
+def _card(network: Encoder, description: dict[str, Any], held_out: int) -> str:
+    config, aucs = network.config, description["auc"]
+    lines = [
+        "# A pretrained chest network",
+        "",
+        f"A {config.backbone.architecture} to stride {config.stride} at {config.image_size} "
+        f"pixels, trained for {description['steps']:,} steps on labelled films without reports. "
+        "Another workspace starts from it with `start_from.pretrained`.",
+        "",
+        *(
+            f"- `{s['source']}`: {s['films']:,} films, {s['boxes']:,} boxes"
+            for s in description["sources"]
+        ),
+        "",
+        f"**This folder holds images:** a small copy of every film, and {held_out:,} films of "
+        "patients whom it did not train on. The AUCs are from those. They share their sources with "
+        "the training films, so another hospital's will be lower.",
+        "",
+        "| Finding | Training cases | AUC |",
+        "|---|--:|--:|",
+        *(
+            f"| {name} | {cases:,} | {'-' if aucs[name] is None else format(aucs[name], '.3f')} |"
+            for name, cases in description["cases"].items()
+        ),
+    ]
+    return "\n".join(lines) + "\n"

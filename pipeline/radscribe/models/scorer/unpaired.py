@@ -1,0 +1,34 @@
+"""Text for a film that has labels and no report, as MedCLIP matches the two through the labels."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from radscribe.text import tokenization
+from radscribe.text.targets.claims import plain_sentence
+from radscribe.text.targets.sentences import Sentence, SentenceReader
+
+
+def stock_sentence(disease: str, side: str | None, reader: SentenceReader) -> Sentence:
+    text = plain_sentence(disease, side, None, False, reader.labeler)
+    return reader.sentence(tuple(tokenization.sentence_tokens(text)[0]))
+
+
+class UnpairedReports:
+    def __init__(self, reports: Sequence[list[Sentence]], reader: SentenceReader) -> None:
+        self._reports, self._reader = reports, reader
+        self._banks: dict[frozenset[str], list[Sentence]] = {}
+        for sentence in (one for report in reports for one in report):
+            self._banks.setdefault(sentence.asserts, []).append(sentence)
+
+    def draw(self, findings: Mapping[str, str | None], rng: np.random.Generator) -> list[Sentence]:
+        """A real sentence for each disease and side, or else a stock one, in a real report."""
+        chosen = []
+        for disease, side in findings.items():
+            bank = self._banks.get(frozenset([disease]), [])
+            fitting = [one for one in bank if all(m.side == side for m in one.mentions)]
+            fitting = fitting or [stock_sentence(disease, side, self._reader)]
+            chosen.append(fitting[rng.integers(len(fitting))])
+        frame = self._reports[rng.integers(len(self._reports))]
+        rest = [one for one in frame if not one.asserts and one.denies.isdisjoint(findings)]
+        return self._reader.arrange(chosen + rest)
