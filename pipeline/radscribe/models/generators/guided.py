@@ -96,7 +96,9 @@ class GuidedGenerator(Generator):
         particular = self._particular_beams(context, search)
         shared = {study[0] for row, study in enumerate(studies) if row not in particular}
         self._search(shared.union(*(study[1:] for study in studies)), search)
-        alone = {(one,) for study in studies for findings in study for one in findings}
+        alone: set[_Findings] = {
+            (one,) for study in studies for findings in study for one in findings
+        }
         self._search(alone, self._one_finding_search)
 
         written = []
