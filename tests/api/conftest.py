@@ -19,7 +19,7 @@ from radscribe.core import artifacts, manifest
 
 def load_quietly(folder, device=None):
     with warnings.catch_warnings(action="ignore"):
-        return load_model(folder)
+        return load_model(folder, device)
 
 
 @pytest.fixture(scope="session")

@@ -55,7 +55,7 @@ def draft(
     from radscribe.api.model import BATCH_SIZE, load_model
     from radscribe.api.studies import group_by_study
 
-    loaded, failures = load_model(model, *filter(None, [device])), 0
+    loaded, failures = load_model(model, device), 0
 
     def skip(error: InputError) -> None:
         nonlocal failures

@@ -38,7 +38,7 @@ def serve(
     from radscribe.api.model import load_model
     from radscribe.api.service import create_app
 
-    app = create_app(load_model(model, *filter(None, [device])), token, host)
+    app = create_app(load_model(model, device), token, host)
     # Warnings and the access log are off, since both can quote a file's name or header.
     with warnings.catch_warnings(action="ignore"):
         uvicorn.run(

@@ -41,7 +41,7 @@ def watch(
     from radscribe.api.model import load_model
     from radscribe.api.watch import Watcher
 
-    loaded = load_model(model, *filter(None, [device]))
+    loaded = load_model(model, device)
     with writing(ledger):
         ledger.mkdir(parents=True, exist_ok=True)
     try:
