@@ -1,4 +1,4 @@
-"""`make bench`: every speed and memory figure, into reports/bench.json."""
+"""`make bench`: the speed of what users wait for, as ratios in one run, into reports/bench.json."""
 
 import stages  # noqa: F401, I001  It sets the stages' environment, which must precede torch.
 
@@ -6,15 +6,16 @@ import argparse
 import json
 import platform
 import re
-from collections.abc import Callable
+from contextlib import chdir
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import backbone, decoding, labeler_speed, pool, scaling, training
+from benchmarks import decoding, drafting, scaling, training, whole_run
+from radscribe.core import artifacts
 
-OUTPUT = Path("reports/bench.json")
+OUTPUT = Path("reports/bench.json").resolve()
 
 
 def _machine() -> dict[str, object]:
@@ -27,37 +28,34 @@ def _machine() -> dict[str, object]:
     }
 
 
-def _shares_of_limit(figures: dict[str, Any]) -> dict[str, float]:
-    """radscribe's operations a second, over those of the fastest large matrix product."""
-    work = {
-        "reports_per_second": (decoding.GFLOP, "arithmetic_limit"),
-        "reports_per_second_avx2": (decoding.GFLOP, "arithmetic_limit_avx2"),
-        "images_per_second": (figures["backbone_gflop"], "arithmetic_limit"),
-        "pool_images_per_second": (pool.GFLOP, "arithmetic_limit"),
-    }
-    return {
-        row: round(figures[row]["radscribe"] * gflop / max(figures[limit].values()), 2)
-        for row, (gflop, limit) in work.items()
-    }
-
-
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.all", description=__doc__)
-    parser.add_argument("--openi", type=Path, help="without it, the pool is of phantoms")
-    parser.add_argument("--speed-only", action="store_true", help="leave out the stages' scaling")
-    given, figures = parser.parse_args(), dict[str, Any](machine=_machine())
-    parts: list[Callable[[], dict[str, Any]]] = [
-        decoding.measure,
-        decoding.measure_avx2,
-        backbone.measure,
-        lambda: pool.measure(given.openi),
-        lambda: {"share_of_arithmetic_limit": _shares_of_limit(figures)},
-        lambda: {"labeler": labeler_speed.measure()},
-    ]
-    OUTPUT.parent.mkdir(exist_ok=True)
-    for measure in parts if given.speed_only else [*parts, training.measure, scaling.measure]:
-        figures |= measure()
+    add = parser.add_argument
+    add("--openi", type=Path, help="Open-i, for whole runs and for the images that are drafted")
+    add("--pretrained", type=Path, help="a pretrained folder of the cpu profile, for whole runs")
+    add("--workspace", type=Path, help="a finished run to use in place of the whole runs")
+    add("--speed-only", action="store_true", help="leave out the stages' scaling")
+    given, figures = parser.parse_args(), dict[str, object](machine=_machine())
+
+    def record(**more: object) -> None:
+        figures.update(more)
+        OUTPUT.parent.mkdir(exist_ok=True)
         OUTPUT.write_text(json.dumps(figures, indent=2) + "\n")
+
+    with TemporaryDirectory() as scratch:
+        workspace = given.workspace
+        if given.openi and given.pretrained and not workspace:
+            paths = given.openi.resolve(), given.pretrained.resolve(), Path(scratch)
+            record(**whole_run.measure(*paths))
+            workspace = Path(scratch, "current")
+        if workspace:
+            images = given.openi / "images" if given.openi else workspace / "data/phantom/images"
+            record(drafts_per_second=drafting.measure(workspace / artifacts.BEST, images))
+            with chdir(workspace):
+                record(student_steps_per_second=training.measure())
+    record(**decoding.measure())
+    if not given.speed_only:
+        record(scaling=scaling.measure())
     print(OUTPUT.read_text())
 
 

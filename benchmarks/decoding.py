@@ -4,9 +4,6 @@ Each is timed at every batch size and precision below, and credited with its bes
 """
 
 import json
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,7 +13,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks import arithmetic
 from radscribe.core.params import ComputeParams
 from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.decoder import Decoder
@@ -27,16 +23,6 @@ BEAMS, TOKENS, REGIONS, LAYERS, WIDTH, FEEDFORWARD, HEADS, WORDS = 3, 60, 49, 3,
 BATCHES = (32, 128, 256)
 _FINALISTS, _REPEATS = 1, 3
 _CORES = torch.get_num_threads()
-_AVX2 = {
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "CT2_FORCE_CPU_ISA": "AVX2",
-}
-_WEIGHTS = LAYERS * (6 * WIDTH + 2 * FEEDFORWARD) * WIDTH + WIDTH * WORDS
-_ATTENTION = 2 * LAYERS * WIDTH * (REGIONS + TOKENS / 2)
-GFLOP = 2 * (BEAMS * TOKENS * (_WEIGHTS + _ATTENTION) + REGIONS * LAYERS * 2 * WIDTH**2) / 1e9
-"""Of one report."""
 
 Run = Callable[[int], list[int]]
 """Decodes that many reports, and returns their lengths."""
@@ -180,18 +166,8 @@ def measure() -> dict[str, Any]:
     for name, setting, timed in finalists * _REPEATS:
         rates[name][setting] = max(rates[name][setting], timed())
     best = {name: max(tried.values()) for name, tried in rates.items()}
-    return {
-        "reports_per_second": best,
-        "decoding_settings": rates,
-        "arithmetic_limit": arithmetic.limits(),
-    }
-
-
-def measure_avx2() -> dict[str, Any]:
-    """In another process, since libraries read their cap when they load."""
-    command = [sys.executable, "-m", "benchmarks.decoding"]
-    figures = json.loads(subprocess.check_output(command, env=os.environ | _AVX2))
-    return {f"{key}_avx2": value for key, value in figures.items()}
+    best["ratio"] = best["radscribe"] / best["ctranslate2"]
+    return {"reports_per_second": best, "decoding_settings": rates}
 
 
 if __name__ == "__main__":

@@ -1,76 +1,68 @@
-"""Training steps and pair scoring at the sizes of the `cpu` profile, on phantoms."""
+"""The student's training beside a bare PyTorch loop on the same model and a batch that is ready.
+
+Run it in a finished workspace. The bare loop neither reads images, adds noise nor makes targets.
+"""
 
 import json
-import sys
 import time
-from contextlib import chdir
-from importlib import import_module
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
-from unittest import mock
 
-import yaml
+import numpy as np
+import torch
 
-from radscribe.cli.workspace import create
-from radscribe.core import artifacts, params, schemas
-from radscribe.models.scorer.medclip import MedClip
-from radscribe.training import device, loop
+from radscribe.core import artifacts, params
+from radscribe.selftraining.mixture import Mixture, PseudoPairs
+from radscribe.selftraining.pool import read_pool
+from radscribe.training.batches import on_device
+from radscribe.training.loop import fit
+from stages.round_model import RoundModel
 
-_STEPS = {"min_steps": 12, "max_steps": 12, "checks": 1}
-_STAGES = (
-    "phantom",
-    "ingest",
-    "split",
-    "screen",
-    "labels",
-    "embed",
-    "encoder",
-    "features",
-    "probes",
-    "scorer",
-    "teacher",
-)
+_STEPS, _TURNS = 30, 3
 
 
-def _studies_per_second(stage: str) -> float | None:
-    """Run a stage here, and time the training steps that it takes."""
-    step, rates = loop._step, []
+def measure() -> dict[str, float]:
+    """Steps a second. The two take turns, and keep their best."""
+    run = RoundModel(params.load())
+    student, schedule = run.untrained(), run.params.active_profile.student
+    reader, runtime = student.generator.reader, run.runtime
+    pseudo = PseudoPairs(artifacts.Round(1).selected, read_pool(), run.labels, reader)
+    pairs = Mixture(run.train, pseudo, schedule.batch_size, run.params.pseudo_ratio, 0)
+    run.trainer.freeze(student, schedule)
+    data = replace(run.trainer.data(student, pairs, schedule, True), steps=_STEPS)
+    examples = data.draw(0)
+    batch = data.collate(examples, [np.random.default_rng(n) for n in range(len(examples))])
+    batch = on_device(batch, runtime.device)
 
-    def timed(model: Any, batch: loop.Batch, *rest: Any) -> None:
+    def ours() -> None:
+        with TemporaryDirectory() as scratch:
+            fit(
+                student,
+                data,
+                schedule.model_copy(update={"checks": 1}),
+                pretrained=student.classifier.parameters(),
+                validate=lambda: None,
+                seed=0,
+                runtime=runtime,
+                scratch=Path(scratch),
+                name="student",
+            )
+
+    def bare() -> None:
+        optimizer = torch.optim.AdamW(student.train().parameters(), 1e-5)
+        for _ in range(_STEPS):
+            optimizer.zero_grad()
+            with runtime.autocast():
+                sum(student(batch).values()).backward()
+            optimizer.step()
+
+    rates = {"radscribe": 0.0, "bare_loop": 0.0}
+    for name, train in [*zip(rates, (ours, bare), strict=True)] * _TURNS:
         start = time.perf_counter()
-        step(model, batch, *rest)
-        rates.append(
-            len(batch.get("present", batch.get("tower_scores", ()))) / (time.perf_counter() - start)
-        )
-
-    with mock.patch.object(loop, "_step", timed), mock.patch.object(sys, "argv", [stage]):
-        import_module(f"stages.{stage}").main()
-    return round(median(rates), 1) if rates else None
-
-
-def _texts_per_second() -> float:
-    runtime = device.start(params.load().compute)
-    scorer = MedClip.load(artifacts.SCORER).to(runtime.device)
-    reports = sorted({study["report"] for study in schemas.read(artifacts.TRAIN)})
-    start = time.perf_counter()
-    with runtime.autocast():
-        scorer.encode_reports(reports).cpu()
-    return round(len(reports) / (time.perf_counter() - start))
-
-
-def measure() -> dict[str, Any]:
-    with TemporaryDirectory() as scratch, chdir(scratch):
-        create(Path())
-        chosen = yaml.safe_load(Path("params.yaml").read_bytes())
-        chosen |= {"profile": "cpu", "labeled_fraction": 1, "phantom": {"studies": 400}}
-        cpu = chosen["profiles"]["cpu"]
-        for schedule in (cpu["encoder"]["training"], cpu["scorer"]["training"], cpu["teacher"]):
-            schedule |= _STEPS
-        Path("params.yaml").write_text(yaml.safe_dump(chosen))
-        rates = {stage: rate for stage in _STAGES if (rate := _studies_per_second(stage))}
-        return {"trained_studies_per_second": rates, "scored_texts_per_second": _texts_per_second()}
+        train()
+        rates[name] = max(rates[name], _STEPS / (time.perf_counter() - start))
+    return rates | {"ratio": rates["radscribe"] / rates["bare_loop"]}
 
 
 if __name__ == "__main__":

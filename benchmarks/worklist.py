@@ -5,6 +5,7 @@ model that chooses and that is scored is the teacher's frontal probe alone, sinc
 second. Run it in a workspace after the `probes` stage of a profile that has probes.
 """
 
+import math
 from statistics import fmean
 
 import torch
@@ -14,14 +15,18 @@ from radscribe.core import artifacts, params, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.schemas import Row
 from radscribe.data.splits.split import within_budget
-from radscribe.evaluation.metrics.classifier import classifier_auc
-from radscribe.models.encoder.calibration import Calibration
-from radscribe.models.ensemble.frozen import FeatureCache
-from radscribe.models.ensemble.probes import Probes
-from radscribe.models.ensemble.ridge import RidgeProbe
+from radscribe.models.classifier.calibration import Calibration
+from radscribe.models.classifier.frozen import use_feature_cache
+from radscribe.models.classifier.members import load_member, predict
+from radscribe.models.classifier.probes import Probes
+from radscribe.models.classifier.reliability import mean_disease_auc
+from radscribe.models.embeddings import Embeddings
+from radscribe.models.encoder.clinical import ClinicalFeatures
+from radscribe.models.encoder.inputs import InputFormat, stored_exams
 from radscribe.selftraining.worklist import choose
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.findings import LabelSet
+from radscribe.text.targets.sentences import whole_report
 from radscribe.training import device
 
 _SEEDS = range(3)
@@ -30,42 +35,43 @@ _SEEDS = range(3)
 def main() -> None:
     runtime, labeler = device.start(params.load().compute), Labeler(artifacts.PHRASES)
     label_set, store = LabelSet.of(labeler, patterns=False), RowFile(artifacts.IMAGES)
-    diseases, backbones = len(label_set.diseases), Probes.load(artifacts.PROBES).backbones
-    caches = [FeatureCache(one, store, artifacts.CACHE, runtime) for one in backbones]
+    diseases, backbones = len(label_set.diseases), load_member(artifacts.PROBES).backbones
+    inputs = InputFormat(ClinicalFeatures.of_embeddings(Embeddings(artifacts.EMBEDDINGS)))
 
-    def read(studies: list[Row]) -> tuple[list[Tensor], Tensor]:
-        rows = [study["image_rows"][0] for study in studies]
-        statuses = (labeler.label(study["report"]).diseases for study in studies)
-        labels = torch.stack([torch.from_numpy(label_set.vector(one)) for one in statuses])
-        return [cache.take(rows) for cache in caches], labels
+    def labels_of(studies: list[Row]) -> Tensor:
+        statuses = (labeler.label(whole_report(study)).diseases for study in studies)
+        return torch.stack([torch.from_numpy(label_set.vector(one)) for one in statuses])
 
     train = schemas.read(artifacts.TRAIN) + schemas.read(artifacts.HIDDEN)
-    test = schemas.read(artifacts.TEST)
-    (features, labels), (test_features, _) = read(train), read(test)
-    validation_features, validation_labels = read(schemas.read(artifacts.VALIDATION))
-    ids = [study["study_id"] for study in train]
+    validation, test = schemas.read(artifacts.VALIDATION), schemas.read(artifacts.TEST)
+    labels, ids = labels_of(train), [study["study_id"] for study in train]
 
-    def fitted(rows: list[int]) -> tuple[RidgeProbe, Calibration]:
-        blocks, patients = [f[rows] for f in features], [train[r]["patient_id"] for r in rows]
-        probe = RidgeProbe.fit(blocks, [1.0] * len(blocks), labels[rows], diseases, patients)[0]
+    def probabilities(rows: list[int], studies: list[Row]) -> Tensor:
+        """Of `studies`, from a probe on these rows of the training reports."""
+        probes = Probes(backbones, len(label_set.names))
+        use_feature_cache(probes, artifacts.CACHE)
+        probes.fit([train[row] for row in rows], labels[rows], diseases, store, runtime)
+        held_out, wanted = (
+            predict(probes, stored_exams(one, store), inputs, runtime).logits
+            for one in (validation, studies)
+        )
         calibration = Calibration(len(label_set.names), diseases)
-        calibration.fit(probe(validation_features), validation_labels, labels[rows])
-        return probe, calibration
+        is_public = torch.zeros(len(label_set.names), dtype=torch.bool)
+        calibration.fit(held_out, labels_of(validation), labels[rows], is_public)
+        return torch.as_tensor(calibration(wanted))[:, :diseases]
 
     def figures(rows: list[int], first: list[int]) -> list[float]:
-        probe, calibration = fitted(rows)
-        chances = calibration(probe(test_features))
-        named = [dict(zip(label_set.names, row, strict=True)) for row in chances.tolist()]
-        auc = classifier_auc(named, [study["report"] for study in test], labeler)["mean_auc"]
+        chances = probabilities(rows, test)
+        auc = mean_disease_auc(chances, labels_of(test), diseases) or math.nan
         added = labels[sorted(set(rows) - set(first)), :diseases].sum()
-        return [float(added), auc, float(chances[:, :diseases].sum(1).mean())]
+        return [float(added), auc, float(chances.sum(1).mean())]
 
     results: dict[str, list[list[float]]] = {}
     for seed in _SEEDS:
         budgets = {share: within_budget(ids, share, seed) for share in (0.05, 0.1, 0.2)}
         first, tenth, fifth = ([i for i, s in enumerate(ids) if s in b] for b in budgets.values())
-        pool, (probe, calibration) = sorted(set(range(len(ids))) - set(first)), fitted(first)
-        chances = calibration(probe([f[pool] for f in features]))[:, :diseases].numpy()
+        pool = sorted(set(range(len(ids))) - set(first))
+        chances = probabilities(first, [train[row] for row in pool]).numpy()
         cases = labels[first, :diseases].sum(0).long().numpy()
         chosen = [pool[one.study] for one in choose(chances, cases, len(tenth) - len(first))]
         arms = {"5%": first, "10%, by the worklist": first + chosen}
