@@ -1,6 +1,6 @@
 """What became of each finding of each test study: a hit, a miss or a false call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -44,14 +44,12 @@ def outcomes_of(draft: ReportLabels, reference: ReportLabels) -> list[Outcome]:
     return [*map(of, sorted(draft.found | reference.found)), *unlabelled]
 
 
-def write_outcomes(
-    workspace: Path, pairs: Pairs, whole_reports: Sequence[str], labeler: Labeler
-) -> None:
-    rows = _rows(pairs, whole_reports, labeler)
-    schemas.write(workspace / artifacts.TEST_OUTCOMES, rows, _SCHEMA)
+def write_outcomes(workspace: Path, pairs: Pairs, labeler: Labeler) -> None:
+    schemas.write(workspace / artifacts.TEST_OUTCOMES, _rows(pairs, labeler), _SCHEMA)
 
 
-def _rows(pairs: Pairs, whole_reports: Sequence[str], labeler: Labeler) -> Iterator[Row]:
+def _rows(pairs: Pairs, labeler: Labeler) -> Iterator[Row]:
+    whole_reports = pairs.whole_reports or pairs.references
     drafts, references = label_all(pairs.drafts, labeler), label_all(whole_reports, labeler)
     for i, study in enumerate(pairs.study_ids):
         texts = {"study_id": study, "reference": whole_reports[i], "report": pairs.drafts[i]}

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
 from radscribe.evaluation.metrics.bootstrap import resample_weights
 from radscribe.evaluation.metrics.findings import finding_names, key_terms, label_all
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.evaluation.metrics.tally import Array, ratio
+from radscribe.evaluation.metrics.tally import Array, plain, ratio
 from radscribe.text.labeler import Labeler
 
 
@@ -24,10 +23,10 @@ def classifier_auc(
     for kind, names in (("disease", labeler.diseases), ("pattern", labeler.patterns)):
         for name in names:
             if all(name in study for study in probabilities):
-                present = [name in terms for terms in truth]
-                scores = [study[name] for study in probabilities]
-                auc = float(roc_auc_score(present, scores)) if len(set(present)) == 2 else None
-                rows.append({"kind": kind, "label": name, "cases": sum(present), "auc": auc})
+                present = np.array([name in terms for terms in truth])
+                scores = np.array([study[name] for study in probabilities])
+                auc = plain(_weighted_auc(scores, present, np.ones((1, len(scores))))[0])
+                rows.append({"kind": kind, "label": name, "cases": int(present.sum()), "auc": auc})
     findings = finding_names(labeler)
     judged = [
         row["auc"]

@@ -7,7 +7,7 @@ from typing import Any
 from radscribe.evaluation.metrics import baselines, verdict
 from radscribe.evaluation.metrics.findings import finding_names
 from radscribe.evaluation.metrics.overlap import tokenized
-from radscribe.evaluation.metrics.pairs import Pairs, join
+from radscribe.evaluation.metrics.pairs import Pairs, join_sections
 from radscribe.evaluation.metrics.scorecard import describe_references, score_systems
 from radscribe.text.labeler import Labeler
 
@@ -27,7 +27,7 @@ def evaluate(predictions: Mapping[str, str], references: Mapping[str, str]) -> d
     `intervals`, `baselines`, `findings`, `verdict` and `warnings`. Raises `InputError` unless
     both mappings have the same ids.
     """
-    return evaluate_alone(join(predictions, references), Labeler())
+    return evaluate_alone(join_sections(predictions, references), Labeler())
 
 
 def evaluate_alone(pairs: Pairs, labeler: Labeler) -> dict[str, Any]:
@@ -41,14 +41,13 @@ def evaluate_beside(
     baseline_drafts: Mapping[str, Sequence[str]],
     labeler: Labeler,
     models: Mapping[str, Sequence[str]] | None = None,
-    whole_reports: Sequence[str] | None = None,
     cache: Path | None = None,
 ) -> dict[str, Any]:
     """Score the drafts, their shuffle, the given baselines and a run's other `models`.
 
     `differences` has the paired differences between those models, such as "student-supervised".
     """
-    whole_reports = whole_reports or pairs.references
+    whole_reports = pairs.whole_reports or pairs.references
     shuffled = baselines.shuffled(pairs.drafts, whole_reports, labeler)
     controls = {**baseline_drafts, "shuffled": shuffled}
     systems = {"model": pairs.drafts, **(models or {}), **controls}

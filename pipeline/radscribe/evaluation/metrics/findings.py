@@ -24,7 +24,7 @@ def label_all(reports: Sequence[str], labeler: Labeler) -> list[ReportLabels]:
 
 def presence(labels: Sequence[ReportLabels], names: Sequence[str]) -> Array:
     """[studies, findings]: 1 where a report asserts or suspects the finding."""
-    rows = [[name in one.found for name in names] for one in labels]
+    rows = [[name in found for name in names] for found in (one.found for one in labels)]
     return np.array(rows, float).reshape(-1, len(names))
 
 

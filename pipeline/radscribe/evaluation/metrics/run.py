@@ -51,18 +51,19 @@ def evaluate_run(
     }
     best = predictions.pop("best")
     predictions["strict"] = [row | {"report": row["strict_report"] or ""} for row in best]
+    whole_reports = [whole_report(study) for study in test]
     pairs = Pairs(
         study_ids=[study["study_id"] for study in test],
         patients=[study["patient_id"] for study in test],
         drafts=[row["report"] for row in best],
         references=[study["report"] for study in test],
+        whole_reports=whole_reports,
     )
-    whole_reports = [whole_report(study) for study in test]
-    write_outcomes(workspace, pairs, whole_reports, labeler)
+    write_outcomes(workspace, pairs, labeler)
 
     controls = _baseline_drafts(workspace, best, labeler)
     others = {name: [row["report"] for row in rows] for name, rows in predictions.items()}
-    evaluation = evaluate_beside(pairs, controls, labeler, others, whole_reports, cache)
+    evaluation = evaluate_beside(pairs, controls, labeler, others, cache)
     _add_auc(evaluation, {"model": best, **predictions}, whole_reports, pairs.patients, labeler)
 
     truth = label_all(whole_reports, labeler)

@@ -16,7 +16,7 @@ def weak_run_warnings(provenance: Mapping[str, Any], scorer: Mapping[str, Any]) 
     cross_validated = provenance["cross_validation"]
     validated = provenance["labeled_studies" if cross_validated else "validation_studies"]
     if validated < MIN_VALIDATION_STUDIES:
-        remedy = "" if cross_validated else ", or set use.cross_validation"
+        remedy = "" if cross_validated else ", or set use.cross_validation to true"
         kind = "cross-validated" if cross_validated else "validation"
         yield (
             f"The findings' thresholds and the drafts' confidence were set from only "
