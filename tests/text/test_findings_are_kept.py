@@ -69,6 +69,7 @@ def test_cleaning_never_changes_the_findings_of_a_report(reader, invented_senten
             "The right pleural effusion has increased in size. No acute bony abnormality.",
             "There is a right pleural effusion. No acute bony abnormality.",
         ),
+        ("Patient: rotated, with a left effusion.", "There is a left pleural effusion."),
         ("Cardiomegaly is unchanged.", "The heart is enlarged."),
         ("FINDINGS: See impression. IMPRESSION: Right pneumonia.", "Right pneumonia."),
         ("IMPRESSION: Right pneumonia.", "Right pneumonia."),

@@ -88,11 +88,10 @@ def join(
 def join_sections(predictions: Mapping[str, str], references: Mapping[str, str]) -> Pairs:
     """As `join`, for reports as people write them: their findings sections are scored."""
     pairs = join(predictions, references)
-    truth = [_as_ingested({"report": text}, "findings") for text in pairs.references]
-    drafts = [_as_ingested({"report": text}, "findings")["report"] for text in pairs.drafts]
-    sections = [study["report"] for study in truth]
-    pairs = join(*(dict(zip(pairs.study_ids, one, strict=True)) for one in (drafts, sections)))
-    return replace(pairs, whole_reports=list(map(whole_report, truth)))
+    truth = {i: _as_ingested({"report": references[i]}, "findings") for i in pairs.study_ids}
+    drafts = {i: _as_ingested({"report": predictions[i]}, "findings")["report"] for i in truth}
+    pairs = join(drafts, {i: study["report"] for i, study in truth.items()})
+    return replace(pairs, whole_reports=list(map(whole_report, truth.values())))
 
 
 def read_pairs(

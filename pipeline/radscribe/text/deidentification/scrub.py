@@ -96,8 +96,13 @@ def _restated(removed: str) -> str:
     return "".join(f" {tokenization.readable(sentence.tokens)}" for sentence in said)
 
 
+def _without_field(field: re.Match[str]) -> str:
+    """What has no capital may be a finding: "Patient: rotated, with a left effusion"."""
+    return _restated(re.sub(r"\b[A-Z]\w*", REMOVED, field[0]))
+
+
 def _scrub_section(section: str) -> str:
-    text = "\n".join(_without_name_lines(_FIELD.sub("", section)))
+    text = "\n".join(_without_name_lines(_FIELD.sub(_without_field, section)))
     while signature := _SIGNATURE.search(text):
         before, rest = text[: signature.start()], text[signature.end() :].lstrip(" :\n")
         if _is_clinical(before) and _SENTENCE_END.search(before + " "):

@@ -6,7 +6,7 @@ This shallow structure stands in for a dependency parse. Positions are word indi
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from radscribe.text.labeler.labels import POSITIVE
+from radscribe.text.labeler.labels import POSITIVE, SUPPORT_DEVICES
 from radscribe.text.labeler.lexicon import Grammar, Statement
 
 LISTING = ("comma", "and", "or", "slash", "versus")
@@ -77,7 +77,7 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
             if first in inside and kind != "words":
                 continue
             if kind == "joints":
-                if not _joins_adjectives(words, first, part, rules):
+                if not _is_within_description(words, first, hits, rules):
                     part = _cut(parts, name, first, last)
             elif kind != "words":
                 part.cues.append(Term(first, last, kind, name, " ".join(words[first:last])))
@@ -98,11 +98,16 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
     return _split_headings(parts) if ":" in words else parts
 
 
-def _joins_adjectives(words: list[str], at: int, part: Part, rules: Grammar) -> bool:
-    """Whether a joint lies within a finding's description: "no acute, post-biopsy pneumothorax"."""
-    if words[at] == "post" and (at == part.start or any(cue.end == at for cue in part.cues)):
-        return True
-    return words[at] in (",", "post") and words[at - 1] in rules.adjectives
+def _is_within_description(words: list[str], at: int, hits: list[Hit], rules: Grammar) -> bool:
+    """Whether a joint only separates adjectives: "no acute, large post-biopsy pneumothorax"."""
+    if words[at] != "post":
+        return words[at] == "," and words[at - 1] in rules.adjectives
+    return all(hit.end != at for hit in hits) and any(
+        at + 2 <= hit.start <= at + 5
+        and hit.label != SUPPORT_DEVICES
+        and {"of", ",", "for", "with"}.isdisjoint(words[at : hit.start])
+        for hit in hits
+    )
 
 
 def _cut(parts: list[Part], joint: str, before: int, after: int) -> Part:

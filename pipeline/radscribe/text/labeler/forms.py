@@ -23,7 +23,7 @@ _BOX = re.compile(
 _PROMPT = re.compile(r"[(\[]? ?\by(?:es)? ?/ ?no?\b ?[)\]]?")
 # "Effusion +/- atelectasis" doubts only the second.
 _PLUS_MINUS = re.compile(
-    r"(?:\+/-|\u00b1\s|\bw(?:ith|/)(?:\s+(?:and/)?or\s+| ?/ ?)(?:without|w/o)|\bplus or minus)"
+    r"(?:\+/-|\u00b1\s|\bw(?:ith|/)(?:\s+(?:and/)?or\s+| ?/ ?)(?:without|w/o)|\bplus\s+or\s+minus)"
     r"(?=\s*[a-z])"
 )
 _SIGN = re.compile(r"(?<![a-z])[-+]ve\b")
