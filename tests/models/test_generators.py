@@ -110,7 +110,8 @@ def write_hierarchically(guided_generator, choices, other_margins, **decoding):
     ).eval()
     generator.before_training(lambda names: torch.randn(len(names), 8).numpy())
     regions, weights = torch.randn(4, 2, 4), torch.full((4, 2), 0.5)
-    encoded = Encoded(regions, weights > 0, weights, regions.mean(1), *[None] * 4, grid=1)
+    image = {"regions": regions, "visible": weights > 0, "self_attention": weights}
+    encoded = Encoded(**dict.fromkeys(Encoded.__dataclass_fields__) | image)
     margins = torch.full((4, len(LABELS.names)), other_margins)
     margins[:, : len(LABELS.diseases)] = choices[:, 0, :, 0] - 0.5
     context = Context(encoded, margins, choices[:, 0], torch.zeros(4, 2), choices[:, 1:])

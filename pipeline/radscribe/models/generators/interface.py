@@ -120,8 +120,6 @@ class Generator(nn.Module, ABC):
         super().__init__()
         self.config, self.vocabulary, self.labels = config, vocabulary, encoder.labels
         self.reader, self.decoding = reader, decoding
-        self.stock_sentences: list[str] = []
-        """Sentences that it keeps from training for use in decoding. They are saved with it."""
         self.build(encoder)
 
     @abstractmethod
@@ -146,6 +144,3 @@ class Generator(nn.Module, ABC):
 
     def before_training(self, embed: Embed) -> None:
         """Initialise any weights that come from the sentence encoder."""
-
-    def after_training(self) -> None:
-        """Prepare for decoding with the present weights."""
