@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from radscribe.models.acceleration.int8_linear import MIN_WIDTH, quantise_linears
 from radscribe.models.generators.vocabulary import PAD
 
 
@@ -65,6 +66,7 @@ class Decoder(nn.Module):
         self.positions = nn.Parameter(0.2 * torch.randn(max_tokens, width))
         self.layers = nn.ModuleList(Layer(width, heads, feedforward) for _ in range(layers))
         self.norm, self.out = nn.LayerNorm(width), nn.Linear(width, words)
+        self.is_int8 = False
 
     def forward(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """Logits [studies, length, words] after `ids`, given `memory` [studies, slots, width]."""
@@ -91,6 +93,12 @@ class Decoder(nn.Module):
                     logits, words[:, 1:].flatten(), ignore_index=PAD, reduction="sum"
                 )
         return total / len(ids)
+
+    def to_int8(self) -> None:
+        """For beam search on a CPU. A narrow decoder gains nothing from it, and stays as it is."""
+        if self.embed.embedding_dim >= MIN_WIDTH:
+            quantise_linears(self)
+            self.is_int8 = True
 
     def each_layer(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]

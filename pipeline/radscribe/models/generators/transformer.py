@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from radscribe.models.encoder.network import EncoderConfig
@@ -35,7 +36,11 @@ def decode(
         stepper = CachedDecoder(decoder, memory[studies], visible[studies], search.beams)
         return beam_search(stepper, len(memory[studies]), search, memory.device)
 
-    return map_across_cores(some, len(memory)) if memory.is_cpu else some(slice(None))
+    if not memory.is_cpu:
+        return some(slice(None))
+    bfloat16 = torch.is_autocast_enabled("cpu") and not decoder.is_int8
+    with torch.autocast("cpu", enabled=bfloat16):
+        return map_across_cores(some, len(memory))
 
 
 def tokens_of(report: Iterable[Sentence]) -> list[str]:
