@@ -71,7 +71,7 @@ stages:
   screen:
     desc: Learn what a frontal film looks like, and screen the pool
     cmd: python -m stages.screen
-    deps: [data/code/screen, data/split/studies.parquet, data/ingest/images.npy, models/pretrained]
+    deps: [data/code/screen, data/split/studies.parquet, data/ingest/images.npy, data/pretraining]
     params: [seed]
     meta: {params: [use.pool_screening]}
     outs: [models/input_check, data/screened_out.parquet]
@@ -110,7 +110,7 @@ stages:
     desc: Fit the teacher's probe on frozen backbones
     cmd: python -m stages.probes
     deps: [
-      data/code/probes, data/ingest/images.npy, phrases,
+      data/code/probes, data/ingest/images.npy, models/pretrained, phrases,
       data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet]
     params: [use.description_patterns, compute.precision]
     meta: {profile: [features]}
