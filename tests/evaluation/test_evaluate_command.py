@@ -74,6 +74,7 @@ def test_a_hospitals_sheet_is_read_as_ingest_reads_it(files, capsys):
     out, err = capsys.readouterr()
     scores = json.loads(out)
     assert (scores["studies"], scores["bleu_4"]) == (2, pytest.approx(1))
+    assert scores["f1_micro"] == pytest.approx(2 / 3)  # The impression has an effusion.
     assert "2 studies are not scored" in " ".join(err.split())
 
 
