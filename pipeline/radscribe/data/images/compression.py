@@ -4,6 +4,8 @@ Of pydicom's own plugins for lossless and 12-bit JPEG, GDCM aborts the process o
 and libjpeg is under the GPL.
 """
 
+import re
+import struct
 from functools import cache
 from io import BytesIO
 from typing import Any
@@ -21,6 +23,7 @@ DECODER_DEPENDENCIES = dict.fromkeys(
     (*_JPEG, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes), ("imagecodecs",)
 )
 _END_OF_IMAGE = b"\xff\xd9"
+_PROGRESSIVE_SIZE = re.compile(rb"\xff[\xc2\xca]\0..(....)", re.DOTALL)
 _OTHER_DATA = bytes(range(7, 255, 8))
 
 
@@ -75,6 +78,10 @@ def _whole_jpeg(frame: bytes, runner: DecodeRunner, room: int) -> NDArray[Any]:
     """
     import imagecodecs
 
+    # A progressive frame is read whole before its room is looked at.
+    sizes = (struct.unpack(">HH", size) for size in _PROGRESSIVE_SIZE.findall(frame))
+    if any(rows * columns > room for rows, columns in sizes):
+        raise ValueError("the frame is larger than the header says")
     # Without a marker that names the colour space, libjpeg-turbo would guess YCbCr.
     marked = b"JFIF" in frame[:32] or b"Adobe" in frame[:32]
     colours = "RGB" if runner.photometric_interpretation == "RGB" and not marked else None
