@@ -1,7 +1,5 @@
 """Learn what an ordinary frontal film looks like here, and keep other images out of the pool."""
 
-import numpy as np
-
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.params import Params
@@ -14,8 +12,10 @@ from stages.run import stage
 @stage
 def main(params: Params) -> None:
     studies, store = schemas.read(artifacts.STUDIES), RowFile(artifacts.IMAGES)
-    has_public = artifacts.PRETRAINING_IMAGES.exists()
-    public = np.load(artifacts.PRETRAINING_IMAGES, mmap_mode="r") if has_public else None
+    # A run that starts from another's pretraining has only the films that that one held out.
+    paths = artifacts.PRETRAINING_IMAGES, artifacts.PRETRAINED / "held_out/images.npy"
+    stores = (RowFile(path) for path in paths if path.exists())
+    public = max(stores, key=lambda one: one.shape[0], default=None)
     screened_out = []
     if check := fit_on_films(studies, store, public, params.seed):
         check.save(artifacts.INPUT_CHECK)

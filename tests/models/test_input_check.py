@@ -17,7 +17,7 @@ from radscribe.models.input_check import (
     fit_input_check,
 )
 from radscribe.models.input_check.features import THUMBNAIL, describe, resized
-from radscribe.selftraining.screening import screen_pool
+from radscribe.selftraining.screening import fit_on_films, screen_pool
 
 SIZE = 128
 
@@ -108,6 +108,14 @@ def test_the_pretraining_films_are_ordinary_too_whatever_their_size(check, phant
     assert share(check, elsewhere(unseen)) >= 0.9
     assert max(share(both, elsewhere(unseen)), share(both, unseen)) <= 0.05
     assert share(both, 255 - resize(unseen, 64)) >= 0.95
+
+
+def test_a_run_with_too_few_films_is_checked_only_if_it_pretrains(phantoms, tmp_path):
+    np.save(tmp_path / "images.npy", phantoms[:MIN_FRONTALS])
+    store = RowFile(tmp_path / "images.npy")
+    studies = [{"split": "train", "views": ["frontal"], "image_rows": [0]}]
+    assert fit_on_films(studies, store, None, 0) is None
+    assert fit_on_films(studies, store, store, 0).frontals == MIN_FRONTALS
 
 
 def test_the_runs_own_laterals_are_learned(check, phantoms, unseen):

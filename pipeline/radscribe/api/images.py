@@ -76,10 +76,6 @@ class InputImage:
         return dicom.read_header(path, content)
 
     @property
-    def view(self) -> str:
-        return self.header.view if self.header else "unknown"
-
-    @property
     def study_uid(self) -> str:
         return self.header.study_uid if self.header else ""
 

@@ -34,10 +34,6 @@ class Study:
     warnings: list[str] | None
     """What is unusual about the first image. None if it has no known fault and was not checked."""
 
-    @property
-    def faults(self) -> list[str]:
-        return [self.refusal] if self.refusal else [w for w in self.warnings or () if w == RAW_DATA]
-
 
 def group_by_study(
     groups: Iterable[Iterable[InputImage]], on_error: Callable[[InputError], object]

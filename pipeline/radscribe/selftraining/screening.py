@@ -18,11 +18,12 @@ def _has_frontal_first(study: Row) -> bool:
 
 
 def fit_on_films(
-    studies: list[Row], store: RowFile, public: NDArray[np.uint8] | None, seed: int
+    studies: list[Row], store: RowFile, public: RowFile | None, seed: int
 ) -> InputCheck | None:
     """`public` holds the pretraining films. None if too few images are known to be frontal."""
     usable = [s for s in studies if s["split"] in ("train", "validation") and _has_frontal_first(s)]
-    if max(len(usable), 0 if public is None else len(public)) < MIN_FRONTALS:
+    public_count = 0 if public is None else public.shape[0]
+    if max(len(usable), public_count) < MIN_FRONTALS:
         return None
     rng = np.random.default_rng(seed)
 
@@ -32,8 +33,8 @@ def fit_on_films(
     rows = [usable[index]["image_rows"] for index in sample(len(usable))]
     frontals = store.take(study[0] for study in rows)
     laterals = store.take(study[1] for study in rows if len(study) > 1)
-    public = None if public is None else public[sample(len(public))]
-    return fit_input_check(frontals, laterals, seed, public)
+    others = None if public is None else public.take(sample(public_count))
+    return fit_input_check(frontals, laterals, seed, others)
 
 
 def screen_pool(check: InputCheck, studies: list[Row], store: RowFile) -> Iterator[Row]:

@@ -51,11 +51,11 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
 
     shape = (runner.rows, runner.columns, runner.samples_per_pixel)
     # A frame has a size of its own. Given this much room, a codec refuses a larger one unread.
-    room = 2 * int(np.prod(shape))
+    room: Any = bytearray(2 * int(np.prod(shape)))
     if runner.transfer_syntax in _JPEG:
         values = _whole_jpeg(frame, runner, room)
     elif runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
-        values = imagecodecs.jpegls_decode(frame, out=bytearray(room))
+        values = imagecodecs.jpegls_decode(frame, out=room)
     elif Image.open(BytesIO(frame), formats=["JPEG2000"]).size == (runner.columns, runner.rows):
         values = imagecodecs.jpeg2k_decode(frame)
     else:
@@ -70,7 +70,7 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
     return bytes(values.tobytes())
 
 
-def _whole_jpeg(frame: bytes, runner: DecodeRunner, room: int) -> NDArray[Any]:
+def _whole_jpeg(frame: bytes, runner: DecodeRunner, room: Any) -> NDArray[Any]:
     """libjpeg-turbo makes up what a damaged frame lacks, and skips what is left over.
 
     In a whole frame the pixels end where the data ends. Then data added at the end changes nothing,
@@ -80,7 +80,7 @@ def _whole_jpeg(frame: bytes, runner: DecodeRunner, room: int) -> NDArray[Any]:
 
     # A progressive frame is read whole before its room is looked at.
     sizes = (struct.unpack(">HH", size) for size in _PROGRESSIVE_SIZE.findall(frame))
-    if any(rows * columns > room for rows, columns in sizes):
+    if any(rows * columns > len(room) for rows, columns in sizes):
         raise ValueError("the frame is larger than the header says")
     # Without a marker that names the colour space, libjpeg-turbo would guess YCbCr.
     marked = b"JFIF" in frame[:32] or b"Adobe" in frame[:32]
@@ -88,7 +88,7 @@ def _whole_jpeg(frame: bytes, runner: DecodeRunner, room: int) -> NDArray[Any]:
 
     def decoded(data: bytes) -> NDArray[Any]:
         whole = data + _END_OF_IMAGE
-        return np.asarray(imagecodecs.jpeg8_decode(whole, colorspace=colours, out=bytearray(room)))
+        return np.array(imagecodecs.jpeg8_decode(whole, colorspace=colours, out=room))
 
     data = frame.rsplit(_END_OF_IMAGE, 1)[0].rstrip(b"\xff")  # Any marker may follow fill bytes.
     # In a lossy frame, a change to the last few bytes can be lost to rounding.

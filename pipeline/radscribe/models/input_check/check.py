@@ -61,9 +61,6 @@ class InputCheck:
         distances = np.mean([one.distance(features) for one in self.detectors], axis=0)
         return list(map(self._verdict, pixels, log_odds, distances))
 
-    def warnings(self, pixels: Images) -> list[list[str]]:
-        return [[one.refusal] if one.refusal else [] for one in self.judge(pixels)]
-
     def _verdict(self, image: Images, log_odds: NDArray[np.float32], distance: float) -> Verdict:
         if is_blank(image):
             return Verdict(refusal=WARNINGS["blank"])
