@@ -50,7 +50,7 @@ def test_a_bad_input_is_named(model, image, message):
 @pytest.mark.filterwarnings("ignore:this model ignores")
 def test_a_batch_is_one_pass_and_equals_single_drafts(model, films):
     ages = [30, None, 80, 55]
-    with mock.patch.object(Drafter, "draft", autospec=True, side_effect=Drafter.draft) as passes:
+    with mock.patch.object(Drafter, "write", autospec=True, side_effect=Drafter.write) as passes:
         together = model.draft_batch(films[:4], age=ages)
     assert passes.call_count == 1
     for drafted, film, age in zip(together, films, ages, strict=False):
