@@ -18,6 +18,8 @@ class Arm:
 _UNPRETRAINED = {"pretrain_on": [], "start_from.pretrained": None}
 _REMOTE = {"start_from.scorer": _GIVEN}
 _ZHOU = {"generator": "hierarchical", "max_rounds": 0}
+# Consensus decoding holds a draft to the classifier's findings, which would hide the attention.
+_FREE_ZHOU = _ZHOU | {"++profiles.cpu.decoding.consensus": False}
 
 # Neighbours differ in late stages where they can, so that DVC reruns little between them.
 ARMS = {
@@ -36,8 +38,9 @@ ARMS = {
     "no-model-noise": Arm("No model noise", {"noise.model": False}),
     "external-pools": Arm("External pools", {"pools": _GIVEN}),
     "hierarchical": Arm("Zhou et al.'s generator", _ZHOU),
+    "hierarchical-free": Arm("Without consensus decoding", _FREE_ZHOU),
     "hierarchical-no-attention": Arm(
-        "Zhou et al.'s generator without semantic attention", _ZHOU | {"use.mmsa": False}
+        "And without semantic attention", _FREE_ZHOU | {"use.mmsa": False}
     ),
     "1": Arm("1%", {"labeled_fraction": 0.01}),
     "50-reports": Arm(

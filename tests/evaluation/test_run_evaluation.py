@@ -214,6 +214,9 @@ def test_the_stages_write_the_same_bytes_twice_and_agree_with_the_command(
     shutil.copy(PARAMS, workspace)
     monkeypatch.chdir(workspace)
 
+    # Ingest leaves no markup in a run's references, and the command removes it as ingest does.
+    rewrite(artifacts.TEST, lambda rows: [r | {"report": r["report"].split(" <")[0]} for r in rows])
+
     def outs():
         for stage in (evaluate_stage, audit_stage, review_stage):
             stage.main()

@@ -96,7 +96,12 @@ def _run(db: duckdb.DuckDBPyConnection, folder: Path) -> Relation:
     texts = {}
     for name, path in _OF_RUN.items():
         text = (folder / path).read_text("utf-8") if (folder / path).is_file() else "null"
-        texts[name] = [json.dumps(yaml.safe_load(text)) if path.suffix == ".yaml" else text]
+        try:
+            texts[name] = [
+                json.dumps(yaml.safe_load(text), default=str) if name == "params" else text
+            ]
+        except yaml.YAMLError as error:
+            raise InputError(f"{folder / path} is not valid YAML: {error}") from None
     return db.from_arrow(pa.table(texts)).select("COLUMNS(*)::JSON")
 
 

@@ -25,9 +25,9 @@ def denial_report(
     names, reader = finding_names(labeler), SentenceReader(labeler)
     ruled_out, denied, unassessed = [], [], 0
     for row in predictions:
-        written = tokenization.sentence_tokens(row["strict_report"] or "")
+        written = tokenization.sentence_tokens(row["strict_report"])
         sentences = [reader.sentence(tuple(tokens)) for tokens in written]
-        listed = set(row["ruled_out"] or ())
+        listed = set(row["ruled_out"])
         denies = listed.union(*(one.denies for one in sentences))
         claims = denies.union(*(one.asserts for one in sentences))
         unassessed += not claims.isdisjoint(not_assessed)

@@ -1,5 +1,6 @@
 """The evaluation of a pipeline run on its test split."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
@@ -23,14 +24,6 @@ from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import whole_report
 
 _MODELS = ("teacher", "supervised", "student")
-_UNTIL_PRETRAINING = {
-    "pretrain_on": [],
-    "pretraining_overlap": 0,
-    "training_sets": {},
-    "student_steps": 0,
-    "scorer_outside_budget": False,
-    "ages": None,
-}
 
 
 def evaluate_run(
@@ -40,7 +33,7 @@ def evaluate_run(
 
     The table of each study's outcomes is written on the way.
     """
-    provenance = _UNTIL_PRETRAINING | json.loads((workspace / artifacts.PROVENANCE).read_bytes())
+    provenance = json.loads((workspace / artifacts.PROVENANCE).read_bytes())
     test = sorted(schemas.read(workspace / artifacts.TEST), key=lambda study: study["study_id"])
     if not test:
         raise InputError(f"{artifacts.TEST} has no studies to score: the data set is too small")
@@ -50,7 +43,7 @@ def evaluate_run(
         name: [drafted[name, study["study_id"]] for study in test] for name in provenance["models"]
     }
     best = predictions.pop("best")
-    predictions["strict"] = [row | {"report": row["strict_report"] or ""} for row in best]
+    predictions["strict"] = [row | {"report": row["strict_report"]} for row in best]
     whole_reports = [whole_report(study) for study in test]
     pairs = Pairs(
         study_ids=[study["study_id"] for study in test],
@@ -71,9 +64,9 @@ def evaluate_run(
     probabilities = [dict(row["probabilities"]) for row in best]
     scorer = json.loads((workspace / artifacts.SCORER_METRICS).read_bytes())
     number, variant = provenance["models"]["best"]
-    folder = workspace / artifacts.Round(number).model
-    folder = folder / variant if (folder / variant).is_dir() else folder
-    not_assessed = json.loads((folder / "model.json").read_bytes()).get("not_assessed", {})
+    with contextlib.chdir(workspace):
+        description = artifacts.Round(number).variant(variant) / "model.json"
+        not_assessed = json.loads(description.read_bytes())["not_assessed"]
     return pairs, {
         **evaluation,
         "warnings": [*evaluation["warnings"], *weak_run_warnings(provenance, scorer)],
@@ -94,8 +87,7 @@ def _baseline_drafts(workspace: Path, best: list[Row], labeler: Labeler) -> dict
         {row["study_id"]: row["report"] for row in schemas.read(path, ["study_id", "report"])}
         for path in (workspace / artifacts.TRAIN, workspace / artifacts.VALIDATION)
     )
-    # A cross-validated run has no validation split, and its training reports stand in.
-    ranked = baselines.rank_constants(train.values(), [*(validation or train).values()])
+    ranked = baselines.rank_constants(train.values(), [*validation.values()])
     predicted = [row["predicted_findings"] for row in best]
     return {
         "constant": [ranked[0]] * len(best),

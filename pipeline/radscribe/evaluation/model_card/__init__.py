@@ -1,51 +1,17 @@
-"""The delivered model folder: a round's model, the scorer, the user's phrases and a model card."""
+"""The model card, which travels with the delivered model."""
 
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
 from radscribe import __version__
-from radscribe.core import artifacts, manifest
+from radscribe.core import artifacts
 from radscribe.evaluation.metrics import subgroups, verdict
 from radscribe.evaluation.templating import environment
 
 # The names of sites and scanners come from DICOM headers, and can identify a clinic or a person.
 _NUMBERED = ("scanner", "site")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]")
-
-
-def assemble(
-    folder: Path,
-    parts: list[Path],
-    phrases: Path,
-    provenance: dict[str, Any],
-    evaluation: dict[str, Any],
-) -> None:
-    """Complete a `folder` that holds a saved model. Each of `parts` is copied into it."""
-    for part in parts:
-        shutil.copytree(part, folder / part.name, copy_function=shutil.copyfile)
-    # The folder always has a file, since an empty one would not survive DVC or a zip.
-    (folder / "phrases").mkdir(exist_ok=True)
-    (folder / "phrases/README.md").write_text("The phrases that were added to the labeler's own.\n")
-    for kind in ("mention", "unmention"):
-        if (phrases / kind).is_dir():
-            shutil.copytree(
-                phrases / kind,
-                folder / "phrases" / kind,
-                copy_function=shutil.copyfile,
-                dirs_exist_ok=True,
-            )
-    description = manifest.read_description(folder / "model.json")
-    needed = sorted(
-        f for f in folder.rglob("*") if f.is_file() and f.name not in ("model.json", "README.md")
-    )
-    checksums = {file.relative_to(folder).as_posix(): manifest.checksum(file) for file in needed}
-    manifest.write_description(
-        folder / "model.json", description | {"provenance": provenance, "sha256": checksums}
-    )
-    card = render(provenance, evaluation, description | {"sha256": checksums})
-    (folder / "README.md").write_text(card, encoding="utf-8")
 
 
 def render(
@@ -55,12 +21,12 @@ def render(
     templates = environment(Path(__file__).parent)
     templates.filters["text"] = _as_text
     return templates.get_template("card.md.jinja").render(
-        run=evaluation["provenance"] | provenance,
+        run=provenance,
         evaluation=evaluation,
         systems=verdict.systems(evaluation),
         delivered=verdict.model_name(provenance, "best"),
-        evidence=description.get("evidence", {}),
-        not_assessed=description.get("not_assessed", {}),
+        evidence=description["evidence"],
+        not_assessed=description["not_assessed"],
         subgroups=_without_site_names(evaluation["subgroups"]),
         has_input_check=any(
             name.startswith(f"{artifacts.INPUT_CHECK.name}/") for name in description["sha256"]
