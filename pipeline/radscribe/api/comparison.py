@@ -134,12 +134,16 @@ def _warnings(
 
 
 def _draft(model: Model, studies: list[Row], workspace: _Workspace, name: str) -> Drafts:
-    """The unrestricted drafts of the frontal images, as `test` in metrics.json scores them."""
+    """The unrestricted drafts of the frontal images, so that both models get the same input."""
     reports, probabilities = [], []
     for start in track(range(0, len(studies), BATCH_SIZE), f"Drafting with {name}"):
         batch = studies[start : start + BATCH_SIZE]
         if model.image_size == workspace.store.shape[-1]:
-            drafts = model.draft_rows(batch, workspace.store, strict=False)
+            frontals = [
+                {key: one[key][:1] for key in ("image_rows", "views")} | {"image_path": ""}
+                for one in batch
+            ]
+            drafts = model.draft_rows(frontals, workspace.store, strict=False)
         else:
             images = [workspace.frontal(one, model.image_size) for one in batch]
             drafts = model.draft_batch(images, strict=False)

@@ -59,13 +59,10 @@ def write(folder: Path, studies: Iterable[Row], store: RowFile) -> None:
     for study in studies:
         pixels = store.row(study["image_rows"][0])
         if study["split"] == TEST:
-            if "report" in study:
-                test.add((digest(pixels), digest(pixels, whole_report(study))))
+            test.add((digest(pixels), digest(pixels, whole_report(study))))
             continue
         images.add(digest(pixels))
-        if study.get("patient_id") != study.get(
-            "study_id"
-        ):  # That stands in for an unknown patient.
+        if study["patient_id"] != study["study_id"]:  # That stands in for an unknown patient.
             patients.add(pseudonym(study["patient_id"]))
     np.save(folder / FILE, np.array(sorted(images), "<u8"))
     np.save(folder / TEST_FILE, np.array(sorted(test), "<u8"))
