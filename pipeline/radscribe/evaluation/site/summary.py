@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from radscribe.evaluation.metrics import subgroups
-from radscribe.evaluation.metrics.baselines import rank_constants
-from radscribe.evaluation.metrics.evaluation import evaluate_beside
+from radscribe.evaluation.metrics.evaluation import evaluate_alone
 from radscribe.evaluation.metrics.pairs import MAX_CHARACTERS, join
 from radscribe.evaluation.site.drift import drift
 from radscribe.evaluation.site.figures import figures
@@ -51,5 +51,5 @@ def _text_metrics(studies: Sequence[SiteStudy], labeler: Labeler) -> dict[str, A
     patients = {study.study_id: study.patient_id for study in studies}
     pairs = join(drafts, references, patients)
     whole = {study.study_id: study.whole_report or "" for study in studies}
-    constant = {"constant": rank_constants(pairs.references, pairs.references)[:1] * len(drafts)}
-    return evaluate_beside(pairs, constant, labeler, None, [whole[i] for i in pairs.study_ids])
+    pairs = replace(pairs, whole_reports=[whole[study_id] for study_id in pairs.study_ids])
+    return evaluate_alone(pairs, labeler)
