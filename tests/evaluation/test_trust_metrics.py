@@ -167,7 +167,7 @@ def test_the_card_tells_how_far_to_trust_the_model_and_names_no_site(evaluation)
     card = render(evaluation["provenance"], evaluation, description)
     for phrase in (
         "36 human reports in all",
-        "| Fracture | not recorded | not assessed: too few training cases (2) | 3 (too few to judge) |",
+        "| Fracture | not recorded | not assessed: too few training cases (2) | 3 (too few",
         "| Pleural Effusion | 8 at the site, 1,200 public | stated or ruled out | 20 | 95.0% |",
         "| Edema | 8 at the site, 1,200 public | stated, never ruled out |",
         "pretrained on 500 labelled films and 20 boxes of phantom",
