@@ -60,11 +60,13 @@ def test_a_users_own_profiles_and_scorer_are_kept(released):
     changes = {f"profiles.my_{name}": copy.deepcopy(one) for name, one in profiles.items()}
     changes |= {"profiles.cpu.scorer.probe": None, "profiles.cpu.scorer.backbone": "resnet34"}
     changes |= {"profiles.quick.scorer.checkpoint": "local-dir:clip"}
+    changes |= {"profiles.gpu.features.probes.mine": {"backbone": "resnet34", "image_size": 96}}
     read = load(edited(released, changes)).profiles
     for name, one in profiles.items():
         assert read[f"my_{name}"].teacher.epochs == one["teacher"]["epochs"]
     scorer = read["cpu"].scorer
     assert (scorer.probe, scorer.backbone, scorer.image_size) == (None, "resnet34", 128)
+    assert read["gpu"].probes["mine"].image_size == 96
     assert read["quick"].scorer.checkpoint == "local-dir:clip"
 
 

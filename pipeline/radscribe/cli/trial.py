@@ -16,15 +16,19 @@ from radscribe.api.model import Model
 from radscribe.cli.workspace import create
 from radscribe.core import artifacts, schemas
 from radscribe.core.alignment import aligned
+from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.core.params import load
+from radscribe.core.params import load, migration
+from radscribe.core.params.profile import merged
 from radscribe.core.progress import say
+from radscribe.training.device import choose
 from radscribe.training.timing import VARIABLE
 
 MIMIC_STUDIES = 222_758
 """In MIMIC-CXR's training split. The projection takes nine tenths of them as the pool."""
 MAX_DIFFERENCE = 0.05
 _COMPARED, _CPU_BATCH = 8, 4
+_TRAINED_FIRST = ("pretrain", "encoder", "scorer")
 Timings = dict[str, dict[str, Any]]
 """For each stage, its `seconds`, its `memory_bytes` and the records of its `loops`."""
 
@@ -52,29 +56,35 @@ class Trial:
         steps: int | None,
     ) -> None:
         create(folder)
-        self._folder, self._has_gpu = folder, torch.cuda.is_available()
+        self._folder, self._has_gpu = folder, choose(None).type == "cuda"
         own = folder / "params.yaml"
         load(source or own)
-        chosen = yaml.safe_load((source or own).read_bytes())
+        chosen = migration.up_to_date(migration.read(source or own))
         chosen |= {
             "profile": profile,
             "dataset": "phantom",
             "data_root": None,
             "pools": [],
+            "pretrain_on": ["phantom"],
+            "source": migration.read(own)["source"],
             "phantom": {"studies": studies or (2000 if self._has_gpu else 40)},
             "labeled_fraction": 0.4,
             "tau": 0,
             "max_rounds": 1,
         }
         chosen["compute"] |= {"processes": 1, "machines": 1, "launcher": [], "rendezvous": None}
+        chosen["compute"]["device"] = "cuda" if self._has_gpu else "cpu"
         own.write_text(yaml.safe_dump(chosen))
         self._student = load(own).active_profile.student
-        steps, sizes = steps or (30 if self._has_gpu else 3), chosen["profiles"][profile]
-        pretraining = sizes["encoder"]["training"], sizes["scorer"]["training"]
-        for schedule in (*pretraining, sizes["teacher"], sizes["student"]):
+        steps, profiles = steps or (30 if self._has_gpu else 3), chosen["profiles"]
+        sizes = load(own).active_profile.model_dump()
+        changes = {part: {"training": sizes[part]["training"]} for part in _TRAINED_FIRST}
+        changes |= {part: sizes[part] for part in ("teacher", "student")}
+        for schedule in (one.get("training", one) for one in changes.values()):
             schedule |= {"min_steps": steps, "max_steps": steps, "checks": 1}
             if not self._has_gpu:
                 schedule["batch_size"] = min(schedule["batch_size"], _CPU_BATCH)
+        profiles[profile] = merged(profiles[profile], changes)
         own.write_text(yaml.safe_dump(chosen))
 
     def run(self) -> Timings:
@@ -110,19 +120,19 @@ class Trial:
         rows = schemas.read(self._folder / artifacts.TEST_PREDICTIONS)
         rows = [row for row in rows if row["model"] == "best"][:_COMPARED]
         w = json.loads((self._folder / artifacts.SCORER_METRICS).read_bytes())["w"]
-        same, probabilities, scores = 0, [], []
-        for row in rows:
-            image = self._folder / test[row["study_id"]]["image_path"]
-            draft = model.draft(image)
-            same += draft.report == row["report"]
+        studies, store = (
+            [test[r["study_id"]] for r in rows],
+            RowFile(self._folder / artifacts.IMAGES),
+        )
+        probabilities, scores = [], []
+        for row, draft in zip(rows, model.draft_rows(studies, store, strict=False), strict=True):
             theirs = dict(row["probabilities"])
             probabilities += [p - theirs[name] for name, p in draft.probabilities.items()]
-            if row["report"]:
-                score = model.score(image, row["report"]) - row["medclip_score"]
-                scores.append(score / w)
+            if draft.report == row["report"]:
+                scores.append((draft.medclip_score - row["medclip_score"]) / w)
         # Unlike Python's max, torch's keeps a NaN.
         largest = (float(torch.tensor([0, *one]).abs().max()) for one in (probabilities, scores))
-        return Agreement(len(rows), same, *largest)
+        return Agreement(len(rows), len(scores), *largest)
 
     def round_minutes(self, timings: Timings) -> dict[str, float]:
         """Of a round on MIMIC-CXR, at this trial's rates."""

@@ -29,7 +29,6 @@ _REMOVED = (
     "profiles.*.decoding.grounded",
     "profiles.*.selection.max_boost",
     "profiles.*.selection.max_repeats",
-    "profiles.*.teacher.earlier_models",
 )
 _TOWER = ("probe", "checkpoint", *UNUSED_BESIDE["probe"])
 _ABSENT = object()
@@ -95,7 +94,7 @@ def migrate(values: dict[str, Any], original: dict[str, Any]) -> Migration:
             unused |= {(*scorer, name) for name in names if theirs.get((*scorer, tower))}
     gone = {k for k in own if k in unused or any(fnmatchcase(".".join(k), r) for r in _REMOVED)}
     return Migration(
-        {key: value for key, value in own.items() if key not in gone},
+        {key: _frontal(key, value) for key, value in own.items() if key not in gone},
         {key: own[key] for key in sorted(gone) if not _same(own[key], released.get(key, _ABSENT))},
     )
 
@@ -124,6 +123,13 @@ def _leaves(values: dict[str, Any], path: Key = ()) -> Iterator[tuple[Key, Any]]
 
 def _is_probe(key: Key) -> bool:
     return key[-1] == "probe" or key[-2:-1] == ("probes",)
+
+
+def _frontal(key: Key, value: Any) -> Any:
+    """Probes no longer read lateral views."""
+    if _is_probe(key) and isinstance(value, dict):
+        return {name: one for name, one in value.items() if name != "lateral"}
+    return value
 
 
 def _same(value: Any, released: Any) -> bool:

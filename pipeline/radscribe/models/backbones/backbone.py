@@ -76,43 +76,33 @@ class Backbone(nn.Module):
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
         self.to(memory_format=torch.channels_last)
 
-    def stages_until(self, stride: int) -> int:
-        return sum(one <= stride for one in self.strides)
-
     def freeze(self, stride: int) -> None:
         """Let only the stages past `stride` train."""
-        for index, stage in enumerate(self.stages.children()):
-            stage.requires_grad_(index >= self.stages_until(stride))
+        for stage, own in zip(self.stages.children(), self.strides, strict=False):
+            stage.requires_grad_(own > stride)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         freeze_batch_statistics(self)
         return self
 
-    def forward(self, images: Tensor, start: int = 0, stop: int | None = None) -> Tensor:
-        """[images, channels, rows, columns] at stride `stop`, or at the last one.
-
-        `images` are uint8 pixels [images, size, size], or features cached at stride `start`.
-        """
+    def forward(self, images: Tensor) -> Tensor:
+        """[images, channels, rows, columns], from uint8 pixels [images, size, size]."""
         stages = self.stages
         if isinstance(stages, Graph):
             levels = (torch.arange(256) / 255 - self.mean[:, 0]) / self.std[:, 0]
             from_graph: Tensor = stages(resize(images, self.image_size), levels)
             return from_graph
-        if images.dtype == torch.uint8:
-            images = self.normalise(images)
-        if start or stop:
-            last = None if stop is None else self.stages_until(stop)
-            stages = nn.Sequential(*list(stages.children())[self.stages_until(start) : last])
-        features: Tensor = stages(images.float().contiguous(memory_format=torch.channels_last))
+        images = self.normalise(images)
+        features: Tensor = stages(images.contiguous(memory_format=torch.channels_last))
         return features
 
-    def infer(self, images: Tensor, start: int = 0) -> Tensor:
+    def infer(self, images: Tensor) -> Tensor:
         """As `forward`, in parts. On a CPU a few images stay in its cache, and a graph takes its
         images one by one in any case."""
         is_small = images.is_cpu and not isinstance(self.stages, Graph)
         parts = images.split(_CPU_BATCH if is_small else _BATCH)
-        return torch.cat([self(part, start) for part in parts])
+        return torch.cat([self(part) for part in parts])
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """[images, channels, size, size] as it was pretrained on them, from uint8 pixels."""
