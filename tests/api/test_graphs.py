@@ -12,9 +12,11 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU drafts 
 
 def test_graphs_draft_and_score_as_torch_does(model, edited_folder, load, films):
     plain = load(edited_folder(without=["graphs"]))
-    assert isinstance(model._drafter.encoder.backbone.stages, Graph)
-    assert not isinstance(plain._drafter.encoder.backbone.stages, Graph)
-    for ours, theirs in zip(*(one.draft_batch(films[:6]) for one in (model, plain)), strict=True):
+    assert isinstance(model._classifier.network.backbone.stages, Graph)
+    assert not isinstance(plain._classifier.network.backbone.stages, Graph)
+    for ours, theirs in zip(
+        *(one.draft_batch(films[:6], strict=False) for one in (model, plain)), strict=True
+    ):
         assert ours.report == theirs.report
         assert ours.probabilities == pytest.approx(theirs.probabilities, abs=1e-4)
         assert ours.medclip_score == pytest.approx(theirs.medclip_score, abs=1e-3)

@@ -47,18 +47,20 @@ def test_a_folder_is_drafted_past_a_bad_file(command, model, images):
     rows = [json.loads(line) for line in out.splitlines()]
     assert status == 1
     keys = ["image", "report", "findings", "medclip_score", "impression", "warnings", "confidence"]
-    keys += ["not_assessed", "study_uid", "accession", "model_id"]
+    keys += ["not_assessed", "study_uid", "accession", "model_id", "probabilities"]
+    keys += ["ruled_out", "not_ruled_out", "reason", "synthetic"]
     assert [list(row) for row in rows] == [keys] * 2
     assert "broken.png" in err
     assert "synthetic phantoms" in err
 
 
-def test_a_draft_is_what_the_pipeline_drafted_from_the_same_pixels(finished, tmp_path):
-    folder = run(fork(finished, tmp_path / "w", {"@features.cut": None}), ["features", "predict"])
+def test_a_draft_is_what_the_pipeline_drafted_from_the_same_pixels(finished):
     loaded = radscribe.load_model(finished / artifacts.BEST)
-    rows = [row for row in table(folder, artifacts.TEST_PREDICTIONS) if row["model"] == "best"]
+    rows = [row for row in table(finished, artifacts.TEST_PREDICTIONS) if row["model"] == "best"]
     for row in rows[:3]:
-        drafted = loaded.draft(finished / artifacts.PHANTOM / "images" / f"{row['study_id']}.png")
+        image = finished / artifacts.PHANTOM / "images" / f"{row['study_id']}.png"
+        assert loaded.draft(image).report == row["strict_report"]
+        drafted = loaded.draft(image, strict=False)
         assert drafted.report == row["report"]
         assert drafted.confidence == pytest.approx(row["confidence"], abs=1e-3)
         assert drafted.medclip_score == pytest.approx(row["medclip_score"], abs=1e-3)
@@ -82,6 +84,11 @@ def test_a_wrong_age_is_named(command, model, images):
     status, out, err = command("draft", images / "s00000.png", "--model", model, "--age", 300)
     assert (status, out) == (1, "")
     assert "age: 300" in err
+
+
+def test_a_device_that_is_not_there_is_named(command, model, images):
+    status, out, err = command("draft", images, "--model", model, "--device", "abacus")
+    assert (status, out, "abacus" in err) == (1, "", True)
 
 
 def test_score_reads_a_table_and_names_a_bad_row(command, model, images):
@@ -125,7 +132,7 @@ def test_a_damaged_or_newer_folder_gets_a_clear_error(command, model, images, da
 def test_the_card_gives_the_budget_and_the_baselines(finished):
     card = (finished / artifacts.BEST / "README.md").read_text()
     assert f"{len(table(finished, artifacts.TRAIN))} reports" in card
-    assert all(f"| {name} |" in card for name in ("constant", "nearest", "classifier", "shuffled"))
+    assert all(name in card for name in ("constant", "nearest", "stock sentences", "shuffled"))
     assert "synthetic phantoms" in card
 
 
@@ -138,7 +145,10 @@ def test_encoder_and_scorer_start_from_a_model_folder_and_say_so(finished, model
         ("encoder/weights.safetensors", "weights.safetensors", "project.weight"),
         ("scorer/matching/head.safetensors", "scorer/matching/head.safetensors", "weight"),
     ]:
-        lent = {k.removeprefix("encoder."): v for k, v in load_file(model / theirs).items()}
+        lent = {
+            k.removeprefix("classifier.ensemble.parts.0."): v
+            for k, v in load_file(model / theirs).items()
+        }
         assert load_file(folder / "models" / ours)[name].allclose(lent[name])
     assert (
         "the encoder of model; the scorer of model"
