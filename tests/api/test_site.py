@@ -239,6 +239,7 @@ def test_calibrate_says_how_many_cases_a_level_needs(run, square, tmp_path):
     assert "needs 99 cases" in result["warnings"][-1]
     assert square.saved[2][EFFUSION].rule_out is None
     assert effusion(result)["rule_out_specificity"] == 0
+    assert effusion(result)["auc"] == effusion(result["before"])["auc"]
     assert "already exists" in run("calibrate", site, "--out", site, status=1)
     assert "is 95" in run("calibrate", site, "--out", "b", "--sensitivity", 95, status=1)
 

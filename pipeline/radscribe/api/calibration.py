@@ -26,6 +26,10 @@ def calibrate_model(
             f"{cases_needed(sensitivity)} patients who have it"
         )
     result = figures(cross_validated(studies, model.thresholds, fits, sensitivity))
+    # Scaling keeps the ranking. An AUC pooled over folds would measure how their scales differ.
+    result["mean_auc"] = before["mean_auc"]
+    for row, old in zip(result["findings"], before["findings"], strict=True):
+        row["auc"], row["intervals"]["auc"] = old["auc"], old["intervals"]["auc"]
     model.save_calibrated(
         out,
         {finding: (one.slope, one.offset) for finding, one in fits.items()},

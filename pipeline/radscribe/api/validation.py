@@ -66,6 +66,9 @@ def draft_site(
         )
     if not unseen:
         raise InputError(f"{folder} trained on every patient of {where}: give it other patients")
+    met = {name for one, _ in unseen for name, has in one.labels.items() if has}
+    if blind := [name for name, own in model.thresholds.items() if name in met and not own.state]:
+        warnings.append(f"The model does not assess, and so leaves open: {', '.join(blind)}.")
     if model.synthetic:
         warnings.append("The model was trained on phantoms, so these figures are synthetic.")
     for start in track(range(0, len(unseen), BATCH_SIZE), "Drafting"):
