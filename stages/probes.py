@@ -26,8 +26,8 @@ def main(params: Params) -> None:
     relaunch_with_torchrun(params)
     runtime = device.start(params.compute)
     store, labels = RowFile(artifacts.IMAGES), label_set(params)
+    pretrained = Pretrained.open(artifacts.PRETRAINED)
     if runtime.is_main_process:
-        pretrained = Pretrained.open(artifacts.PRETRAINED)
         stores = [store, *([pretrained.held_out_images] if pretrained else [])]
         prune_feature_cache(cache_folder(), chain(*(map(s.row, range(len(s))) for s in stores)))
     if not (wanted := params.active_profile.probes):
@@ -37,6 +37,8 @@ def main(params: Params) -> None:
         return
     backbones = [FrozenBackbone.pretrained(p, f"features.probes.{n}") for n, p in wanted.items()]
     probes = Probes(backbones, len(labels.names))
+    if pretrained:
+        pretrained.start_probes(probes, labels)
     use_feature_cache(probes, cache_folder())
     train, validation = (read_examples(p, labels) for p in (artifacts.TRAIN, artifacts.VALIDATION))
     studies = [example.study for example in train]

@@ -20,7 +20,7 @@ from radscribe.training.loop import batch_indices
 
 _MAX_EXTRA_EXPOSURE = 2
 """A pool image is shown at most this many times as often as a reported one."""
-_OWN_SHIFT, _SHARED_SHIFT = 1.5, 1.0
+_OWN_SHIFT, _SHARED_SHIFT = 1.0, 0.75
 """How far the filter moves a disease's log-odds: by its own support, and against No Finding's."""
 
 

@@ -63,9 +63,13 @@ class FrozenBackbone(nn.Module):
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         """[studies, width]. They are left in `inputs`, for other members and for the scorer."""
-        if self.config.digest not in inputs:
-            inputs[self.config.digest] = self._read_or_compute(first_images(inputs))
-        return inputs[self.config.digest]
+        digest = self.config.digest
+        if digest not in inputs:
+            grid = inputs.get(f"{digest} grid")  # The pretrained heads leave theirs.
+            inputs[digest] = (
+                self._read_or_compute(first_images(inputs)) if grid is None else _pooled(grid)
+            )
+        return inputs[digest]
 
     def _read_or_compute(self, pixels: Tensor) -> Tensor:
         if self.cache is None:
@@ -80,10 +84,13 @@ class FrozenBackbone(nn.Module):
         return torch.from_numpy(np.stack([np.load(file) for file in files])).to(pixels.device)
 
     def _compute(self, pixels: Tensor) -> Tensor:
-        cells = F.adaptive_avg_pool2d(self.backbone.eval().infer(pixels).float(), GRID)
-        # A probe tells whether a finding is there and not on which side, so both sides share
-        # their weights.
-        return (cells + cells.flip(-1))[..., : GRID // 2].flatten(1)
+        return _pooled(self.backbone.eval().infer(pixels))
+
+
+def _pooled(grid: Tensor) -> Tensor:
+    """A probe tells whether a finding is there and not where, so both sides share their weights."""
+    cells = F.adaptive_avg_pool2d(grid.float(), GRID)
+    return (cells + cells.flip(-1))[..., : GRID // 2].flatten(1)
 
 
 def use_feature_cache(model: nn.Module, cache: Path) -> None:

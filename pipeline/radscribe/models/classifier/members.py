@@ -31,9 +31,10 @@ class PretrainedHeads(nn.Module):
 
     @torch.no_grad()
     def infer(self, inputs: dict[str, Tensor]) -> Prediction:
-        if self.digest not in inputs:  # The scorer has the same backbone, and finds them there.
-            inputs[self.digest] = self.encoder.backbone.infer(first_images(inputs))
-        return self.encoder.read(inputs[self.digest], {"present": inputs["present"][:, :1]})
+        grid = f"{self.digest} grid"
+        if grid not in inputs:  # The scorer has the same backbone, and finds its output there.
+            inputs[grid] = self.encoder.backbone.infer(first_images(inputs))
+        return self.encoder.read(inputs[grid], {"present": inputs["present"][:, :1]})
 
 
 Member = Encoder | PretrainedHeads | Probes

@@ -13,8 +13,9 @@ from torch import Tensor
 from radscribe.core import artifacts, manifest, schemas
 from radscribe.core.arrays import RowFile, row_writer
 from radscribe.core.schemas import Row
+from radscribe.models.backbones.interface import Extent
 from radscribe.models.classifier.fitting import Sample
-from radscribe.models.classifier.frozen import FrozenBackbone, backbone_digest
+from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig, backbone_digest
 from radscribe.models.classifier.members import PretrainedHeads, load_member, save_member
 from radscribe.models.classifier.probes import Probes
 from radscribe.models.encoder.initialisation import from_checkpoint
@@ -57,24 +58,36 @@ class Pretrained:
         """Its network, with outputs in the order of a site's `labels`."""
         network = self.network()
         encoder = from_checkpoint(replace(network.config, labels=labels), network)
-        settings = [asdict(network.config.backbone), network.config.image_size]
-        return PretrainedHeads(encoder, backbone_digest(settings, snapshot(network.backbone)))
+        return PretrainedHeads(encoder, _digest(network))
 
-    def probes(self, backbone: FrozenBackbone, labels: LabelSet) -> Probes:
-        """A probe for a site's `labels`, with any weights that were learned on `backbone`."""
-        probes = Probes([backbone], len(labels.names))
-        if self.description["probe"] == backbone.config.digest:
-            learned = load_member(self.folder / "probe").weight.T
-            for name, weight in zip(self.description["cases"], learned, strict=True):
-                if name in labels.names and self.description["cases"][name]:
-                    probes.weight[:, labels.names.index(name)] = weight
-        return probes
+    def backbone(self) -> FrozenBackbone:
+        """Its network's backbone, for a probe."""
+        network = self.network()
+        extent = Extent(network.config.image_size, network.config.stride)
+        frozen = FrozenBackbone(FrozenConfig(network.config.backbone, extent, _digest(network)))
+        frozen.backbone.load_state_dict(network.backbone.state_dict())
+        return frozen
+
+    def start_probes(self, probes: Probes, labels: LabelSet) -> None:
+        """Give `probes` the weights that were learned here on any of its backbones."""
+        cases, blocks = self.description["cases"], [one.width for one in probes.backbones]
+        for backbone, weight in zip(probes.backbones, probes.weight.split(blocks), strict=True):
+            if backbone.config.digest == self.description["probe"]:
+                learned = load_member(self.folder / "probe").weight.T
+                for name, column in zip(cases, learned, strict=True):
+                    if cases[name] and name in labels.names:
+                        weight[:, labels.names.index(name)] = column
 
     def held_out(self, labels: LabelSet) -> Sample | None:
         if not (films := schemas.read(self.folder / _HELD_OUT_FILMS)):
             return None
         truth = label_matrix(films, labels), box_attributes(films, labels)
         return Sample(as_studies(films), self.held_out_images, *truth)
+
+
+def _digest(network: Encoder) -> str:
+    settings = [asdict(network.config.backbone), network.config.image_size]
+    return backbone_digest(settings, snapshot(network.backbone))
 
 
 def write_pretrained(

@@ -65,11 +65,13 @@ class ScorerTraining:
         return LabelSet.of(self.reader.labeler, patterns=False)
 
     def fit_probe_tower(self, params: ScorerParams, start: Pretrained | None, cache: Path) -> None:
-        """The site's pairs correct a probe that the `pretrain_on` films taught, which the teacher
-        does not have."""
+        """The site's pairs correct a probe that the `pretrain_on` films taught. It also reads the
+        pretrained network's features, which the teacher's probe does not."""
         assert params.probe
-        backbone, labels = FrozenBackbone.pretrained(params.probe, "scorer.probe"), self.labels
-        probes = start.probes(backbone, labels) if start else Probes([backbone], len(labels.names))
+        backbones, labels = [FrozenBackbone.pretrained(params.probe, "scorer.probe")], self.labels
+        probes = Probes(backbones + ([start.backbone()] if start else []), len(labels.names))
+        if start:
+            start.start_probes(probes, labels)
         use_feature_cache(probes, cache)
         studies, truth = [one.study for one in self.train], labels_of(self.train)
         probes.cache_features(studies, self.store, self.runtime)
