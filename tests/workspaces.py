@@ -1,7 +1,9 @@
 """Tiny workspaces, and their stages run inside the test's own process."""
 
+import json
 import shutil
 import sys
+import warnings
 from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +12,9 @@ from unittest import mock
 import torch
 import yaml
 
+import radscribe
 from radscribe.core import schemas
+from radscribe.data.sources import labelled
 
 ROOT = Path(__file__).parents[1]
 PRETRAINING = ["survey", "pretraining_data", "pretrain"]
@@ -91,8 +95,9 @@ def fork(source, folder, changes=None):
     return edit(shutil.copytree(source, folder), changes or {})
 
 
-def run(folder, stages):
-    with chdir(folder):
+def run(folder, stages, labelled_films=100):
+    """Fitting the input check on all the labelled phantoms would be half of a tiny run."""
+    with chdir(folder), mock.patch.object(labelled, "LABELLED_FILMS", labelled_films):
         for stage in stages:
             with mock.patch.object(sys, "argv", stage.split()):
                 import_module(f"stages.{stage.split()[0]}").main()
@@ -106,3 +111,12 @@ def table(folder, path):
 def contents(folder):
     files = (file for file in sorted(folder.rglob("*")) if file.is_file())
     return {str(file.relative_to(folder)): file.read_bytes() for file in files}
+
+
+def read_json(folder, path):
+    return json.loads((folder / path).read_bytes())
+
+
+def load_quietly(folder):
+    with warnings.catch_warnings(action="ignore"):  # It warns of phantoms.
+        return radscribe.load_model(folder)

@@ -1,5 +1,6 @@
 from math import exp, log
 
+import numpy as np
 import torch
 from pytest import approx
 from torch import tensor
@@ -8,6 +9,10 @@ from radscribe.core.params.profile import ScorerParams
 from radscribe.models.scorer.medclip import MedClip, medclip_score
 from radscribe.models.scorer.objective import ScorerObjective, affinity, contrastive_loss
 from radscribe.models.scorer.training import fit_w
+from radscribe.models.scorer.unpaired import UnpairedReports
+from radscribe.text import tokenization
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.sentences import SentenceReader
 from tests.workspaces import tiny_params
 
 REPORTS = ["The lungs are clear.", "Small left effusion. No pneumothorax is seen on either side."]
@@ -50,6 +55,15 @@ def test_a_fitted_w_keeps_most_true_pairs_at_075_and_fewer_at_08():
     scores = medclip_score(cosines, fit_w(cosines))
     assert (scores >= 0.75).sum() == 140
     assert (scores >= 0.8).sum() < 140
+
+
+def test_a_film_without_a_report_gets_sentences_that_have_its_labels_and_sides():
+    reader, rng = SentenceReader(Labeler()), np.random.default_rng(0)
+    unpaired = UnpairedReports([reader.target(report) for report in REPORTS], reader)
+    for findings in ({}, {"Pleural Effusion": "left"}, {"Pleural Effusion": "right"}) * 4:
+        words = (token for one in unpaired.draw(findings, rng) for token in one.tokens)
+        read = reader.labeler.label(tokenization.readable(words))
+        assert {m.label: m.side for m in read.mentions if m.label in read.found} == findings
 
 
 def test_a_reports_vector_does_not_depend_on_its_batch():

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from radscribe.data.phantom.dataset import make
-from radscribe.models.encoder.calibration import Calibration
 from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.generators.consensus import ConsensusRewriter, NgramCounts
 from radscribe.models.generators.transformer import tokens_of
@@ -70,25 +69,6 @@ def test_input_noise_changes_an_image_but_never_its_sides():
     noised = augment(image, draw_input_noise([np.random.default_rng(n) for n in range(50)])).float()
     assert len(noised.unique(dim=0)) == 50
     assert (noised[..., 20:].mean((1, 2)) > noised[..., :12].mean((1, 2)) + 50).all()
-
-
-def test_a_finding_with_no_validation_case_is_calibrated_by_its_prevalence():
-    torch.manual_seed(0)
-    truth, taught = torch.zeros(100, 2), torch.zeros(300, 2)
-    truth[:30, 0], taught[:90, 0], taught[:8, 1] = 1, 1, 1
-    logits, calibration = torch.randn(100, 2) + 2 * truth + 5, Calibration(2, 2)
-    calibration.fit(logits, truth, taught)
-    assert calibration(logits).mean(0).tolist() == pytest.approx([0.3, 0.02], abs=1e-3)
-
-
-def test_a_weak_classifier_does_not_give_most_studies_the_commonest_disease():
-    torch.manual_seed(0)
-    truth = (torch.rand(1000, 2) < torch.tensor([0.2, 0.02])).float()
-    logits, calibration = torch.randn(1000, 2) + truth * torch.tensor([0.3, 1.2]), Calibration(2, 2)
-    calibration.fit(logits, truth, truth)
-    common, rare = (calibration.margins(logits) > 0).sum(0) / truth.sum(0)
-    assert 0.5 < common <= 2.01
-    assert 0.2 < rare <= 2.01
 
 
 def test_clinical_features_are_a_word_mean_an_age_bin_and_a_sex():

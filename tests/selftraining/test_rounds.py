@@ -39,6 +39,15 @@ def test_rounds_stop_and_the_best_is_chosen(tmp_path, monkeypatch, scores, optio
     assert reason in why
 
 
+@pytest.mark.parametrize(("ensemble", "is_chosen"), [(0.504, False), (0.52, True)])
+def test_an_ensemble_must_be_clearly_better_than_one_network(
+    tmp_path, monkeypatch, ensemble, is_chosen
+):
+    monkeypatch.chdir(tmp_path)
+    record_validation(Round(0), {"alone": {"score": 0.5}, "ensemble": {"score": ensemble}})
+    assert summarise(0)[0]["ensemble"] == is_chosen
+
+
 def test_a_constant_reports_bleu_does_not_outrank_findings():
     constant, reading = {"bleu_4": 0.16, "f1_micro": 0}, {"bleu_4": 0.14, "f1_micro": 0.2}
     assert joint_score(reading) > joint_score(constant)

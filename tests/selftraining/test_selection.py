@@ -5,23 +5,50 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
-from radscribe.core import schemas
+from radscribe.core import params, schemas
 from radscribe.core.params.profile import SelectionParams
 from radscribe.selftraining.mixture import Mixture, PseudoPairs, batch_shares
 from radscribe.selftraining.selection import select_pairs
+from radscribe.text.labeler import Labeler
+from radscribe.text.targets.findings import LabelSet
+from radscribe.text.targets.sentences import SentenceReader
+from tests.workspaces import ROOT
 
-HUMAN = {"a": set(), "b": {"Edema"}}
+READER = SentenceReader(Labeler())
+LABELS = LabelSet.of(READER.labeler, patterns=False)
+TEACHERS = 0.25
+"""The teacher's probability of every label."""
 
 
-def pair(study, report="Clear.", score=0.9, findings=()):
-    return {"study_id": study, "report": report, "medclip_score": score, "findings": list(findings)}
+def pair(study, report="Clear.", score=0.9):
+    return {
+        "study_id": study,
+        "report": report,
+        "medclip_score": score,
+        "findings": sorted(READER.labeler.label(report).found),
+        "probability": dict.fromkeys(LABELS.names, TEACHERS),
+    }
 
 
-def select(folder, pairs, balance=True, max_repeats=50, **others):
+def select(folder, pairs, tau=0.75, balance=True, rule="threshold"):
     schemas.write(folder / "scored", pairs, schemas.SCORED)
-    params = SelectionParams(balance=balance, max_repeats=max_repeats, **others)
-    select_pairs(folder / "selected", folder / "scored", 0.75, params, HUMAN)
+    selection = SelectionParams(balance=balance, filter=rule)
+    select_pairs(folder / "selected", folder / "scored", tau, selection)
     return schemas.read(folder / "selected")
+
+
+def pseudo_pairs(folder, pairs, pool, tau=0.75):
+    select(folder, pairs, tau)
+    pool = pa.table({"study_id": pool, "image_rows": [[row] for row in range(len(pool))]})
+    return PseudoPairs(folder / "selected", pool, LABELS, READER)
+
+
+def taught(folder, scores, tau):
+    """What the student learns of an image whose candidates have these scores."""
+    pairs = [pair("x", report, score) for report, score in scores.items()]
+    drawn = pseudo_pairs(folder, pairs, ["x"], tau).draw(10, np.random.default_rng(0))
+    assert all((one.soft_labels == drawn[0].soft_labels).all() for one in drawn)
+    return dict(zip(LABELS.names, drawn[0].soft_labels.tolist(), strict=True))
 
 
 def shares(selected, key):
@@ -42,29 +69,22 @@ def test_an_images_beams_share_one_vote(tmp_path):
     assert shares(selected, "study_id") == approx({"x": 0.5, "y": 0.5})
 
 
-def test_one_text_counts_for_at_most_max_repeats_images(tmp_path):
-    pairs = [pair(f"s{n}") for n in range(9)] + [pair("other", "Normal.")]
-    assert shares(select(tmp_path, pairs, max_repeats=3), "report")["Clear."] == approx(0.75)
+def test_a_dropped_finding_is_taught_as_less_likely_and_a_survivor_as_more(tmp_path):
+    scores = {"Edema.": 0.9, "Cardiomegaly.": 0.5, "Edema. Pneumothorax.": 0.7}
+    assert taught(tmp_path, scores, 0.4) == approx(dict.fromkeys(LABELS.names, TEACHERS))
+    lenient, strict = taught(tmp_path, scores, 0.6), taught(tmp_path, scores, 0.8)
+    assert lenient["Cardiomegaly"] < TEACHERS < lenient["Edema"]
+    assert strict["Pneumothorax"] < TEACHERS < lenient["Pneumothorax"]
 
 
-def test_without_max_repeats_every_image_counts_alike(tmp_path):
-    pairs = [pair(f"s{n}") for n in range(99)] + [pair("other", "Normal.")]
-    assert shares(select(tmp_path, pairs, max_repeats=None), "report")["Clear."] == approx(0.99)
-
-
-def test_a_finding_gets_back_its_share_of_the_human_reports(tmp_path):
-    pairs = [pair(f"s{n}") for n in range(4)] + [pair("ill", "Edema.", findings=["Edema"])]
-    assert shares(select(tmp_path, pairs), "report")["Edema."] == approx(0.5)
-
-
-def test_without_a_boost_a_finding_keeps_the_share_that_the_filter_left(tmp_path):
-    pairs = [pair(f"s{n}") for n in range(4)] + [pair("ill", "Edema.", findings=["Edema"])]
-    assert shares(select(tmp_path, pairs, max_boost=None), "report")["Edema."] == approx(0.2)
+def test_where_only_the_normal_candidate_survives_the_others_findings_are_less_likely(tmp_path):
+    learned = taught(tmp_path, {"Edema.": 0.5, "Cardiomegaly.": 0.5, "No effusion.": 0.9}, 0.75)
+    assert max(learned["Edema"], learned["Cardiomegaly"]) < TEACHERS < learned["No Finding"]
 
 
 def test_the_best_candidate_filter_keeps_one_pair_an_image(tmp_path):
     pairs = [pair("x", "A.", 0.8), pair("x", "B.", 0.9), pair("y", "C.", 0.7), pair("z", "D.")]
-    assert [row["report"] for row in select(tmp_path, pairs, filter="best_candidate")] == [
+    assert [row["report"] for row in select(tmp_path, pairs, rule="best_candidate")] == [
         "B.",
         "D.",
     ]
@@ -79,15 +99,26 @@ def test_a_batch_is_one_to_m_unless_the_pool_is_tiny(human, pool, expected):
     assert batch_shares(28, 6, human, pool) == expected
 
 
-def test_pseudo_pairs_are_drawn_by_weight_with_their_own_image(tmp_path):
-    rows = [pair("x", "X.") | {"weight": 3.0}, pair("y", "Y.") | {"weight": 1.0}]
-    rows[0]["probabilities"] = [0.25]
-    schemas.write(tmp_path / "selected", rows, schemas.SELECTED)
-    pool = pa.table({"study_id": ["y", "unused", "x"], "image_rows": [[0], [1], [2]]})
-    pseudo = PseudoPairs(tmp_path / "selected", pool, tmp_path)
-    drawn = pseudo.draw(2000, np.random.default_rng(0))
-    counts = Counter((row["report"], *row["image_rows"]) for row in drawn)
-    assert counts == approx({("X.", 2): 1500, ("Y.", 0): 500}, abs=60)
-    assert all((row["probabilities"] == [0.25]) == (row["report"] == "X.") for row in drawn)
-    batch = Mixture([{"report": "Human."}], pseudo, 4, 3, 0)(step=0)
-    assert [row["report"] == "Human." for row in batch] == [True, False, False, False]
+def test_pseudo_pairs_are_drawn_by_weight_with_their_own_image_and_teach_no_side(tmp_path):
+    pairs = [pair("x", "Left effusion."), pair("x", "Edema."), pair("y", "Cardiomegaly.")]
+    drawn = pseudo_pairs(tmp_path, pairs, ["y", "unused", "x"]).draw(2000, np.random.default_rng(0))
+    counts = Counter((*one.sentences, *one.study["image_rows"]) for one in drawn)
+    expected = {("left effusion .", 2): 500, ("edema .", 2): 500, ("cardiomegaly .", 0): 1000}
+    assert counts == approx(expected, abs=70)
+    assert not any(one.attributes.any() for one in drawn)
+
+
+def test_a_students_steps_follow_the_pool_and_neither_tau_nor_the_ratio(tmp_path):
+    schedule = params.load(ROOT / "params.yaml").profiles["cpu"].student
+
+    def student(pool_size, tau=0.75, ratio=6):
+        pool = [f"s{number}" for number in range(pool_size)]
+        pairs = [pair(study, score=number % 2) for number, study in enumerate(pool[:400])]
+        mixture = Mixture(["human"] * 20, pseudo_pairs(tmp_path, pairs, pool, tau), 14, ratio, 0)
+        return schedule.steps(mixture.studies), mixture(0).count("human"), len(mixture(0))
+
+    steps, *batch = student(2000)
+    assert batch == [2, 14]
+    assert student(2000, tau=0) == (steps, 2, 14)
+    assert student(2000, ratio=0) == (steps, 14, 14)
+    assert 3.9 * steps < student(8000)[0] <= schedule.max_steps == student(200_000)[0]

@@ -4,13 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
+import torch
 from safetensors.torch import save_file
 
 from radscribe.models.scorer.objective import ScorerObjective
+from radscribe.selftraining import pseudo_reports
 from radscribe.training import loop
 from tests.workspaces import run
 
-STAGES = ("encoder", "scorer", "teacher", "student 1")
+STAGES = ("pretrain", "encoder", "scorer", "teacher", "student 1")
+SHARED = ("probes", "generate 1", "score 1", "pretrain")
+"""The stages that the two processes then run to their end."""
 
 
 class SteppedError(Exception):
@@ -22,7 +26,7 @@ def save_gradients(folder, name):
 
     def step_and_save(forward, batch, optimizer, runtime, where):
         model = getattr(forward, "module", forward)
-        model.eval()  # Each process draws its own dropout.
+        model.eval()  # Each process has its own dropout and batch statistics.
         step(forward, batch, optimizer, runtime, where)
         if runtime.is_main_process:
             found = {
@@ -46,3 +50,7 @@ def save_gradients(folder, name):
 
 if __name__ == "__main__":
     save_gradients(Path(), "two")
+    with mock.patch.object(pseudo_reports, "_SHARD", 8):
+        for stage in SHARED:
+            run(Path(), [stage])
+            torch.distributed.barrier()

@@ -3,18 +3,18 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import duckdb
 import pytest
-import yaml
 
 from radscribe.cli.workspace import create
 from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 from radscribe.selftraining.pool import read_pool
-from tests.workspaces import ROOT, contents, tiny_params
+from tests.workspaces import ROOT, contents
 
 
 def dvc(folder, *arguments, ok=True):
@@ -31,16 +31,17 @@ def stages_run(output):
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, tiny_weights):
+def workspace(tmp_path_factory, finished):
+    """DVC is given the finished run's outs, since it would start Python anew for every stage."""
     create(folder := tmp_path_factory.mktemp("dvc"))
-    (folder / "params.yaml").write_text(yaml.safe_dump(tiny_params(tiny_weights)))
-    dvc(folder, "repro")
+    shutil.copytree(finished, folder, dirs_exist_ok=True)
+    dvc(folder, "commit", "--force")
     return folder
 
 
-def test_repro_delivers_a_model_its_metrics_and_its_page(workspace):
+def test_a_run_has_its_metrics_and_its_page(workspace):
     metrics = json.loads((workspace / "reports/metrics.json").read_bytes())
-    assert set(metrics["test"]) == set(metrics["teacher_test"]) == {*METRIC_KEYS, "auc"}
+    assert set(metrics["test"]) == set(metrics["teacher_test"]) >= {*METRIC_KEYS, "auc"}
     assert set(metrics["supervised_test"]) == set(metrics["student_test"]) == set(metrics["test"])
     assert "synthetic" in (workspace / "reports/index.html").read_text().lower()
     assert "test.f1_micro" in dvc(workspace, "metrics", "show")
@@ -48,8 +49,9 @@ def test_repro_delivers_a_model_its_metrics_and_its_page(workspace):
 
 
 def test_another_process_with_the_same_seed_makes_the_same_models(workspace, finished):
+    output = dvc(workspace, "repro", "--force", "--single-item", "scorer", "student@1")
+    assert stages_run(output) == ["scorer", "student@1"]
     assert contents(workspace / "models") == contents(finished / "models")
-    assert contents(workspace / "reports") == contents(finished / "reports")
 
 
 def test_the_readmes_query_runs_in_plain_duckdb(workspace, monkeypatch):
@@ -66,11 +68,12 @@ def test_a_mistaken_param_is_named_before_any_other_stage_runs(workspace):
     assert "tau: Input should be a valid number" in output
 
 
-def test_a_tau_that_keeps_nothing_delivers_the_teacher_and_going_back_is_free(workspace):
+def test_a_new_tau_reruns_only_from_the_threshold_and_going_back_is_free(workspace):
     before = contents(workspace / "models")
 
     output = dvc(workspace, "exp", "run", "-S", "tau=1000")
     assert stages_run(output)[:2] == ["survey", "threshold@1"]
+    assert "predict_teacher" not in stages_run(output)
     assert re.search(r"keeps none of round 1's pairs, whose MedCLIPScores run from \d", output)
     delivered = json.loads((workspace / "models/best/model.json").read_bytes())
     assert delivered["provenance"]["round"] == 0

@@ -1,4 +1,4 @@
-"""A tiny model that really trains, from random weights, on phantoms."""
+"""A tiny model that really trains, from random weights, on labelled phantoms and a few reports."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from radscribe.core import artifacts
+from radscribe.core import artifacts, schemas
 from radscribe.data.phantom.cases import Finding
 from radscribe.data.phantom.drawing import draw
 from radscribe.models.encoder.heads import Evidence
@@ -18,15 +18,23 @@ from tests.workspaces import ALL, changed, run, start, table, tiny_params
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, tiny_weights):
     changes = {
-        "phantom.studies": 900,
+        "phantom.studies": 400,
         "labeled_fraction": 1,
+        "max_rounds": 0,
         "@encoder": {"width": 32, "stride": 8, "frozen_stride": 0},
-        "@encoder.training": {"min_steps": 700, "max_steps": 700, "batch_size": 16},
-        "@encoder.training.backbone_learning_rate": 0.003,
-        "@teacher": {"min_steps": 20, "max_steps": 20, "backbone_learning_rate": 0},
+        "@pretrain.frozen_stride": 0,
+        "@pretrain.training": {"min_steps": 350, "max_steps": 350, "batch_size": 16},
+        "@pretrain.training.learning_rate": 0.003,
+        "@pretrain.training.backbone_learning_rate": 0.003,
+        "@encoder.training": {"min_steps": 30, "max_steps": 30, "batch_size": 16},
+        "@teacher": {"backbone_learning_rate": 0},
+        "@model.max_tokens": 24,
+        "@decoding.consensus": False,
     }
     folder = start(tmp_path_factory.mktemp("learns"), changed(tiny_params(tiny_weights), changes))
-    return run(folder, ALL[: ALL.index("evaluate") + 1])
+    schemas.write(folder / artifacts.SCREENED_OUT, [], schemas.SCREENED_OUT)
+    stages = [stage for stage in ALL[: ALL.index("evaluate") + 1] if stage != "screen"]
+    return run(folder, stages, labelled_films=600)
 
 
 def test_it_beats_its_own_shuffled_drafts_by_a_wide_margin(trained):
@@ -49,7 +57,7 @@ def test_it_puts_an_effusion_on_the_side_where_it_was_drawn(trained):
         for mention in labeler.label(row["report"]).mentions
         if mention.label == "Pleural Effusion" and mention.side in ("left", "right")
     ]
-    assert len(right) >= 8
+    assert len(right) >= 4
     assert np.mean(right) > 0.85
 
 

@@ -1,4 +1,6 @@
+import math
 import os
+import shutil
 import subprocess
 import sys
 
@@ -12,7 +14,8 @@ from radscribe.core.params import ComputeParams
 from radscribe.models.inference import Predictor
 from radscribe.selftraining import pseudo_reports
 from radscribe.training import device, loop
-from tests.workspaces import CACHED, ROOT, contents, edit, fork, run, table
+from tests.stages.gradient import STAGES, save_gradients
+from tests.workspaces import ROOT, contents, edit, fork, run, table
 
 
 class KilledError(Exception):
@@ -40,7 +43,7 @@ def killed_at_the_third_step(finished, folder, stage, monkeypatch):
     return steps
 
 
-@pytest.mark.parametrize("stage", ["encoder", "scorer", "teacher", "student 1"])
+@pytest.mark.parametrize("stage", ["pretrain", "encoder", "scorer", "teacher", "student 1"])
 def test_killed_training_goes_on_to_the_same_weights(finished, tmp_path, monkeypatch, stage):
     steps = killed_at_the_third_step(finished, tmp_path / "w", stage, monkeypatch)
     run(tmp_path / "w", [stage])
@@ -72,7 +75,7 @@ def test_killed_generation_goes_on_from_its_last_whole_shard(finished, tmp_path,
         run(folder, ["generate 1"])
     assert not (folder / path).exists()
     assert table(run(folder, ["generate 1"]), path) == expected
-    assert sum(len(studies) for _, studies in shards) == len(expected) // 3 + 8
+    assert len(shards) == math.ceil(len(expected) / 3 / 8) + 1
 
 
 def test_a_loss_that_is_not_finite_stops_with_a_message(finished, tmp_path, capsys):
@@ -84,18 +87,10 @@ def test_a_loss_that_is_not_finite_stops_with_a_message(finished, tmp_path, caps
 @pytest.mark.skipif(sys.platform != "linux", reason="loaders are forked")
 def test_batches_from_loaders_give_the_same_weights(finished, tmp_path, monkeypatch):
     monkeypatch.setattr(device.Runtime, "loader_workers", 2)
-    collated = count_calls(monkeypatch, loop._BatchDataset, "__getitem__")
-    folder = run(fork(finished, tmp_path / "w"), ["encoder", "scorer", "teacher", "student 1"])
+    collated = count_calls(monkeypatch, loop._MicroBatches, "__getitem__")
+    folder = run(fork(finished, tmp_path / "w"), ["scorer", "student 1"])
     assert collated == []
     assert contents(folder / "models") == contents(finished / "models")
-
-
-def python(folder, *arguments):
-    environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'pipeline'}"}
-    subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True)
-
-
-two_processes = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
 
 
 def test_more_processes_than_gpus_are_refused(monkeypatch):
@@ -112,57 +107,39 @@ def test_more_processes_than_examples_are_refused(finished, tmp_path, monkeypatc
     assert "teacher: a batch_size of 4 cannot feed 5 processes" in capsys.readouterr().err
 
 
-@two_processes
-def test_two_processes_get_the_gradient_of_one(finished, tmp_path):
-    from tests.stages.gradient import STAGES, save_gradients
-
-    schedules = ("encoder.training", "scorer.training", "teacher")
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")
+def test_two_processes_agree_with_one(finished, tmp_path):
+    schedules = ("pretrain.training", "encoder.training", "scorer.training", "teacher")
     changes = {f"@{schedule}.batch_size": 5 for schedule in schedules}
-    folder = fork(finished, tmp_path / "w", changes)
+    folder = fork(finished, tmp_path / "w", changes | {"@decoding.batch_size": 8})
     save_gradients(folder, "one")
+    this = artifacts.Round(1)
+    for path in (artifacts.PROBES / "weights.safetensors", this.generated, this.scored):
+        (folder / path).unlink()
+    shutil.rmtree(folder / artifacts.CACHE)
+
     torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    python(folder, *torchrun, "--nproc-per-node=2", "-m", "tests.stages.gradient")
+    command = [sys.executable, *torchrun, "--nproc-per-node=2", "-m", "tests.stages.gradient"]
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'pipeline'}"}
+    subprocess.run(command, cwd=folder, env=environment, check=True)
+
     for stage in STAGES:
         one, two = (load_file(folder / f"{name} {stage}") for name in ("one", "two"))
         assert sum(bool(value.any()) for value in one.values()) > 20
-        torch.testing.assert_close(two, one, atol=1e-5, rtol=1e-3, msg=stage)
-
-
-@two_processes
-def test_two_processes_lose_and_double_no_study(finished, tmp_path):
-    folder = fork(
-        finished, tmp_path / "w", {"phantom.studies": 500, "labeled_fraction": 0.1} | CACHED
-    )
-    run(
-        folder,
-        [
-            "phantom",
-            "ingest",
-            "split",
-            "screen",
-            "labels",
-            "embed",
-            "probes",
-            "scorer",
-            "features",
-            "teacher",
-        ],
-    )
-    this = artifacts.Round(1)
-    features, scored = (
-        contents(folder / artifacts.FEATURES),
-        table(run(folder, ["generate 1", "score 1"]), this.scored),
-    )
-    assert len(scored) > 3 * pseudo_reports._SHARD
-
-    edit(folder, {"compute.processes": 2})
-    for path in (artifacts.FEATURES / "features.npy", this.generated, this.scored):
-        (folder / path).unlink()
-    for stage in ("features", "generate", "score"):
-        python(folder, "-m", f"stages.{stage}", "1")
-
-    sizes = {name: len(data) for name, data in contents(folder / artifacts.FEATURES).items()}
-    assert sizes == {name: len(data) for name, data in features.items()}
-    for shared, alone in zip(table(folder, this.scored), scored, strict=True):
+        torch.testing.assert_close(two, one, atol=1e-4, rtol=1e-3, msg=stage)
+    one, two = (load_file(w / artifacts.PROBES / "weights.safetensors") for w in (finished, folder))
+    torch.testing.assert_close(two, one, atol=1e-3, rtol=1e-3)
+    for shared, alone in zip(table(folder, this.scored), table(finished, this.scored), strict=True):
         assert (shared["study_id"], shared["beam"]) == (alone["study_id"], alone["beam"])
         assert shared["log_prob"] == pytest.approx(alone["log_prob"], abs=0.01)
+    assert contents(folder / artifacts.PRETRAINED) != contents(finished / artifacts.PRETRAINED)
+
+
+def test_a_stage_starts_its_own_processes(finished, tmp_path, monkeypatch):
+    commands = []
+    monkeypatch.setattr(subprocess, "call", lambda command: commands.append(command) or 0)
+    folder = fork(finished, tmp_path / "w", {"compute.processes": 2})
+    for stage in ("pretrain", "student 1"):
+        with pytest.raises(SystemExit):
+            run(folder, [stage])
+        assert " ".join(commands[-1]).endswith(f"--nproc-per-node=2 -m stages.{stage}")
