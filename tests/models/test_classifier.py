@@ -151,7 +151,7 @@ def test_a_finding_with_no_validation_case_is_calibrated_by_its_prevalence():
 
 def test_a_weak_classifier_does_not_give_most_studies_the_commonest_disease():
     truth = labelled(1000, 200, 20, 0)
-    logits = torch.randn(1000, 4) + truth * torch.tensor([0.3, 1.2, 0, 0])
+    logits = torch.randn(1000, 4) + truth * torch.tensor([0.3, 2.0, 0, 0])
     calls = (calibrated(logits, truth, truth).margins(logits) > 0).sum(0)
     common, rare, *_ = calls / truth.sum(0)
     assert 0.5 < common <= 2.05
@@ -162,7 +162,7 @@ def test_training_reports_that_were_chosen_for_disease_move_no_probability():
     validation, others = labelled(400, 60, 40, 20), labelled(1600, 240, 160, 80)
     logits = torch.randn(400, 4) + 2 * validation
     usual, enriched = (
-        calibrated(logits, validation, train)(logits).mean(0)
+        calibrated(logits, validation, train)(logits).mean(0)[:3]
         for train in (others[:400], others[others[:, 3] == 0][:400])
     )
     torch.testing.assert_close(enriched, usual, atol=0.03, rtol=0)

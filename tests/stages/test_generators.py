@@ -169,7 +169,7 @@ def test_every_profile_takes_a_step(tmp_path, tiny_weights, profile, architectur
         "labeled_fraction": 0.8,
         "tau": 0,
         "beam_size": 2,
-        "compute.device": "auto",
+        "@device": "auto",
         "use.cross_validation": False,
         "profiles.defaults.scorer": {"pretrained": False, "image_size": 32},
         "@images.size": 64,

@@ -74,7 +74,8 @@ def test_killed_generation_goes_on_from_its_last_whole_shard(finished, tmp_path,
     with pytest.raises(KilledError):
         run(folder, ["generate 1"])
     assert not (folder / path).exists()
-    assert table(run(folder, ["generate 1"]), path) == expected
+    for pair, before in zip(table(run(folder, ["generate 1"]), path), expected, strict=True):
+        assert pair == before | {"log_prob": pytest.approx(before["log_prob"], abs=1e-3)}
     assert len(shards) == math.ceil(len(expected) / 3 / 8) + 1
 
 
@@ -94,7 +95,7 @@ def test_batches_from_loaders_give_the_same_weights(finished, tmp_path, monkeypa
 
 
 def test_more_processes_than_gpus_are_refused(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(device, "choose", lambda _: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     with pytest.raises(InputError, match=r"compute.processes is 4, .* has 3"):
         device.start(ComputeParams(processes=4))

@@ -41,8 +41,8 @@ def select_pairs(selected: Path, scored: Path, tau: float, params: SelectionPara
         pairs = db.read_parquet(str(scored), file_row_number=True)
         pairs.create_view("pairs")
         FILTERS[params.filter](pairs, tau).create_view("kept")
-        db.execute(_WEIGHT_AND_SUPPORT, {"balance": params.balance, "no_finding": NO_FINDING})
-        kept = db.to_arrow_table()
+        values = {"balance": params.balance, "no_finding": NO_FINDING}
+        kept = db.sql(_WEIGHT_AND_SUPPORT, params=values).to_arrow_table()
     rows, start = kept["file_row_number"].to_numpy(), 0
     with schemas.writer(selected, schemas.SELECTED) as out:
         for batch in schemas.open_table(scored).iter_batches():
