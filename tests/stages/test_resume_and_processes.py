@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
@@ -114,8 +114,11 @@ def test_two_processes_agree_with_one(finished, tmp_path):
     changes = {f"@{schedule}.batch_size": 5 for schedule in schedules}
     folder = fork(finished, tmp_path / "w", changes | {"@decoding.batch_size": 8})
     save_gradients(folder, "one")
-    this = artifacts.Round(1)
-    for path in (artifacts.PROBES / "weights.safetensors", this.generated, this.scored):
+    this, probe = artifacts.Round(1), artifacts.PROBES / "weights.safetensors"
+    save_file(
+        {name: 0 * value for name, value in load_file(folder / probe).items()}, folder / probe
+    )
+    for path in (this.generated, this.scored):
         (folder / path).unlink()
     shutil.rmtree(folder / artifacts.CACHE)
 
@@ -128,7 +131,7 @@ def test_two_processes_agree_with_one(finished, tmp_path):
         one, two = (load_file(folder / f"{name} {stage}") for name in ("one", "two"))
         assert sum(bool(value.any()) for value in one.values()) > 20
         torch.testing.assert_close(two, one, atol=1e-4, rtol=1e-3, msg=stage)
-    one, two = (load_file(w / artifacts.PROBES / "weights.safetensors") for w in (finished, folder))
+    one, two = load_file(finished / probe), load_file(folder / probe)
     torch.testing.assert_close(two, one, atol=1e-3, rtol=1e-3)
     for shared, alone in zip(table(folder, this.scored), table(finished, this.scored), strict=True):
         assert (shared["study_id"], shared["beam"]) == (alone["study_id"], alone["beam"])
