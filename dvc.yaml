@@ -71,7 +71,9 @@ stages:
   screen:
     desc: Learn what a frontal film looks like, and screen the pool
     cmd: python -m stages.screen
-    deps: [data/code/screen, data/split/studies.parquet, data/ingest/images.npy, data/pretraining]
+    deps: [
+      data/code/screen, data/split/studies.parquet, data/ingest/images.npy, data/pretraining,
+      models/pretrained]
     params: [seed]
     meta: {params: [use.pool_screening]}
     outs: [models/input_check, data/screened_out.parquet]

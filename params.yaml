@@ -141,7 +141,7 @@ profiles:
       frozen_stride: 8
       width: 192
       training: {epochs: 20, min_steps: 120, max_steps: 850, checks: 1, learning_rate: 0.001,
-        backbone_learning_rate: 0.0001}
+        backbone_learning_rate: 0.0002}
     features:
       probes:
         vit: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 168, blocks: 6}

@@ -164,7 +164,8 @@ class Model:
         max_views = 2 if drafter.inputs.several_views else 1
         study = read_study(images, self.image_size, max_views, self._input_check)
         count = drafter.inputs.images_read(study.view_names)
-        if unread := [*study.views[count:], *study.unread]:
+        unread = [*study.views[count:], *study.unread]
+        if unread:
             # Naming DICOM files here would repeat the warning for every study of an export.
             named = ", ".join(one.name for one in unread if not one.study_uid)
             reads = "one view" if count == 1 else f"{count} views"
@@ -175,8 +176,8 @@ class Model:
         unlike = clinical.unlike_training((known | given).get("age"), self._provenance.get("ages"))
         features = {name: known[name] for name in known if name in trained_on}
         features |= clinical.usable(given, drafter, trained_on)
-        study = replace(study, refusal=study.refusal or unlike)
-        return study, Exam(study.pixels, study.view_names, features)
+        exam, refusal = Exam(study.pixels, study.view_names, features), study.refusal or unlike
+        return replace(study, views=study.views[:count], unread=unread, refusal=refusal), exam
 
     def _refused(self, reason: str) -> Draft:
         return Draft(

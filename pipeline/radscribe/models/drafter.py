@@ -59,6 +59,8 @@ class Drafter(nn.Module):
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """The losses of a model whose classifier is its network alone."""
+        if not self.trains_network and (losses := self.generator.losses_without_image(batch)):
+            return losses
         detach_heads = self.generator.encoder_learns_from == "words"
         encoded = self.classifier.network(batch, detach_heads)
         decisions = self.classifier.decide(encoded)

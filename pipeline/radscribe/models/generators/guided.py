@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from radscribe.models.encoder.network import EncoderConfig
+from radscribe.models.encoder.network import Encoded, EncoderConfig
 from radscribe.models.generators.beam import Beam, BeamConfig
 from radscribe.models.generators.consensus import ConsensusRewriter
 from radscribe.models.generators.grounding import Grounding
@@ -77,7 +77,13 @@ class GuidedGenerator(Generator):
         return batch
 
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        memory = self._memory(context, batch["stated"], batch["hides_regions"])
+        return self._losses(context.encoded, batch)
+
+    def losses_without_image(self, batch: dict[str, Tensor]) -> dict[str, Tensor] | None:
+        return self._losses(None, batch) if self.regions is None else None
+
+    def _losses(self, encoded: Encoded | None, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        memory = self._memory(encoded, batch["clinical"], batch["stated"], batch["hides_regions"])
         losses = {"words": self.decoder.loss(batch["ids"], *memory)}
         if "recombined_ids" in batch:
             memory = self._findings(batch["recombined_stated"])
@@ -117,7 +123,9 @@ class GuidedGenerator(Generator):
     def _particular_beams(self, context: Context, search: BeamConfig) -> dict[int, list[Beam]]:
         """The beams of the studies for which the decoder reads more than their findings."""
         hides_regions = context.encoded.visible.new_zeros(len(context.attributes))
-        memory, visible = self._memory(context, context.attributes, hides_regions)
+        memory, visible = self._memory(
+            context.encoded, context.clinical, context.attributes, hides_regions
+        )
         rows = visible[:, 1 + len(self.diseases) :].any(1).nonzero()[:, 0].tolist()
         beams = decode(self.decoder, memory[rows], visible[rows], search) if rows else []
         return dict(zip(rows, beams, strict=True))
@@ -186,17 +194,17 @@ class GuidedGenerator(Generator):
         return memory, nn.functional.pad(stated, (1, 0), value=True)
 
     def _memory(
-        self, context: Context, attributes: Tensor, hides_regions: Tensor
+        self, encoded: Encoded | None, clinical: Tensor, attributes: Tensor, hides_regions: Tensor
     ) -> tuple[Tensor, Tensor]:
         findings, stated = self._findings(attributes)
         slots, visible = [findings], [stated]
-        if self.regions is not None:
+        if self.regions is not None and encoded is not None:
             # The encoder learns from labels alone: words would teach it to recognise its images.
-            slots.append(self.regions(context.encoded.regions.detach()))
-            visible.append(context.encoded.visible & ~hides_regions[:, None])
+            slots.append(self.regions(encoded.regions.detach()))
+            visible.append(encoded.visible & ~hides_regions[:, None])
         if self.clinical is not None:
-            slots.append(self.clinical(context.clinical)[:, None])
-            visible.append(context.clinical.any(1, keepdim=True))
+            slots.append(self.clinical(clinical)[:, None])
+            visible.append(clinical.any(1, keepdim=True))
         return torch.cat(slots, 1), torch.cat(visible, 1)
 
     def _read(self, beam: Beam) -> list[Sentence]:

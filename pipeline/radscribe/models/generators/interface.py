@@ -138,6 +138,10 @@ class Generator(nn.Module, ABC):
     @abstractmethod
     def losses(self, context: Context, batch: dict[str, Tensor]) -> dict[str, Tensor]: ...
 
+    def losses_without_image(self, batch: dict[str, Tensor]) -> dict[str, Tensor] | None:
+        """Its losses if they need nothing from the encoder, which then need not be run."""
+        return None
+
     @abstractmethod
     def write(self, context: Context, search: BeamConfig) -> list[list[Candidate]]:
         """Each study's `search.beams` reports, best first."""

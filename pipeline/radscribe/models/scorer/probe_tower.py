@@ -13,6 +13,7 @@ from radscribe.models.classifier.members import Member
 _SCORE_SCALE = 0.1
 """Small enough that a high score never lowers a cosine by making the image's vector longer."""
 _UNRELATED_COSINE = 0.15
+_USUAL_PREVALENCE = 0.06
 
 
 class ProbeTower(nn.Module):
@@ -59,6 +60,8 @@ class ProbeTower(nn.Module):
         ensemble.fit(scores, labels.sum(0), is_public)
         combined = (scores.to(ensemble.weights) * ensemble.weights[:, None]).sum(0)
         scale = _SCORE_SCALE / combined.std(0, correction=0).clamp_min(1e-3)
+        # A rare finding that an image supports says more about the pair than a common one.
+        scale *= (_USUAL_PREVALENCE / (labels.mean(0).to(scale) + 0.01)) ** 0.25
         ensemble.weights *= scale
         ensemble.bias.copy_(-scale * combined.mean(0))
         self.prior.copy_(labels.mean(0))
