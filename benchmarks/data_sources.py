@@ -21,7 +21,7 @@ from PIL import Image
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.tables import write_csv
 from radscribe.data.images import pixels
-from radscribe.data.images.pixels import find_images, load
+from radscribe.data.images.files import find_images
 from radscribe.data.phantom.dataset import make, write_dataset
 from radscribe.data.sources.ingest import ingest
 from radscribe.data.splits.duplicates import find_copies
@@ -96,7 +96,7 @@ def second_week(folder: Path, count: int = 2000) -> None:
 
 
 def duplicate_search(name: str, folder: Path) -> None:
-    images = [load(path, SIZE).pixels for path in find_images(folder)]
+    images = [pixels.decode(path, SIZE).pixels for path in find_images(folder)]
     count, held = len(images), range(len(images) * 3 // 10)
     start = time.process_time()
     alarms = find_copies(images.__getitem__, range(len(held), count), images.__getitem__, held)

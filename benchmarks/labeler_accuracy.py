@@ -1,6 +1,6 @@
 """The labeler against the MeSH codes that people gave Open-i's reports.
 
-    python benchmarks/labeler_accuracy.py OPENI_FOLDER MAPPING.json [--split train]
+    python -m benchmarks.labeler_accuracy OPENI_FOLDER MAPPING.json [--split train]
 
 The folder holds NLMCXR_reports.tgz and R2Gen's annotation.json. The mapping gives each disease
 its codes: {"Hernia": ["hernia, hiatal"], "Cardiomegaly": ["cardiac shadow/enlarged"]}.

@@ -1,6 +1,6 @@
 """The labeler on invented sentences in British, Indian, Australian, ICU and template styles.
 
-    python benchmarks/labeler_styles.py [--part development] [--errors]
+    python -m benchmarks.labeler_styles [--part development] [--errors]
 
 A sentence is right when every disease has the expected status and no other disease has any.
 """

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 from pydicom import uid
 
-from radscribe.data.images.pixels import load
+from radscribe.data.images.pixels import decode
 
 
 def shows(file, values):
     Image.fromarray(np.asarray(values).astype(np.uint16)).save("expected.png")
-    return np.array_equal(load(Path(file), 32).pixels, load(Path("expected.png"), 32).pixels)
+    return np.array_equal(decode(Path(file), 32).pixels, decode(Path("expected.png"), 32).pixels)
 
 
 def lut(entries, bits, first=0, encoding="US"):
@@ -149,7 +149,6 @@ def test_a_for_processing_image_is_warned_of_and_yields_to_a_processed_one(
     raw = make.dicom("f/a", 1, StudyInstanceUID="1.1", ViewPosition="PA", **tags)
     make.dicom("f/b", 2, StudyInstanceUID="1.1", ViewPosition="PA")
     make.dicom("f/c", 3, StudyInstanceUID="1.2", ViewPosition="PA", **tags)
-    with pytest.warns(UserWarning, match="f/a is marked FOR PROCESSING"):
-        load(raw, 32)
+    assert decode(raw, 32).for_processing
     assert [study["image_path"] for study in read("f").studies.values()] == ["f/b", "f/c"]
     assert "1 images, such as f/c, are marked FOR PROCESSING" in capsys.readouterr().err

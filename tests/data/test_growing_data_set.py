@@ -89,7 +89,7 @@ def test_a_replaced_file_of_the_same_size_and_time_is_noticed(
     replace_in_disguise(make, file, 2)
     assert survey(data) != before
     decoded("f", hash_contents=hash_contents)
-    assert np.array_equal(np.load(artifacts.IMAGES)[0], pixels.load(file, 32).pixels)
+    assert np.array_equal(np.load(artifacts.IMAGES)[0], pixels.decode(file, 32).pixels)
 
 
 def test_with_hashed_contents_a_touched_file_is_no_change(make, decoded, data_params):

@@ -11,7 +11,8 @@ from pydicom.encaps import encapsulate
 from radscribe.core.arrays import RowFile, row_writer
 from radscribe.core.errors import InputError
 from radscribe.data.images import attributes, limits
-from radscribe.data.images.pixels import find_images, load
+from radscribe.data.images.files import find_images
+from radscribe.data.images.pixels import decode
 
 
 def saved(values, name, mode=None, **options):
@@ -48,9 +49,9 @@ def test_the_same_pixels_in_any_format_load_as_the_same_bytes(make):
         make.dicom("window.dcm", deep * 16, 12, WindowCenter=2048, WindowWidth=4096),
         make.dicom("rle.dcm", deep * 16, 12, syntax=uid.RLELossless),
     ]
-    expected = load(saved(grey, "plain.png"), 48).pixels
+    expected = decode(saved(grey, "plain.png"), 48).pixels
     assert (expected.shape, expected.min(), expected.max()) == ((48, 48), 0, 255)
-    assert [f.name for f in files if not np.array_equal(load(f, 48).pixels, expected)] == []
+    assert [f.name for f in files if not np.array_equal(decode(f, 48).pixels, expected)] == []
 
 
 def test_a_jpeg_inside_dicom_loads_as_that_jpeg(make):
@@ -60,20 +61,20 @@ def test_a_jpeg_inside_dicom_loads_as_that_jpeg(make):
     dataset.PixelData = encapsulate([jpeg.read_bytes()])
     dataset["PixelData"].is_undefined_length = True
     dataset.save_as("a.dcm")
-    difference = load(Path("a.dcm"), 32).pixels.astype(int) - load(jpeg, 32).pixels
+    difference = decode(Path("a.dcm"), 32).pixels.astype(int) - decode(jpeg, 32).pixels
     assert np.abs(difference).max() <= 2
 
 
 def test_a_window_clips_before_monochrome1_is_inverted(make):
     grey = make.pixels(1)
     file = make.dicom("a.dcm", grey, 8, "MONOCHROME1", WindowCenter=[100, 9], WindowWidth=[100, 9])
-    expected = load(saved(255 - grey.clip(50, 149), "a.png"), 32).pixels
-    assert np.array_equal(load(file, 32).pixels, expected)
+    expected = decode(saved(255 - grey.clip(50, 149), "a.png"), 32).pixels
+    assert np.array_equal(decode(file, 32).pixels, expected)
 
 
 def test_a_header_gives_view_age_and_sex_and_no_identifier(make):
     tags = {"ViewPosition": "LL", "PatientAge": "018M", "PatientSex": "F", "PatientID": "MRN77"}
-    image = load(make.dicom("a.dcm", 1, **tags), 32)
+    image = decode(make.dicom("a.dcm", 1, **tags), 32)
     assert (image.view, image.age, image.sex) == ("lateral", 1.5, "F")
     assert image.patient.startswith("id-") and "MRN" not in image.patient
 
@@ -103,7 +104,7 @@ def test_what_is_no_chest_radiograph_is_refused_by_name(make, monkeypatch):
     }
     for path, reason in cases.items():
         with pytest.raises(InputError, match=f"{path.name}: .*{reason}"):
-            load(path, 32)
+            decode(path, 32)
 
 
 def test_images_are_found_by_suffix_or_content_and_links_do_not_loop(make):

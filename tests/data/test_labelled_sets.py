@@ -6,7 +6,7 @@ import pytest
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import SourceParams
-from radscribe.data.images.pixels import load
+from radscribe.data.images.pixels import decode
 from radscribe.data.phantom.dataset import make_labelled
 from radscribe.data.sources.labelled import ingest_labelled, survey_labelled
 
@@ -42,7 +42,7 @@ def test_nih_gives_labels_and_boxes_as_shares_of_the_image(make):
     assert film["boxes"] == [
         {"label": "Airspace Opacity", "x": 0.5, "y": 0.25, "w": 0.125, "h": 0.0625}
     ]
-    assert np.array_equal(np.load(artifacts.PRETRAINING_IMAGES)[0], load(file, 32).pixels)
+    assert np.array_equal(np.load(artifacts.PRETRAINING_IMAGES)[0], decode(file, 32).pixels)
     Path("nih/BBox_List_2017.csv").write_text(boxes.replace("512", "2512"))
     with pytest.raises(InputError, match="line 2: 2512, 256, 128, 64 is not a box"):
         films("nih")

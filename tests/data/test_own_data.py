@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ImageParams
-from radscribe.data.images.pixels import load
+from radscribe.data.images.pixels import decode
 from radscribe.data.phantom.dataset import make as make_phantom
 from radscribe.data.sources.ingest import ingest
 from radscribe.data.sources.survey import survey
@@ -32,7 +32,7 @@ def test_a_table_becomes_studies_reports_and_stored_images(make, read):
         {"study_id": "s1", "report": "Nodule.", "indication": "", "impression": None},
     ]
     stored = found.images[found.studies["s2"]["image_rows"][0]]
-    assert np.array_equal(stored, load(Path("set/images/2.png"), 32).pixels)
+    assert np.array_equal(stored, decode(Path("set/images/2.png"), 32).pixels)
     assert read("set", section="both").reports["007"]["report"] == "Nodule of 0 mm. Nodule."
     assert list(read("set", section="impression").reports) == ["007", "s1"]
 
@@ -52,7 +52,7 @@ def test_models_get_one_frontal_image_or_two_unknown_ones(make, read, views, lat
         row |= {"study_id": "s", "patient_id": "p", "view": view, "report": ""}
     rows[0]["report"] = "Clear."
     found = read(make.table("set/t.csv", rows), lateral=lateral)
-    expected = [load(Path(f"set/images/{n}.png"), 32).pixels for n in kept]
+    expected = [decode(Path(f"set/images/{n}.png"), 32).pixels for n in kept]
     stored = found.images[found.studies["s"]["image_rows"]]
     order = list if any(views) else sorted  # Without views, the pixels decide the order.
     assert order(one.tobytes() for one in stored) == order(one.tobytes() for one in expected)

@@ -15,7 +15,7 @@ from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import SourceParams
 from radscribe.data.sources import chexpert, nih
-from radscribe.data.sources.labelled import read_labelled
+from radscribe.data.sources.entry import Source
 from radscribe.data.splits.split import split, write_copies
 from radscribe.text.labeler import Labeler
 
@@ -169,7 +169,8 @@ def test_chexpert_survives_a_renamed_folder_and_gives_its_labels(make, read):
         make.table(f"renamed/{part}.csv", [row | labels])
     found = read("renamed")
     assert list(found.studies) == ["patient00000/study1", "patient00001/study1"]
-    assert next(read_labelled(Path("renamed"), SourceParams())).labels == {
+    source = Source("set", "chexpert", Path("renamed"), Path("renamed/train.csv"), SourceParams())
+    assert next(chexpert.read(source)).labels == {
         "No Finding": "negative",
         "Airspace Opacity": "positive",
         "Edema": "uncertain",

@@ -65,13 +65,3 @@ def row_writer(
         yield append
         file.seek(0)
         write_header()
-
-
-def concatenate(parts: list[Path], path: Path) -> None:
-    """Join `.npy` files along their rows. Each part is deleted once copied, to save disk space."""
-    first = RowFile(parts[0]) if parts else np.empty((0, 1), np.float32)
-    with row_writer(path, first.shape[1:], first.dtype) as append:
-        for part in parts:
-            for row in np.load(part):
-                append(row)
-            part.unlink()

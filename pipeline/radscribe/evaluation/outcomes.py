@@ -49,7 +49,7 @@ def write_outcomes(workspace: Path, pairs: Pairs, labeler: Labeler) -> None:
 
 
 def _rows(pairs: Pairs, labeler: Labeler) -> Iterator[Row]:
-    whole_reports = pairs.whole_reports or pairs.references
+    whole_reports = pairs.whole_reports
     drafts, references = label_all(pairs.drafts, labeler), label_all(whole_reports, labeler)
     for i, study in enumerate(pairs.study_ids):
         texts = {"study_id": study, "reference": whole_reports[i], "report": pairs.drafts[i]}

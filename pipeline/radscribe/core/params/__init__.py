@@ -44,7 +44,7 @@ class Switches(Group):
     budget_validation: bool
     """`labeled_fraction` applies to the validation reports too."""
     pool_screening: bool
-    """Keep out of the pool the images that the input check warns of."""
+    """Keep out of the pool the images that the input check refuses."""
 
 
 class StartFrom(Group):

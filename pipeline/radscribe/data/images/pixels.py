@@ -1,6 +1,5 @@
 """The one path from a file to pixels, for training and for drafting alike."""
 
-import warnings
 from dataclasses import dataclass, field, fields
 from io import BytesIO
 from pathlib import Path
@@ -13,7 +12,7 @@ from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
 from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.attributes import UNKNOWN
-from radscribe.data.images.files import find_images, is_dicom
+from radscribe.data.images.files import is_dicom
 from radscribe.data.images.header import Header
 from radscribe.data.images.limits import (
     TOO_LARGE,
@@ -22,8 +21,6 @@ from radscribe.data.images.limits import (
     check_exists,
     check_size,
 )
-
-__all__ = ["Radiograph", "decode", "find_images", "load"]
 
 FOR_PROCESSING = (
     "marked FOR PROCESSING: raw detector data, whose contrast is unlike that of the images that "
@@ -58,14 +55,6 @@ class Radiograph:
     def of(cls, pixels: Pixels, header: Header | None) -> Self:
         shared = [one.name for one in fields(cls) if header and one.name != "pixels"]
         return cls(pixels, **{name: getattr(header, name) for name in shared})
-
-
-def load(path: Path, size: int) -> Radiograph:
-    """Decode one image, with a warning if it is not meant to be read."""
-    image = decode(path, size)
-    if image.for_processing:
-        warnings.warn(f"{path} is {FOR_PROCESSING}", stacklevel=2)
-    return image
 
 
 def decode(path: Path, size: int) -> Radiograph:

@@ -15,24 +15,9 @@ from radscribe.data.images.attributes import parse_age, parse_sex, parse_view
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder, path_key
 from radscribe.data.sources.reports import is_blank
+from radscribe.text.labeler.labels import CHEXPERT_LABELS, CHEXPERT_NAMES
 
-_SHARED_NAMES = (
-    "No Finding",
-    "Enlarged Cardiomediastinum",
-    "Cardiomegaly",
-    "Lung Lesion",
-    "Edema",
-    "Consolidation",
-    "Pneumonia",
-    "Atelectasis",
-    "Pneumothorax",
-    "Pleural Effusion",
-    "Pleural Other",
-    "Fracture",
-    "Support Devices",
-)
-LABELS = {fold(name): name for name in _SHARED_NAMES} | {"lung_opacity": "Airspace Opacity"}
-
+LABELS = {fold(CHEXPERT_NAMES.get(name, name)): name for name in CHEXPERT_LABELS}
 _STATUSES = {"1": "positive", "0": "negative", "-1": "uncertain"}
 _STUDY = re.compile(r"(patient\d+)[/\\](study\d+)")
 _HISTORIES = ("section_clinical_history", "section_history")

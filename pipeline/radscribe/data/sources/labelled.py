@@ -1,4 +1,4 @@
-"""Films that have labels and no reports, for pretraining and for validating a model."""
+"""Films that have labels and no reports, for pretraining."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -35,14 +35,6 @@ _LATERAL = "lateral: only frontal films are used"
 
 _Film = tuple[Entry, Pixels | None]
 """The pixels are None where the entry says why it is not used."""
-
-
-def read_labelled(path: Path, params: SourceParams) -> Iterator[Entry]:
-    """Every row of a labelled set. One that cannot be used has a `fault` or is `excluded`."""
-    source = _source(str(path), params)
-    if source.layout == CHESTMNIST:
-        raise InputError(f"{path} can only be pretrained on: give a data set of image files")
-    return iter(_entries(source))
 
 
 def survey_labelled(pretrain_on: list[str], params: SourceParams) -> list[dict[str, Any]]:

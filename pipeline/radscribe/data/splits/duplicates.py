@@ -70,9 +70,9 @@ def coarse_descriptors(images: Sequence[Pixels]) -> Vectors:
     return _normalized(small - gaussian_filter(small, (0, 1.5, 1.5)))
 
 
-def fine_descriptors(images: Sequence[Pixels], side: int = _FINE_SIDE) -> Vectors:
+def fine_descriptors(images: Sequence[Pixels], side: int) -> Vectors:
     """Fine detail as unit vectors. Local contrast is normalised, so edges do not dominate."""
-    small = _resized(images, min(side, len(images[0])))
+    small = _resized(images, side)
     detail = small - gaussian_filter(small, (0, 1, 1))
     return _normalized(detail / np.sqrt(gaussian_filter(detail**2, (0, 2, 2)) + 1))
 

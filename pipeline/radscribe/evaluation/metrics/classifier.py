@@ -25,7 +25,7 @@ def classifier_auc(
             if all(name in study for study in probabilities):
                 present = np.array([name in terms for terms in truth])
                 scores = np.array([study[name] for study in probabilities])
-                auc = plain(_weighted_auc(scores, present, np.ones((1, len(scores))))[0])
+                auc = plain(weighted_auc(scores, present, np.ones((1, len(scores))))[0])
                 rows.append({"kind": kind, "label": name, "cases": int(present.sum()), "auc": auc})
     findings = finding_names(labeler)
     judged = [
@@ -52,13 +52,13 @@ def mean_auc_samples(
             judged.append((scores, ill))
 
     def mean_auc(weights: Array) -> Array:
-        aucs = np.array([_weighted_auc(*one, weights) for one in judged]).reshape(-1, len(weights))
+        aucs = np.array([weighted_auc(*one, weights) for one in judged]).reshape(-1, len(weights))
         return ratio(np.nansum(aucs, axis=0), np.isfinite(aucs).sum(axis=0), np.nan)
 
     return np.concatenate([mean_auc(block) for block in resample_weights(patients)])
 
 
-def _weighted_auc(scores: Array, ill: NDArray[np.bool_], weights: Array) -> Array:
+def weighted_auc(scores: Array, ill: NDArray[np.bool_], weights: Array) -> Array:
     """The AUC under each row of `weights` [samples, studies]. A tie counts as half."""
     order = np.argsort(scores[~ill])
     healthy, cases = scores[~ill][order], weights[:, ill]

@@ -47,7 +47,7 @@ def evaluate_beside(
 
     `differences` has the paired differences between those models, such as "student-supervised".
     """
-    whole_reports = pairs.whole_reports or pairs.references
+    whole_reports = pairs.whole_reports
     shuffled = baselines.shuffled(pairs.drafts, whole_reports, labeler)
     controls = {**baseline_drafts, "shuffled": shuffled}
     systems = {"model": pairs.drafts, **(models or {}), **controls}

@@ -28,8 +28,8 @@ class Pairs:
     patients: list[str]
     drafts: list[str]
     references: list[str]
-    whole_reports: list[str] | None = None
-    """What the references' findings are read from, where that is more than the scored section."""
+    whole_reports: list[str]
+    """What the references' findings are read from, which may be more than the scored section."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def join(
         patients=[f"patient {known[i]}" if known.get(i) else f"study {i}" for i in ids],
         drafts=[predictions[i] for i in ids],
         references=[references[i] for i in ids],
+        whole_reports=[references[i] for i in ids],
     )
 
 
@@ -95,10 +96,9 @@ def join_sections(predictions: Mapping[str, str], references: Mapping[str, str])
 
 
 def read_pairs(
-    predictions: Path, references: Path, columns: Columns | None = None, section: str = "findings"
+    predictions: Path, references: Path, columns: Columns, section: str = "findings"
 ) -> Pairs:
     """The references are read as ingest reads a sheet. Either table may have a patient id."""
-    columns = columns or Columns()
     drafts, draft_patients = _read_drafts(predictions, columns, section)
     versions, patients = _read_references(references, columns, section)
     patients = draft_patients | patients

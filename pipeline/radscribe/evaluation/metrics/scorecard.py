@@ -89,7 +89,7 @@ def score_systems(
     references: Sequence[str],
     patients: Sequence[str],
     labeler: Labeler,
-    whole_reports: Sequence[str] | None = None,
+    whole_reports: Sequence[str],
     cache: Path | None = None,
 ) -> tuple[dict[str, Scorecard], str | None]:
     """Each system's scorecard, and the reason if they lack METEOR.
@@ -98,7 +98,7 @@ def score_systems(
     where the references are only a section of them.
     """
     unique = list(dict.fromkeys(tuple(drafts) for drafts in systems.values()))
-    truth = findings.label_all(whole_reports or references, labeler)
+    truth = findings.label_all(whole_reports, labeler)
     of_texts, no_meteor = text_tallies(unique, references, cache)
     cards = {}
     for drafts, tally in zip(unique, of_texts, strict=True):

@@ -9,8 +9,10 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radscribe.evaluation.metrics.bootstrap import interval, resample_weights
+from radscribe.evaluation.metrics.classifier import weighted_auc
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Array, plain, ratio
 from radscribe.evaluation.site.studies import SiteStudy
@@ -81,19 +83,17 @@ def _finding(name: str, studies: Sequence[SiteStudy]) -> dict[str, Any]:
     }
 
 
-def _of_probabilities(weights: Array, probability: Array, ill: Array) -> dict[str, Array]:
+def _of_probabilities(
+    weights: Array, probability: Array, ill: NDArray[np.bool_]
+) -> dict[str, Array]:
     """For each row of `weights`: AUC, the mean probability, and the expected calibration error."""
     order = np.argsort(probability)[: np.count_nonzero(~np.isnan(probability))]
     weights, probability, ill = weights[:, order], probability[order], ill[order]
-
-    def summed(values: Array, by: Array) -> Array:
-        return np.add.reduceat(weights * values, np.unique(by, return_index=True)[1], axis=1)
-
-    cases, others = summed(ill, probability), summed(1 - ill, probability)
-    ranked_right = (cases * (others.cumsum(1) - others / 2)).sum(1)  # A tie counts as half.
-    gaps = summed(probability - ill, np.minimum(probability * _BINS // 1, _BINS - 1))
+    bins = np.minimum(probability * _BINS // 1, _BINS - 1)
+    starts = np.unique(bins, return_index=True)[1]
+    gaps = np.add.reduceat(weights * (probability - ill), starts, axis=1)
     return {
-        "auc": ratio(ranked_right, cases.sum(1) * others.sum(1), np.nan),
+        "auc": weighted_auc(probability, ill, weights),
         "mean_probability": ratio(weights @ probability, weights.sum(1), np.nan),
         "calibration_error": ratio(abs(gaps).sum(1), weights.sum(1), np.nan),
     }

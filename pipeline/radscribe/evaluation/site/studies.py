@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from radscribe.core import schemas
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Box, Entry
+from radscribe.data.sources.ingest import table_writer
 from radscribe.evaluation.metrics.findings import finding_names, sides
 from radscribe.evaluation.metrics.tally import Array
 from radscribe.text.labeler import Labeler
 
-_BATCH = 2048
 _TEXT = pa.string()
 _SCHEMA = pa.schema(
     {
@@ -95,7 +94,6 @@ def scored(studies: Iterable[SiteStudy], finding: str) -> tuple[Array, Array, li
 
 
 def write_table(path: Path, studies: Sequence[SiteStudy]) -> None:
-    with schemas.writer(path, _SCHEMA) as out:
-        for start in range(0, len(studies), _BATCH):
-            batch = studies[start : start + _BATCH]
-            out.write_table(pa.Table.from_pylist(list(map(asdict, batch)), _SCHEMA))
+    with table_writer(path, _SCHEMA) as add:
+        for study in studies:
+            add(asdict(study))

@@ -6,7 +6,6 @@ it. Drafting from graphs also needs neither timm nor open_clip, which take secon
 
 import hashlib
 import json
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,23 +31,14 @@ def description(path: Path) -> dict[str, Any]:
     return fields
 
 
-def open_session(
-    graph: bytes,
-    threads: int,
-    weights: dict[str, Tensor] | None = None,
-    save_as: Path | None = None,
-) -> "InferenceSession":
-    """`save_as` gets the graph with its weights, and with batch norms folded into them."""
+def open_session(graph: bytes, threads: int, weights: dict[str, Tensor]) -> "InferenceSession":
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     # Several graphs take turns, and one that spins while it waits would slow the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if save_as:
-        options.optimized_model_filepath = str(save_as)
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    arrays = {name: one.contiguous().numpy() for name, one in (weights or {}).items()}
+    arrays = {name: one.contiguous().numpy() for name, one in weights.items()}
     values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, arrays.values()))
     if values:
         options.add_external_initializers(list(arrays), values)
@@ -58,9 +48,9 @@ def open_session(
 class Graph(nn.Module):
     """Takes one row of a batch at a time, so a row's result never depends on its batch."""
 
-    def __init__(self, session: "InferenceSession | None" = None, rows_at_once: int = 1) -> None:
+    def __init__(self, session: "InferenceSession | None" = None) -> None:
         super().__init__()
-        self._session, self._rows_at_once = session, rows_at_once
+        self._session = session
 
     def forward(self, batch: Tensor, levels: Tensor | None = None) -> Tensor:
         """With `levels` [channels, 256], `batch` holds 8-bit pixels. Each image then gets its
@@ -73,8 +63,7 @@ class Graph(nn.Module):
             result: np.ndarray = self._session.run(None, {INPUT: row[None]})[0]
             return result
 
-        with ThreadPoolExecutor(self._rows_at_once) as pool:
-            return torch.from_numpy(np.concatenate(list(pool.map(run, batch.contiguous().numpy()))))
+        return torch.from_numpy(np.concatenate([run(row) for row in batch.contiguous().numpy()]))
 
 
 class StoredGraph(Graph):

@@ -11,19 +11,16 @@ from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 from radscribe.core.tables import MAX_CELL, SUFFIXES, decode, fold, read_table
 from radscribe.text.labeler.labels import (
+    CHEXPERT_LABELS,
     CHEXPERT_NAMES,
     DISEASES,
     NEGATIVE,
-    NO_FINDING,
     POSITIVE,
-    SUPPORT_DEVICES,
     UNCERTAIN,
     ReportLabels,
 )
 from radscribe.text.labeler.sections import has_nothing_to_read
 
-# CheXpert's 14 labels in its column order, under our names.
-_CHEXPERT_LABELS = (NO_FINDING, *DISEASES[: DISEASES.index("Fracture") + 1], SUPPORT_DEVICES)
 _VALUES = {POSITIVE: "1.0", NEGATIVE: "0.0", UNCERTAIN: "-1.0", None: ""}
 _HEADERS = {"report", "reports", "report_text", "text", "findings", "impression"}
 _MOST_LISTED = 10
@@ -40,9 +37,9 @@ class Columns:
 
     def __init__(self, diseases: Sequence[str], patterns: Sequence[str], everything: bool) -> None:
         extra = [
-            d for d in diseases if d not in _CHEXPERT_LABELS and (everything or d not in DISEASES)
+            d for d in diseases if d not in CHEXPERT_LABELS and (everything or d not in DISEASES)
         ]
-        self._diseases = [*_CHEXPERT_LABELS, *extra]
+        self._diseases = [*CHEXPERT_LABELS, *extra]
         self._patterns = patterns if everything else ()
         self.names = [*(CHEXPERT_NAMES.get(d, d) for d in self._diseases), *self._patterns]
 

@@ -30,6 +30,8 @@ DISEASES = (
     SUPPORT_DEVICES,
     NO_FINDING,
 )
+# CheXpert's 14 labels in its column order, under our names.
+CHEXPERT_LABELS = (NO_FINDING, *DISEASES[: DISEASES.index("Fracture") + 1], SUPPORT_DEVICES)
 # The labels that the CheXpert labeler calls by another name.
 CHEXPERT_NAMES = {"Airspace Opacity": "Lung Opacity"}
 

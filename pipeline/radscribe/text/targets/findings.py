@@ -36,11 +36,9 @@ class LabelSet:
     def names(self) -> tuple[str, ...]:
         return self.diseases + self.others
 
-    def vector(self, statuses: dict[str, str], unmentioned: int = 0) -> NDArray[np.float32]:
-        """1 for a label that is positive or uncertain, 0 for a negative one."""
-        values = [
-            statuses[name] != "negative" if name in statuses else unmentioned for name in self.names
-        ]
+    def vector(self, statuses: dict[str, str]) -> NDArray[np.float32]:
+        """1 for a label that is positive or uncertain, and otherwise 0."""
+        values = [statuses.get(name, "negative") != "negative" for name in self.names]
         return np.array(values, np.float32)
 
     def attributes(self, mentions: Iterable[Mention]) -> Attributes:
