@@ -9,7 +9,7 @@ from torch import tensor
 
 from radscribe.models.encoder.heads import SelfAttention
 from radscribe.models.encoder.network import Encoded, finding_losses
-from radscribe.models.encoder.pretraining import EncoderObjective
+from radscribe.models.encoder.training import EncoderObjective
 from radscribe.models.generators.hierarchical import losses
 from radscribe.models.generators.hierarchical.attention import SemanticAttention, top_labels
 from radscribe.models.generators.hierarchical.words import WordDecoder
@@ -75,11 +75,11 @@ def test_the_label_loss_skips_unknown_labels():
     assert found["labels"].item() == approx(-log(sigmoid(2)) - log(sigmoid(1)))
 
 
-def test_the_report_embedding_is_regressed_only_where_there_is_a_report():
+def test_the_report_embedding_loss_is_the_mean_squared_distance():
     output = encoded(logits=torch.zeros(2, 1), report=tensor([[1.0, 2], [5, 5]]))
     batch = {"hard_labels": torch.zeros(2, 1), "attributes": None, "report": torch.zeros(2, 2)}
-    found = EncoderObjective(lambda _: output)(batch | {"reported": tensor([True, False])})
-    assert found["report"].item() == approx(3 * (1 + 4) / 2)
+    found = EncoderObjective(lambda _: output)(batch)
+    assert found["report"].item() == approx(3 * (1 + 4 + 25 + 25) / 2)
 
 
 def test_the_sentence_loss_is_each_reports_mean_squared_distance():
