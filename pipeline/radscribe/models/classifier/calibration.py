@@ -52,6 +52,7 @@ class Calibration(nn.Module):
         toward each label's prevalence. A label that is neither in them nor `is_public` is never
         stated."""
         is_learned = (train_labels.sum(0) > 0) | is_public
+        is_learned[self.diseases] = True  # No Finding is possible even if no report was normal.
         prevalence = _prevalence(validation_labels, train_labels, self.diseases) * is_learned
         scaled = _SLOPES[:, None, None] * logits
         offsets = _offsets(scaled, prevalence.clamp(1e-6, 1 - 1e-6))
