@@ -10,6 +10,7 @@ from radscribe.text.labeler import Labeler
 from radscribe.text.targets.claims import contradicts, repeats, unsupported_claims
 from radscribe.text.targets.sentences import SentenceReader
 from radscribe.text.tokenization import sentence_tokens
+from radscribe.text.wording import ALL_OPEN
 
 _KEYS = (
     "unsupported_claims",
@@ -21,6 +22,7 @@ _KEYS = (
 
 
 def _faults(report: str, reader: SentenceReader) -> tuple[bool, ...]:
+    report = report.removesuffix(ALL_OPEN)  # It is about the model, and claims nothing.
     said = [reader.sentence(tuple(one)) for one in sentence_tokens(report)]
     kinds = {kind for one in said for kind in unsupported_claims(one)}
     return (
