@@ -91,8 +91,8 @@ def _settle(study: dict[int, Row], day_orders: set[bool]) -> str:
         if place not in versions:
             row[1].update(dict.fromkeys(TEXTS, ""))
     _supersede([row for row in study.values() if _text(row)], latest)
-    for _, cells in study.values():
-        cells["addendum"] = addenda
+    for row in study.values():  # On a row without the report, addenda would be a second one.
+        row[1]["addendum"] = addenda if _text(row) else ""
     return outcome
 
 
