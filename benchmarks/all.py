@@ -31,7 +31,8 @@ def _machine() -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.all", description=__doc__)
     add = parser.add_argument
-    add("--openi", type=Path, help="Open-i, for whole runs and for the images that are drafted")
+    add("--openi", type=Path, help="Open-i, for whole runs")
+    add("--images", type=Path, help="a folder of frontal films to draft; without it, phantoms")
     add("--pretrained", type=Path, help="a pretrained folder of the cpu profile, for whole runs")
     add("--workspace", type=Path, help="a finished run to use in place of the whole runs")
     add("--speed-only", action="store_true", help="leave out the stages' scaling")
@@ -42,6 +43,10 @@ def main() -> None:
         OUTPUT.parent.mkdir(exist_ok=True)
         OUTPUT.write_text(json.dumps(figures, indent=2) + "\n")
 
+    if (given.openi or given.pretrained) and not (
+        given.openi and given.pretrained and given.images
+    ):
+        parser.error("whole runs need --openi, --pretrained and --images together")
     with TemporaryDirectory() as scratch:
         workspace = given.workspace
         if given.openi and given.pretrained and not workspace:
@@ -49,7 +54,7 @@ def main() -> None:
             record(**whole_run.measure(*paths))
             workspace = Path(scratch, "current")
         if workspace:
-            images = given.openi / "images" if given.openi else workspace / "data/phantom/images"
+            images = given.images or workspace / "data/phantom/images"
             record(drafts_per_second=drafting.measure(workspace / artifacts.BEST, images))
             with chdir(workspace):
                 record(student_steps_per_second=training.measure())

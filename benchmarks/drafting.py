@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,10 @@ from PIL import Image
 from torchvision.models import densenet121
 
 import radscribe
-from radscribe.api.model import BATCH_SIZE
 from radscribe.models.encoder.inputs import batches
 
 _IMAGES, _TURNS = 64, 3
+_PEER_BATCHES = (1, 4)
 
 
 def measure(model_folder: Path, images: Path) -> dict[str, float]:
@@ -24,18 +25,16 @@ def measure(model_folder: Path, images: Path) -> dict[str, float]:
     network = densenet121().eval()
 
     @torch.inference_mode()
-    def densenet(files: list[Path]) -> None:
-        for batch in batches(files, BATCH_SIZE):
+    def densenet(size: int, files: list[Path]) -> None:
+        for batch in batches(files, size):
             pixels = np.stack([Image.open(file).convert("L").resize((224, 224)) for file in batch])
             network(torch.from_numpy(pixels)[:, None].expand(-1, 3, -1, -1) / 255)
 
-    runs: dict[str, Callable[[list[Path]], object]] = {
-        "radscribe": model.draft_batch,
-        "densenet121": densenet,
-    }
-    rates = dict.fromkeys(runs, 0.0)
+    runs: list[tuple[str, Callable[[list[Path]], object]]] = [("radscribe", model.draft_batch)]
+    runs += [("densenet121", partial(densenet, size)) for size in _PEER_BATCHES]
+    rates = {name: 0.0 for name, _ in runs}
     for files in batches(sorted(images.iterdir())[: _IMAGES * _TURNS], _IMAGES):
-        for name, run in runs.items():
+        for name, run in runs:
             start = time.perf_counter()
             run(files)
             rates[name] = max(rates[name], len(files) / (time.perf_counter() - start))
