@@ -27,7 +27,8 @@ def measure(model_folder: Path, images: Path) -> dict[str, float]:
     @torch.inference_mode()
     def densenet(size: int, files: list[Path]) -> None:
         for batch in batches(files, size):
-            pixels = np.stack([Image.open(file).convert("L").resize((224, 224)) for file in batch])
+            images = (Image.open(file).convert("L").resize((224, 224)) for file in batch)
+            pixels = np.stack([np.asarray(image) for image in images])
             network(torch.from_numpy(pixels)[:, None].expand(-1, 3, -1, -1) / 255)
 
     runs: list[tuple[str, Callable[[list[Path]], object]]] = [("radscribe", model.draft_batch)]

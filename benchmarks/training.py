@@ -54,7 +54,7 @@ def measure() -> dict[str, float]:
         for _ in range(_STEPS):
             optimizer.zero_grad()
             with runtime.autocast():
-                sum(student(batch).values()).backward()
+                torch.stack([*student(batch).values()]).sum().backward()
             optimizer.step()
 
     rates = {"radscribe": 0.0, "bare_loop": 0.0}

@@ -15,7 +15,7 @@ class Arm:
     changes: Mapping[str, object] = field(default_factory=dict)
 
 
-_UNPRETRAINED = {"pretrain_on": [], "start_from.pretrained": None}
+_UNPRETRAINED: dict[str, object] = {"pretrain_on": [], "start_from.pretrained": None}
 _REMOTE = {"start_from.scorer": _GIVEN}
 _ZHOU = {"generator": "hierarchical", "max_rounds": 0}
 # Consensus decoding holds a draft to the classifier's findings, which would hide the attention.

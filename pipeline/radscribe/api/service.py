@@ -67,9 +67,9 @@ def create_app(model: Model, token: str | None = None, host: str = "127.0.0.1") 
         request: Request, form: Annotated[DraftRequest, File()]
     ) -> list[dict[str, Any]]:
         """One row for each study, as `radscribe draft --json` prints it."""
-        rows = asyncio.wrap_future(worker.submit(_rows, model, form))
+        rows: asyncio.Future[Any] = asyncio.wrap_future(worker.submit(_rows, model, form))
         # After the body, the only message that a client can send is that it has gone.
-        disconnect = asyncio.ensure_future(request.receive())
+        disconnect: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
         try:
             await asyncio.wait([rows, disconnect], return_when=asyncio.FIRST_COMPLETED)
             return rows.result() if rows.done() else []

@@ -141,8 +141,8 @@ def _describe(tally: Tally, score: Array, chosen: Mask) -> dict[str, Any]:
         "correctness": mean(_correctness(tally)),
         "precision": plain(float(ratio(sums["right"].sum(), sums["drafted"].sum(), np.nan))),
         "f1_micro": float(f1_micro(sums)[0]) if chosen.any() else None,
-        "abnormal_share": mean(tally["drafted"].any(axis=1)),
-        "hidden_abnormal_share": mean(tally["cases"].any(axis=1)),
+        "abnormal_share": mean(tally["drafted"].sum(axis=1) > 0),
+        "hidden_abnormal_share": mean(tally["cases"].sum(axis=1) > 0),
     }
 
 

@@ -29,6 +29,6 @@ class UnpairedReports:
             fitting = [one for one in bank if all(m.side == side for m in one.mentions)]
             fitting = fitting or [stock_sentence(disease, side, self._reader)]
             chosen.append(fitting[rng.integers(len(fitting))])
-        frame = self._reports[rng.integers(len(self._reports))]
+        frame = self._reports[int(rng.integers(len(self._reports)))]
         rest = [one for one in frame if not one.asserts and one.denies.isdisjoint(findings)]
         return self._reader.arrange(chosen + rest)
