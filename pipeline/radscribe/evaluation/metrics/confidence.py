@@ -27,7 +27,7 @@ def confidence_report(
     right, has_finding = all_right(tally), tally["abnormal"]
     accuracy = _share_by_coverage(confidence, right, patients)
     overall, quarter = accuracy[:, -1], accuracy[:, _QUARTER]
-    counts: Tally = {"normal": 1.0 - is_abnormal(tally), "right": right * has_finding}
+    counts: Tally = {"normal": (1 - is_abnormal(tally)).astype(float), "right": right * has_finding}
     sums = resampled(counts | {key: tally[key] for key in ("studies", "abnormal")}, patients)
     return {
         "all_right": estimate(overall),
