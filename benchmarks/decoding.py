@@ -21,8 +21,8 @@ from radscribe.models.generators.transformer import decode
 from radscribe.training import device
 
 BEAMS, TOKENS, REGIONS, LAYERS, WIDTH, FEEDFORWARD, HEADS, WORDS = 3, 60, 49, 3, 512, 512, 8, 760
-BATCHES = (32, 128, 256)
-_FINALISTS, _REPEATS = 1, 3
+BATCHES = (32, 128)
+_FINALISTS, _REPEATS = 1, 2
 _CORES = torch.get_num_threads()
 
 Run = Callable[[int], list[int]]
