@@ -92,6 +92,13 @@ def test_a_finding_with_no_case_at_the_site_is_assessed_on_public_evidence():
     assert stated[~is_ill].float().mean() < 0.05
 
 
+def test_validation_can_vouch_for_a_finding_that_only_pretraining_taught():
+    validation, train = sample(labelled(100, 20, 20, 0)), labelled(100, 20, 0, 0)
+    assert "Pneumothorax" in fitted(validation, train).not_assessed
+    few_public_cases = sample(labelled(400, 50, 4, 0))
+    assert "Pneumothorax" not in fitted(validation, train, few_public_cases).not_assessed
+
+
 def test_ruling_out_needs_enough_cases_and_then_misses_few():
     classifier = fitted(sample(labelled(600, 200, 18, 0)), labelled(600, 200, 18, 0))
     new = sample(labelled(2000, 1000, 100, 0))

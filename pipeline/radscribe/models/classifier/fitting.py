@@ -114,7 +114,8 @@ class HeldOut:
             here = Scored.of(decisions.probabilities[:, d], labels[:, d])
             there = Scored.of(public[:, d], public_labels[:, d])
             cases[disease] = {"site_cases": len(here.cases), "public_cases": len(there.cases)}
-            if why := reliability.why_not_assessed(here, there, int(self.train_labels[:, d].sum())):
+            trained = int(self.train_labels[:, d].sum()), bool(self.is_public[d])
+            if why := reliability.why_not_assessed(here, there, *trained):
                 not_assessed[disease] = why
             else:
                 classifier.calibration.rule_out[d] = reliability.rule_out_below(here, there)

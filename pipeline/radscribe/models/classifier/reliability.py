@@ -69,13 +69,13 @@ def mean_disease_auc(scores: Tensor, labels: Tensor, diseases: int) -> float | N
     return fmean(aucs) if aucs else None
 
 
-def why_not_assessed(site: Scored, public: Scored, training_cases: int) -> str:
+def why_not_assessed(site: Scored, public: Scored, training_cases: int, is_public: bool) -> str:
     """Empty for a disease that the site's cases show to be learned, or the public ones unless the
     site's speak against them."""
     is_refuted = site.count >= _MIN_PUBLIC_CASES and (site.auc or 0) <= 0.5
     if public.count >= _MIN_PUBLIC_CASES and public.beats_chance and not is_refuted:
         return ""
-    if training_cases < MIN_TRAINING_CASES:
+    if training_cases < MIN_TRAINING_CASES and not is_public:
         return f"too few training cases ({training_cases})"
     if site.count < MIN_HELD_OUT_CASES:
         return f"too few validation cases to tell it from chance ({site.count})"
