@@ -30,7 +30,7 @@ from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader, whole_report
 from radscribe.training.device import Runtime, choose
 
-BATCH_SIZE = 16
+BATCH_SIZE = 64
 
 
 class Model:
