@@ -17,7 +17,7 @@ def main(params: Params) -> None:
         record_validation(this, {})
         return
     relaunch_with_torchrun(params)
-    from radscribe.models.classifier.members import PretrainedHeads
+    from radscribe.models.classifier.members import Member, PretrainedHeads
     from radscribe.models.drafter import Drafter
     from radscribe.selftraining.mixture import PseudoPairs
     from stages.round_model import RoundModel
@@ -30,10 +30,12 @@ def main(params: Params) -> None:
     if profile.student.warm_start:
         student.classifier.network.load_state_dict(teacher.classifier.network.state_dict())
         student.generator.load_state_dict(teacher.generator.state_dict())
-    others = first_members(params)
+    others: list[Member]
     if profile.teacher.earlier_models:
         members = teacher.classifier.ensemble.members
         others = [member for member in members if not isinstance(member, PretrainedHeads)]
+    else:
+        others = first_members(params)
     pseudo = PseudoPairs(this.selected, read_pool(), run.labels, reader)
     seed = params.seed * 100 + this.number
     with scratch(params) as folder:

@@ -37,8 +37,9 @@ class ProbeTower(nn.Module):
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         """[studies, width], from each study's first image."""
-        predictions = [member.infer(inputs) for member in self.ensemble.members]
-        return self.image_vectors(self.ensemble(predictions).logits)
+        # The heads are the last member. Run first, they leave their features for the probe.
+        predictions = [member.infer(inputs) for member in reversed(self.ensemble.members)]
+        return self.image_vectors(self.ensemble(predictions[::-1]).logits)
 
     def image_vectors(self, scores: Tensor) -> Tensor:
         return F.normalize(self._embed(1.0, scores))
