@@ -7,6 +7,7 @@ from radscribe import Labeler
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation import training_record
 from radscribe.evaluation.comparison import Drafts, compare_drafts
+from radscribe.models.input_check import InputCheck, Verdict
 from tests.workspaces import contents, fork, table
 
 
@@ -73,6 +74,17 @@ def test_a_patient_whose_other_study_was_trained_on_is_left_out(
     assert (status, result["left_out"]) == (0, {"patients": 3, "studies": lost})
     assert (result["studies"], result["drafts_changed"]) == (len(test) - lost, 0)
     assert result["a"]["training_studies_not_found"] == 0
+
+
+def test_a_model_of_another_image_size_is_scored_on_every_study(
+    command, finished, model_folder, tmp_path, monkeypatch
+):
+    arguments = ("compare", model_folder, model_folder, "--json", "--workspace")
+    expected = json.loads(command(*arguments, finished)[1])
+    folder = fork(finished, tmp_path / "w")
+    np.save(folder / artifacts.IMAGES, np.load(folder / artifacts.IMAGES)[:, ::2, ::2])
+    monkeypatch.setattr(InputCheck, "judge", lambda *_: [Verdict(refusal="It is a knee.")])
+    assert json.loads(command(*arguments, folder)[1]) == expected
 
 
 def test_changed_test_studies_are_named_and_a_rounds_model_is_compared(

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from radscribe.api.model import BATCH_SIZE, Model, load_model
+from radscribe.api.model import Model, load_model
 from radscribe.core import artifacts, manifest, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
@@ -16,6 +16,7 @@ from radscribe.data.images.attributes import pseudonym
 from radscribe.evaluation import training_record
 from radscribe.evaluation.comparison import Drafts, compare_drafts
 from radscribe.evaluation.training_record import Record, digest
+from radscribe.models.encoder.inputs import Exam
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import whole_report
 
@@ -135,18 +136,8 @@ def _warnings(
 
 def _draft(model: Model, studies: list[Row], workspace: _Workspace, name: str) -> Drafts:
     """The unrestricted drafts of the frontal images, so that both models get the same input."""
-    reports, probabilities = [], []
-    for start in track(range(0, len(studies), BATCH_SIZE), f"Drafting with {name}"):
-        batch = studies[start : start + BATCH_SIZE]
-        if model.image_size == workspace.store.shape[-1]:
-            frontals = [
-                {key: one[key][:1] for key in ("image_rows", "views")} | {"image_path": ""}
-                for one in batch
-            ]
-            drafts = model.draft_rows(frontals, workspace.store, strict=False)
-        else:
-            images = [workspace.frontal(one, model.image_size) for one in batch]
-            drafts = model.draft_batch(images, strict=False)
-        reports += [one.report or "" for one in drafts]
-        probabilities += [one.probabilities for one in drafts]
-    return Drafts(reports, probabilities)
+    drafts = model.draft_exams(
+        Exam([workspace.frontal(study, model.image_size)], study["views"][:1], {})
+        for study in track(studies, f"Drafting with {name}")
+    )
+    return Drafts([one.report or "" for one in drafts], [one.probabilities for one in drafts])

@@ -13,14 +13,12 @@ from radscribe.api.draft import Draft
 from radscribe.api.images import File
 from radscribe.api.studies import Study, StudyLike, read_study
 from radscribe.core import artifacts, manifest
-from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.core.schemas import Row
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
 from radscribe.models import delivery, migration
 from radscribe.models.drafter import Drafter
-from radscribe.models.encoder.inputs import Exam, batches, stored_exams
+from radscribe.models.encoder.inputs import Exam, batches
 from radscribe.models.inference import DraftedStudy, Predictor
 from radscribe.models.input_check import InputCheck
 from radscribe.models.scorer.medclip import MedClip
@@ -118,13 +116,10 @@ class Model:
                 drafts.append(_of_study(draft, study))
         return drafts
 
-    def draft_rows(
-        self, studies: Sequence[Row], store: RowFile, strict: bool = True
-    ) -> list[Draft]:
-        """Drafts for studies of a workspace's image store. As in `predict`, none is refused."""
-        parts = batches(stored_exams(studies, store), BATCH_SIZE)
-        drafts = (draft for exams in parts for draft in self._draft(exams, strict))
-        return [replace(one, image=s["image_path"]) for one, s in zip(drafts, studies, strict=True)]
+    def draft_exams(self, exams: Iterable[Exam]) -> list[Draft]:
+        """Unrestricted drafts of decoded pixels. As in `predict`, none is refused."""
+        parts = batches(exams, BATCH_SIZE)
+        return [draft for part in parts for draft in self._draft(part, strict=False)]
 
     def score(self, images: StudyLike, report: str) -> float:
         """The MedCLIPScore of a report for an image, or for the views of one study."""

@@ -21,6 +21,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.params import load, migration
 from radscribe.core.params.profile import merged
 from radscribe.core.progress import say
+from radscribe.models.encoder.inputs import stored_exams
 from radscribe.training.device import choose
 from radscribe.training.timing import VARIABLE
 
@@ -120,12 +121,10 @@ class Trial:
         rows = schemas.read(self._folder / artifacts.TEST_PREDICTIONS)
         rows = [row for row in rows if row["model"] == "best"][:_COMPARED]
         w = json.loads((self._folder / artifacts.SCORER_METRICS).read_bytes())["w"]
-        studies, store = (
-            [test[r["study_id"]] for r in rows],
-            RowFile(self._folder / artifacts.IMAGES),
-        )
+        studies = (test[row["study_id"]] for row in rows)
+        drafts = model.draft_exams(stored_exams(studies, RowFile(self._folder / artifacts.IMAGES)))
         probabilities, scores = [], []
-        for row, draft in zip(rows, model.draft_rows(studies, store, strict=False), strict=True):
+        for row, draft in zip(rows, drafts, strict=True):
             theirs = dict(row["probabilities"])
             probabilities += [p - theirs[name] for name, p in draft.probabilities.items()]
             if draft.report == row["report"]:
