@@ -71,7 +71,7 @@ class StubModel:
         image, *others = images
         self.drafted.append(image.name)
         grey = float(image.decode(32)[0].mean()) / 255
-        refused = Draft(image.name, None, {}, {}, None, warnings=[], model_id=self.model_id)
+        refused = Draft(image.name, warnings=[], model_id=self.model_id)
         refused = replace(refused, synthetic=True, _views=(image,), _unread=tuple(others))
         if not grey:
             return replace(refused, reason="The image is blank.")

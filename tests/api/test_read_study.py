@@ -32,8 +32,8 @@ def file(name, pixels=FRONT, **tags):
 
 
 def read(*files, check=None):
-    study = read_study(files, SIZE, 2, check)
-    return dict(zip((one.name for one in study.views), study.view_names, strict=True))
+    study = read_study(files, SIZE, check)
+    return dict(zip((one.name for one in study.images), study.views, strict=False))
 
 
 @pytest.fixture(scope="module")
@@ -103,14 +103,14 @@ def test_the_pixels_decide_between_the_images_of_a_study(front, side, views):
 )
 def test_another_part_or_view_is_refused_unless_it_shows_a_chest(check, checked, tags, reason):
     check = check if checked else None
-    assert reason in read_study(file("a", SIDE, **tags), SIZE, 1, check).refusal
-    mislabelled = read_study(file("a", **tags), SIZE, 1, check)
+    assert reason in read_study(file("a", SIDE, **tags), SIZE, check).refusal
+    mislabelled = read_study(file("a", **tags), SIZE, check)
     assert (mislabelled.refusal, mislabelled.warnings) == (None, [MISLABELLED])
 
 
 def test_a_study_says_whether_it_was_checked_and_what_was_found(check):
     def outcome(image, check):
-        study = read_study(image, SIZE, 1, check)
+        study = read_study(image, SIZE, check)
         return study.refusal, study.warnings
 
     assert (outcome(FRONT, None), outcome(FRONT, check)) == ((None, None), (None, []))

@@ -37,7 +37,7 @@ def calibrate_model(
         _card_note(result, model.model_id, name, sensitivity),
     )
     return result | {
-        "before": before,
+        "before": before | {"model_id": model.model_id},
         "cases_needed": cases_needed(sensitivity),
         "warnings": list(_warnings(model, fits, sensitivity)),
     }

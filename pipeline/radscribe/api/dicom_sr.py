@@ -4,7 +4,6 @@ import json
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -47,8 +46,7 @@ _FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f]")
 _MAX_BYTES = {"SH": 16, "LO": 64, "PN": 64}
 
 
-@dataclass
-class ReportText:
+class ReportText(NamedTuple):
     """The paragraphs of each section. A section without any is left out."""
 
     summary: list[str]
@@ -57,14 +55,7 @@ class ReportText:
     model_id: str | None
 
 
-class EncodedReport(NamedTuple):
-    study_uid: str
-    content: bytes
-
-
-def encode(
-    text: ReportText, views: Sequence[InputImage], unread: Sequence[InputImage]
-) -> EncodedReport:
+def encode(text: ReportText, views: Sequence[InputImage], unread: Sequence[InputImage]) -> bytes:
     """`views` are the images that the draft was made from, and `unread` the study's others."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Warnings about a malformed name would print the name.
@@ -72,14 +63,13 @@ def encode(
             [_reference(one) for one in some if one.study_uid] for some in (views, unread)
         )
         try:
-            document = _document(text, read, others)
-            document.save_as(file := BytesIO(), enforce_file_format=True)
+            _document(text, read, others).save_as(file := BytesIO(), enforce_file_format=True)
         except (ValueError, TypeError, KeyError):  # The error's text can quote the header.
             raise InputError(
                 f"{views[0].name}: no structured report can be made, because the image's patient, "
                 "study or SOP class attributes are not valid DICOM"
             ) from None
-    return EncodedReport(document.StudyInstanceUID, file.getvalue())
+    return file.getvalue()
 
 
 def _reference(image: InputImage) -> Dataset:
@@ -123,7 +113,7 @@ def _cut(value: str, vr: str) -> str:
 def _document(text: ReportText, read: list[Dataset], unread: list[Dataset]) -> Dataset:
     # The same draft of the same images gets the same UIDs, so an archive stores it only once.
     images = [one.SOPInstanceUID for one in (*read, *unread)]
-    identity = json.dumps([__version__, astuple(text), images])
+    identity = json.dumps([__version__, text, images])
     return sr.EnhancedSR(
         evidence=[*read, *unread],
         content=_content(text, read),

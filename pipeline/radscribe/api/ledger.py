@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -51,22 +50,15 @@ def append(folder: Path, rows: Sequence[Row]) -> None:
     schemas.write(path, (row | {"time": time} for row in rows), LEDGER)
 
 
-def read_ledger(folder: Path, columns: Sequence[str] = tuple(LEDGER.names)) -> list[Row]:
-    """The latest row of each study, with `probabilities` as a dict and no list null."""
+def read_ledger(folder: Path, columns: list[str] = LEDGER.names) -> list[Row]:
+    """The latest row of each study. `columns` must have `orthanc_id`."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such ledger folder")
     latest: dict[str, Row] = {}
     for path in sorted(folder.glob("[!.]*.parquet")):
         try:
-            for row in schemas.read(path, list({"orthanc_id": None} | dict.fromkeys(columns))):
-                latest[row["orthanc_id"]] = {name: _plain(name, row[name]) for name in columns}
+            table = schemas.read_arrow(path, columns).select(columns)
         except (pa.ArrowException, OSError, KeyError):
             raise InputError(f"{path} is damaged, or is not a file of a ledger") from None
+        latest |= {row["orthanc_id"]: row for row in table.to_pylist(maps_as_pydicts="strict")}
     return list(latest.values())
-
-
-def _plain(column: str, value: Any) -> Any:
-    kind = LEDGER.field(column).type
-    if pa.types.is_map(kind):
-        return dict(value or ())
-    return (value or []) if pa.types.is_list(kind) else value

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from radscribe.api import clinical
 from radscribe.api.attention import AttentionMaps
 from radscribe.api.draft import Draft
 from radscribe.api.images import File
-from radscribe.api.studies import Study, StudyLike, read_study
+from radscribe.api.studies import StudyLike, read_study
 from radscribe.core import artifacts, manifest
 from radscribe.core.errors import InputError
 from radscribe.data.sources import reports
@@ -110,16 +110,14 @@ class Model:
                     if on_error is None:
                         raise
                     on_error(error)
-            written = iter(self._draft([exam for study, exam in read if not study.refusal], strict))
-            for study, _ in read:
-                draft = self._refused(study.refusal) if study.refusal else next(written)
-                drafts.append(_of_study(draft, study))
+            written = self._write([(one, exam) for one, exam in read if not one.reason], strict)
+            drafts += [one if one.reason else next(written) for one, _ in read]
         return drafts
 
     def draft_exams(self, exams: Iterable[Exam]) -> list[Draft]:
         """Unrestricted drafts of decoded pixels. As in `predict`, none is refused."""
-        parts = batches(exams, BATCH_SIZE)
-        return [draft for part in parts for draft in self._draft(part, strict=False)]
+        parts = batches(((Draft("<array>"), exam) for exam in exams), BATCH_SIZE)
+        return [draft for part in parts for draft in self._write(part, strict=False)]
 
     def score(self, images: StudyLike, report: str) -> float:
         """The MedCLIPScore of a report for an image, or for the views of one study."""
@@ -127,11 +125,11 @@ class Model:
         entry = reports.add_own_text(Entry("", ""), {"report": report})
         if not (report := reports.target(entry, section)):
             raise InputError(entry.fault or "the report is empty")
-        study, exam = self._read(images, {})
-        if study.refusal:
-            raise InputError(f"{study.views[0].name}: {study.refusal}")
-        for warning in study.warnings or ():
-            warnings.warn(f"{study.views[0].name}: {warning}", stacklevel=2)
+        blank, exam = self._read(images, {})
+        if blank.reason:
+            raise InputError(f"{blank.image}: {blank.reason}")
+        for warning in blank.warnings or ():
+            warnings.warn(f"{blank.image}: {warning}", stacklevel=2)
         # The scorer learned from reports in the form that the generator is taught to write.
         reader = SentenceReader(
             self.labeler, decoding.drop_history, decoding.findings_first, decoding.deidentify
@@ -154,53 +152,50 @@ class Model:
             raise InputError(f"{self._folder} is one round's model: calibrate models/best")
         delivery.save_calibrated(self._folder, out, scaling, thresholds, note)
 
-    def _read(self, images: StudyLike, given: clinical.Features) -> tuple[Study, Exam]:
+    def _read(self, images: StudyLike, given: clinical.Features) -> tuple[Draft, Exam]:
+        """The study's draft, still without a report, and what the networks are given."""
         drafter = self._predictor.drafter
-        max_views = 2 if drafter.inputs.several_views else 1
-        study = read_study(images, self.image_size, max_views, self._input_check)
-        count = drafter.inputs.images_read(study.view_names)
-        unread = [*study.views[count:], *study.unread]
-        if unread:
+        study = read_study(images, self.image_size, self._input_check)
+        count = drafter.inputs.images_read(study.views)
+        if unread := study.images[count:]:
             # Naming DICOM files here would repeat the warning for every study of an export.
             named = ", ".join(one.name for one in unread if not one.study_uid)
             reads = "one view" if count == 1 else f"{count} views"
             left_out = named or "the other images of each study"
             warnings.warn(f"this model reads {reads}; left out: {left_out}", stacklevel=3)
-        header, trained_on = study.views[0].header, self._provenance["clinical_features"]
+        header, trained_on = study.images[0].header, self._provenance["clinical_features"]
         known: clinical.Features = {"age": header.age, "sex": header.sex} if header else {}
         unlike = clinical.unlike_training((known | given).get("age"), self._provenance.get("ages"))
         features = {name: known[name] for name in known if name in trained_on}
         features |= clinical.usable(given, drafter, trained_on)
-        exam, refusal = Exam(study.pixels, study.view_names, features), study.refusal or unlike
-        return replace(study, views=study.views[:count], unread=unread, refusal=refusal), exam
-
-    def _refused(self, reason: str) -> Draft:
-        return Draft(
-            image="",
-            report=None,
-            findings={},
-            probabilities={},
-            medclip_score=None,
-            reason=reason,
+        headers = [one.header for one in study.images if one.header]
+        blank = Draft(
+            image=study.images[0].name,
+            reason=study.refusal or unlike,
+            warnings=study.warnings,
+            study_uid=next((one.study_uid for one in headers if one.study_uid), None),
+            accession=next((one.accession for one in headers if one.accession), None),
             model_id=self.model_id,
             synthetic=self.synthetic,
+            _views=tuple(study.images[:count]),
+            _unread=tuple(unread),
         )
+        return blank, Exam(study.pixels, study.views, features)
 
-    def _draft(self, exams: list[Exam], strict: bool) -> list[Draft]:
-        if not (drafted := [*self._predictor.draft(exams)]):
-            return []
+    def _write(self, read: list[tuple[Draft, Exam]], strict: bool) -> Iterator[Draft]:
+        drafted = list(self._predictor.draft(exam for _, exam in read))
         texts = [self._predictor.strict_report(d) if strict else d.beams[0].report for d in drafted]
-        scores = self._scorer.score([one.image_vector for one in drafted], texts)
-        return [self._assemble(*row) for row in zip(drafted, texts, scores, strict=True)]
+        scores = self._scorer.score([one.image_vector for one in drafted], texts) if read else []
+        return map(self._filled, (blank for blank, _ in read), drafted, texts, scores)
 
-    def _assemble(self, drafted: DraftedStudy, report: str, score: float) -> Draft:
+    def _filled(self, blank: Draft, drafted: DraftedStudy, report: str, score: float) -> Draft:
         classifier, named = self._classifier, self.labeler.label(report).found
         chances = drafted.probabilities.tolist()
         probabilities = dict(zip(classifier.labels.diseases, chances, strict=False))
         ruled_out = [disease for disease in drafted.ruled_out if disease not in named]
         impression = wording.impression(report, ruled_out, self.labeler)
-        return Draft(
-            image="",
+        return replace(
+            blank,
             report=report,
             findings={disease: p for disease, p in probabilities.items() if disease in named},
             probabilities=probabilities,
@@ -210,8 +205,6 @@ class Model:
             confidence=classifier.confidence(drafted.probabilities, named),
             not_assessed=dict(classifier.not_assessed) if classifier.reliability else None,
             impression=impression if self._decoding.has_impression else None,
-            model_id=self.model_id,
-            synthetic=self.synthetic,
             _maps=_attention_maps(drafted, report),
         )
 
@@ -224,19 +217,6 @@ def _workspace_of(folder: Path) -> Path:
     raise InputError(
         f"{folder} holds one round's model, which drafts only inside its finished workspace: "
         "use models/best"
-    )
-
-
-def _of_study(draft: Draft, study: Study) -> Draft:
-    headers = [one.header for one in (*study.views, *study.unread) if one.header]
-    return replace(
-        draft,
-        image=study.views[0].name,
-        warnings=study.warnings,
-        study_uid=next((one.study_uid for one in headers if one.study_uid), None),
-        accession=next((one.accession for one in headers if one.accession), None),
-        _views=tuple(study.views),
-        _unread=tuple(study.unread),
     )
 
 

@@ -14,8 +14,10 @@ from radscribe.evaluation import training_record
 from radscribe.evaluation.site.studies import SiteStudy, report_sides
 from radscribe.text.labeler import Labeler
 
-_COPIED = ("sex", "age", "projection", "scanner", "site")
-_COPIED_FROM_DRAFT = ("report", "reason", "probabilities", "findings", "ruled_out")
+_COPIED = (
+    *("sex", "age", "projection", "scanner", "site"),
+    *("report", "reason", "probabilities", "findings", "ruled_out"),
+)
 
 
 def join_ledger(
@@ -63,7 +65,7 @@ def _study(row: Row, labeler: Labeler) -> SiteStudy:
         patient_id=row["patient_id"] or row["orthanc_id"],
         month=f"{day:%Y-%m}",
         stated_sides=report_sides(row["report"] or "", labeler),
-        **{key: row[key] for key in (*_COPIED, *_COPIED_FROM_DRAFT)},
+        **{key: row[key] for key in _COPIED if row[key] is not None},
     )
 
 
@@ -107,8 +109,5 @@ def _references(
             "accession number or study UID" + "".join(f"\n  {fault}" for fault in faults[:3])
         )
     left_out["unusable"] = len(faults)
-    return (
-        references,
-        left_out,
-        [f"{len(faults)} reports are not used, such as {f}" for f in faults[:1]],
-    )
+    warnings = [f"{len(faults)} reports are not used, such as {faults[0]}"] if faults else []
+    return references, left_out, warnings

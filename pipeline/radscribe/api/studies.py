@@ -1,6 +1,6 @@
 """Groups a user's images into studies, and chooses the views of each that a model reads."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TypeAlias
@@ -10,6 +10,7 @@ import numpy as np
 from radscribe.api.images import RAW_DATA, ImageLike, InputImage, is_dataset
 from radscribe.core.errors import InputError
 from radscribe.data.images import choice, identity
+from radscribe.data.images.files import OnError
 from radscribe.data.images.pixels import Pixels, Radiograph
 from radscribe.models.input_check import InputCheck, Verdict
 
@@ -21,14 +22,12 @@ MISLABELLED = "The header names another view or body part, but the image shows a
 
 @dataclass(frozen=True)
 class Study:
-    views: list[InputImage]
-    """The images that the model reads, with the frontal one first."""
+    images: list[InputImage]
+    """Its radiographs. The chosen ones lead, with the frontal one first."""
     pixels: list[Pixels]
-    """Of each of `views`."""
-    view_names: list[str]
-    """Of each of `views`: frontal, lateral or unknown."""
-    unread: list[InputImage]
-    """The study's other radiographs."""
+    """Of each chosen image."""
+    views: list[str]
+    """Of each chosen image: frontal, lateral or unknown."""
     refusal: str | None
     """Why the study gets no report."""
     warnings: list[str] | None
@@ -36,7 +35,7 @@ class Study:
 
 
 def group_by_study(
-    groups: Iterable[Iterable[InputImage]], on_error: Callable[[InputError], object]
+    groups: Iterable[Iterable[InputImage]], on_error: OnError
 ) -> list[list[InputImage]]:
     """The images of each study, in order of first appearance.
 
@@ -62,8 +61,8 @@ def group_by_study(
     return list(studies.values())
 
 
-def read_study(given: StudyLike, size: int, max_views: int, check: InputCheck | None) -> Study:
-    """Decode a study, choose its frontal film and, if `max_views` is 2, a second, and check it."""
+def read_study(given: StudyLike, size: int, check: InputCheck | None) -> Study:
+    """Decode a study, choose its frontal film and any second view, and check it."""
     films = _radiographs(_images_of(given))
     decoded = [film.decode(size) for film in films]
     images = [
@@ -71,7 +70,7 @@ def read_study(given: StudyLike, size: int, max_views: int, check: InputCheck | 
     ]
     candidates = [index for index, (_, fault) in enumerate(decoded) if not fault] or [0]
     chosen = choice.choose([images[index] for index in candidates])
-    views = {candidates[place]: view for place, view in list(chosen.views.items())[:max_views]}
+    views = {candidates[place]: view for place, view in chosen.views.items()}
     first = next(iter(views))
     image, fault = images[first], decoded[first][1]
 
@@ -85,11 +84,11 @@ def read_study(given: StudyLike, size: int, max_views: int, check: InputCheck | 
     notes = [RAW_DATA] if image.for_processing else []
     if choice.objection(image) and not refusal:
         notes.append(MISLABELLED)
+    order = dict.fromkeys([*views, *range(len(films))])
     return Study(
-        views=[films[index] for index in views],
+        images=[films[index] for index in order],
         pixels=[images[index].pixels for index in views],
-        view_names=list(views.values()),
-        unread=[film for index, film in enumerate(films) if index not in views],
+        views=list(views.values()),
         refusal=refusal,
         warnings=[*notes, *(warnings or ())] if notes else warnings,
     )

@@ -5,6 +5,7 @@ does not matter where the last run stopped.
 """
 
 import hashlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
@@ -31,6 +32,7 @@ class Watcher:
         self._orthanc, self._model, self._folder, self._store_sr = orthanc, model, folder, store_sr
         rows = ledger.read_ledger(folder, ["orthanc_id", "images_hash"])
         self._drafted = {row["orthanc_id"]: row["images_hash"] for row in rows}
+        self._unrecorded: list[Row] = []
         self.waiting: dict[str, float] = {}
         """The studies to look at. One that failed has the time of its next try, and others 0."""
 
@@ -49,20 +51,18 @@ class Watcher:
 
     def catch_up(self) -> None:
         self.waiting |= dict.fromkeys(self._orthanc.changed_studies(), 0)
-        rows: list[Row] = []
         try:
             for study_id in [one for one, due in self.waiting.items() if due <= monotonic()]:
-                rows += self._visit_or_postpone(study_id)
-                if len(rows) == _ROWS_PER_FILE:
-                    full, rows = rows, []
-                    self._record(full)
+                self._visit_or_postpone(study_id)
+                if len(self._unrecorded) == _ROWS_PER_FILE:
+                    self._record()
         finally:
-            if rows:
-                self._record(rows)
+            if self._unrecorded:
+                self._record()
 
-    def _visit_or_postpone(self, study_id: str) -> list[Row]:
+    def _visit_or_postpone(self, study_id: str) -> None:
         try:
-            return self._visit(study_id)
+            self._visit(study_id)
         except (Unreachable, NotAuthorized):
             raise
         except Exception as error:  # One study must not hold up the others.
@@ -70,21 +70,19 @@ class Watcher:
             cause = error if isinstance(error, InputError) else type(error).__name__
             warn(f"study {study_id} will be tried again: {cause}")
             self.waiting[study_id] = monotonic() + RETRY_SECONDS
-            return []
 
-    def _visit(self, study_id: str) -> list[Row]:
-        """The study's new row, if it needs one. A study that is still arriving keeps waiting."""
-        study, rows = self._orthanc.study(study_id), []
+    def _visit(self, study_id: str) -> None:
+        """Draft the study if its images are new. One that is still arriving keeps waiting."""
+        study = self._orthanc.study(study_id)
         if study and not study["IsStable"]:
-            return []
+            return
         if study and (instances := self._orthanc.radiographs(study_id)):
             images_hash = hashlib.sha256(" ".join(instances).encode()).hexdigest()[:16]
             if self._drafted.get(study_id) != images_hash:
                 images = [InputImage(one, self._orthanc.download(one)) for one in instances]
-                ids = {"orthanc_id": study_id, "images_hash": images_hash}
-                rows.append(self._draft(images) | _study_columns(study["MainDicomTags"]) | ids)
+                row = self._draft(images) | _study_columns(study["MainDicomTags"])
+                self._unrecorded.append(row | {"orthanc_id": study_id, "images_hash": images_hash})
         del self.waiting[study_id]
-        return rows
 
     def _draft(self, images: list[InputImage]) -> Row:
         row = {"model_id": self._model.model_id, "synthetic": self._model.synthetic}
@@ -102,19 +100,18 @@ class Watcher:
         # stores a report with the same UID, which Orthanc keeps once.
         if self._store_sr:
             try:
-                content = structured_report(draft).content
+                content = structured_report(draft)
             except InputError as error:
                 notes.append(str(error))
             else:
                 self._orthanc.store(content)
         for note in notes:
             warn(note)
-        row |= json_row(draft) | _image_columns(
-            [one for one in readable if one.name == draft.image]
-        )
+        row |= json_row(draft) | _image_columns(draft._views)
         return row | {"findings": list(draft.findings), "warnings": (draft.warnings or []) + notes}
 
-    def _record(self, rows: list[Row]) -> None:
+    def _record(self) -> None:
+        rows, self._unrecorded = self._unrecorded, []
         ledger.append(self._folder, rows)
         self._drafted |= {row["orthanc_id"]: row["images_hash"] for row in rows}
         refused = sum(row.get("report") is None for row in rows)
@@ -128,7 +125,7 @@ def _study_columns(tags: dict[str, Any]) -> Row:
     return row
 
 
-def _image_columns(images: list[InputImage]) -> Row:
+def _image_columns(images: Sequence[InputImage]) -> Row:
     if not (images and (header := images[0].header)):
         return {}
     patient = {"patient_id": header.patient or None, "age": header.age, "sex": header.sex}

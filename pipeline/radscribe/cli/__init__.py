@@ -3,71 +3,37 @@
 import atexit
 import gc
 import warnings
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from radscribe import __version__
-from radscribe.cli import (
-    calibrate,
-    check,
-    compare,
-    draft,
-    evaluate,
-    export,
-    init,
-    label,
-    score,
-    selfcheck,
-    serve,
-    sql,
-    upgrade,
-    validate,
-    watch,
-    worklist,
-)
 from radscribe.core.errors import exit_on_input_error
 from radscribe.core.progress import warn
 
+# Each is a function in the module of the same name. `--help` lists them in this order.
+_COMMANDS = (
+    *("init", "upgrade", "check"),
+    *("draft", "score", "serve", "watch", "worklist"),
+    *("validate", "calibrate", "compare"),
+    *("label", "evaluate", "export", "sql", "selfcheck"),
+)
+
 # Typer's own tracebacks are off, because their local variables could show report text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    init.init,
-    upgrade.upgrade,
-    check.check,
-    draft.draft,
-    score.score,
-    serve.serve,
-    watch.watch,
-    worklist.worklist,
-    validate.validate,
-    calibrate.calibrate,
-    compare.compare,
-    label.label,
-    evaluate.evaluate,
-    export.export,
-    sql.sql,
-    selfcheck.selfcheck,
-):
-    app.command()(command)
+for name in _COMMANDS:
+    app.command()(getattr(import_module(f"radscribe.cli.{name}"), name))
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(__version__)
-        raise typer.Exit
-
-
-@app.callback()
+@app.callback(invoke_without_command=True)
 def _options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Draft chest X-ray reports, label them and evaluate them."""
+    if version:
+        print(__version__)
+        raise typer.Exit
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from radscribe.cli import options
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 
@@ -19,14 +20,7 @@ def check(
         Path | None,
         typer.Argument(help="A folder or a table. Without it, what params.yaml names."),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "-S",
-            metavar="NAME=VALUE",
-            help="Set dataset, pools, report_section or a source param, as for `dvc exp run`.",
-        ),
-    ] = None,
+    settings: options.Settings = None,
     output: Annotated[
         Path, typer.Option(help="The folder for the rejects and the contact sheet.")
     ] = artifacts.CHECK,

@@ -1,28 +1,25 @@
 """`radscribe compare`: is one model better than another?"""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from radscribe.core.progress import warn
+from radscribe.cli import options
 
 
 def compare(
     model_a: Annotated[Path, typer.Argument(help="The earlier model folder.")],
     model_b: Annotated[Path, typer.Argument(help="The later model folder.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
-    workspace: Annotated[Path, typer.Option(help="The folder that holds dvc.yaml.")] = Path(),
+    as_json: options.Json = False,
+    workspace: options.Workspace = Path(),
 ) -> None:
     """Score two models on the workspace's test patients that neither of them trained on."""
     from radscribe.api.comparison import compare_models
 
     result = compare_models(model_a, model_b, workspace)
-    print(json.dumps(result, indent=2) if as_json else "\n\n".join(_paragraphs(result)))
-    for warning in result["warnings"]:
-        warn(warning)
+    options.print_result(result, as_json, _paragraphs(result))
 
 
 def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
@@ -33,18 +30,15 @@ def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
     a, b, left_out = result["a"], result["b"], result["left_out"]
     lines = [result["verdict"]]
     for name, model in (("A", a), ("B", b)):
-        unknown = ", whose training patients are unknown" * (
-            model["test_patients_trained_on"] is None
-        )
-        lines.append(f"{name} is {model['folder']} ({model['model_id']}){unknown}.")
-    yield "\n".join(
-        [
-            *lines,
-            f"Compared on {result['studies']:,} studies of {result['patients']:,} patients.",
-            f"Patients left out because a model trained on them: {left_out['patients']:,} "
-            f"(studies: {left_out['studies']:,}).",
-        ]
-    )
+        is_known = model["test_patients_trained_on"] is not None
+        caveat = "" if is_known else ", whose training patients are unknown"
+        lines.append(f"{name} is {model['folder']} ({model['model_id']}){caveat}.")
+    lines += [
+        f"Compared on {result['studies']:,} studies of {result['patients']:,} patients.",
+        f"Patients left out because a model trained on them: {left_out['patients']:,} "
+        f"(studies: {left_out['studies']:,}).",
+    ]
+    yield "\n".join(lines)
 
     rows = [["metric", "A", "B", "B - A", "95% interval"]]
     for key in (*METRIC_KEYS, "auc"):

@@ -4,28 +4,22 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from radscribe.api.extras import require
+from radscribe.cli import options
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError, OutputError
 from radscribe.core.progress import say
 from radscribe.data.images.files import find_images, stem
 
-if TYPE_CHECKING:
-    from radscribe import Draft
-
-Device = Annotated[
-    str | None, typer.Option(help="Such as cpu or cuda:1. By default a GPU, if there is one.")
-]
-
 
 def draft(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Files or folders.")],
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = artifacts.BEST,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+    model: options.ModelFolder = artifacts.BEST,
+    as_json: options.JsonLines = False,
     study: Annotated[
         bool,
         typer.Option(
@@ -41,7 +35,7 @@ def draft(
         Path | None, typer.Option(metavar="DIR", help="Save pictures of where the model looked.")
     ] = None,
     strict: Annotated[bool, typer.Option(help="Deny only the findings that are ruled out.")] = True,
-    device: Device = None,
+    device: options.Device = None,
     dicom_sr: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Save a DICOM structured report for each study."),
@@ -50,7 +44,7 @@ def draft(
     """Draft a report for each study. If any gets none, the exit status is 1."""
     if dicom_sr:
         require("dicom-sr")
-    from radscribe.api.draft import json_row
+    from radscribe.api.draft import as_text, json_row
     from radscribe.api.images import InputImage
     from radscribe.api.model import BATCH_SIZE, load_model
     from radscribe.api.studies import group_by_study
@@ -69,7 +63,7 @@ def draft(
         for drafted in loaded.draft_batch(
             batch, indication=indication, age=age, sex=sex, strict=strict, on_error=skip
         ):
-            print(json.dumps(json_row(drafted)) if as_json else _as_text(drafted), flush=True)
+            print(json.dumps(json_row(drafted)) if as_json else as_text(drafted), flush=True)
             if drafted.report is None:
                 skip(InputError(f"{drafted.image}: no report: {drafted.reason}"))
             elif attention:
@@ -99,21 +93,3 @@ def _file_groups(
         return [[file] for files in found for file in files]
     loose = [path for path in paths if not path.is_dir()]
     return [loose, *(files for path, files in zip(paths, found, strict=True) if path.is_dir())]
-
-
-def _as_text(drafted: "Draft") -> str:
-    from radscribe.api.draft import cautions, open_findings
-
-    lines = [drafted.image]
-    if drafted.report is not None:
-        findings = ", ".join(f"{name} ({p:.2f})" for name, p in drafted.findings.items())
-        lines.append(drafted.report)
-        if drafted.impression:
-            lines.append(f"Impression: {drafted.impression}")
-        lines += [f"Findings: {findings or 'none stated'}", *open_findings(drafted)]
-        lines.append(f"Ruled out: {', '.join(drafted.ruled_out) or 'none'}.")
-        lines.append(f"MedCLIPScore: {drafted.medclip_score:.2f}")
-    lines += cautions(drafted)
-    ids = {"Study UID": drafted.study_uid, "Accession": drafted.accession}
-    lines += [f"{label}: {value}" for label, value in ids.items() if value]
-    return "\n  ".join([*lines, f"Model: {drafted.model_id}"])

@@ -1,14 +1,12 @@
 """`radscribe evaluate`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from radscribe.cli import column_options
+from radscribe.cli import options
 from radscribe.core.errors import InputError
-from radscribe.core.progress import warn
 
 
 def evaluate(
@@ -16,7 +14,7 @@ def evaluate(
     references: Annotated[
         Path, typer.Argument(help="A table of study_id and report, or any sheet that a run reads.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+    as_json: options.Json = False,
     phrases: Annotated[
         Path | None, typer.Option(help="A workspace's phrases folder, to label as its runs do.")
     ] = None,
@@ -24,10 +22,10 @@ def evaluate(
         Literal["findings", "impression", "both"],
         typer.Option(help="The section whose wording is scored, as report_section is in a run."),
     ] = "findings",
-    id_column: column_options.IdColumn = "study_id",
-    text_column: column_options.TextColumn = "report",
-    reference_id_column: column_options.ReferenceIdColumn = None,
-    reference_text_column: column_options.ReferenceTextColumn = None,
+    id_column: options.IdColumn = "study_id",
+    text_column: options.TextColumn = "report",
+    reference_id_column: options.ReferenceIdColumn = None,
+    reference_text_column: options.ReferenceTextColumn = None,
     patient_column: Annotated[
         str | None, typer.Option(help="The heading of the patient ids, if it is not patient_id.")
     ] = None,
@@ -44,12 +42,6 @@ def evaluate(
         id_column, text_column, reference_id_column, reference_text_column, patient_column
     )
     pairs = read_pairs(predictions, references, columns, section)
-    evaluation = evaluate_alone(pairs, Labeler(phrases))
-    if as_json:
-        print(json.dumps(evaluation, indent=2))
-    else:
-        print(
-            evaluation["verdict"], metric_table(evaluation), finding_table(evaluation), sep="\n\n"
-        )
-    for warning in evaluation["warnings"]:
-        warn(warning)
+    result = evaluate_alone(pairs, Labeler(phrases))
+    paragraphs = result["verdict"], metric_table(result), finding_table(result)
+    options.print_result(result, as_json, paragraphs)

@@ -5,17 +5,17 @@ from typing import Annotated
 
 import typer
 
-from radscribe.cli import column_options
+from radscribe.cli import options
 
 
 def export(
     predictions: Annotated[Path, typer.Argument(help="A table of drafts: study_id, report.")],
     references: Annotated[Path, typer.Argument(help="A table of references: study_id, report.")],
     folder: Annotated[Path, typer.Argument(help="Gets predictions.csv and references.csv.")],
-    id_column: column_options.IdColumn = "study_id",
-    text_column: column_options.TextColumn = "report",
-    reference_id_column: column_options.ReferenceIdColumn = None,
-    reference_text_column: column_options.ReferenceTextColumn = None,
+    id_column: options.IdColumn = "study_id",
+    text_column: options.TextColumn = "report",
+    reference_id_column: options.ReferenceIdColumn = None,
+    reference_text_column: options.ReferenceTextColumn = None,
 ) -> None:
     """Write aligned files with integer ids, for RadEval and CXR-Report-Metric."""
     from radscribe.evaluation.metrics.export import export_pairs

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from radscribe.cli import options
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 from radscribe.core.progress import say
@@ -19,8 +20,8 @@ def score(
         ),
     ],
     report: Annotated[str | None, typer.Option(help="The report of the one image.")] = None,
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = artifacts.BEST,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+    model: options.ModelFolder = artifacts.BEST,
+    as_json: options.JsonLines = False,
 ) -> None:
     """Score how well reports fit their images. A bad row is named and skipped; the status is 1."""
     pairs = [("", path, report)] if report is not None else _read_pairs(path)

@@ -2,13 +2,12 @@
 
 import ipaddress
 import warnings
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from radscribe.api.extras import require
-from radscribe.cli.draft import Device
+from radscribe.cli import options
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 
@@ -16,7 +15,7 @@ SHUTDOWN_SECONDS = 5
 
 
 def serve(
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = artifacts.BEST,
+    model: options.ModelFolder = artifacts.BEST,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[
         str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
@@ -25,7 +24,7 @@ def serve(
         str | None,
         typer.Option(envvar="RADSCRIBE_TOKEN", help="Clients must send it as a bearer token."),
     ] = None,
-    device: Device = None,
+    device: options.Device = None,
 ) -> None:
     """Load a model once and draft the images that are posted to /draft."""
     if not token and not _is_loopback(host):

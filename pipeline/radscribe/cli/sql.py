@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from radscribe.cli import options
 from radscribe.core.errors import InputError
 
 _SHOWN_ROWS = 100
@@ -21,8 +22,8 @@ def sql(
             help="DuckDB SQL, or - to read it from standard input. Without it, list the views."
         ),
     ] = None,
-    workspace: Annotated[Path, typer.Option(help="The folder that holds dvc.yaml.")] = Path(),
-    as_json: Annotated[bool, typer.Option("--json", help="Print every row as JSON Lines.")] = False,
+    workspace: options.Workspace = Path(),
+    as_json: options.JsonLines = False,
     csv: Annotated[Path | None, typer.Option(help="Write every row to this CSV file.")] = None,
     experiment: Annotated[
         list[str] | None,

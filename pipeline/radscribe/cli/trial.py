@@ -76,9 +76,9 @@ class Trial:
         chosen["compute"] |= {"processes": 1, "machines": 1, "launcher": [], "rendezvous": None}
         chosen["compute"]["device"] = "cuda" if self._has_gpu else "cpu"
         own.write_text(yaml.safe_dump(chosen))
-        self._student = load(own).active_profile.student
+        full_size = load(own).active_profile
+        self._student, sizes = full_size.student, full_size.model_dump()
         steps, profiles = steps or (30 if self._has_gpu else 3), chosen["profiles"]
-        sizes = load(own).active_profile.model_dump()
         changes = {part: {"training": sizes[part]["training"]} for part in _TRAINED_FIRST}
         changes |= {part: sizes[part] for part in ("teacher", "student")}
         for schedule in (one.get("training", one) for one in changes.values()):
@@ -89,7 +89,10 @@ class Trial:
         own.write_text(yaml.safe_dump(chosen))
 
     def run(self) -> Timings:
-        return {stage: self._run(stage) for stage in _in_order(self._folder / "dvc.yaml")}
+        timings = {stage: self._run(stage) for stage in _in_order(self._folder / "dvc.yaml")}
+        for loop in timings["score 1"]["loops"]:  # It counts groups of rows, not images.
+            loop["per_second"] *= timings["generate 1"]["loops"][-1]["items"] / loop["items"]
+        return timings
 
     def _run(self, stage: str) -> dict[str, Any]:
         say(f"Running {stage}")
@@ -138,11 +141,11 @@ class Trial:
         generate, score, student = (
             timings[f"{stage} 1"]["loops"][-1] for stage in ("generate", "score", "student")
         )
-        times = 0.9 * MIMIC_STUDIES / generate["items"]
+        pool = 0.9 * MIMIC_STUDIES
         examples = self._student.steps(MIMIC_STUDIES) * self._student.batch_size
         return {
-            "generate": times * generate["items"] / generate["per_second"] / 60,
-            "score": times * score["items"] / score["per_second"] / 60,
+            "generate": pool / generate["per_second"] / 60,
+            "score": pool / score["per_second"] / 60,
             "student": examples / student["per_second"] / 60,
         }
 
@@ -150,20 +153,15 @@ class Trial:
         minutes = self.round_minutes(timings)
         parts = ", ".join(f"{stage} {value:,.1f}" for stage, value in minutes.items())
         device = torch.cuda.get_device_name() if self._has_gpu else "no GPU, with small batches"
-        return "\n".join(
-            [
-                f"Device: {device}",
-                "",
-                aligned(_table(timings)),
-                "",
-                f"{'Agrees' if agreement.holds else 'DOES NOT AGREE'} with the CPU in float32, on "
-                f"{agreement.studies} studies. Probabilities differ by up to "
-                f"{agreement.probability:.4f} and the scorer's cosines by up to "
-                f"{agreement.cosine:.4f}, of {MAX_DIFFERENCE} allowed. {agreement.same_reports} "
-                "drafts are the same text.",
-                f"A round on MIMIC-CXR would take about {sum(minutes.values()):,.0f} minutes "
-                f"({parts}), without validation.",
-            ]
+        return (
+            f"Device: {device}\n\n{aligned(_table(timings))}\n\n"
+            f"{'Agrees' if agreement.holds else 'DOES NOT AGREE'} with the CPU in float32, on "
+            f"{agreement.studies} studies. Probabilities differ by up to "
+            f"{agreement.probability:.4f} and the scorer's cosines by up to "
+            f"{agreement.cosine:.4f}, of {MAX_DIFFERENCE} allowed. {agreement.same_reports} "
+            "drafts are the same text.\n"
+            f"A round on MIMIC-CXR would take about {sum(minutes.values()):,.0f} minutes "
+            f"({parts}), without validation."
         )
 
 
@@ -181,11 +179,9 @@ def _table(timings: Timings) -> list[list[str]]:
     for stage, timing in timings.items():
         totals = [f"{timing['seconds']:.0f}", f"{timing['memory_bytes'] / 1e9:.1f}"]
         for place, loop in enumerate(timing["loops"]):
-            rate = loop["per_second"]
-            if stage == "score 1":  # It counts groups of rows.
-                rate *= timings["generate 1"]["loops"][-1]["items"] / loop["items"]
+            rate = f"{loop['per_second']:,.1f}"
             waiting = f"{loop['waiting']:.0%}" if loop["work"].startswith("Training") else "-"
             gpu = f"{loop['gpu_bytes'] / 1e9:.1f}" if loop["gpu_bytes"] else "-"
             first = [stage, *totals] if place == 0 else ["", "", ""]
-            rows.append([first[0], loop["work"], f"{rate:,.1f}", waiting, *first[1:], gpu])
+            rows.append([first[0], loop["work"], rate, waiting, *first[1:], gpu])
     return rows

@@ -1,24 +1,19 @@
 """`radscribe validate`: how a model does on a site's own patients."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from radscribe.cli import options
 from radscribe.cli.check import data_params
 from radscribe.core import artifacts
 from radscribe.core.alignment import aligned
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_write
-from radscribe.core.progress import warn
 from radscribe.evaluation.formats import counted, number, percent, span
 
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("-S", metavar="NAME=VALUE", help="Say how to read DATA, as for `check`."),
-]
 _LEFT_OUT = {
     "trained_on": "of patients whom the model trained on",
     "without_reference": "without a report or labels",
@@ -39,11 +34,11 @@ def validate(
     ledger: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Judge the drafts that `watch` recorded.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+    as_json: options.Json = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save a page, and a row for each study.")
     ] = None,
-    settings: Settings = None,
+    settings: options.Settings = None,
 ) -> None:
     """Measure a model on your own studies, without a workspace and without training."""
     from radscribe.evaluation.site.page import render
@@ -67,9 +62,7 @@ def validate(
     else:
         raise InputError("give DATA, a folder or a table of studies, or --ledger")
     result = notes | summarise(studies, labeler)
-    print(json.dumps(result, indent=2) if as_json else "\n\n".join(_paragraphs(result)))
-    for warning in result["warnings"]:
-        warn(warning)
+    options.print_result(result, as_json, _paragraphs(result))
     if out:
         write_table(out / "studies.parquet", studies)
         with atomic_write(out / "index.html") as page:

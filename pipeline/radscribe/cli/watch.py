@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from radscribe.api.extras import require
-from radscribe.cli.draft import Device
+from radscribe.cli import options
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 from radscribe.core.files import writing
@@ -23,12 +23,12 @@ def watch(
         ),
     ],
     ledger: Annotated[Path, typer.Option(metavar="DIR", help="Where each draft is recorded.")],
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A model folder.")] = artifacts.BEST,
+    model: options.ModelFolder = artifacts.BEST,
     once: Annotated[bool, typer.Option("--once", help="Catch up and exit.")] = False,
     store_sr: Annotated[
         bool, typer.Option("--store-sr", help="Store each draft in Orthanc as a DICOM SR.")
     ] = False,
-    device: Device = None,
+    device: options.Device = None,
 ) -> None:
     """Draft each stable chest study of an Orthanc server once, into a ledger."""
     if store_sr:
