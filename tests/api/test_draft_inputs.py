@@ -19,7 +19,8 @@ def test_every_kind_of_input_gives_the_files_draft(model, films, dicom, tmp_path
     picture, dataset = Image.open(films[0]), pydicom.dcmread(path)
     array, bare = np.asarray(picture), pydicom.dcmread(path)
     del bare.file_meta
-    inputs = [films[0].read_bytes(), picture, array, array / 255, np.dstack([array] * 3)]
+    Image.fromarray(array.astype(np.uint16) * 16).save(deep := tmp_path / "deep.tif")
+    inputs = [films[0].read_bytes(), deep, picture, array, array / 255, np.dstack([array] * 3)]
     for image in (*inputs, array[..., None], path.read_bytes(), bare, dataset):
         drafted = model.draft(image)
         assert (drafted.report, drafted.probabilities) == (expected.report, expected.probabilities)

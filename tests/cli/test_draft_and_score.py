@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from PIL import Image
 from safetensors.torch import load_file
@@ -64,12 +63,6 @@ def test_a_draft_is_what_the_pipeline_drafted_from_the_same_pixels(finished):
         assert drafted.report == row["report"]
         assert drafted.confidence == pytest.approx(row["confidence"], abs=1e-3)
         assert drafted.medclip_score == pytest.approx(row["medclip_score"], abs=1e-3)
-
-
-def test_the_same_pixels_in_another_format_give_the_same_draft(model, images):
-    first, loaded = images / "s00000.png", radscribe.load_model(model)
-    Image.fromarray(np.asarray(Image.open(first)).astype(np.uint16) * 16).save(images / "deep.tif")
-    assert loaded.draft(images / "deep.tif").probabilities == loaded.draft(first).probabilities
 
 
 def test_views_clinical_options_and_the_attention_picture(command, model, images, tmp_path):
@@ -177,6 +170,10 @@ def test_init_commits_without_an_identity_and_overwrites_nothing(command, tmp_pa
     status, _, err = command("init", folder)
     assert (status, contents(folder)) == (1, before)
     assert "already has dvc.yaml" in err
+
+
+def test_the_version_needs_no_command(command):
+    assert command("--version") == (0, f"{radscribe.__version__}\n", "")
 
 
 def test_the_command_starts_without_heavy_libraries():
