@@ -28,6 +28,9 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # Exports write this to keep leading zeros in Excel.
+# What data frames, databases and spreadsheets write for a missing value.
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
+_BLANKS |= {"n.a", "nat", "nil", "pending", "not available", "not applicable", "no report"}
 
 # A row's line in the file, and its cells.
 _Record = tuple[int, list[str]]
@@ -44,6 +47,11 @@ class Table:
         """The line of the file, or row of the sheet, on which `rows[index]` starts."""
         return self.lines[index]
 
+    def located(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each row, after the file and line by which messages and rejects name it."""
+        for line, row in zip(self.lines, self.rows, strict=True):
+            yield f"{self.path.name}, line {line}", row
+
     def require(self, *names: str) -> None:
         for name in names:
             if name not in self.columns:
@@ -58,6 +66,10 @@ def fold(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()))
 
 
+def is_blank(cell: str) -> bool:
+    return cell.strip(" \t\r\n.()[]").lower() in _BLANKS
+
+
 def decode(data: bytes, name: object) -> str:
     """The text of a file in one of the encodings that Excel and Notepad write."""
     from charset_normalizer import from_bytes
@@ -70,15 +82,22 @@ def decode(data: bytes, name: object) -> str:
     return str(text).removeprefix("\ufeff")
 
 
-def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = False) -> Table:
+def read_table(
+    path: Path,
+    expect: Collection[str] = (),
+    *,
+    require: Collection[str] = (),
+    header_only: bool = False,
+) -> Table:
     """Read every cell as text.
 
     `expect` names likely header cells. They find the header under title rows and the right sheet
     of a workbook, and a column that matches one but for case and spacing takes its spelling.
+    `require` names such columns that the table must have.
     """
     if not path.is_file():
         raise InputError(f"{path} is {'a folder, not a table' if path.is_dir() else 'missing'}")
-    wanted = {_letters_and_digits(name): fold(name) for name in expect}
+    wanted = {_letters_and_digits(name): fold(name) for name in (*require, *expect)}
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: {suffix} files are not read; save it as .xlsx or CSV")
@@ -90,7 +109,9 @@ def read_table(path: Path, expect: Collection[str] = (), *, header_only: bool = 
         records = _workbook(path, wanted)
     else:
         records = _delimited(path, wanted)
-    return _table(path, islice(records, 1 if header_only else None), wanted)
+    table = _table(path, islice(records, 1 if header_only else None), wanted)
+    table.require(*require)
+    return table
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -9,12 +9,9 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from radscribe.core.errors import InputError
-from radscribe.core.tables import fold, read_table
-from radscribe.data.images.acquisition import Acquisition, parse_projection
-from radscribe.data.images.attributes import parse_age, parse_sex, parse_view
+from radscribe.core.tables import fold, is_blank, read_table
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder, path_key
-from radscribe.data.sources.reports import is_blank
 from radscribe.text.labeler.labels import CHEXPERT_LABELS, CHEXPERT_NAMES
 
 LABELS = {fold(CHEXPERT_NAMES.get(name, name)): name for name in CHEXPERT_LABELS}
@@ -22,7 +19,8 @@ _STATUSES = {"1": "positive", "0": "negative", "-1": "uncertain"}
 _STUDY = re.compile(r"(patient\d+)[/\\](study\d+)")
 _HISTORIES = ("section_clinical_history", "section_history")
 _PLUS = ("section_findings", "section_impression", *_HISTORIES, "split")
-_COLUMNS = ("path", "path_to_image", "frontal_lateral", "ap_pa", "age", "sex", *_PLUS, *LABELS)
+_ROLES = {"view": "frontal_lateral", "projection": "ap_pa", "age": "age", "sex": "sex"}
+_COLUMNS = ("path", "path_to_image", *_ROLES.values(), *_PLUS, *LABELS)
 
 BATCH_FOLDER = "[Cc]he[Xx]pert*batch*"
 """Stanford AIMI ships the tables in batch 1, and the training images in batches 2 to 4."""
@@ -38,12 +36,9 @@ _SAME_REPORT_SIMILARITY = 0.8
 def read(source: Source) -> Iterator[Entry]:
     assert source.index
     finder = _StudyFinder(source.images_root)
-    tables = [source.index]
-    if (
-        source.index.name == "train.csv"
-        and (valid := source.index.with_name("valid.csv")).is_file()
-    ):
-        tables.append(valid)
+    valid = source.index.with_name("valid.csv")
+    has_valid = source.index.name == "train.csv" and valid.is_file()
+    tables = [source.index, valid] if has_valid else [source.index]
     first_rows: dict[str, Entry] = {}
     for entry in (entry for path in tables for entry in _read_table(path, finder)):
         if entry.findings or entry.impression:
@@ -84,26 +79,18 @@ def _read_table(path: Path, finder: ImageFinder) -> Iterator[Entry]:
     table = read_table(path, _COLUMNS)
     image = "path_to_image" if "path_to_image" in table.columns else "path"
     table.require(image)
-    for index, row in enumerate(table.rows):
-        where = f"{path.name}, line {table.line(index)}"
-        ids = _STUDY.search(row[image])
-        entry = Entry(
-            f"{where}: {row[image]}",
-            f"{ids[1]}/{ids[2]}" if ids else row[image],
-            patient_id=ids[1] if ids else "",
-            view=parse_view(row.get("frontal_lateral", "")),
-            age=parse_age(row.get("age", "")),
-            sex=parse_sex(row.get("sex", "")),
-            acquisition=Acquisition(parse_projection(row.get("ap_pa", ""))),
-            findings=_text(row, "section_findings"),
-            impression=_text(row, "section_impression"),
-            indication=_text(row, *_HISTORIES),
-            labels={
-                name: _status(row[column], f"{where}, {name}")
-                for column, name in LABELS.items()
-                if column in row
-            },
-        )
+    for where, row in table.located():
+        entry = Entry.from_row(f"{where}: {row[image]}", row[image], row, _ROLES)
+        if ids := _STUDY.search(row[image]):
+            entry.study_id, entry.patient_id = f"{ids[1]}/{ids[2]}", ids[1]
+        entry.findings = _text(row, "section_findings")
+        entry.impression = _text(row, "section_impression")
+        entry.indication = _text(row, *_HISTORIES)
+        entry.labels = {
+            name: _status(row[column], f"{where}, {name}")
+            for column, name in LABELS.items()
+            if column in row
+        }
         if row.get("split"):  # The test set is private, so papers test on `valid`.
             entry.split = TRAIN if row["split"].lower() == TRAIN else TEST
         yield finder.assign_path(entry, row[image])

@@ -85,10 +85,3 @@ def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, 
         if role not in roles and (column := next((c for c in present if c in free), None)):
             roles[role] = column
     return roles
-
-
-def missing_column_error(table: Table, what: str, role: str) -> InputError:
-    return InputError(
-        f"{table.path} has no column of {what}; its columns are {', '.join(table.columns)}. "
-        f"Head one `{role}`, or name it with source.columns.{role}"
-    )

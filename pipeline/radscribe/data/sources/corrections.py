@@ -9,11 +9,11 @@ from pathlib import Path
 from dateutil import parser
 
 from radscribe.core.progress import say, warn
+from radscribe.core.tables import is_blank
 from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import UNKNOWN, pseudonym
 from radscribe.data.sources.columns import KEYS, TEXTS
 from radscribe.data.sources.entry import POOL, Entry
-from radscribe.data.sources.reports import is_blank
 
 SUPERSEDED = "superseded: a later version of the study's report is used"
 

@@ -3,10 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from radscribe.core.params.data import SourceParams
-from radscribe.data.images.acquisition import Acquisition
-from radscribe.data.images.attributes import UNKNOWN
+from radscribe.core.tables import is_blank
+from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
+from radscribe.data.images.attributes import (
+    UNKNOWN,
+    is_radiography,
+    parse_age,
+    parse_sex,
+    parse_view,
+)
 
 TRAIN, VALIDATION, TEST, POOL = "train", "validation", "test", "pool"
 MAX_REPORT = 20_000
@@ -77,3 +85,35 @@ class Entry:
     """Why it cannot be used. Faults count towards `source.max_lost`."""
     excluded: str = ""
     """Why it is left out although it is not damaged, as a CT row is."""
+
+    @classmethod
+    def from_row(
+        cls, item: str, study_id: str, row: Mapping[str, str], roles: Mapping[str, str]
+    ) -> Self:
+        """What a table's row says of its image and patient. `roles` gives each role's column."""
+        cells = {role: row.get(column, "") for role, column in roles.items()}
+        known = {role: cell for role, cell in cells.items() if not is_blank(cell)}
+        modality = cells.get("modality", "")
+        return cls(
+            item,
+            study_id,
+            patient_id=known.get("patient_id", ""),
+            view=parse_view(cells.get("view") or cells.get("projection", "")),
+            age=parse_age(cells.get("age", "")),
+            sex=parse_sex(cells.get("sex", "")),
+            acquisition=Acquisition(
+                projection=parse_projection(cells.get("projection", ""), cells.get("view", "")),
+                scanner=known.get("scanner"),
+                site=known.get("site"),
+                accession=known.get("accession"),
+                year=parse_year(cells.get("year", "")),
+            ),
+            excluded=""
+            if is_radiography(modality)
+            else f"not a radiograph: modality {modality[:16]}",
+        )
+
+    @property
+    def reason(self) -> str:
+        """Why it is a reject, or blank."""
+        return self.excluded or self.fault

@@ -21,8 +21,9 @@ class ImageFinder:
     one patient's report to another patient's `frontal.png`.
     """
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, subfolder: str = "") -> None:
+        """The search is confined to `subfolder`, if `root` has it."""
+        self._root = root / subfolder if (root / subfolder).is_dir() else root
         self._by_depth: dict[int, dict[_Key, list[Path]]] = {}
 
     def assign_path(self, entry: Entry, written: str) -> Entry:

@@ -3,16 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
-from radscribe.core.tables import Table, fold, read_table
-from radscribe.data.images.attributes import parse_age, parse_sex, parse_view
+from radscribe.core.tables import fold, is_blank, read_table
 from radscribe.data.sources import chexpert, columns, nih
 from radscribe.data.sources.entry import Entry, Source
 from radscribe.data.sources.finder import ImageFinder
-from radscribe.data.sources.reports import is_blank
 from radscribe.text.labeler.labels import DISEASES
 
 # A heading may be the labeler's name, CheXpert's or NIH's. Mass and Nodule are both Lung Lesion.
@@ -34,7 +31,11 @@ _STATUSES = {cell: status for status, cells in _CELLS.items() for cell in cells}
 
 
 def read(source: Source) -> Iterator[Entry]:
-    table, roles = _open(source)
+    assert source.index
+    table = read_table(source.index, [*columns.headings(source.params.columns), *_HEADINGS])
+    roles = columns.find_roles(table, source.params.columns, strict=True)
+    if "image" not in roles:
+        raise InputError(f"{table.path} has no column of image paths: head one `image`")
     by_name = defaultdict(list)
     for column in table.columns:
         if column in _HEADINGS:
@@ -47,46 +48,25 @@ def read(source: Source) -> Iterator[Entry]:
     known = {*_HEADINGS, *roles.values()}
     if unread := [column for column in table.columns if column not in known]:
         warn(f"{table.path}: these columns name no finding, and are not read: {', '.join(unread)}")
-    labels = [_labels(table, index, by_name) for index in range(len(table.rows))]
+    labels = [_labels(row, by_name, where) for where, row in table.located()]
     if labels and not any("negative" in row.values() for row in labels):
         raise InputError(
             f"{table.path} marks no finding as absent. A blank cell means unknown, so write 0 "
             "where a film does not show the finding"
         )
     finder = ImageFinder(source.images_root)
-    for index, row in enumerate(table.rows):
-        cells = {role: row[column] for role, column in roles.items()}
-        entry = Entry(
-            f"{table.path.name}, line {table.line(index)}: {cells['image'][:300]}",
-            cells["image"],
-            patient_id="" if is_blank(cells.get("patient_id", "")) else cells["patient_id"],
-            view=parse_view(cells.get("view", "")),
-            age=parse_age(cells.get("age", "")),
-            sex=parse_sex(cells.get("sex", "")),
-            labels=labels[index],
-        )
-        yield finder.assign_path(entry, cells["image"])
+    for (where, row), marked in zip(table.located(), labels, strict=True):
+        image = row[roles["image"]]
+        entry = Entry.from_row(f"{where}: {image[:300]}", image, row, roles)
+        entry.labels = marked
+        yield finder.assign_path(entry, image)
 
 
-def files(source: Source) -> Iterator[Path]:
-    """The files that `read` opens. Other files in the table's folder are left out."""
-    assert source.index
-    yield source.index
-    yield from (entry.path for entry in read(source) if entry.path)
-
-
-def _open(source: Source) -> tuple[Table, dict[str, str]]:
-    assert source.index
-    table = read_table(source.index, [*columns.headings(source.params.columns), *_HEADINGS])
-    roles = columns.find_roles(table, source.params.columns, strict=True)
-    if "image" not in roles:
-        raise InputError(f"{table.path} has no column of image paths: head one `image`")
-    return table, roles
-
-
-def _labels(table: Table, index: int, by_name: dict[str, list[str]]) -> dict[str, str]:
+def _labels(row: dict[str, str], by_name: dict[str, list[str]], where: str) -> dict[str, str]:
     labels = {
-        name: min((_status(table, index, column) for column in group), key=list(_CELLS).index)
+        name: min(
+            (_status(row[column], f"{where}: {column}") for column in group), key=list(_CELLS).index
+        )
         for name, group in by_name.items()
     }
     if labels.get("No Finding") == "positive":  # A normal film may still show a device.
@@ -94,12 +74,11 @@ def _labels(table: Table, index: int, by_name: dict[str, list[str]]) -> dict[str
     return {name: status for name, status in labels.items() if status}
 
 
-def _status(table: Table, index: int, column: str) -> str:
-    cell = table.rows[index][column]
+def _status(cell: str, where: str) -> str:
     plain = re.sub(r"[.,]0+$", "", cell.lower())
     if plain not in _STATUSES and not is_blank(cell):
         raise InputError(
-            f"{table.path}, line {table.line(index)}: {column} is {cell[:40]!r}; write 1 for "
-            "present, 0 for absent, and -1 or nothing for unknown"
+            f"{where} is {cell[:40]!r}; write 1 for present, 0 for absent, and -1 or nothing "
+            "for unknown"
         )
     return _STATUSES.get(plain, "")

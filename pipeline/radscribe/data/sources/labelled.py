@@ -45,8 +45,7 @@ def survey_labelled(pretrain_on: list[str], params: SourceParams) -> list[dict[s
             summaries.append({"name": name})
             continue
         source = _source(name, _without_site_layout(params))
-        files = label_table.files(source) if source.layout == "table" else survey.files(source)
-        summaries.append(survey.summary(source, files))
+        summaries.append(survey.summary(source))
     return summaries
 
 

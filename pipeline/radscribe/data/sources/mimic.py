@@ -6,14 +6,16 @@ Written from the publisher's description and tested on invented files, never on 
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib.resources.abc import Traversable
+from itertools import groupby
 from pathlib import Path
 
 from radscribe.core.errors import InputError
 from radscribe.core.progress import track, warn
-from radscribe.core.tables import Table, decode, read_table
+from radscribe.core.tables import Table, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import UNKNOWN, parse_view
 from radscribe.data.images.files import SUFFIXES, walk
@@ -29,21 +31,24 @@ _REPORT_NAME = re.compile(r"s\d+\.txt")
 
 def read(source: Source) -> Iterator[Entry]:
     views = _view_names(source)
-    with _reports(source) as add_report:
-        study = Entry("", "")
-        for entry in track(list(_images(source)), "Reading MIMIC-CXR"):
-            if entry.study_id != study.study_id:
-                study = add_report(Entry("", entry.study_id))
-            view = views.get(entry.path.stem, "") if entry.path else ""
-            yield replace(
-                entry,
-                view=parse_view(view),
-                acquisition=Acquisition(parse_projection(view)),
-                findings=study.findings,
-                impression=study.impression,
-                indication=study.indication,
-                fault=entry.fault or study.fault,
-            )
+    with _report_files(source) as files:
+        images = track(list(_images(source)), "Reading MIMIC-CXR")
+        for study_id, entries in groupby(images, lambda entry: entry.study_id):
+            study, name = Entry("", study_id), f"s{study_id}.txt"
+            if not source.is_pool:
+                text = reports.read_file(study, files.get(name, source.root / name))
+                reports.add_sections(study, reports.sections_of(text))
+            for entry in entries:
+                view = views.get(entry.path.stem, "") if entry.path else ""
+                yield replace(
+                    entry,
+                    view=parse_view(view),
+                    acquisition=Acquisition(parse_projection(view)),
+                    findings=study.findings,
+                    impression=study.impression,
+                    indication=study.indication,
+                    fault=entry.fault or study.fault,
+                )
 
 
 def _view_names(source: Source) -> dict[str, str]:
@@ -58,13 +63,10 @@ def _view_names(source: Source) -> dict[str, str]:
 
 
 def _publishers_table(source: Source, kind: str, *needed: str) -> Table | None:
-    path = min(source.root.glob(f"mimic-cxr-*-{kind}.csv*"), default=None)
-    if path is None:
-        warn(f"{source.root} has no mimic-cxr-2.0.0-{kind}.csv.gz, so its {kind} is not used")
-        return None
-    table = read_table(path, needed)
-    table.require(*needed)
-    return table
+    if path := min(source.root.glob(f"mimic-cxr-*-{kind}.csv*"), default=None):
+        return read_table(path, require=needed)
+    warn(f"{source.root} has no mimic-cxr-2.0.0-{kind}.csv.gz, so its {kind} is not used")
+    return None
 
 
 def _images(source: Source) -> Iterator[Entry]:
@@ -75,43 +77,31 @@ def _images(source: Source) -> Iterator[Entry]:
             on_disk[path.stem] = Entry(str(path), folders[2], path, patient_id=folders[1])
     table = _publishers_table(source, "split", "dicom_id", "study_id", "subject_id", "split")
     unlisted = dict(on_disk)
-    if table:
-        for index, row in enumerate(table.rows):
-            where = f"{table.path.name}, line {table.line(index)}"
-            if row["split"].lower() not in SPLIT_NAMES:
-                raise InputError(f"{where}: the split {row['split']!r} is not known")
-            found = on_disk.get(row["dicom_id"])
-            unlisted.pop(row["dicom_id"], None)
-            yield Entry(
-                f"{where}: {row['dicom_id']}",
-                row["study_id"],
-                found.path if found else None,
-                patient_id=row["subject_id"],
-                split=SPLIT_NAMES[row["split"].lower()],
-                fault="" if found else MISSING,
-            )
+    for where, row in table.located() if table else ():
+        if not (split := SPLIT_NAMES.get(row["split"].lower())):
+            raise InputError(f"{where}: the split {row['split']!r} is not known")
+        found = on_disk.get(row["dicom_id"])
+        unlisted.pop(row["dicom_id"], None)
+        yield Entry(
+            f"{where}: {row['dicom_id']}",
+            row["study_id"],
+            found.path if found else None,
+            patient_id=row["subject_id"],
+            split=split,
+            fault="" if found else MISSING,
+        )
     for entry in unlisted.values():
         yield replace(entry, split=POOL if table else None)
 
 
 @contextmanager
-def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
-    """Yield a function that adds a study's report to its entry."""
-    if source.is_pool:
-        yield lambda study: study
-        return
+def _report_files(source: Source) -> Iterator[Mapping[str, Traversable]]:
+    """The reports by file name, loose or in their zip file. A pool needs none."""
     place = Path(source.params.reports_root or source.root).expanduser()
-    loose = {}
-    if place.is_dir():
-        loose = {path.name: path for path in walk(place) if _REPORT_NAME.fullmatch(path.name)}
-
-    def from_folder(study: Entry) -> Entry:
-        name = f"s{study.study_id}.txt"
-        text = reports.read_file(study, loose.get(name, place / name))
-        return _with_report(study, text)
-
-    if loose:
-        yield from_folder
+    listed = walk(place) if place.is_dir() and not source.is_pool else ()
+    loose = {path.name: path for path in listed if _REPORT_NAME.fullmatch(path.name)}
+    if loose or source.is_pool:
+        yield loose
         return
     archive = place / REPORTS_ARCHIVE if place.is_dir() else place
     if not archive.is_file():
@@ -119,24 +109,8 @@ def _reports(source: Source) -> Iterator[Callable[[Entry], Entry]]:
             f"{place} has no MIMIC-CXR reports: put {REPORTS_ARCHIVE} there, or set "
             "source.reports_root to that file or to the folder it unpacks to"
         )
-
-    def from_archive(study: Entry) -> Entry:
-        member = members.get(f"s{study.study_id}.txt")
-        if member is None:
-            return replace(study, fault="missing: no such report file")
-        if member.file_size > reports.MAX_REPORT:
-            return replace(study, fault=reports.TOO_LONG)
-        text = decode(packed.read(member), f"{archive}: {member.filename}")
-        return _with_report(study, text)
-
     try:
         with zipfile.ZipFile(archive) as packed:
-            members = {Path(member.filename).name: member for member in packed.infolist()}
-            yield from_archive
+            yield {Path(name).name: zipfile.Path(packed, name) for name in packed.namelist()}
     except (zipfile.BadZipFile, zlib.error):
         raise InputError(f"{archive} is cut short or is not a zip file: fetch it again") from None
-
-
-def _with_report(study: Entry, text: str) -> Entry:
-    reports.warn_if_unread(reports.add_sections(study, reports.sections_of(text)), text)
-    return study

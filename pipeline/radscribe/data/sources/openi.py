@@ -36,6 +36,7 @@ share no altered copy. https://creativecommons.org/licenses/by-nc-nd/4.0/"""
 # Kaggle drops the prefix, and Open-i itself writes the number of its first study twice.
 _IMAGE_NAME = re.compile(r"(?:cxr)?(\d+)_(?:\1_)?(im-.*)")
 _STUDY_NUMBER = re.compile(r"(?:CXR)?0*(\d+)", re.IGNORECASE)
+_SECTIONS = ("findings", "impression", "indication")
 
 # A study, and the names of its images.
 _Report = tuple[Entry, list[str]]
@@ -51,10 +52,10 @@ def read(source: Source) -> Iterator[Entry]:
     named = {file.name.lower(): file for file in reversed(files)}
     images = _images(source, files, named.get(IMAGES_ARCHIVE.lower()))
     views, listed = _projections(named.get("indiana_projections.csv"))
-    splits = _r2gen_splits(named.get("annotation.json"))
+    annotations = r2gen.annotations(path) if (path := named.get("annotation.json")) else []
+    splits = {_study_id(str(entry["id"])): split for split, _, entry in annotations}
     unnamed = dict(images)
     for study, names in _reports(source, files, named, listed):
-        study.patient_id = study.study_id
         study.split = splits.get(study.study_id, POOL) if splits else None
         if not names:
             yield replace(study, excluded="" if study.fault else "the report has no image")
@@ -100,18 +101,10 @@ def _projections(path: Path | None) -> tuple[dict[str, str], dict[str, list[str]
     """Each image's view, and each study's images."""
     views, listed = {}, defaultdict(list)
     if path:
-        needed = ("uid", "filename", "projection")
-        table = read_table(path, needed)
-        table.require(*needed)
-        for row in table.rows:
+        for row in read_table(path, require=("uid", "filename", "projection")).rows:
             views[_image_key(row["filename"])] = parse_view(row["projection"])
             listed[_study_id(row["uid"])].append(row["filename"])
     return views, listed
-
-
-def _r2gen_splits(path: Path | None) -> dict[str, str]:
-    entries = r2gen.annotations(path) if path else []
-    return {_study_id(str(entry["id"])): split for split, _, entry in entries}
 
 
 def _reports(
@@ -132,33 +125,27 @@ def _reports(
     return sorted(reports, key=lambda report: (len(report[0].study_id), report[0].study_id))
 
 
+def _study(item: str, uid: str, text: dict[str, str]) -> Entry:
+    study = Entry(item, _study_id(uid), patient_id=_study_id(uid))
+    study.findings, study.impression, study.indication = (text.get(name, "") for name in _SECTIONS)
+    return study
+
+
 def _from_xml(name: str, data: bytes) -> _Report:
     try:
         root = ElementTree.fromstring(data)
     except (ElementTree.ParseError, ValueError, LookupError):
         return Entry(name, name, fault="corrupt: the report is not well-formed XML"), []
     uid = root.find("uId")
-    text = {part.get("Label"): (part.text or "").strip() for part in root.iter("AbstractText")}
-    study = Entry(
-        name,
-        _study_id(name if uid is None else uid.get("id", name)),
-        findings=text.get("FINDINGS", ""),
-        impression=text.get("IMPRESSION", ""),
-        indication=text.get("INDICATION", ""),
-    )
+    text = {
+        part.get("Label", "").lower(): (part.text or "").strip()
+        for part in root.iter("AbstractText")
+    }
+    study = _study(name, name if uid is None else uid.get("id", name), text)
     return study, [image.get("id", "") for image in root.iter("parentImage")]
 
 
 def _from_kaggle(path: Path, listed: dict[str, list[str]]) -> Iterator[_Report]:
-    needed = ("uid", "findings", "impression", "indication")
-    table = read_table(path, needed)
-    table.require(*needed)
-    for index, row in enumerate(table.rows):
-        study = Entry(
-            f"{path.name}, line {table.line(index)}",
-            _study_id(row["uid"]),
-            findings=row["findings"],
-            impression=row["impression"],
-            indication=row["indication"],
-        )
+    for where, row in read_table(path, require=("uid", *_SECTIONS)).located():
+        study = _study(where, row["uid"], row)
         yield study, listed.get(study.study_id, [])

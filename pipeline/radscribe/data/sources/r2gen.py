@@ -38,8 +38,7 @@ def annotations(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
 
 
 def read(source: Source) -> Iterator[Entry]:
-    images = source.images_root / "images"
-    finder = ImageFinder(images if images.is_dir() else source.images_root)
+    finder = ImageFinder(source.images_root, "images")
     for split, where, entry in annotations(source.index or source.root / "annotation.json"):
         paths = entry.get("image_path") or ""
         for path in map(str, paths if isinstance(paths, list) else [paths]):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from importlib.resources.abc import Traversable
 
 from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
-from radscribe.core.tables import decode
+from radscribe.core.tables import decode, is_blank
 from radscribe.data.sources.entry import MAX_REPORT, Entry
 from radscribe.text.deidentification.scrub import scrub
 from radscribe.text.labeler.sections import section_texts
@@ -18,9 +18,6 @@ TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
 
 # Excel takes a report that starts with a dash for a formula.
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,9}[!?]")
-# What data frames, databases and spreadsheets write for a missing value.
-_BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
-_BLANKS |= {"n.a", "nat", "nil", "pending", "not available", "not applicable", "no report"}
 # A section that only points to the other one.
 _POINTER = re.compile(
     r"\W*(?:please )?(?:(?:see|refer to|as|per|same as)(?: (?:in|per|the|described|detailed|stated"
@@ -30,15 +27,13 @@ _POINTER = re.compile(
 )
 
 
-def is_blank(cell: str) -> bool:
-    return cell.strip(" \t\r\n.()[]").lower() in _BLANKS
-
-
-def read_file(entry: Entry, path: Path) -> str:
+def read_file(entry: Entry, path: Traversable) -> str:
     """The file's text. If it cannot be read, set `entry.fault` and return an empty string."""
     try:
-        if path.stat().st_size <= 4 * MAX_REPORT:
-            return decode(path.read_bytes(), path)
+        with path.open("rb") as file:
+            data = file.read(4 * MAX_REPORT)
+            if not file.read(1):
+                return decode(data, path)
         entry.fault = TOO_LONG
     except InputError:
         entry.fault = "corrupt: the report file is not readable text"
@@ -47,7 +42,7 @@ def read_file(entry: Entry, path: Path) -> str:
     return ""
 
 
-def add_sections(entry: Entry, sections: Mapping[str, str]) -> Entry:
+def add_sections(entry: Entry, sections: Mapping[str, str]) -> None:
     """Addenda follow the impression, as does a comment with a finding."""
     findings, impression, comment, addendum = (
         _on_one_line(_unwrapped(sections.get(name, "")))
@@ -58,7 +53,6 @@ def add_sections(entry: Entry, sections: Mapping[str, str]) -> Entry:
     is_reported = findings or impression or findings_in(joined(later))
     entry.impression = joined([impression, *later]) if is_reported else ""
     entry.indication = " ".join(sections.get("indication", "").split())
-    return entry
 
 
 def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
@@ -80,17 +74,12 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
         addenda = dict.fromkeys([sections.get("addendum", ""), found.get("addendum", "")])
         sections = found | sections | {role: found[role], "addendum": joined(addenda)}
     add_sections(entry, sections)
-    warn_if_unread(entry, whole)
-    return entry
-
-
-def warn_if_unread(entry: Entry, report: str) -> None:
-    """Name a row whose `report` has text, none of which became its findings or impression."""
-    if entry.item and any(map(str.isalpha, report)) and not target(entry, "both"):
+    if entry.item and any(map(str.isalpha, whole)) and not target(entry, "both"):
         warn(
             f"{entry.item}: the report has text but no findings or impression, so its study "
             "counts as one without a report"
         )
+    return entry
 
 
 def sections_of(report: str) -> dict[str, str]:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from radscribe.core.tables import read_table
 from radscribe.data.images.attributes import FRONTAL
 from radscribe.data.images.files import find_images
-from radscribe.data.sources.boxes import read_box
 from radscribe.data.sources.entry import Box, Entry, Source
 from radscribe.data.sources.finder import MISSING
+from radscribe.data.sources.nih import parse_box
 
 _LABEL = "Airspace Opacity"
 _PLACE = ("x", "y", "width", "height")
@@ -21,14 +21,12 @@ def read(source: Source) -> Iterator[Entry]:
     boxes: dict[str, list[Box]] = {}
     opaque = set()
     if (labels := source.root / "stage_2_train_labels.csv").is_file():
-        table = read_table(labels, ("patient_id", "target"))
-        table.require("patient_id", "target")
-        for index, row in enumerate(table.rows):
+        for where, row in read_table(labels, require=("patient_id", "target")).located():
             found = boxes.setdefault(row["patient_id"], [])
             if row["target"][:1] == "1":
                 opaque.add(row["patient_id"])
                 if all(map(row.get, _PLACE)):
-                    found.append(read_box(table, index, _LABEL, _PLACE))
+                    found.append(parse_box(_LABEL, [row[name] for name in _PLACE], where))
     for folder in sorted(source.root.glob("stage_2_*_images")):
         for path in find_images(folder):
             entry = Entry(str(path), path.stem, path, patient_id=path.stem, view=FRONTAL)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
-from radscribe.core.tables import Table, read_table
-from radscribe.data.images import attributes
-from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
+from radscribe.core.tables import Table, is_blank, read_table
+from radscribe.data.images.acquisition import parse_year
+from radscribe.data.images.attributes import UNKNOWN, parse_age, parse_sex, parse_view
 from radscribe.data.images.files import find_images, is_dicom, stem
 from radscribe.data.sources import columns, corrections, export, reports
 from radscribe.data.sources.entry import SPLIT_NAMES, TRAIN, Entry, Source
@@ -18,11 +18,12 @@ from radscribe.data.sources.finder import ImageFinder
 
 def read(source: Source) -> Iterator[Entry]:
     table, roles = _open(source)
+    listed = _rows(source, table, roles)
     if "image" not in roles:
-        yield from export.join(source, _rows(source, table, roles))
+        yield from export.join(source, listed)
         return
     finder = ImageFinder(source.images_root)
-    for entry, cells in _rows(source, table, roles):
+    for entry, cells in listed:
         if not entry.fault:
             finder.assign_path(entry, cells["image"])
         if entry.patient_id and entry.path and is_dicom(entry.path):
@@ -37,6 +38,8 @@ def rows(source: Source) -> Iterator[corrections.Row]:
 
 
 def _rows(source: Source, table: Table, roles: dict[str, str]) -> Iterator[corrections.Row]:
+    if not source.is_pool and not roles.keys() & columns.TEXTS:
+        warn(_lacks(table, "reports", "report"))
     _warn_of_unread_cells(table, roles)
     listed = deque(_entries(source, table, roles))
     corrections.use_latest_reports(listed, table.path)
@@ -64,17 +67,18 @@ def _open(source: Source) -> tuple[Table, dict[str, str]]:
     table = read_table(source.index, columns.headings(source.params.columns))
     roles = columns.find_roles(table, source.params.columns, strict=not source.is_pool)
     if not roles.keys() & columns.KEYS:
-        raise columns.missing_column_error(
-            table, "image paths, accession numbers or study UIDs", "image"
-        )
-    if not source.is_pool and not roles.keys() & columns.TEXTS:
-        warn(str(columns.missing_column_error(table, "reports", "report")))
+        raise InputError(_lacks(table, "image paths, accession numbers or study UIDs", "image"))
     return table, roles
 
 
-def _entries(
-    source: Source, table: Table, roles: dict[str, str]
-) -> Iterator[tuple[Entry, dict[str, str]]]:
+def _lacks(table: Table, what: str, role: str) -> str:
+    return (
+        f"{table.path} has no column of {what}; its columns are {', '.join(table.columns)}. "
+        f"Head one `{role}`, or name it with source.columns.{role}"
+    )
+
+
+def _entries(source: Source, table: Table, roles: dict[str, str]) -> Iterator[corrections.Row]:
     has_split = "split" in roles and any(row[roles["split"]] for row in table.rows)
     written = {row[roles["image"]].replace("\\", "/") for row in table.rows if "image" in roles}
     stem_counts = Counter(map(stem, written))
@@ -82,56 +86,35 @@ def _entries(
     date_column = roles.get("report_date", "")
     time_column = re.sub(r"(?<![a-z])date(?![a-z])", "time", date_column)
     has_time = time_column != date_column and time_column in table.columns
-    for index, row in enumerate(table.rows):
+    for index, (where, row) in enumerate(table.located()):
         cells = {role: row[column] for role, column in roles.items()}
-        for role in ("study_id", "patient_id", "split"):
-            if reports.is_blank(cells.get(role, "")):
+        for role in ("study_id", "split"):
+            if is_blank(cells.get(role, "")):
                 cells[role] = ""
         if has_time:
             cells["report_date"] = f"{cells['report_date']} {row[time_column]}".strip()
         cells["names"] = " ".join(row.get(column, "") for column in columns.NAME_COLUMNS)
-        where = f"{table.path.name}, line {table.line(index)}"
         key = next((cells[role] for role in columns.KEYS if cells.get(role)), "")
         study_id = cells["study_id"] or cells.get("accession") or cells.get("study_uid")
         name = key.replace("\\", "/")
-        entry = Entry(
-            item=f"{where}: {key[:300]}",
-            study_id=study_id or (name if stem_counts[stem(name)] > 1 else stem(name)) or where,
-            patient_id=cells["patient_id"],
-            view=attributes.parse_view(cells.get("view") or cells.get("projection", "")),
-            acquisition=_acquisition(cells),
-            age=attributes.parse_age(cells.get("age", "")),
-            sex=attributes.parse_sex(cells.get("sex", "")),
-        )
+        study_id = study_id or (name if stem_counts[stem(name)] > 1 else stem(name)) or where
+        entry = Entry.from_row(f"{where}: {key[:300]}", study_id, row, roles)
         if has_split and not source.is_pool:
             entry.split = SPLIT_NAMES.get(cells["split"].lower())
             if entry.split is None:
                 raise InputError(
-                    f"{table.path}, line {table.line(index)}: the split is "
-                    f"{cells['split'][:40]!r}; write train, validation, test or pool"
+                    f"{where}: the split is {cells['split'][:40]!r}; "
+                    "write train, validation, test or pool"
                 )
         elif row.get(columns.WORKLIST_COLUMN) == columns.WORKLIST_MARK and not source.is_pool:
             # Chosen studies are rich in disease, and would bias validation and test.
             entry.split = TRAIN
         if any(map(export.is_rounded, (entry.study_id, entry.patient_id))):
             entry.fault = export.ROUNDED
-        if not attributes.is_radiography(cells.get("modality", "")):
-            entry.excluded = f"not a radiograph: modality {cells['modality'][:16]}"
         if file := _report_file(source, cells.get("report", "")):
             cells["report"] = reports.read_file(entry, file)
         table.rows[index] = {}
         yield entry, cells
-
-
-def _acquisition(cells: dict[str, str]) -> Acquisition:
-    known = {role: cell for role, cell in cells.items() if not reports.is_blank(cell)}
-    return Acquisition(
-        projection=parse_projection(known.get("projection", ""), known.get("view", "")),
-        scanner=known.get("scanner"),
-        site=known.get("site"),
-        accession=known.get("accession"),
-        year=parse_year(known.get("year", "")),
-    )
 
 
 def _report_file(source: Source, cell: str) -> Path | None:
@@ -142,21 +125,15 @@ def _report_file(source: Source, cell: str) -> Path | None:
 
 
 def _warn_of_unread_cells(table: Table, roles: dict[str, str]) -> None:
-    parsers = {
-        "view": attributes.parse_view,
-        "age": attributes.parse_age,
-        "sex": attributes.parse_sex,
-        "year": parse_year,
-    }
-    for role, parse in parsers.items():
-        cells = [row[roles[role]] for row in table.rows] if role in roles else []
+    parsers = {"view": parse_view, "age": parse_age, "sex": parse_sex, "year": parse_year}
+    for role in (role for role in parsers if role in roles):
+        cells = zip(table.lines, (row[roles[role]] for row in table.rows), strict=True)
         unread = [
-            index
-            for index, cell in enumerate(cells)
-            if not reports.is_blank(cell) and parse(cell) in (None, attributes.UNKNOWN)
+            f"{cell[:40]!r} on line {line}"
+            for line, cell in cells
+            if not is_blank(cell) and parsers[role](cell) in (None, UNKNOWN)
         ]
         if unread:
             warn(
-                f"{table.path}: {role} is taken as unknown in {len(unread)} rows, such as "
-                f"{cells[unread[0]][:40]!r} on line {table.line(unread[0])}"
+                f"{table.path}: {role} is taken as unknown in {len(unread)} rows, such as {unread[0]}"
             )

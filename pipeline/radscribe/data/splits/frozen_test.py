@@ -16,8 +16,7 @@ def read_study_ids(given: str) -> set[str]:
     path = Path(given).expanduser()
     if not path.is_file():
         raise InputError(f"source.frozen_test is {given}, which is not a file")
-    table = read_table(path, ["study_id"])
-    table.require("study_id")
+    table = read_table(path, require=["study_id"])
     if not (study_ids := {row["study_id"] for row in table.rows} - {""}):
         raise InputError(f"source.frozen_test is {given}, which lists no study")
     return study_ids
