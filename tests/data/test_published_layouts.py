@@ -210,7 +210,7 @@ def test_image_only_pools_are_recognised_and_each_image_counts_once(make, read):
     make.table("cohen/metadata.csv", rows)
     found = read("set", pools=["rsna", "covid", "nih", "cohen"])
     assert found.layouts == ["table", "rsna", "covid_radiography", "nih", "cohen"]
-    assert [tally.studies for tally in found.tallies] == [1] * 5
+    assert [tally.kept for tally in found.tallies] == [1] * 5
 
 
 def test_published_labels_have_the_labelers_names():

@@ -1,6 +1,5 @@
 """Where every artifact lies, relative to a workspace. `dvc.yaml` declares the same paths."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 PHRASES = Path("phrases")
@@ -68,39 +67,18 @@ AUDIT = Path("reports/audit.json")
 PAGE = Path("reports/index.html")
 
 
-@dataclass(frozen=True)
 class Round:
     """The artifacts of one round. Round 0 is the teacher, and has no gate or pseudo-reports."""
 
-    number: int
-
-    @property
-    def folder(self) -> Path:
-        return Path(f"data/rounds/{self.number}")
-
-    @property
-    def gate(self) -> Path:
-        return self.folder / "gate.json"
-
-    @property
-    def generated(self) -> Path:
-        return self.folder / "generated.parquet"
-
-    @property
-    def scored(self) -> Path:
-        return self.folder / "scored.parquet"
-
-    @property
-    def selected(self) -> Path:
-        return self.folder / "selected.parquet"
-
-    @property
-    def validation(self) -> Path:
-        return self.folder / "validation.json"
-
-    @property
-    def model(self) -> Path:
-        return Path(f"models/rounds/{self.number}")
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.folder = Path(f"data/rounds/{number}")
+        self.gate = self.folder / "gate.json"
+        self.generated = self.folder / "generated.parquet"
+        self.scored = self.folder / "scored.parquet"
+        self.selected = self.folder / "selected.parquet"
+        self.validation = self.folder / "validation.json"
+        self.model = Path(f"models/rounds/{number}")
 
     def variant(self, name: str) -> Path:
         """The folder of its network "alone", or of its "ensemble". They may be one model."""

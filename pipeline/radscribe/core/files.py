@@ -26,8 +26,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
         return
     target = path.resolve()  # A symbolic link keeps pointing at the file.
     partial = _hidden_sibling(target, "partial")
-    with writing(path):
-        _make_parent(path, target)
+    _make_parent(path, target)
     try:
         with writing(path, partial):
             partial.unlink(missing_ok=True)
@@ -51,8 +50,7 @@ def atomic_directory(path: Path) -> Iterator[Path]:
         raise OutputError(path, "it is a file")
     target = path.resolve()
     partial, replaced = _hidden_sibling(target, "partial"), _hidden_sibling(target, "replaced")
-    with writing(path):
-        _make_parent(path, target)
+    _make_parent(path, target)
     try:
         with writing(path, partial):
             shutil.rmtree(partial, ignore_errors=True)  # A killed process may have left it.
@@ -95,7 +93,8 @@ def _hidden_sibling(path: Path, suffix: str) -> Path:
 
 
 def _make_parent(path: Path, target: Path) -> None:
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-    except FileExistsError:
-        raise OutputError(path, f"{path.parent} is not a folder") from None
+    with writing(path):
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        except FileExistsError:
+            raise OutputError(path, f"{path.parent} is not a folder") from None

@@ -11,16 +11,12 @@ _PAIR_BYTES = 500
 _FEATURE_BYTES = 48_000
 
 
-def needed_bytes(n_images: int, params: Params) -> int:
-    """An upper estimate for the image store and its cache, features, pairs and models."""
-    profile = params.active_profile
-    pairs = _PAIR_BYTES * params.beam_size * params.max_rounds
-    per_image = 2 * profile.images.size**2 + pairs + _FEATURE_BYTES
-    return int(n_images * per_image + _MODEL_BYTES * (params.max_rounds + 4))
-
-
 def require_space(n_images: int, params: Params) -> None:
-    needed, free = needed_bytes(n_images, params), shutil.disk_usage(Path.cwd()).free
+    """It takes an upper estimate for the image store, its cache, features, pairs and models."""
+    pairs = _PAIR_BYTES * params.beam_size * params.max_rounds
+    per_image = 2 * params.active_profile.images.size**2 + pairs + _FEATURE_BYTES
+    needed = n_images * per_image + _MODEL_BYTES * (params.max_rounds + 4)
+    free = shutil.disk_usage(Path.cwd()).free
     if needed > free:
         raise InputError(
             f"a run on {n_images:,} images needs about {needed / 1e9:.1f} GB, and {Path.cwd()} has "

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
+from radscribe.data.images.attributes import view_words
+
 _PROJECTIONS = {"pa": "PA", "posteroanterior": "PA", "ap": "AP", "anteroposterior": "AP"}
 # De-identification moves dates outside these years: to 1900, or in MIMIC-CXR to after 2100.
 _YEAR = re.compile(r"(?<!\d)(19[5-9]\d|20\d\d)(?:[01]\d[0-3]\d(?:\d{4}|\d{6})?)?(?!\d)")
@@ -28,16 +30,14 @@ def merged(sources: Iterable[Acquisition]) -> Acquisition:
     for source in sources:
         for field in fields(Acquisition):
             if value := getattr(source, field.name):
-                known[field.name] = known.get(field.name, value)
+                known.setdefault(field.name, value)
     return Acquisition(**known)
 
 
 def parse_projection(*texts: str) -> str | None:
     """PA or AP, from the first text that names just one of them."""
     for text in texts:
-        joined = re.sub(r"(?<=ero)[- ]|\.", "", text.lower())
-        named = {_PROJECTIONS.get(word) for word in re.findall(r"[a-z]+", joined)} - {None}
-        if len(named) == 1:
+        if len(named := {_PROJECTIONS.get(word) for word in view_words(text)} - {None}) == 1:
             return named.pop()
     return None
 

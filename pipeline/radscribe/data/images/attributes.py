@@ -15,10 +15,14 @@ _RADIOGRAPHY = {"", "cr", "dx", "dr", "rg", "xr", "cxr", "ot", "sc"}
 _PSEUDONYM = re.compile(r"id-[0-9a-f]{16}")
 
 
+def view_words(text: str) -> set[str]:
+    """`P.A.` and `postero-anterior` are one word each."""
+    return set(re.findall(r"[a-z]+", re.sub(r"(?<=ero)[- ]|\.", "", text.lower())))
+
+
 def parse_view(text: str) -> str:
     """A title such as "PA and lateral" describes the study, and leaves the image unknown."""
-    joined = re.sub(r"(?<=ero)[- ]|\.", "", text.lower())
-    words = set(re.findall(r"[a-z]+", joined))
+    words = view_words(text)
     frontal, lateral = bool(words & _FRONTAL_WORDS), bool(words & _LATERAL_WORDS)
     return UNKNOWN if frontal == lateral else FRONTAL if frontal else LATERAL
 

@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from radscribe.core.files import writing
+from radscribe.core.manifest import checksum
 from radscribe.data.images import pixels
 from radscribe.data.images.acquisition import Acquisition
-from radscribe.data.images.files import content_hash
 from radscribe.data.images.pixels import Radiograph
 
 
 def file_version(path: Path, hash_contents: bool) -> str:
     """A text that changes whenever the file does."""
-    if hash_contents:
-        return content_hash(path)
+    if hash_contents and path.is_file():  # Opening a pipe would wait for ever.
+        return checksum(path)
     # A copy can keep a file's modification time, but not its status change time.
     stat = path.stat()
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
@@ -50,7 +50,11 @@ class ImageCache:
         if image := self._read(entry, stamp):
             return image
         image = pixels.decode(path, self._size)
-        self._write(entry, stamp, image)
+        description = json.dumps(asdict(image) | {"stamp": stamp, "pixels": None}).encode()
+        with writing(entry):
+            entry.parent.mkdir(exist_ok=True)
+            # Level 0 only adds a checksum, by which a half-written entry is known and ignored.
+            entry.write_bytes(zlib.compress(description + b"\n" + image.pixels.tobytes(), level=0))
         return image
 
     def prune(self) -> None:
@@ -71,14 +75,6 @@ class ImageCache:
         fields["pixels"] = np.frombuffer(data, np.uint8).reshape(self._size, self._size)
         fields["acquisition"] = Acquisition(**fields["acquisition"])
         return Radiograph(**fields)
-
-    def _write(self, entry: Path, stamp: str, image: Radiograph) -> None:
-        fields = asdict(image) | {"stamp": stamp, "pixels": None}
-        data = json.dumps(fields).encode() + b"\n" + image.pixels.tobytes()
-        with writing(entry):
-            entry.parent.mkdir(exist_ok=True)
-            # Level 0 only adds a checksum, by which a half-written entry is known and ignored.
-            entry.write_bytes(zlib.compress(data, level=0))
 
 
 def _decoder_version() -> str:

@@ -10,6 +10,7 @@ from functools import cache
 from io import BytesIO
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -47,8 +48,6 @@ def decoder(syntax: uid.UID) -> Decoder | None:
 
 
 def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
-    import imagecodecs  # Most data sets hold no compressed DICOM.
-
     shape = (runner.rows, runner.columns, runner.samples_per_pixel)
     # A frame has a size of its own. Given this much room, a codec refuses a larger one unread.
     room: Any = bytearray(2 * int(np.prod(shape)))
@@ -76,8 +75,6 @@ def _whole_jpeg(frame: bytes, runner: DecodeRunner, room: Any) -> NDArray[Any]:
     In a whole frame the pixels end where the data ends. Then data added at the end changes nothing,
     and other data in place of the end changes something.
     """
-    import imagecodecs
-
     # A progressive frame is read whole before its room is looked at.
     sizes = (struct.unpack(">HH", size) for size in _PROGRESSIVE_SIZE.findall(frame))
     if any(rows * columns > len(room) for rows, columns in sizes):

@@ -1,6 +1,5 @@
 """Which files are images. Nothing here decodes one."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -73,13 +72,6 @@ def is_image(path: Path) -> bool:
 
 def find_images(folder: Path, on_error: OnError | None = None) -> list[Path]:
     return [path for path in walk(folder, on_error) if is_image(path)]
-
-
-def content_hash(path: Path) -> str:
-    if not path.is_file():  # Opening a pipe would wait for ever.
-        raise FileNotFoundError(path)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stem(name: str) -> str:

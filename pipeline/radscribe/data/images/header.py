@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 from radscribe.data.images import attributes
@@ -71,10 +72,12 @@ class Header:
 
 
 def parse_header(dataset: Dataset) -> Header:
-    def text(keyword: str) -> str:
-        return _text(dataset, keyword)
-
-    view_names = [text("ViewPosition"), *_codes(dataset, "View"), text("SeriesDescription")]
+    text = partial(_text, dataset)
+    view_names = [
+        text("ViewPosition"),
+        *_codes(dataset, "ViewCodeSequence"),
+        text("SeriesDescription"),
+    ]
     views = map(attributes.parse_view, view_names)
     kind = getattr(dataset.get("SOPClassUID"), "name", "")
     made = _words(text("ImageType"), text("SeriesDescription"))
@@ -120,8 +123,8 @@ def _words(*texts: str) -> str:
     return " ".join(re.findall(r"[A-Z]+", " ".join(texts).upper()))
 
 
-def _codes(dataset: Dataset, concept: str) -> list[str]:
-    return [_text(code, "CodeMeaning") for code in dataset.get(f"{concept}CodeSequence") or []]
+def _codes(dataset: Dataset, sequence: str, keyword: str = "CodeMeaning") -> list[str]:
+    return [_text(code, keyword) for code in dataset.get(sequence) or []]
 
 
 def _years(born: str, seen: str) -> float | None:
@@ -144,7 +147,7 @@ def _other_object(dataset: Dataset, kind: str, made: str) -> str:
 
 
 def _other_part(dataset: Dataset) -> str:
-    regions = [_text(code, "CodeMeaning") for code in dataset.get("AnatomicRegionSequence") or []]
+    regions = _codes(dataset, "AnatomicRegionSequence")
     part = _words(_text(dataset, "BodyPartExamined")) or _words(*regions)
     description = _words(_text(dataset, "SeriesDescription"))
     if part and not _CHEST.search(part):
@@ -160,8 +163,7 @@ def _other_view(view_names: list[str]) -> str:
 
 
 def _rejects(dataset: Dataset) -> tuple[str, ...]:
-    titles = {_text(code, "CodeValue") for code in dataset.get("ConceptNameCodeSequence") or []}
-    if not titles & _REJECTION_NOTES:
+    if _REJECTION_NOTES.isdisjoint(_codes(dataset, "ConceptNameCodeSequence", "CodeValue")):
         return ()
     cited = (one for one in dataset.iterall() if one.keyword == "ReferencedSOPInstanceUID")
     return tuple(str(one.value) for one in cited if one.value)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from radscribe.core import artifacts, tables
@@ -64,16 +65,14 @@ def find_sources(data: DataParams) -> list[Source]:
             if given := getattr(data.source, name):
                 existing(given, f"source.{name}")
         path = existing(data.data_root, "data_root") if data.data_root else openi.fetch(data.source)
-        kind, root, listed = recognise(path, data.dataset, data.source)
-        sources = [Source(kind, kind, root, listed, data.source)]
+        sources = [recognise(path, data.dataset, data.source)]
     for_pools = data.source.model_copy(update={"images_root": None, "reports_root": None})
     for pool in data.pools:
         path = existing(pool, "an entry of pools")
-        kind, root, listed = recognise(path, "auto", for_pools)
         name = name_of(path)
         while name in (source.name for source in sources):
             name += f"-{len(sources)}"
-        sources.append(Source(name, kind, root, listed, for_pools, is_pool=True))
+        sources.append(replace(recognise(path, "auto", for_pools), name=name, is_pool=True))
     return sources
 
 
@@ -89,16 +88,16 @@ def existing(text: str, param: str) -> Path:
     return path
 
 
-def recognise(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
-    """The layout, its folder, and the file that lists it."""
+def recognise(path: Path, asked: str, params: SourceParams) -> Source:
     kind, root, index = _find_layout(path, asked, params)
     if kind == "chexpert" and index:
         batches = [one for one in index.parents[:2] if one.match(chexpert.BATCH_FOLDER)]
         root = batches[-1].parent if batches else root
-    return kind, root, index
+    return Source(kind, kind, root, index, params)
 
 
 def _find_layout(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
+    """The layout, its folder, and the file that lists it."""
     if path.is_file():
         kind = _layout_of_file(path, params) if asked == "auto" else asked
         if kind == "folder" and not is_image(path):
@@ -117,8 +116,7 @@ def _find_layout(path: Path, asked: str, params: SourceParams) -> tuple[str, Pat
     zipped = min(root.glob(f"{chexpert.BATCH_FOLDER}.zip"), default=None)
     if zipped and not any(map(Path.is_dir, root.iterdir())):
         raise InputError(f"{zipped} is an archive: unpack every batch into {root}")
-    found = _listing_table(root, asked, params)
-    if found:
+    if found := _listing_table(root, asked, params):
         return found[0], root, found[1]
     if asked not in ("auto", "table"):
         raise InputError(f"dataset is {asked}, but {path} does not hold that data set's table")

@@ -85,3 +85,8 @@ def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, 
         if role not in roles and (column := next((c for c in present if c in free), None)):
             roles[role] = column
     return roles
+
+
+def image_key(cells: dict[str, str]) -> str:
+    """The cell by which a row names its image."""
+    return next((cells[role] for role in KEYS if cells.get(role)), "")

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from radscribe.core.progress import say, warn
 from radscribe.core.tables import is_blank
 from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import UNKNOWN, pseudonym
-from radscribe.data.sources.columns import KEYS, TEXTS
+from radscribe.data.sources.columns import TEXTS, image_key
 from radscribe.data.sources.entry import POOL, Entry
 
 SUPERSEDED = "superseded: a later version of the study's report is used"
@@ -44,91 +45,141 @@ Row = tuple[Entry, dict[str, str]]
 """A row of a user's table, with its cells by role."""
 
 
+@dataclass(eq=False, slots=True)
+class _Report:
+    """What one row says of its study's report."""
+
+    place: int
+    entry: Entry
+    cells: dict[str, str]
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        """Its sections, for comparison. It is empty where the row has no report."""
+        cells = [self.cells.get(role, "") for role in TEXTS]
+        texts = tuple("" if is_blank(cell) else " ".join(cell.split()) for cell in cells)
+        return texts if any(texts) else ()
+
+    @property
+    def whole(self) -> str:
+        return " ".join(self.text).strip()
+
+    @property
+    def rank(self) -> int | None:
+        status = self.cells.get("report_status", "").lower()
+        if is_blank(status) and "pending" not in status:  # Sheets often mark only corrections.
+            return _FINAL
+        return next((rank for rank, words in _STATUSES if re.search(words, status)), None)
+
+    def time(self, day_first: bool) -> float | None:
+        """A number that grows with the date. A version or Excel's day number stands as it is."""
+        cell = self.cells.get("report_date", "")
+        if number := _NUMBER.fullmatch(cell):
+            return float(number[1])
+        try:
+            day_first = day_first and bool(_DAY_AND_MONTH.match(cell))
+            moment = parser.parse(cell, default=_NO_DATE, dayfirst=day_first)
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        except (ValueError, OverflowError):
+            return None
+        return None if moment.year == _NO_DATE.year else seconds
+
+
 def use_latest_reports(rows: Sequence[Row], table: Path) -> None:
     """Give every reported row of a study the text of its latest final version, and its addenda.
 
     A study with no final version loses its text. Versions in an unknown order are left as they
     are, and become a conflict if they disagree.
     """
-    by_study: dict[str, dict[int, Row]] = defaultdict(dict)
+    by_study = defaultdict(list)
     for place, (entry, cells) in enumerate(rows):
-        if not (entry.fault or entry.excluded):
-            by_study[entry.study_id][place] = entry, cells
+        if not entry.reason:
+            by_study[entry.study_id].append(_Report(place, entry, cells))
     day_orders = _day_first_readings(cells.get("report_date", "") for _, cells in rows)
     outcomes = defaultdict(list)
     for study in by_study.values():
-        if _has_one_patient_and_split(list(study.values())):
-            outcomes[_settle(study, day_orders)].append(study[max(study)][0])
-    for outcome, entries in outcomes.items():
-        if outcome:
-            message = f"{table.name}: {len(entries)} studies, such as {entries[0].item}, {outcome}"
-            (say if outcome == _REPLACED else warn)(message)
+        patients = {pseudonym(row.entry.patient_id) for row in study if row.entry.patient_id}
+        splits = {row.entry.split for row in study} - {None, POOL}
+        if len(patients) < 2 and len(splits) < 2 and (outcome := _settle(study, day_orders)):
+            outcomes[outcome].append(study[-1].entry.item)
+    for outcome, items in outcomes.items():
+        message = f"{table.name}: {len(items)} studies, such as {items[0]}, {outcome}"
+        (say if outcome == _REPLACED else warn)(message)
 
 
-def _settle(study: dict[int, Row], day_orders: set[bool]) -> str:
-    """Rewrite one study's rows, which are keyed by their place. Return what to tell the user."""
-    reported = [row for row in study.values() if _text(row)]
-    final = {place: row for place, row in study.items() if _is_final(row)}
-    versions = {
-        p: row for p, row in final.items() if _text(row) and not _is_addendum(row, reported)
-    }
+def _settle(study: list[_Report], day_orders: set[bool]) -> str:
+    """Rewrite one study's rows. Return what to tell the user, if anything."""
+    final = [row for row in study if row.rank not in (_WITHDRAWN, _PRELIMINARY)]
+    not_final = [row for row in study if row.text and row not in final]
+    versions = [row for row in final if row.text and not _is_addendum(row, study)]
     if not versions:
-        for _, cells in (row for row in reported if not _is_final(row)):
-            cells.update(dict.fromkeys((*TEXTS, "addendum"), ""))
-        return "" if all(map(_is_final, reported)) else _NOT_FINAL
-    outcome = "" if all(map(_is_final, reported)) else _REPLACED
-    latest = next(iter(versions.values()))
-    if len(set(map(_text, versions.values()))) > 1:
-        readings = [_latest(list(versions.values()), day_first) for day_first in day_orders]
-        if len({row and _text(row) for row in readings}) > 1:
+        for row in not_final:
+            row.cells.update(dict.fromkeys((*TEXTS, "addendum"), ""))
+        return _NOT_FINAL if not_final else ""
+    outcome, latest = _REPLACED if not_final else "", versions[0]
+    if len({row.text for row in versions}) > 1:
+        readings = [_latest(versions, day_first) for day_first in day_orders]
+        if len({row and row.text for row in readings}) > 1:
             return _AMBIGUOUS
-        found = readings[0] or _appended(versions, study.keys())
-        if not found:
+        if not (found := readings[0] or _appended(versions, study)):
             return ""
         outcome, latest = _REPLACED if readings[0] else _APPENDED, found
     addenda = _addenda(final, versions, latest, min(day_orders))
-    for place, row in final.items():
-        if place not in versions:
-            row[1].update(dict.fromkeys(TEXTS, ""))
-    _supersede([row for row in study.values() if _text(row)], latest)
-    for row in study.values():  # On a row without the report, addenda would be a second one.
-        row[1]["addendum"] = addenda if _text(row) else ""
+    for row in set(final) - set(versions):
+        row.cells.update(dict.fromkeys(TEXTS, ""))
+    _supersede([row for row in study if row.text], latest)
+    for row in study:  # On a row without the report, addenda would be a second one.
+        row.cells["addendum"] = addenda if row.text else ""
     return outcome
 
 
-def _is_final(row: Row) -> bool:
-    return _rank(row[1].get("report_status", "")) not in (_WITHDRAWN, _PRELIMINARY)
+def _is_addendum(row: _Report, study: list[_Report]) -> bool:
+    """Whether the row holds an addendum alone, and so is no version of the report."""
+    text, status = row.whole, row.cells.get("report_status", "")
+    if not (_OPENS_AS_ADDENDUM.match(text) or "addendum" in status.lower()):
+        return False
+    others = {other.whole for other in study} - {text, ""}
+    return not _FINDINGS_HEADER.search(text) and not any(other in text for other in others)
 
 
-def _appended(versions: dict[int, Row], own: Collection[int]) -> Row | None:
+def _latest(versions: list[_Report], day_first: bool) -> _Report | None:
+    """The date decides, and then a correction wins. A cell that is not understood says nothing."""
+    times, ranks = [row.time(day_first) for row in versions], [row.rank for row in versions]
+    known = [[0] * len(versions) if None in values else values for values in (times, ranks)]
+    keys = list(zip(*known, strict=True))
+    latest = [row for row, key in zip(versions, keys, strict=True) if key == max(keys)]
+    return latest[0] if len({row.text for row in latest}) == 1 else None
+
+
+def _appended(versions: list[_Report], study: list[_Report]) -> _Report | None:
     """The last version, if it adds an addendum or was appended below other studies' rows.
 
     Rows that follow each other may as well be the lines of one report, so their order says nothing.
     """
-    last = versions[max(versions)]
-    earlier = {place: row for place, row in versions.items() if _text(row) != _text(last)}
-    appended = [place for place in versions if place not in earlier]
-    if min(appended) < max(earlier):
-        return None
-    text = _whole(last)
-    extends = "addend" in text.lower() and all(_whole(row) in text for row in earlier.values())
-    is_apart = any(place not in own for place in range(max(earlier), min(appended)))
-    return last if extends or is_apart else None
+    last = versions[-1]
+    earlier = [row for row in versions if row.text != last.text]
+    end, start = earlier[-1].place, next(row.place for row in versions if row.text == last.text)
+    extends = "addend" in last.whole.lower() and all(row.whole in last.whole for row in earlier)
+    is_apart = sum(end <= row.place < start for row in study) < start - end
+    return last if end < start and (extends or is_apart) else None
 
 
-def _addenda(final: dict[int, Row], versions: dict[int, Row], latest: Row, day_first: bool) -> str:
+def _addenda(
+    final: list[_Report], versions: list[_Report], latest: _Report, day_first: bool
+) -> str:
     """The addenda of the latest version. A correction replaces those that came before it."""
-    is_corrected = any(_text(row) != _text(latest) for row in versions.values())
-    written = max(place for place, row in versions.items() if _text(row) == _text(latest))
+    current = [row for row in versions if row.text == latest.text]
     texts = []
-    for place, row in final.items():
-        if place not in versions:
-            own, other = (_time(r[1].get("report_date", ""), day_first) for r in (row, latest))
-            is_later = place > written if own is None or other is None else own >= other
-            if is_later or not is_corrected:
-                texts += [_whole(row), row[1].get("addendum", "")]
-        elif _text(row) == _text(latest):
-            texts.append(row[1].get("addendum", ""))
+    for row in final:
+        if row in current:
+            texts.append(row.cells.get("addendum", ""))
+        elif row not in versions:
+            own, other = row.time(day_first), latest.time(day_first)
+            is_later = (
+                row.place > current[-1].place if own is None or other is None else own >= other
+            )
+            if is_later or current == versions:
+                texts += [row.whole, row.cells.get("addendum", "")]
     return "\n".join(
         text if _OPENS_AS_ADDENDUM.match(text) else f"ADDENDUM: {text}"
         for text in dict.fromkeys(texts)
@@ -136,78 +187,19 @@ def _addenda(final: dict[int, Row], versions: dict[int, Row], latest: Row, day_f
     )
 
 
+def _supersede(versions: list[_Report], latest: _Report) -> None:
+    """An earlier row stays in use only for an image that no row of the latest version names."""
+    current = {image_key(row.cells): row.entry for row in versions if row.text == latest.text}
+    for row in [row for row in versions if row.text != latest.text]:
+        row.cells.update({role: latest.cells.get(role, "") for role in TEXTS})
+        if successor := current.get(image_key(row.cells)):
+            row.entry.excluded = SUPERSEDED
+            successor.view = row.entry.view if successor.view == UNKNOWN else successor.view
+            successor.acquisition = merged([successor.acquisition, row.entry.acquisition])
+
+
 def _day_first_readings(cells: Iterable[str]) -> set[bool]:
     """Whether the day comes first in 03/04/2021: both answers, unless another date settles it."""
     starts = filter(None, map(_DAY_AND_MONTH.match, cells))
     proven = {int(start[1]) > 12 for start in starts if max(int(start[1]), int(start[2])) > 12}
     return proven or {True, False}
-
-
-def _text(row: Row) -> tuple[str, ...]:
-    """The row's report, for comparison. It is empty where the row has none."""
-    cells = [row[1].get(role, "") for role in TEXTS]
-    texts = tuple("" if is_blank(cell) else " ".join(cell.split()) for cell in cells)
-    return texts if any(texts) else ()
-
-
-def _has_one_patient_and_split(study: list[Row]) -> bool:
-    patients = {pseudonym(entry.patient_id) for entry, _ in study if entry.patient_id}
-    return len(patients) < 2 and len({entry.split for entry, _ in study} - {None, POOL}) < 2
-
-
-def _whole(row: Row) -> str:
-    return " ".join(_text(row)).strip()
-
-
-def _is_addendum(row: Row, study: list[Row]) -> bool:
-    """Whether the row holds an addendum alone, and so is no version of the report."""
-    text, status = _whole(row), row[1].get("report_status", "")
-    if not (_OPENS_AS_ADDENDUM.match(text) or "addendum" in status.lower()):
-        return False
-    others = set(map(_whole, study)) - {text}
-    return not _FINDINGS_HEADER.search(text) and not any(other in text for other in others)
-
-
-def _latest(versions: list[Row], day_first: bool) -> Row | None:
-    """The date decides, and then a correction wins. A cell that is not understood says nothing."""
-    times = [_time(cells.get("report_date", ""), day_first) for _, cells in versions]
-    ranks = [_rank(cells.get("report_status", "")) for _, cells in versions]
-    known = [[0] * len(versions) if None in values else values for values in (times, ranks)]
-    keys = list(zip(*known, strict=True))
-    latest = [row for row, key in zip(versions, keys, strict=True) if key == max(keys)]
-    return latest[0] if len(set(map(_text, latest))) == 1 else None
-
-
-def _rank(status: str) -> int | None:
-    if is_blank(status) and "pending" not in status.lower():  # Sheets often mark only corrections.
-        return _FINAL
-    return next((rank for rank, words in _STATUSES if re.search(words, status.lower())), None)
-
-
-def _time(cell: str, day_first: bool) -> float | None:
-    """A number that grows with the date. A version number or Excel's day number stands as it is."""
-    if number := _NUMBER.fullmatch(cell):
-        return float(number[1])
-    try:
-        day_first = day_first and bool(_DAY_AND_MONTH.match(cell))
-        moment = parser.parse(cell, default=_NO_DATE, dayfirst=day_first)
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None
-    return None if moment.year == _NO_DATE.year else seconds
-
-
-def _supersede(versions: list[Row], latest: Row) -> None:
-    """An earlier row stays in use only for an image that no row of the latest version names."""
-    current = {_key(row): row[0] for row in versions if _text(row) == _text(latest)}
-    for row in [row for row in versions if _text(row) != _text(latest)]:
-        entry, cells = row
-        cells.update({role: latest[1].get(role, "") for role in TEXTS})
-        if successor := current.get(_key(row)):
-            entry.excluded = SUPERSEDED
-            successor.view = entry.view if successor.view == UNKNOWN else successor.view
-            successor.acquisition = merged([successor.acquisition, entry.acquisition])
-
-
-def _key(row: Row) -> str:
-    return next((row[1][role] for role in KEYS if row[1].get(role)), "")

@@ -1,6 +1,5 @@
 """A hospital's export: a sheet of reports joined to a DICOM tree by accession or study UID."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,36 +15,28 @@ from radscribe.data.images.limits import UnusableImage
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry, Source
 
-ROUNDED = "a spreadsheet rounded the id, as in 1.2E+15: export that column as text"
-_SCIENTIFIC = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
-
-
-def is_rounded(identifier: str) -> bool:
-    return bool(_SCIENTIFIC.fullmatch(identifier))
-
 
 def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterator[Entry]:
     """Yield an entry for each matched file, each unmatched row and each unmatched file."""
     headers: dict[Path, Header] = {}
-    by_key: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    by_uid, by_accession = defaultdict(list), defaultdict(list)
     for path in track(find_images(source.images_root), "Reading DICOM headers"):
         entry = Entry(str(path), str(path))
         if not is_dicom(path):
             yield replace(entry, excluded="unmatched: not a DICOM file")
-            continue
-        if not (header := header_of(entry, path)):
+        elif header := header_of(entry, path):
+            headers[path] = header
+            by_uid[header.study_uid].append(path)
+            by_accession[normalized(header.accession)].append(path)
+        else:
             yield entry
-            continue
-        headers[path] = header
-        by_key["study_uid", header.study_uid].append(path)
-        by_key["accession", normalized(header.accession)].append(path)
 
     unmatched = set(headers)
     for entry, cells in rows:
         uid, accession = cells.get("study_uid", ""), cells.get("accession", "")
-        paths = by_key.get(("study_uid", uid), []) if uid else []
+        paths = by_uid.get(uid, []) if uid else []
         if accession and not paths:
-            alike = by_key.get(("accession", normalized(accession)), [])
+            alike = by_accession.get(normalized(accession), [])
             paths = [path for path in alike if headers[path].accession == accession] or alike
             if len({headers[path].accession for path in paths}) > 1:
                 entry.fault = "ambiguous: several accession numbers differ only in zeros or case"

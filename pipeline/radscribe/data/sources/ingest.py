@@ -1,11 +1,11 @@
 """Read every source into one table of studies and one store of decoded images."""
 
 import os
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -19,10 +19,10 @@ from radscribe.core.errors import InputError
 from radscribe.core.files import writing
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import say, track, warn
-from radscribe.data.images.acquisition import Acquisition, merged
+from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.cache import ImageCache
-from radscribe.data.images.pixels import FOR_PROCESSING, Pixels, Radiograph, decode
+from radscribe.data.images.pixels import FOR_PROCESSING, Radiograph, decode
 from radscribe.data.sources import catalogue, patient_ids, reports, studies
 from radscribe.data.sources.entry import POOL, Entry, Source
 from radscribe.data.sources.studies import Study
@@ -32,50 +32,60 @@ U = TypeVar("U")
 _Load = Callable[[Path], Radiograph]
 
 _BATCH = 2048
-_TABLES = {
-    artifacts.INGESTED_STUDIES: schemas.INGESTED_STUDIES,
-    artifacts.INGESTED_REPORTS: schemas.REPORTS,
-    artifacts.INGEST_REJECTS: schemas.REJECTS,
-}
 
 
 @dataclass
-class SourceSummary:
-    """Counts for one source. Each of its `rows` becomes either a stored image or a reject."""
+class Listing:
+    """One source's studies. Each of their rows becomes either a stored image or a reject."""
 
     source: Source
-    rows: int = 0
-    images: int = 0
-    studies: int = 0
+    studies: list[Study]
     reported: int = 0
     without_patient: int = 0
-    lost: int = 0
-    for_processing: list[str] = field(default_factory=list)
-    faults: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, str] = field(default_factory=dict)
 
-    def count_lost(self, study: Study) -> None:
-        self.lost += 1
-        for entry in study.entries:
+    @property
+    def rows(self) -> int:
+        return sum(len(study.entries) for study in self.studies)
+
+    @property
+    def images(self) -> int:
+        return sum(len(study.usable) for study in self.studies)
+
+    @property
+    def kept(self) -> int:
+        return sum(bool(study.usable) and not study.lost for study in self.studies)
+
+    @property
+    def lost(self) -> int:
+        return sum(study.lost for study in self.studies)
+
+    def rejects(self) -> Iterator[schemas.Row]:
+        for entry in (entry for study in self.studies for entry in study.entries if entry.reason):
+            yield {"source": self.source.name, "item": entry.item, "reason": entry.reason}
+
+    def faults(self) -> list[tuple[str, list[str]]]:
+        """Each fault that cost a study, with the rows that have it. The commonest comes first."""
+        items = defaultdict(list)
+        for entry in (entry for study in self.studies if study.lost for entry in study.entries):
             if entry.fault and not entry.excluded:
-                self.faults[entry.fault] += 1
-                self.examples.setdefault(entry.fault, entry.item)
+                items[entry.fault].append(entry.item)
+        return sorted(items.items(), key=lambda fault: -len(fault[1]))
 
     def problem(self) -> str:
         """The reason why a run must stop on this source, or an empty string."""
-        total, limit = self.studies + self.lost, self.source.params.max_lost
+        total, limit = self.kept + self.lost, self.source.params.max_lost
         where = self.source.index or self.source.root
         if self.lost > limit * total:
             causes = "".join(
-                f"\n  {count} rows, {reason} (such as {self.examples[reason]})"
-                for reason, count in self.faults.most_common(3)
+                f"\n  {len(items)} rows, {fault} (such as {items[0]})"
+                for fault, items in self.faults()[:3]
             )
             return (
                 f"{self.lost} of the {total} studies of {where} would be lost, which is more than "
                 f"source.max_lost ({limit:g}) allows:{causes}\n"
                 "Fix them, or raise source.max_lost. `radscribe check PATH` lists every row"
             )
-        if not self.rows or not (self.studies or self.source.is_pool):
+        if not self.studies or not (self.kept or self.source.is_pool):
             return f"{where} holds no usable radiograph, read as layout {self.source.layout}"
         return ""
 
@@ -88,150 +98,117 @@ def ingest(
     cache: Path | None = None,
     before_decoding: Callable[[int], object] = lambda count: None,
     stop_on_loss: bool = True,
-) -> list[SourceSummary]:
+) -> list[Listing]:
     """Write the outs of the ingest stage.
 
     `cache` is a folder that keeps decoded images for later runs. `before_decoding` is called with
     an upper bound on the number of images.
     """
-    listed = _list(data)
-    if stop_on_loss:  # Missing files are already known, so stop before the slow decoding.
-        _stop_if_too_many_lost(_losses_before_decoding(source, found) for source, found in listed)
-    before_decoding(sum(min(len(study.usable), 2) for _, found in listed for study in found))
-    kept = cache and ImageCache(cache, images.size, hash_contents=data.source.hash_contents)
-    load: _Load = kept.load if kept else partial(decode, size=images.size)
-    linked = patient_ids.link(e for _, found in listed for study in found for e in study.entries)
-    with ExitStack() as stack:
-        append = stack.enter_context(
-            row_writer(workspace / artifacts.IMAGES, (images.size, images.size), np.uint8)
-        )
-        add = {
-            path: stack.enter_context(table_writer(workspace / path, schema))
-            for path, schema in _TABLES.items()
-        }
-        out = _StudyWriter(append, add, data.report_section, linked)
-        summaries = [out.write(source, found, images, load) for source, found in listed]
-    if kept:
-        kept.prune()
-    if stop_on_loss:
-        _stop_if_too_many_lost(summaries)
-    for summary in summaries:
-        _print_summary(summary)
-    return summaries
-
-
-def _list(data: DataParams) -> list[tuple[Source, list[Study]]]:
+    section, size = data.report_section, images.size
     used: dict[str, Entry] = {}
-    return [
-        (source, studies.group(catalogue.READERS[source.layout](source), data.report_section, used))
+    listings = [
+        Listing(source, studies.group(catalogue.READERS[source.layout](source), section, used))
         for source in catalogue.find_sources(data)
     ]
+    if stop_on_loss:  # Missing files are already known, so stop before the slow decoding.
+        stop_if_too_many_lost(listings)
+    listed = [study for listing in listings for study in listing.studies]
+    before_decoding(sum(min(len(study.usable), 2) for study in listed))
+    linked = patient_ids.link(entry for study in listed for entry in study.entries)
+    stored = cache and ImageCache(cache, size, hash_contents=data.source.hash_contents)
+    load: _Load = stored.load if stored else partial(decode, size=size)
+    taken_ids: set[str] = set()
+    with (
+        row_writer(workspace / artifacts.IMAGES, (size, size), np.uint8) as add_image,
+        table_writer(workspace / artifacts.INGESTED_STUDIES, schemas.INGESTED_STUDIES) as add_study,
+        table_writer(workspace / artifacts.INGESTED_REPORTS, schemas.REPORTS) as add_report,
+        table_writer(workspace / artifacts.INGEST_REJECTS, schemas.REJECTS) as add_reject,
+    ):
+        for listing in listings:
+            for study in _decoded(listing, images, load):
+                row = _row(study, listing.source, section)
+                while row["study_id"] in taken_ids:
+                    row["study_id"] += "+"
+                taken_ids.add(row["study_id"])
+                patient = row["patient_id"]
+                row["patient_id"] = (
+                    linked.get(pseudonym(patient), patient) if patient else row["study_id"]
+                )
+                row["image_rows"] = [add_image(image.pixels) for _, image in study.images]
+                add_study(row)
+                if row["report"]:
+                    add_report(row)
+                listing.reported += bool(row["report"])
+                listing.without_patient += not patient
+            for reject in listing.rejects():
+                add_reject(reject)
+    if stored:
+        stored.prune()
+    if stop_on_loss:
+        stop_if_too_many_lost(listings)
+    for listing in listings:
+        _print_summary(listing)
+    return listings
 
 
-def _losses_before_decoding(source: Source, found: list[Study]) -> SourceSummary:
-    summary = SourceSummary(source, rows=len(found))
-    for study in found:
-        if study.lost:
-            summary.count_lost(study)
-        elif study.usable:
-            summary.studies += 1
-    return summary
-
-
-def _stop_if_too_many_lost(summaries: Iterable[SourceSummary]) -> None:
-    if problems := [problem for summary in summaries if (problem := summary.problem())]:
+def stop_if_too_many_lost(listings: Iterable[Listing]) -> None:
+    if problems := [problem for listing in listings if (problem := listing.problem())]:
         raise InputError("\n".join(problems))
 
 
-def _print_summary(summary: SourceSummary) -> None:
-    name = summary.source.name
-    rest = ", and the rest listed with their reasons" if summary.images < summary.rows else ""
-    say(
-        f"{name}: {summary.studies} studies, {summary.reported} with a report; {summary.images} of "
-        f"{summary.rows} rows kept{rest}"
-    )
-    if summary.lost:
-        reason = summary.faults.most_common(1)[0][0]
-        warn(f"{name}: {summary.lost} studies are lost, most often as {reason}")
-    if raw := summary.for_processing:
+def _decoded(listing: Listing, images: ImageParams, load: _Load) -> Iterator[Study]:
+    """The studies that have an image to store."""
+    name = listing.source.name
+    raw: list[Path | None] = []
+    decoded = map_in_threads(lambda study: studies.decode(study, images, load), listing.studies)
+    for study in track(decoded, f"Decoding {name}", len(listing.studies)):
+        raw += [entry.path for entry, image in study.images if image.for_processing]
+        if study.images:
+            yield study
+    if raw:
         warn(f"{name}: {len(raw)} images, such as {raw[0]}, are {FOR_PROCESSING}")
-    if summary.without_patient and summary.reported:
+
+
+def _row(study: Study, source: Source, section: str) -> schemas.Row:
+    """The study's columns in the tables of studies and of reports."""
+    first, film = study.images[0]
+    # A table may give the report or the age on just one of a study's rows. Headers come after it.
+    entries = [first, *study.entries]
+    headers = [image for _, image in study.images]
+    described: list[Entry | Radiograph] = [*entries, *headers]
+    split = _first(entry.split for entry in entries if entry.split != POOL) or first.split
+    indication = " ".join((_first(entry.indication for entry in entries) or "").split())
+    return asdict(merged(one.acquisition for one in described)) | {
+        "study_id": f"{source.name}/{first.study_id}" if source.is_pool else first.study_id,
+        "patient_id": _first([e.patient_id for e in entries] + [h.patient for h in headers]),
+        "source": source.name,
+        "image_path": str(first.path),
+        "views": [entry.view for entry, _ in study.images],
+        "age": _first(one.age for one in described),
+        "sex": _first(one.sex for one in described),
+        "projection": first.acquisition.projection or film.acquisition.projection,
+        "publisher_split": POOL if source.is_pool else split,
+        "clinical_indication": indication,
+        "indication": indication,
+        "report": _first(reports.target(entry, section) for entry in entries),
+        "impression": _first(reports.rest(entry, section) for entry in entries),
+    }
+
+
+def _print_summary(listing: Listing) -> None:
+    name = listing.source.name
+    rest = ", and the rest listed with their reasons" if listing.images < listing.rows else ""
+    say(
+        f"{name}: {listing.kept} studies, {listing.reported} with a report; {listing.images} of "
+        f"{listing.rows} rows kept{rest}"
+    )
+    if listing.lost:
+        warn(f"{name}: {listing.lost} studies are lost, most often as {listing.faults()[0][0]}")
+    if listing.without_patient and listing.reported:
         warn(
-            f"{name}: {summary.without_patient} studies have no patient id and count as a patient "
+            f"{name}: {listing.without_patient} studies have no patient id and count as a patient "
             "each, so one person could be in both training and test"
         )
-
-
-@dataclass
-class _StudyWriter:
-    append_image: Callable[[Pixels], int]
-    add: dict[Path, Callable[[schemas.Row], None]]
-    section: str
-    linked: dict[str, str]
-    ids: set[str] = field(default_factory=set)
-
-    def write(
-        self, source: Source, found: list[Study], images: ImageParams, load: _Load
-    ) -> SourceSummary:
-        summary = SourceSummary(source)
-        decoded = map_in_threads(lambda study: studies.decode(study, images, load), found)
-        for study in track(decoded, f"Decoding {source.name}", len(found)):
-            summary.rows += len(study.entries)
-            if study.images:
-                self._keep(study, source, summary)
-            elif study.lost:
-                summary.count_lost(study)
-            for entry in study.entries:
-                if reason := entry.excluded or entry.fault:
-                    reject = {"source": source.name, "item": entry.item, "reason": reason}
-                    self.add[artifacts.INGEST_REJECTS](reject)
-        return summary
-
-    def _keep(self, study: Study, source: Source, summary: SourceSummary) -> None:
-        first = study.images[0][0]
-        study_id = f"{source.name}/{first.study_id}" if source.is_pool else first.study_id
-        while study_id in self.ids:
-            study_id += "+"
-        self.ids.add(study_id)
-        # A table may give the report or the age on just one of a study's rows.
-        entries = [first, *study.entries]
-        headers = [image for _, image in study.images]
-        patient = _first([e.patient_id for e in entries] + [h.patient for h in headers])
-        split = _first(e.split for e in entries if e.split != POOL) or first.split
-        indication = " ".join((_first(entry.indication for entry in entries) or "").split())
-        self.add[artifacts.INGESTED_STUDIES](
-            {
-                "study_id": study_id,
-                "patient_id": self.linked.get(pseudonym(patient), patient) if patient else study_id,
-                "source": source.name,
-                "clinical_indication": indication,
-                "image_path": str(first.path),
-                "image_rows": [self.append_image(image.pixels) for image in headers],
-                "views": [entry.view for entry, _ in study.images],
-                "age": _first([e.age for e in entries] + [h.age for h in headers]),
-                "sex": _first([e.sex for e in entries] + [h.sex for h in headers]),
-                **asdict(_acquisition(study)),
-                "publisher_split": POOL if source.is_pool else split,
-            }
-        )
-        if report := _first(reports.target(entry, self.section) for entry in entries):
-            rest = _first(reports.rest(entry, self.section) for entry in entries)
-            row = {"study_id": study_id, "report": report, "indication": indication}
-            self.add[artifacts.INGESTED_REPORTS](row | {"impression": rest})
-        summary.for_processing += [str(e.path) for e, image in study.images if image.for_processing]
-        summary.studies += 1
-        summary.images += len(headers)
-        summary.reported += bool(report)
-        summary.without_patient += not patient
-
-
-def _acquisition(study: Study) -> Acquisition:
-    """The projection is that of the first image. The other fields may come from any row."""
-    entry, image = study.images[0]
-    rows = [other.acquisition for other in study.entries]
-    headers = [other.acquisition for _, other in study.images]
-    projection = entry.acquisition.projection or image.acquisition.projection
-    return replace(merged([entry.acquisition, *rows, *headers]), projection=projection)
 
 
 def _first(values: Iterable[T | None]) -> T | None:
@@ -247,8 +224,7 @@ def map_in_threads(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
             waiting.append(pool.submit(work, item))
             if len(waiting) > 4 * threads:
                 yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 @contextmanager

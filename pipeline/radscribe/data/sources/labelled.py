@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,12 @@ from radscribe.data.images.pixels import Pixels, scaled
 from radscribe.data.phantom.dataset import LABELLED_FILMS, make_labelled
 from radscribe.data.sources import catalogue, chestmnist, chexpert, label_table, nih, rsna, survey
 from radscribe.data.sources.entry import Entry, Source
-from radscribe.data.sources.ingest import SourceSummary, map_in_threads, table_writer
+from radscribe.data.sources.ingest import (
+    Listing,
+    map_in_threads,
+    stop_if_too_many_lost,
+    table_writer,
+)
 from radscribe.data.sources.studies import Study
 
 PHANTOM, CHESTMNIST = "phantom", "chestmnist"
@@ -34,24 +39,18 @@ _READERS = {
 _LATERAL = "lateral: only frontal films are used"
 
 _Film = tuple[Entry, Pixels | None]
-"""The pixels are None where the entry says why it is not used."""
 
 
 def survey_labelled(pretrain_on: list[str], params: SourceParams) -> list[dict[str, Any]]:
-    """A summary of the sets' files, which changes only when they do."""
-    summaries: list[dict[str, Any]] = []
-    for name in pretrain_on:
-        if name in (PHANTOM, CHESTMNIST):  # The code or a checksum fixes what they hold.
-            summaries.append({"name": name})
-            continue
-        source = _source(name, _without_site_layout(params))
-        summaries.append(survey.summary(source))
-    return summaries
+    """A summary of the sets' files. The code or a checksum fixes what the built-in sets hold."""
+    return [
+        {"name": name} if name in (PHANTOM, CHESTMNIST) else survey.summary(_source(name, params))
+        for name in pretrain_on
+    ]
 
 
 def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cache: Path) -> None:
     """Write the films to pretrain on, their image store, and the rows that are left out."""
-    params = _without_site_layout(params)
     images = ImageCache(cache / "pretraining", size, hash_contents=params.hash_contents)
     with (
         row_writer(artifacts.PRETRAINING_IMAGES, (size, size), np.uint8) as add_image,
@@ -61,45 +60,47 @@ def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cac
         for name in pretrain_on:
             if name == CHESTMNIST:
                 name = str(chestmnist.fetch(size, cache.parent / artifacts.DOWNLOADS, params))
-            source, films = _open(name, size, params, images)
-            summary, positives = SourceSummary(source), Counter[str]()
+            source = _source(name, params)
+            listing, positives = Listing(source, []), Counter[str]()
+            films = map_in_threads(lambda film: _decode(*film, size, images), _films(source))
             for entry, pixels in films:
-                summary.rows += 1
-                if pixels is None:
-                    reason = entry.excluded or entry.fault
-                    add_reject({"source": source.name, "item": entry.item, "reason": reason})
-                    if not entry.excluded:
-                        summary.count_lost(Study([entry]))
-                    continue
-                row = _row(source, entry)
-                add_image(pixels)
-                add_film(row)
-                summary.studies += 1
-                positives.update(label for label, found in row["labels"].items() if found)
-            if problem := summary.problem():
-                raise InputError(problem)
+                listing.studies.append(Study([entry]))
+                if pixels is not None:
+                    add_image(pixels)
+                    add_film(row := _row(source, entry))
+                    positives.update(label for label, found in row["labels"].items() if found)
+            for reject in listing.rejects():
+                add_reject(reject)
+            stop_if_too_many_lost([listing])
             counts = ", ".join(f"{label} {count}" for label, count in positives.most_common())
-            say(f"{source.name}: {summary.studies} of {summary.rows} films kept; {counts}")
+            say(f"{source.name}: {listing.kept} of {listing.rows} films kept; {counts}")
     images.prune()
 
 
-def _without_site_layout(params: SourceParams) -> SourceParams:
-    """The site's headings and folders describe its own data, and must not change pretraining."""
-    site = {"columns", "images_root", "reports_root"}
-    return SourceParams(**params.model_dump(exclude=site))
-
-
 def _source(name: str, params: SourceParams) -> Source:
+    # The site's headings and folders describe its own data, and must not change pretraining.
+    params = SourceParams(**params.model_dump(exclude={"columns", "images_root", "reports_root"}))
+    if name == PHANTOM:
+        return Source(name, name, Path(name), None, params)
     path = catalogue.existing(name, "a labelled set")
     if path.suffix.lower() == ".npz":
         return Source(path.stem, CHESTMNIST, path, None, params)
-    layout, root, index = catalogue.recognise(path, "auto", params)
-    if layout not in _READERS:
+    source = catalogue.recognise(path, "auto", params)
+    if source.layout not in _READERS:
         raise InputError(
             f"{path} has no labels that can be read. Give NIH ChestX-ray14, CheXpert, RSNA, or a "
             "table with a column of image paths and a column for each finding"
         )
-    return Source(catalogue.name_of(path), layout, root, index, params)
+    return replace(source, name=catalogue.name_of(path))
+
+
+def _films(source: Source) -> Iterator[_Film]:
+    """Each entry, with its grey values if it has no file of its own."""
+    if source.layout == PHANTOM:
+        return map(make_labelled, track(range(LABELLED_FILMS), "Drawing labelled phantoms"))
+    if source.layout == CHESTMNIST:
+        return chestmnist.read(source.root)
+    return ((entry, None) for entry in track(_entries(source), f"Decoding {source.name}"))
 
 
 def _entries(source: Source) -> list[Entry]:
@@ -118,25 +119,14 @@ def _entries(source: Source) -> list[Entry]:
     return entries
 
 
-def _open(
-    name: str, size: int, params: SourceParams, cache: ImageCache
-) -> tuple[Source, Iterator[_Film]]:
-    if name == PHANTOM:
-        drawn = map(make_labelled, track(range(LABELLED_FILMS), "Drawing labelled phantoms"))
-        return Source(name, name, Path(name), None, params), (_scale(*one, size) for one in drawn)
-    source = _source(name, params)
-    if source.layout == CHESTMNIST:
-        return source, (_scale(*film, size) for film in chestmnist.read(source.root))
-    entries = _entries(source)
-    films = map_in_threads(lambda entry: _decode(entry, cache), entries)
-    return source, track(films, f"Decoding {source.name}", len(entries))
-
-
-def _decode(entry: Entry, cache: ImageCache) -> _Film:
-    if entry.fault or entry.excluded:
+def _decode(entry: Entry, values: Pixels | None, size: int, cache: ImageCache) -> _Film:
+    """The entry and its pixels, which are None where the entry says why it is not used."""
+    if entry.reason:
         return entry, None
-    assert entry.path
     try:
+        if values is not None:
+            return entry, scaled(Path(entry.item), values, size)
+        assert entry.path
         image = cache.load(entry.path)
     except UnusableImage as error:
         entry.fault = error.reason
@@ -149,23 +139,13 @@ def _decode(entry: Entry, cache: ImageCache) -> _Film:
     return entry, image.pixels
 
 
-def _scale(entry: Entry, values: Pixels, size: int) -> _Film:
-    try:
-        return entry, scaled(Path(entry.item), values, size)
-    except UnusableImage as error:
-        entry.fault = error.reason
-        return entry, None
-
-
 def _row(source: Source, entry: Entry) -> schemas.Row:
-    statuses = (entry.labels or {}).items()
+    known = {name: one for name, one in (entry.labels or {}).items() if one != "uncertain"}
     return {
         "source": source.name,
         "film_id": entry.study_id,
         "patient_id": entry.patient_id or f"{source.name}/{entry.study_id}",
         "age": entry.age,
-        "labels": {
-            name: status == "positive" for name, status in statuses if status != "uncertain"
-        },
+        "labels": {name: status == "positive" for name, status in known.items()},
         "boxes": [asdict(box) for box in entry.boxes],
     }

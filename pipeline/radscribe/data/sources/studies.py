@@ -22,7 +22,7 @@ class Study:
 
     @property
     def usable(self) -> list[Entry]:
-        return [entry for entry in self.entries if not (entry.fault or entry.excluded)]
+        return [entry for entry in self.entries if not entry.reason]
 
     @property
     def lost(self) -> bool:

@@ -15,6 +15,8 @@ from radscribe.data.sources import columns, corrections, export, reports
 from radscribe.data.sources.entry import SPLIT_NAMES, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder
 
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+
 
 def read(source: Source) -> Iterator[Entry]:
     table, roles = _open(source)
@@ -94,7 +96,7 @@ def _entries(source: Source, table: Table, roles: dict[str, str]) -> Iterator[co
         if has_time:
             cells["report_date"] = f"{cells['report_date']} {row[time_column]}".strip()
         cells["names"] = " ".join(row.get(column, "") for column in columns.NAME_COLUMNS)
-        key = next((cells[role] for role in columns.KEYS if cells.get(role)), "")
+        key = columns.image_key(cells)
         study_id = cells["study_id"] or cells.get("accession") or cells.get("study_uid")
         name = key.replace("\\", "/")
         study_id = study_id or (name if stem_counts[stem(name)] > 1 else stem(name)) or where
@@ -109,8 +111,8 @@ def _entries(source: Source, table: Table, roles: dict[str, str]) -> Iterator[co
         elif row.get(columns.WORKLIST_COLUMN) == columns.WORKLIST_MARK and not source.is_pool:
             # Chosen studies are rich in disease, and would bias validation and test.
             entry.split = TRAIN
-        if any(map(export.is_rounded, (entry.study_id, entry.patient_id))):
-            entry.fault = export.ROUNDED
+        if any(map(_ROUNDED.fullmatch, (entry.study_id, entry.patient_id))):
+            entry.fault = "a spreadsheet rounded the id, as in 1.2E+15: export that column as text"
         if file := _report_file(source, cells.get("report", "")):
             cells["report"] = reports.read_file(entry, file)
         table.rows[index] = {}
@@ -135,5 +137,6 @@ def _warn_of_unread_cells(table: Table, roles: dict[str, str]) -> None:
         ]
         if unread:
             warn(
-                f"{table.path}: {role} is taken as unknown in {len(unread)} rows, such as {unread[0]}"
+                f"{table.path}: {role} is taken as unknown in {len(unread)} rows, "
+                f"such as {unread[0]}"
             )

@@ -22,8 +22,9 @@ def read_study_ids(given: str) -> set[str]:
     return study_ids
 
 
-def require_all(frozen: set[str], studies: list[Row], reported: Collection[str]) -> None:
+def frozen_ids(given: str | None, studies: list[Row], reported: Collection[str]) -> set[str]:
     """A score on part of the list could not be compared with an earlier one, so the run stops."""
+    frozen = set() if given is None else read_study_ids(given)
     marked = {s["study_id"] for s in studies if s["publisher_split"] not in (None, TEST)}
     faults = {
         "are not in the data set, or have no usable image or report": frozen - set(reported),
@@ -36,3 +37,4 @@ def require_all(frozen: set[str], studies: list[Row], reported: Collection[str])
                 f"{', '.join(sorted(study_ids)[:_NAMED])}). Correct the data set, or take them off "
                 "the list and score the earlier models again"
             )
+    return frozen

@@ -1,25 +1,29 @@
 """What `radscribe check` shows: the result of the real ingest and split, in a scratch folder."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from PIL import Image, ImageDraw
 
 from radscribe.core import artifacts, tables
 from radscribe.core.alignment import aligned
 from radscribe.core.arrays import RowFile
-from radscribe.core.files import writing
+from radscribe.core.files import atomic_write, writing
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
-from radscribe.data.images import contact_sheet
 from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
 from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
-from radscribe.data.sources.ingest import SourceSummary, ingest
+from radscribe.data.sources.ingest import Listing, ingest
 from radscribe.data.splits.split import Partition, partition, write_copies
 from radscribe.text.labeler import NO_FINDING, Labeler
 
-_TILES = 48
+_TILES, _COLUMNS = 48, 8
+_SIDE, _CAPTION, _LETTERS = 128, 28, 22
 _REPORTED = (TRAIN, VALIDATION, TEST)
 
 
@@ -34,13 +38,13 @@ def check_data(
     data: DataParams, images: ImageParams, output: Path, cache: Path | None = None
 ) -> Overview:
     """Ingest and split the data, and write rejects.csv and contact_sheet.png into `output`."""
-    sheet, listing = output / "contact_sheet.png", output / "rejects.csv"
+    sheet, reject_file = output / "contact_sheet.png", output / "rejects.csv"
     with writing(output):
         output.mkdir(parents=True, exist_ok=True)
         # A large image store would not fit in the system's temporary folder.
         scratch_folder = TemporaryDirectory(dir=output, prefix=".scratch")
     with scratch_folder as scratch:
-        summaries = ingest(data, images, Path(scratch), cache=cache, stop_on_loss=False)
+        listings = ingest(data, images, Path(scratch), cache=cache, stop_on_loss=False)
         write_copies(Path(scratch), data.source.frozen_test)
         found = partition(Path(scratch), data.source.frozen_test)
         if found.studies:
@@ -48,11 +52,11 @@ def check_data(
         else:
             sheet.unlink(missing_ok=True)
     header = ("source", "item", "reason")
-    tables.write_csv(listing, header, ([row[name] for name in header] for row in found.rejects))
+    tables.write_csv(reject_file, header, ([row[name] for name in header] for row in found.rejects))
 
-    problems = [summary.problem() for summary in summaries]
-    parts = [_source_table(summaries), _split_table(found.studies)]
-    if summaries[0].reported:
+    problems = [listing.problem() for listing in listings]
+    parts = [_source_table(listings), _split_table(found.studies)]
+    if listings[0].reported:
         parts.append(_finding_table(found))
         problems.append(found.problem())
     else:
@@ -63,26 +67,16 @@ def check_data(
     reasons = Counter((row["source"], row["reason"]) for row in found.rejects)
     rejects = [(f"{source}: {reason}", count) for (source, reason), count in reasons.most_common()]
     parts.append(aligned([("Left out", "rows"), *rejects]) if rejects else "Nothing is left out.")
-    parts.append(f"Rejects: {listing}" + (f"\nContact sheet: {sheet}" if found.studies else ""))
+    parts.append(f"Rejects: {reject_file}" + (f"\nContact sheet: {sheet}" if found.studies else ""))
     return Overview("\n\n".join(parts), list(filter(None, problems)))
 
 
-def _source_table(summaries: list[SourceSummary]) -> str:
+def _source_table(listings: list[Listing]) -> str:
     header = ("Source", "layout", "rows", "images", "studies", "reports", "lost", "no patient id")
-    rows = [
-        (
-            one.source.name,
-            one.source.layout,
-            one.rows,
-            one.images,
-            one.studies,
-            one.reported,
-            one.lost,
-            one.without_patient,
-        )
-        for one in summaries
-    ]
-    return aligned([header, *rows])
+    counts = attrgetter("rows", "images", "kept", "reported", "lost", "without_patient")
+    return aligned(
+        [header, *((one.source.name, one.source.layout, *counts(one)) for one in listings)]
+    )
 
 
 def _split_table(studies: list[Row]) -> str:
@@ -116,9 +110,15 @@ def _write_contact_sheet(path: Path, images: Path, studies: list[Row]) -> None:
     chosen = [
         s for members in by_source.values() for s in members[:: max(1, len(members) // each)][:each]
     ]
-    read = RowFile(images).row
-    tiles = [
-        (read(s["image_rows"][0]), (s["study_id"], f"{s['split']}, {s['views'][0]}"))
-        for s in chosen
-    ]
-    contact_sheet.write(path, tiles)
+    store, width, height = RowFile(images), _SIDE + 2, _SIDE + _CAPTION
+    sheet = Image.new("L", (_COLUMNS * width, math.ceil(len(chosen) / _COLUMNS) * height))
+    pen = ImageDraw.Draw(sheet)
+    for place, study in enumerate(chosen):
+        left, top = place % _COLUMNS * width, place // _COLUMNS * height
+        tile = Image.fromarray(store.row(study["image_rows"][0]))
+        sheet.paste(tile.resize((_SIDE, _SIDE)), (left, top))
+        lines = study["study_id"], f"{study['split']}, {study['views'][0]}"
+        caption = "\n".join(" ".join(line.split())[-_LETTERS:] for line in lines)
+        pen.multiline_text((left + 2, top + _SIDE + 1), caption, fill=255, spacing=2)
+    with atomic_write(path) as partial:
+        sheet.save(partial, "PNG")

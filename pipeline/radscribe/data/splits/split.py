@@ -16,7 +16,7 @@ from radscribe.core.schemas import Row
 from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
 from radscribe.data.splits import duplicates, patients
 from radscribe.data.splits.cross_validation import is_used
-from radscribe.data.splits.frozen_test import read_study_ids, require_all
+from radscribe.data.splits.frozen_test import frozen_ids
 
 COPIES = artifacts.IMAGES.with_name("copies.json")
 
@@ -42,17 +42,15 @@ class Partition:
             )
         counts = Counter(study["split"] for study in self.studies)
         if empty := [split for split in (TRAIN, VALIDATION, TEST) if not counts[split]]:
+            reasons = Counter(reject["reason"].partition(":")[0] for reject in self.rejects)
+            left_out = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
             return (
                 f"no study with a report is in {' or '.join(empty)} (train {counts[TRAIN]}, "
                 f"validation {counts[VALIDATION]}, test {counts[TEST]}, pool {counts[POOL]}; "
-                f"{self._left_out()}). Bring more patients, or give the table a split column "
-                "that puts some in each of train, validation and test"
+                f"left out: {left_out or 0}). Bring more patients, or give the table a split "
+                "column that puts some in each of train, validation and test"
             )
         return ""
-
-    def _left_out(self) -> str:
-        reasons = Counter(reject["reason"].partition(":")[0] for reject in self.rejects)
-        return "left out: " + (", ".join(f"{n} {why}" for why, n in reasons.most_common()) or "0")
 
 
 def write_copies(workspace: Path = Path(), frozen_test: str | None = None) -> None:
@@ -62,7 +60,9 @@ def write_copies(workspace: Path = Path(), frozen_test: str | None = None) -> No
     """
     studies = schemas.read(workspace / artifacts.INGESTED_STUDIES, _ASSIGNED_BY)
     reports = schemas.read(workspace / artifacts.INGESTED_REPORTS, ["study_id"])
-    splits, _ = _assign(studies, {row["study_id"] for row in reports}, frozen_test)
+    reported = {row["study_id"] for row in reports}
+    frozen = frozen_ids(frozen_test, studies, reported)
+    splits, _ = patients.assign(studies, reported, frozen)
     owner = {row: study["study_id"] for study in studies for row in study["image_rows"]}
 
     def rows(*names: str | None) -> list[int]:
@@ -77,18 +77,10 @@ def write_copies(workspace: Path = Path(), frozen_test: str | None = None) -> No
         partial.write_text(json.dumps(copies, indent=1) + "\n")
 
 
-def _assign(
-    studies: list[Row], reported: Collection[str], frozen_test: str | None
-) -> tuple[dict[str, str], dict[str, str]]:
-    frozen = set() if frozen_test is None else read_study_ids(frozen_test)
-    require_all(frozen, studies, reported)
-    return patients.assign(studies, reported, frozen)
-
-
-def partition(workspace: Path = Path(), frozen_test: str | None = None) -> Partition:
+def partition(workspace: Path, frozen_test: str | None) -> Partition:
     studies = schemas.read(workspace / artifacts.INGESTED_STUDIES)
     reports = {row["study_id"]: row for row in schemas.read(workspace / artifacts.INGESTED_REPORTS)}
-    splits, left_out = _assign(studies, reports.keys(), frozen_test)
+    splits, left_out = patients.assign(studies, reports, frozen_ids(frozen_test, studies, reports))
     copies = json.loads((workspace / COPIES).read_text())
     rejects = schemas.read(workspace / artifacts.INGEST_REJECTS)
     kept = []
@@ -114,18 +106,17 @@ def within_budget(study_ids: Collection[str], fraction: float, seed: int) -> set
 def split(
     labeled_fraction: float,
     seed: int,
-    workspace: Path = Path(),
     *,
     frozen_test: str | None = None,
     cross_validation: Literal["auto"] | bool = False,
     budget_validation: bool = False,
 ) -> None:
     """Write the outs of the split stage."""
-    found = partition(workspace, frozen_test)
+    found = partition(Path(), frozen_test)
     if problem := found.problem():
         raise InputError(problem)
-    indications = schemas.read(workspace / artifacts.INGESTED_STUDIES, schemas.INDICATIONS.names)
-    schemas.write(workspace / artifacts.INDICATIONS, indications, schemas.INDICATIONS)
+    indications = schemas.read(artifacts.INGESTED_STUDIES, schemas.INDICATIONS.names)
+    schemas.write(artifacts.INDICATIONS, indications, schemas.INDICATIONS)
 
     def beyond_budget(name: str) -> set[str]:
         members = {study["study_id"] for study in found.studies if study["split"] == name}
@@ -151,12 +142,12 @@ def split(
         say("Cross-validation: every training and validation report both trains and validates")
         studies = [s | {"split": TRAIN} if s["split"] == VALIDATION else s for s in studies]
         tables[artifacts.VALIDATION] = TRAIN
-    schemas.write(workspace / artifacts.STUDIES, studies, schemas.STUDIES)
-    schemas.write(workspace / artifacts.REJECTS, rejects, schemas.REJECTS)
+    schemas.write(artifacts.STUDIES, studies, schemas.STUDIES)
+    schemas.write(artifacts.REJECTS, rejects, schemas.REJECTS)
     for path, name in tables.items():
         chosen = (s for s in studies if s["split"] == name and s["study_id"] in found.reports)
         rows = (study | found.reports[study["study_id"]] for study in chosen)
-        schemas.write(workspace / path, rows, schemas.REPORTED_STUDIES)
+        schemas.write(path, rows, schemas.REPORTED_STUDIES)
 
 
 def _reject(study: Row, reason: str, note: str = "") -> Row:
