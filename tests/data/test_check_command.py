@@ -26,6 +26,13 @@ def test_check_shows_studies_findings_and_rejects(make, capsys):
     assert len(list(Path("reports/check").iterdir())) == 2 and not Path("data").exists()
 
 
+def test_check_counts_a_finding_that_only_the_impression_names(make, capsys):
+    report = "FINDINGS: Heart size is normal. IMPRESSION: Pneumothorax."
+    splits = zip(make.rows(3), ("train", "val", "test"), strict=True)
+    check(make.table("set/t.csv", [row | {"report": report, "split": s} for row, s in splits]))
+    assert re.search(r"Pneumothorax +1 +1 +1", capsys.readouterr().out)
+
+
 def test_check_lists_the_rejects_of_a_data_set_that_would_stop_a_run(make):
     rows = [row | {"image": f"gone{n}.png"} for n, row in enumerate(make.rows(3))]
     with pytest.raises(InputError, match="a run would stop: 3 of the 3"):

@@ -21,6 +21,7 @@ from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
 from radscribe.data.sources.ingest import Listing, ingest
 from radscribe.data.splits.split import Partition, partition, write_copies
 from radscribe.text.labeler import NO_FINDING, Labeler
+from radscribe.text.targets.sentences import whole_report
 
 _TILES, _COLUMNS = 48, 8
 _SIDE, _CAPTION, _LETTERS = 128, 28, 22
@@ -94,7 +95,7 @@ def _finding_table(found: Partition) -> str:
     cases: Counter[tuple[str, str]] = Counter()
     reported = [study for study in found.studies if study["split"] != POOL]
     for study in track(reported, "Labelling reports"):
-        labels = labeler.label(found.reports[study["study_id"]]["report"])
+        labels = labeler.label(whole_report(found.reports[study["study_id"]]))
         names = labels.found | (labels.diseases.keys() & {NO_FINDING})
         cases.update((name, study["split"]) for name in names)
     rows = [(name, *(cases[name, split] for split in _REPORTED)) for name in labeler.diseases]
