@@ -8,6 +8,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.params.data import SourceParams
 from radscribe.data.images.pixels import decode
 from radscribe.data.phantom.dataset import make_labelled
+from radscribe.data.sources import catalogue, label_table
 from radscribe.data.sources.labelled import ingest_labelled, survey_labelled
 
 
@@ -79,6 +80,15 @@ def test_a_users_table_is_read_as_people_fill_it_in(make):
     before = survey_labelled(["own"], SourceParams())
     make.image("own/0.png", 9)
     assert survey_labelled(["own"], SourceParams()) != before
+
+
+def test_a_table_of_labels_gives_its_subgroups_and_leaves_out_other_modalities(make):
+    rows = {"edema": "0", "hospital": "North", "view": "AP"}, {"edema": "1", "modality": "CT"}
+    film, scan = label_table.read(
+        catalogue.recognise(own_table(make, *rows), "auto", SourceParams())
+    )
+    assert (film.acquisition.site, film.acquisition.projection) == ("North", "AP")
+    assert scan.excluded == "not a radiograph: modality CT"
 
 
 @pytest.mark.parametrize(

@@ -54,13 +54,10 @@ def read(source: Source) -> Iterator[Entry]:
             f"{table.path} marks no finding as absent. A blank cell means unknown, so write 0 "
             "where a film does not show the finding"
         )
-    described = {
-        role: roles[role] for role in ("patient_id", "view", "age", "sex") if role in roles
-    }
     finder = ImageFinder(source.images_root)
     for (where, row), marked in zip(table.located(), labels, strict=True):
         image = row[roles["image"]]
-        entry = Entry.from_row(f"{where}: {image[:300]}", image, row, described)
+        entry = Entry.from_row(f"{where}: {image[:300]}", image, row, roles)
         entry.labels = marked
         yield finder.assign_path(entry, image)
 
