@@ -35,6 +35,11 @@ def test_history_and_gaps_are_taken_out_of_targets(report, target):
     assert written(SentenceReader(LABELER).target(report)).lower() == report.lower()
 
 
+@pytest.mark.parametrize("note", ["- Unchanged from prior.", "(Stable since the last study.)"])
+def test_a_comparison_after_a_bullet_or_in_brackets_is_dropped(note):
+    assert written(READER.target(f"No effusion. {note}")) == "No effusion."
+
+
 def test_rewording_adds_only_sentences_that_agree_and_keeps_the_findings():
     usual = "Mild cardiomegaly. The lungs are clear. No pleural effusion. The heart is normal."
     usage = NgramCounts.of([usual, usual], tokenization.metric_tokens(usual))

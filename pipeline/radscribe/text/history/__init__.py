@@ -29,6 +29,7 @@ def mentions_history(text: str) -> bool:
 def without_history(sentence: str) -> str | None:
     """A lower-case sentence without its references to priors; None if it cannot stand alone."""
     cut = " ".join(_CUT.sub(" ", sentence).split()).strip(" ,")
-    if not cut or _DROP.search(cut) or (cut != sentence and _NO_PREDICATE.search(cut)):
+    has_words = any(map(str.isalnum, cut))  # A bullet or a bracket may be all that is left.
+    if not has_words or _DROP.search(cut) or (cut != sentence and _NO_PREDICATE.search(cut)):
         return None
     return cut
