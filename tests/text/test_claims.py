@@ -10,7 +10,6 @@ from radscribe.text.labeler import NO_FINDING, Labeler
 from radscribe.text.targets.claims import (
     contradict,
     contradicts,
-    impression_of,
     plain_sentence,
     repeat,
     repeats,
@@ -19,16 +18,13 @@ from radscribe.text.targets.claims import (
 )
 from radscribe.text.targets.findings import SIDES, ZONES
 from radscribe.text.targets.sentences import SentenceReader
+from radscribe.text.targets.stock import impression_of
 
 LABELER = Labeler()
 READER = SentenceReader(LABELER)
 DISEASES = [name for name in LABELER.diseases if name != NO_FINDING]
 MIDLINE = {"Cardiomegaly", "Enlarged Cardiomediastinum", "Spine Degenerative Changes", "Hernia"}
-
-
-def read(text, reader=READER):
-    (tokens,) = tokenization.sentence_tokens(text)
-    return reader.sentence(tuple(tokens))
+read = READER.parse
 
 
 @pytest.mark.parametrize(
@@ -148,7 +144,7 @@ def test_a_disease_that_the_user_added_is_worded_and_supported(tmp_path):
             plain_sentence(disease, "left", labeler=labeler),
             impression_of(disease, None, labeler),
         ):
-            sentence = read(text, SentenceReader(labeler))
+            sentence = SentenceReader(labeler).parse(text)
             assert sentence.asserts == {disease}
             assert not unsupported_claims(sentence)
 

@@ -10,8 +10,8 @@ from functools import lru_cache
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
 from radscribe.text.labeler.labels import UNCERTAIN, findings_of
-from radscribe.text.targets import claims
-from radscribe.text.targets.claims.support import NORMAL_WORDS
+from radscribe.text.targets import stock
+from radscribe.text.targets.claims.support import NORMAL_WORDS, unsupported_claims
 from radscribe.text.targets.claims.words import is_asserted, words_of
 from radscribe.text.targets.sentences import Sentence, SentenceReader
 
@@ -38,13 +38,12 @@ def impression(report: str, ruled_out: Collection[str], labeler: Labeler) -> str
     findings, sentences = findings_of(labeler.label(report).mentions), []
     for disease in filter(findings.__contains__, labeler.diseases):
         status, side = findings[disease]
-        sentence = claims.impression_of(disease, side, labeler)
+        sentence = stock.impression_of(disease, side, labeler)
         sentences.append(f"Possible {sentence.lower()}" if status == UNCERTAIN else sentence)
     if sentences:
         return " ".join(sentences)
-    denials = claims.denials(_MAIN, ruled_out, labeler) or claims.denials(
-        ruled_out, ruled_out, labeler
-    )
+    main = stock.denials(_MAIN, ruled_out, labeler)
+    denials = main or stock.denials(ruled_out, ruled_out, labeler)
     return " ".join([*denials, OTHERS_OPEN]) if denials else ALL_OPEN
 
 
@@ -54,7 +53,7 @@ def _strict_report(
 ) -> str:
     written = [reader.sentence(tuple(one)) for one in tokenization.sentence_tokens(report)]
     denied = _MAIN.union(*(one.denies for one in written))
-    denials = claims.denials(denied, ruled_out - stated, reader.labeler)
+    denials = stock.denials(denied, ruled_out - stated, reader.labeler)
     return " ".join([*_statements(written, stated, reader.labeler), *denials]) or ALL_OPEN
 
 
@@ -72,11 +71,11 @@ def _statements(written: Iterable[Sentence], stated: frozenset[str], labeler: La
                 said.add(one.side)
                 is_uncertain = one.status == UNCERTAIN
                 own.append(
-                    claims.plain_sentence(one.label, one.side, one.zone, is_uncertain, labeler)
+                    stock.plain_sentence(one.label, one.side, one.zone, is_uncertain, labeler)
                 )
         sentences += [tokenization.readable(sentence.tokens)] if own and is_kept else own
     left_out = (name for name in labeler.diseases if name in stated and name not in sides)
-    return sentences + [claims.plain_sentence(name, labeler=labeler) for name in left_out]
+    return sentences + [stock.plain_sentence(name, labeler=labeler) for name in left_out]
 
 
 def _only_asserts(sentence: Sentence) -> bool:
@@ -85,4 +84,4 @@ def _only_asserts(sentence: Sentence) -> bool:
         for word in words_of(sentence)
     )
     denies = sentence.denies or not all(map(is_asserted, sentence.mentions))
-    return not (reassures or denies or claims.unsupported_claims(sentence))
+    return not (reassures or denies or unsupported_claims(sentence))

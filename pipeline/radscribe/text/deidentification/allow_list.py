@@ -5,32 +5,23 @@ known as a word of reports, and a number only if it is a measurement or counts r
 """
 
 import re
-import tomllib
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib.resources import files
 from itertools import pairwise
-from typing import Any
 
 from radscribe.text.deidentification.inflections import adverb, american, plural, verb_forms
 from radscribe.text.labeler import Labeler
-from radscribe.text.phrase_listing import phrases_of
+from radscribe.text.vocabulary import read_toml, word_sets
 
-
-def _read(name: str) -> dict[str, Any]:
-    path = files("radscribe.text.deidentification") / "vocabulary" / f"{name}.toml"
-    return tomllib.loads(path.read_text("utf-8"))
-
-
-_LISTS = {key: frozenset(words.split()) for key, words in _read("allowed_words").items()}
+_LISTS = word_sets(read_toml("deidentification/vocabulary/allowed_words.toml"))
 _WORDS = frozenset().union(
     *(_LISTS[key] for key in ("fixed", "nouns", "verbs", "adjectives", "numbers", "units")),
     map(plural, _LISTS["nouns"]),
     map(adverb, _LISTS["adjectives"]),
     *map(verb_forms, _LISTS["verbs"]),
 )
-_ALSO_NAMES = _read("also_names")
-_NEIGHBOURS = {word: frozenset(by.split()) for word, by in _ALSO_NAMES["neighbours"].items()}
+_ALSO_NAMES = read_toml("deidentification/vocabulary/also_names.toml")
+_NEIGHBOURS = word_sets(_ALSO_NAMES["neighbours"])
 _NAMES = frozenset(_ALSO_NAMES["common"].split()) | _NEIGHBOURS.keys()
 _DOUBTFUL = _NAMES | _LISTS["numbers"]
 _SHORTEST_PREFIXED = 5
@@ -62,9 +53,9 @@ class AllowList:
     """The built-in words, and those of a labeler's phrases, which include a workspace's own."""
 
     def __init__(self, labeler: Labeler) -> None:
-        phrases = list(phrases_of(labeler))
-        words = {word for phrase in phrases for word in phrase.words}
-        self._stems = tuple({phrase.words[-1] for phrase in phrases if phrase.open_ended})
+        phrases = list(labeler.phrases)
+        words = {word for phrase, _, _ in phrases for word in phrase}
+        self._stems = tuple({phrase[-1] for phrase, _, open_ended in phrases if open_ended})
         self._words = _WORDS | {word for word in words if len(word) > 1 and word[0].isalpha()}
         self._is_known = lru_cache(100_000)(self._known)
 
@@ -117,9 +108,8 @@ def _fits(tokens: Sequence[str], at: int) -> bool:
         return _leads_to(tokens[at + 1 :], _ORDINAL, _LISTS["counted"])
     if token == "x" and at and _NUMBER.fullmatch(tokens[at - 1]):
         return _fits(tokens, at - 1)
-    return bool(_MEASUREMENT.fullmatch(token) or _LEVEL.fullmatch(token)) or _has_neighbour(
-        tokens, at
-    )
+    speaks_for_itself = _MEASUREMENT.fullmatch(token) or _LEVEL.fullmatch(token)
+    return bool(speaks_for_itself) or _has_neighbour(tokens, at)
 
 
 def _leads_to(rest: Sequence[str], alike: re.Pattern[str], goals: frozenset[str]) -> bool:

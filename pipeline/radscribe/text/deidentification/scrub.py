@@ -6,30 +6,24 @@ rules for English reports, not a certified de-identification.
 
 import re
 from collections.abc import Iterator
-from importlib.resources import files
 from itertools import pairwise
 
 from radscribe.text import tokenization
-from radscribe.text.labeler.lexicon import grammar
+from radscribe.text.labeler.lexicon import WORDS
 from radscribe.text.targets.sentences import built_in_reader, findings_in
+from radscribe.text.vocabulary import read_lines
 
 REMOVED = "___"
 
 
-def _phrases(name: str) -> list[str]:
-    lines = (files("radscribe.text.deidentification") / "vocabulary" / f"{name}.txt").read_text(
-        "utf-8"
-    )
-    return [line.strip() for line in lines.splitlines() if line.strip() and line[0] != "#"]
-
-
 def _any_of(name: str) -> str:
-    longest_first = sorted(_phrases(name), key=len, reverse=True)
+    phrases = read_lines(f"deidentification/vocabulary/{name}.txt")
+    longest_first = sorted(phrases, key=len, reverse=True)
     spelt = "|".join(r"\s{1,9}".join(map(re.escape, phrase.split())) for phrase in longest_first)
     return rf"(?<!\w)(?i:{spelt})(?!\w)"
 
 
-_CLINICAL = frozenset(_phrases("clinical_words"))
+_CLINICAL = frozenset(read_lines("deidentification/vocabulary/clinical_words.txt"))
 _WORD = re.compile(r"[^\W\d_]+")
 _SECTION = re.compile(
     r"\b((?:findings?|impressions?|conclusions?|opinion|indications?|history|comparisons?"
@@ -38,7 +32,7 @@ _SECTION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 # The full stop of a title, an initial or another abbreviation ends no sentence.
-_ABBREVIATIONS = ("[a-z]", "mr", "ms", "st", "drs", "mrs", "prof", *grammar().abbreviations)
+_ABBREVIATIONS = ("[a-z]", "mr", "ms", "st", "drs", "mrs", "prof", *WORDS["abbreviations"])
 _STOP = r"[.!?](?=\s|\Z)" + "".join(rf"(?<!\b(?i:{word}).)" for word in _ABBREVIATIONS)
 _SENTENCE_END = re.compile(rf"{_STOP}|\n[ \t]{{0,9}}\n")
 _FIELD = re.compile(rf"{_any_of('fields')}[ \t]{{0,3}}[:#]\s{{0,80}}[^\n]*?(?:{_STOP}|$)", re.M)
@@ -80,10 +74,9 @@ def _hidden(sentence: str, names: set[str]) -> str:
     def hide(word: re.Match[str]) -> str:
         return REMOVED if word[0][0].isupper() and word[0].casefold() in names else word[0]
 
-    hidden = _WORD.sub(hide, sentence) if names else sentence
-    return (
-        hidden if hidden == sentence or findings_in(hidden) == findings_in(sentence) else sentence
-    )
+    hidden = _WORD.sub(hide, sentence)
+    is_safe = hidden == sentence or findings_in(hidden) == findings_in(sentence)
+    return hidden if is_safe else sentence
 
 
 def _nameless(text: str) -> str:

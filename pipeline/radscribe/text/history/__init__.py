@@ -4,20 +4,16 @@ A model sees one study, so any comparison that it writes is a hallucination.
 """
 
 import re
-from importlib.resources import files
 
+from radscribe.text.vocabulary import read_lines
 
-def _patterns() -> list[re.Pattern[str]]:
-    text = files(__name__).joinpath("wording.txt").read_text(encoding="utf-8")
-    parts = text.partition("[cut]\n")[2].split("[drop]\n")
-    # A cut may begin at a comma, where there is no word boundary to require.
-    return [
-        re.compile(rf"(?:(?<!\w)|(?=,))(?:{'|'.join(part.strip().splitlines())})(?!\w)")
-        for part in parts
-    ]
-
-
-_CUT, _DROP = _patterns()
+_LINES = read_lines("history/wording.txt")
+_DROP_AT = _LINES.index("[drop]")
+# A cut may begin at a comma, where there is no word boundary to require.
+_CUT, _DROP = (
+    re.compile(rf"(?:(?<!\w)|(?=,))(?:{'|'.join(part)})(?!\w)")
+    for part in (_LINES[1:_DROP_AT], _LINES[_DROP_AT + 1 :])
+)
 _NO_PREDICATE = re.compile(r"\b(?:is|are|appears?|remains?|and|with|of|grossly)$")
 
 

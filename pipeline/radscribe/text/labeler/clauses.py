@@ -4,14 +4,11 @@ This shallow structure stands in for a dependency parse. Positions are word indi
 """
 
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 from radscribe.text.labeler.labels import POSITIVE, SUPPORT_DEVICES
-from radscribe.text.labeler.lexicon import Grammar, Statement
+from radscribe.text.labeler.lexicon import ROLES, WORDS, Statement
 
 LISTING = ("comma", "and", "or", "slash", "versus")
-
-_NAME = attrgetter("name")
 
 
 @dataclass(slots=True, eq=False)
@@ -57,19 +54,16 @@ class Part:
     verb: Term | None = None  # the part's first verb
 
     def has(self, name: str) -> bool:
-        return name in map(_NAME, self.marks)
+        return any(mark.name == name for mark in self.marks)
 
 
-def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
+def split(words: list[str], hits: list[Hit]) -> list[Part]:
     """Cut a sentence, whose last word is its full stop. Each part gets its hits, cues and marks."""
     end = len(words) - 1
-    inside: set[int] = set()
-    ends: set[int] = set()
-    for hit in hits:
-        inside.update(range(hit.start, hit.end))
-        ends.add(hit.end)
+    inside = {at for hit in hits for at in range(hit.start, hit.end)}
+    ends = {hit.end for hit in hits}
     parts = [part := Part("", 0)]
-    for first, last, roles in rules.roles.longest(words, 0, end + 1):
+    for first, last, roles in ROLES.longest(words, 0, end + 1):
         # A cue may end in the mark that follows it: "is difficult to exclude, ...".
         takes_comma = words[last - 1] == "," and last - first > 1
         last -= takes_comma or last > end
@@ -77,7 +71,7 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
             if first in inside and kind != "words":
                 continue
             if kind == "joints":
-                if not _is_within_description(words, first, hits, rules):
+                if not _is_within_description(words, first, hits):
                     part = _cut(parts, name, first, last)
             elif kind != "words":
                 part.cues.append(Term(first, last, kind, name, " ".join(words[first:last])))
@@ -94,14 +88,15 @@ def split(words: list[str], hits: list[Hit], rules: Grammar) -> list[Part]:
         if takes_comma:
             part = _cut(parts, "comma", last, last + 1)
     part.end = end
-    _assign_hits(hits, parts)
+    for hit in hits:
+        next(part for part in reversed(parts) if part.start <= hit.start).hits.append(hit)
     return _split_headings(parts) if ":" in words else parts
 
 
-def _is_within_description(words: list[str], at: int, hits: list[Hit], rules: Grammar) -> bool:
+def _is_within_description(words: list[str], at: int, hits: list[Hit]) -> bool:
     """Whether a joint only separates adjectives: "no acute, large post-biopsy pneumothorax"."""
     if words[at] != "post":
-        return words[at] == "," and words[at - 1] in rules.adjectives
+        return words[at] == "," and words[at - 1] in WORDS["adjectives"]
     return all(hit.end != at for hit in hits) and any(
         at + 2 <= hit.start <= at + 5
         and hit.label != SUPPORT_DEVICES
@@ -124,14 +119,6 @@ def _cut(parts: list[Part], joint: str, before: int, after: int) -> Part:
 
 def _has_negation(parts: list[Part]) -> bool:
     return any(cue.kind == "negative" for part in parts for cue in part.cues)
-
-
-def _assign_hits(hits: list[Hit], parts: list[Part]) -> None:
-    place, last = 0, len(parts) - 1
-    for hit in hits:
-        while place < last and hit.start >= parts[place + 1].start:
-            place += 1
-        parts[place].hits.append(hit)
 
 
 def _split_headings(parts: list[Part]) -> list[Part]:

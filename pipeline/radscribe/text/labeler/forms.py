@@ -66,7 +66,7 @@ def _with_colon(field: re.Match[str], diseases: DiseasePhrases) -> str:
     if wrapped and not _ENDS_IN_ANSWER.match(text, field.end()):
         return field[0]
     words = TOKEN.findall(text, max(field.start() - 60, 0), field.start())
-    if leader == " " and not any(end == len(words) for _, end, _ in diseases.phrases.every(words)):
+    if leader == " " and not any(end == len(words) for _, end, _ in diseases.every(words)):
         return field[0]
     return ":".ljust(len(leader)) + field["answer"]
 
@@ -75,7 +75,7 @@ def _read_lines_of_boxes(sentence: str, diseases: DiseasePhrases) -> str:
     """A line with boxes and a finding stands alone. One with only options continues its field."""
     text, ends = "", False
     for line in sentence.split("\n"):
-        stands_alone = bool(_BOX.search(line) and diseases.phrases.every(TOKEN.findall(line)))
+        stands_alone = bool(_BOX.search(line) and diseases.every(TOKEN.findall(line)))
         text += (";" if stands_alone or ends else "\n") + _read_boxes(line, diseases)
         ends = stands_alone
     return text[1:]
@@ -96,7 +96,7 @@ def _read_boxes(line: str, diseases: DiseasePhrases) -> str:
     letters = list(line)
     for box, (start, end) in zip(boxes, pairwise(edges), strict=True):
         words = TOKEN.findall(line[start : box.start()] + " " + line[box.end() : end])
-        is_finding = bool(diseases.phrases.every(words))
+        is_finding = bool(diseases.every(words))
         mark = "\u2610" if box["empty"] else "neg" if box["minus"] else ""
         letters[box.start() : box.end()] = mark.ljust(len(box[0]))
         if mark and (not is_finding or _NORMAL.intersection(words)):
@@ -120,4 +120,4 @@ def _first_option(text: str, diseases: DiseasePhrases) -> int:
     if ":" in words[:-1]:
         return text.rindex(":") + 1
     is_answer = len(words) > 1 and re.fullmatch(ANSWER, words[-1])
-    return tokens[-2].end() if is_answer and diseases.phrases.every(words) else 0
+    return tokens[-2].end() if is_answer and diseases.every(words) else 0

@@ -1,11 +1,11 @@
 """Finds a report's headers: section names, misspelt or not, view titles and organ headings."""
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
-from radscribe.text.labeler.lexicon import read_toml, trie
-from radscribe.text.labeler.phrases import TOKEN, spellings
+from radscribe.text.labeler.phrases import TOKEN, Phrases, spellings
+from radscribe.text.vocabulary import read_toml, word_sets
 
 # These two name no section themselves. Whether they open the findings depends on where they stand.
 ORGAN, VIEW_TITLE = "organ", "view title"
@@ -37,88 +37,80 @@ class Header(NamedTuple):
     end: int
 
 
-class _Vocabulary:
-    def __init__(self) -> None:
-        words = read_toml("sections")
-        self.names = trie([*words["headers"].items(), (ORGAN, words["organs"])])
-        self.view_words = frozenset(words["view_words"].split())
-        self.determiners = frozenset(words["determiners"].split())
-        self.common_nouns = frozenset(words["common_nouns"].split())
-        self.weak_headers = frozenset(words["weak_headers"].split())
-        self._corrected = lru_cache(_CACHE_SIZE)(self._correct)
-        self._by_letters = {
-            letters: name
-            for name, phrases in words["headers"].items()
-            for phrase in phrases
-            for spelling in spellings(phrase)
-            if len(letters := "".join(spelling)) >= _SHORTEST_CORRECTED
-        }
-        self._by_shortened = {
-            shortened: name
-            for letters, name in self._by_letters.items()
-            for shortened in _less_one_letter(letters)
-        }
-        self._by_twice_shortened = {
-            shorter: name
-            for letters, name in self._by_shortened.items()
-            if _SHORTEST_CORRECTED <= len(letters) <= _LONGEST_WORD
-            for shorter in _less_one_letter(letters)
-        }
-
-    def named(self, words: list[str]) -> str | None:
-        """The section that these words name, allowing for a typing error or two lost letters."""
-        names = self.names.get(words)
-        return names[0] if names else self._corrected("".join(words))
-
-    def _correct(self, letters: str) -> str | None:
-        # Two words are one error apart if dropping at most a letter from each makes them equal.
-        for form in (letters, *_less_one_letter(letters)):
-            if name := self._by_letters.get(form) or self._by_shortened.get(form):
-                return name
-        return self._by_twice_shortened.get(letters)
-
-    def ending(self, words: list[str], line_start: int) -> tuple[str, int] | None:
-        """The header that ends these words, and its first word. `line_start` is a word's index."""
-        line = words[line_start:]
-        if len(line) <= 5 and not self.names.get(line) and (name := self.named(line)):
-            return name, line_start
-        found = self._exact(words) or self._view_title(words, line_start)
-        return found or self._misspelt(words)
-
-    def _exact(self, words: list[str]) -> tuple[str, int] | None:
-        for first in range(max(len(words) - 6, 0), len(words)):
-            if names := self.names.get(words[first:]):
-                return None if self._is_common_noun(words, first) else (names[0], first)
-        return None
-
-    def _misspelt(self, words: list[str]) -> tuple[str, int] | None:
-        name = None if self.names.get(words[-1:]) else self.named(words[-1:])
-        return (name, len(words) - 1) if name else None
-
-    def _is_common_noun(self, words: list[str], first: int) -> bool:
-        is_common = first == len(words) - 1 and words[first] in self.common_nouns
-        return is_common and first > 0 and words[first - 1] in self.determiners
-
-    def _view_title(self, words: list[str], line_start: int) -> tuple[str, int] | None:
-        first = len(words)
-        while first and (words[first - 1] in self.view_words or words[first - 1] in ",/&-"):
-            first -= 1
-        if first < line_start < len(words) and words[line_start - 1] not in ("and", "the", "of"):
-            first = line_start
-        while first < len(words) and words[first] in (",", "/", "-", "&", "of", "the", "and"):
-            first += 1
-        title = words[first:]
-        stands_alone = first == line_start and title in (["chest"], ["cxr"], ["thorax"], ["xr"])
-        if (len(title) > 1 or stands_alone) and any(word.isalpha() for word in title):
-            return VIEW_TITLE, first
-        return None
-
-
-vocabulary = cache(_Vocabulary)
-
-
 def _less_one_letter(word: str) -> list[str]:
     return [word[:place] + word[place + 1 :] for place in range(len(word))]
+
+
+SECTIONS = read_toml("labeler/vocabulary/sections.toml")
+_WORDS = word_sets(SECTIONS)
+_NAMES: Phrases[str] = Phrases([*SECTIONS["headers"].items(), (ORGAN, SECTIONS["organs"])])
+_BY_LETTERS = {
+    letters: name
+    for name, phrases in SECTIONS["headers"].items()
+    for phrase in phrases
+    for spelling in spellings(phrase)
+    if len(letters := "".join(spelling)) >= _SHORTEST_CORRECTED
+}
+_BY_SHORTENED = {
+    shorter: name for letters, name in _BY_LETTERS.items() for shorter in _less_one_letter(letters)
+}
+_BY_TWICE_SHORTENED = {
+    shorter: name
+    for letters, name in _BY_SHORTENED.items()
+    if _SHORTEST_CORRECTED <= len(letters) <= _LONGEST_WORD
+    for shorter in _less_one_letter(letters)
+}
+
+
+def exact_name(words: list[str]) -> str | None:
+    """The section that these words name, or ORGAN."""
+    return next(iter(_NAMES.get(words)), None)
+
+
+@lru_cache(_CACHE_SIZE)
+def _corrected_name(letters: str) -> str | None:
+    """The section that these letters name, allowing for a typing error or two lost letters."""
+    # Two words are one error apart if dropping at most a letter from each makes them equal.
+    for form in (letters, *_less_one_letter(letters)):
+        if name := _BY_LETTERS.get(form) or _BY_SHORTENED.get(form):
+            return name
+    return _BY_TWICE_SHORTENED.get(letters)
+
+
+def _ending(words: list[str], line_start: int) -> tuple[str, int] | None:
+    """The header that ends these words, and its first word. `line_start` is a word's index."""
+    if len(words) - line_start <= 5 and (found := _misspelt(words, line_start)):
+        return found
+    return _exact(words) or _view_title(words, line_start) or _misspelt(words, len(words) - 1)
+
+
+def _exact(words: list[str]) -> tuple[str, int] | None:
+    for first in range(max(len(words) - 6, 0), len(words)):
+        if name := exact_name(words[first:]):
+            is_common = first == len(words) - 1 and words[first] in _WORDS["common_nouns"]
+            is_noun = is_common and first > 0 and words[first - 1] in _WORDS["determiners"]
+            return None if is_noun else (name, first)
+    return None
+
+
+def _misspelt(words: list[str], first: int) -> tuple[str, int] | None:
+    name = None if exact_name(words[first:]) else _corrected_name("".join(words[first:]))
+    return (name, first) if name else None
+
+
+def _view_title(words: list[str], line_start: int) -> tuple[str, int] | None:
+    first = len(words)
+    while first and (words[first - 1] in _WORDS["view_words"] or words[first - 1] in ",/&-"):
+        first -= 1
+    if first < line_start < len(words) and words[line_start - 1] not in ("and", "the", "of"):
+        first = line_start
+    while first < len(words) and words[first] in (",", "/", "-", "&", "of", "the", "and"):
+        first += 1
+    title = words[first:]
+    stands_alone = first == line_start and title in (["chest"], ["cxr"], ["thorax"], ["xr"])
+    if (len(title) > 1 or stands_alone) and any(word.isalpha() for word in title):
+        return VIEW_TITLE, first
+    return None
 
 
 def find_headers(text: str, lowered: str) -> list[Header]:
@@ -134,13 +126,14 @@ def find_headers(text: str, lowered: str) -> list[Header]:
 def _usual_headers(text: str, lowered: str) -> list[Header]:
     if ":" not in lowered and "\n" not in lowered and " - " not in lowered[:_LONGEST_HEADER]:
         return []
-    known, done = vocabulary(), 0
+    done = 0
     with_colon, without = [], []
     padded = "\n" + lowered  # the first line is a line too
     for end in _HEADER_END.finditer(padded):
         if end["line"]:
-            name = known.named(end["line"].split())
-            if name == ORGAN or end["line"].strip() in known.weak_headers:
+            words = end["line"].split()
+            name = exact_name(words) or _corrected_name("".join(words))
+            if name == ORGAN or end["line"].strip() in _WORDS["weak_headers"]:
                 continue
             if name and (end["dash"] or _may_stand_alone(end, name)):
                 done = end.end()
@@ -169,11 +162,11 @@ def _header_at_end(text: str) -> tuple[str, int, bool] | None:
     tokens = list(TOKEN.finditer(text))
     line = text.rfind("\n")
     line_start = sum(token.start() < line for token in tokens)
-    found = vocabulary().ending([token[0] for token in tokens], line_start)
+    found = _ending([token[0] for token in tokens], line_start)
     if found is None:
         return None
     first = tokens[found[1]]
-    return found[0], first.start(), first[0] in vocabulary().weak_headers
+    return found[0], first.start(), first[0] in _WORDS["weak_headers"]
 
 
 def starts_line(text: str, header: Header) -> bool:

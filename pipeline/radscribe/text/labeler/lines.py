@@ -3,8 +3,12 @@
 import re
 from itertools import pairwise
 
-from radscribe.text.labeler.lexicon import DiseasePhrases, Grammar, Unmention
+from radscribe.text.labeler.lexicon import ROLES, DiseasePhrases, Unmention
 from radscribe.text.labeler.phrases import TOKEN
+from radscribe.text.vocabulary import read_toml, word_sets
+
+LINE_WORDS = word_sets(read_toml("labeler/vocabulary/lines.toml"))
+_CAN_END = LINE_WORDS["last_words"] | LINE_WORDS["predicates"] | LINE_WORDS["places"]
 
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 _BULLET = re.compile(r"-\s*")
@@ -18,9 +22,9 @@ _VERB_BEFORE_END = re.compile(r"(?<!there )\b(?:is|are|has|have|been|not|longer)
 _CONTEXT = 8
 
 
-def mark_ends(lowered: str, original: str, diseases: DiseasePhrases, rules: Grammar) -> str:
+def mark_ends(lowered: str, original: str, diseases: DiseasePhrases) -> str:
     """`lowered` with a semicolon in place of each line break that ends a statement."""
-    if ":" not in lowered and _only_wraps(original, rules):
+    if ":" not in lowered and _only_wraps(original):
         return lowered
     lines = list(_LINE.finditer(lowered))
     line_words = [TOKEN.findall(line[0]) for line in lines]
@@ -34,7 +38,7 @@ def mark_ends(lowered: str, original: str, diseases: DiseasePhrases, rules: Gram
             continue
         gap = lowered[above.end() : below.start()]
         new_paragraph = gap.count("\n") > 1
-        opens_list = _opens_denied_list(tail, rules)
+        opens_list = _opens_denied_list(tail)
         in_denied_list = opens_list or (in_denied_list and not new_paragraph)
         if in_denied_list and _is_list_item(line_words[place + 1], diseases):
             if bullet := _BULLET.match(below[0]):
@@ -42,42 +46,39 @@ def mark_ends(lowered: str, original: str, diseases: DiseasePhrases, rules: Gram
                 letters[below.start() + 1 : below.start() + bullet.end()] = " " * (bullet.end() - 1)
             continue
         capital = _starts_sentence(original[slice(*above.span())], original[slice(*below.span())])
-        capital = capital and head[0] not in rules.lines["eponyms"]
+        capital = capital and head[0] not in LINE_WORDS["eponyms"]
         is_field = ":" in line_words[place + 1][:4]
-        if _ends_statement(tail, head, capital or new_paragraph, is_field, diseases, rules):
+        if _ends_statement(tail, head, capital or new_paragraph, is_field, diseases):
             letters[above.end()] = ";"
             tail, in_denied_list = [], False
     return "".join(letters)
 
 
-def _only_wraps(text: str, rules: Grammar) -> bool:
+def _only_wraps(text: str) -> bool:
     """A quick test that settles most wrapped sentences by the two words at each break."""
     for above, below in pairwise(text.strip().split("\n")):
         if not above.strip() or not below.strip():
             return False
         last, first = above.rsplit(maxsplit=1)[-1], below.split(maxsplit=1)[0]
-        if last[-1] == "," or last.lower() in rules.lines["never_last"]:
-            continue
-        if (
-            first.lower() not in rules.lines["never_first"]
-            and first not in rules.lines["seldom_first"]
-        ):
+        goes_on = last[-1] == "," or last.lower() in LINE_WORDS["never_last"]
+        follows = first.lower() in LINE_WORDS["never_first"] or first in LINE_WORDS["seldom_first"]
+        if not (goes_on or follows):
             return False
     return True
 
 
-def is_unfinished(words: list[str], rules: Grammar) -> bool:
+def is_unfinished(words: list[str]) -> bool:
     """Whether a line's last word needs another after it, as "no", "of" and "pleural" do."""
     last = words[-1]
-    if last in rules.lines["places"]:
+    if last in LINE_WORDS["places"]:
         return not _PLACE_AT_END.search(" ".join(words))
-    if last in rules.lines["predicates"]:
+    if last in LINE_WORDS["predicates"]:
         return not _VERB_BEFORE_END.search(" ".join(words)) and (
-            len(words) == 1 or is_unfinished(words[:-1], rules)
+            len(words) == 1 or is_unfinished(words[:-1])
         )
-    if last in rules.lines["last_words"]:
+    if last in LINE_WORDS["last_words"]:
         return False
-    if last in rules.lines["never_last"] or last in ",/&":
+    if last in LINE_WORDS["never_last"] or last in ",/&":
         return True
     return bool(_ADJECTIVE.fullmatch(last))
 
@@ -89,11 +90,11 @@ def _starts_sentence(above: str, below: str) -> bool:
     return first[0].isupper() and first[1:2].islower() and (len(words) == 1 or words[-1].islower())
 
 
-def _opens_denied_list(tail: list[str], rules: Grammar) -> bool:
+def _opens_denied_list(tail: list[str]) -> bool:
     """Whether a line such as "No evidence of:" denies the lines under it."""
     if tail[-1] != ":":
         return False
-    cues = rules.roles.longest(tail, 0, len(tail) - 1)
+    cues = ROLES.longest(tail, 0, len(tail) - 1)
     denies = any(("negative", "before") in roles for _, _, roles in cues)
     return denies and len(tail) > 1 and tail[-2] in ("of", "for", "no", "following", "without")
 
@@ -102,38 +103,33 @@ def _is_list_item(words: list[str], diseases: DiseasePhrases) -> bool:
     """Whether a line holds a finding's name and at most one word before it."""
     words = [word for word in words if word != "-"]
     graded = bool(words) and words[0] in ("small", "mild", "moderate", "left", "right", "stable")
-    spans = diseases.phrases.every(words)
+    spans = diseases.every(words)
     return not graded and any(start <= 1 and end == len(words) for start, end, _ in spans)
 
 
 def _ends_statement(
-    tail: list[str],
-    head: list[str],
-    is_set_apart: bool,
-    is_field: bool,
-    diseases: DiseasePhrases,
-    rules: Grammar,
+    tail: list[str], head: list[str], is_set_apart: bool, is_field: bool, diseases: DiseasePhrases
 ) -> bool:
     """`tail` is the words before a line break, and `head` those after it."""
-    if head[0] in rules.lines["never_first"] or head[0] in ",:/&=":
+    if head[0] in LINE_WORDS["never_first"] or head[0] in ",:/&=":
         return False
     if tail[-1] == ":":
         return is_field
     if not (is_set_apart or ":" in tail[-3:]) and (
-        is_unfinished(tail, rules) or (head[0] in rules.lines["seldom_first"] and not is_field)
+        is_unfinished(tail) or (head[0] in LINE_WORDS["seldom_first"] and not is_field)
     ):
         return False  # the commonest case, settled before any phrase is looked up
     words, cut = [*tail, *head, "."], len(tail)
-    found = diseases.phrases.every(words)
-    cues = rules.roles.longest(words, 0, len(words))
+    found = diseases.every(words)
+    cues = ROLES.longest(words, 0, len(words))
     if any(start < cut < end for start, end, _ in (*found, *cues)):
         return False
     names = [(start, end, meaning) for start, end, meaning in found if end <= cut]
     answered = ":" in tail[-3:-1] and any(words[end] == ":" for _, end, _ in names)
     if answered and tail[-2] == ":" and (is_set_apart or is_field or tail[-1] != "no"):
         return True
-    may_end = is_set_apart and (answered or tail[-1] in rules.lines["places"])
-    if is_unfinished(tail, rules) and not may_end:
+    may_end = is_set_apart and (answered or tail[-1] in LINE_WORDS["places"])
+    if is_unfinished(tail) and not may_end:
         return False
     mentions = [start for start, _, m in found if start >= cut and not isinstance(m, Unmention)]
     if not mentions and any(
@@ -143,13 +139,9 @@ def _ends_statement(
     if is_set_apart or is_field:
         return True
     # With no capital to go by, both lines must be able to stand alone.
-    is_complete = (
-        tail[-1] in rules.lines["last_words"]
-        or tail[-1] in rules.lines["predicates"]
-        or tail[-1] in rules.lines["places"]
-        or any(end == cut and isinstance(meaning, str) for _, end, meaning in names)
-    )
-    if not is_complete or head[0] in rules.lines["seldom_first"]:
+    is_named = any(end == cut and isinstance(meaning, str) for _, end, meaning in names)
+    is_complete = is_named or tail[-1] in _CAN_END
+    if not is_complete or head[0] in LINE_WORDS["seldom_first"]:
         return False
     labels_above = {meaning for _, end, meaning in names if end == cut}
     if any(start == cut and meaning in labels_above for start, _, meaning in found):
@@ -159,4 +151,4 @@ def _ends_statement(
     # "No effusion / pneumothorax or edema" is one list that lacks a comma.
     is_list = cut in mentions and "or" in head[:4]
     lead = words[cut : mentions[0]] if mentions else []
-    return bool(mentions) and not is_list and rules.lines["never_first"].isdisjoint(lead)
+    return bool(mentions) and not is_list and LINE_WORDS["never_first"].isdisjoint(lead)

@@ -3,38 +3,47 @@
 from itertools import pairwise
 
 from radscribe.text.labeler.clauses import Hit, Part, Term
-from radscribe.text.labeler.lexicon import Grammar
+from radscribe.text.labeler.phrases import Phrases
+from radscribe.text.vocabulary import read_toml
 
 # A modifier's first word, the word after its last, and its (attribute, value) pairs.
 _Modifier = tuple[int, int, list[tuple[str, str]]]
+
+_TABLE = read_toml("labeler/vocabulary/modifiers.toml")
+_MODIFIERS: Phrases[tuple[str, str]] = Phrases(
+    ((attribute, value), phrases)
+    for attribute in ("side", "zone", "severity")
+    for value, phrases in _TABLE[attribute].items()
+)
+_MODIFIERS.add_all(_TABLE["neutral"], ("neutral", ""))
+_FILLERS = frozenset(_TABLE["fillers"].split())
+_INDEPENDENT = frozenset(_TABLE["independent"] + _TABLE["midline"])
 _SEVERITIES = ("mild", "moderate", "severe")
 
 
-def attach(words: list[str], parts: list[Part], rules: Grammar) -> None:
-    found = rules.modifiers.longest(words, 0, len(words))
+def attach(words: list[str], parts: list[Part]) -> None:
+    found = _MODIFIERS.longest(words, 0, len(words))
     if not found:
         return
     owned: dict[Hit, list[_Modifier]] = {hit: [] for part in parts for hit in part.hits}
     for place, part in enumerate(parts):
-        modifiers = [m for m in found if part.start <= m[0] < part.end] if len(parts) > 1 else found
+        modifiers = [m for m in found if part.start <= m[0] < part.end]
         if part.hits:
             for modifier in modifiers:
                 for hit in _owners(part, modifier):
                     owned[hit].append(modifier)
-        elif modifiers and _has_only_modifiers(words, part, modifiers, rules):
-            for hit in _owners_in_other_parts(words, parts, place, rules):
+        elif modifiers and _has_only_modifiers(words, part, modifiers):
+            for hit in _owners_in_other_parts(words, parts, place):
                 owned[hit] += modifiers
     for hit, modifiers in owned.items():
         if hit.statement:  # its subject may lie in another part than its state
             modifiers += [m for m in found if hit.start <= m[0] < hit.end]
-        if modifiers:
-            _combine(hit, modifiers)
+        _combine(hit, modifiers)
         if hit.remaining_side:
             hit.side, hit.zone, hit.severity = hit.remaining_side, None, None
-        if hit.label in rules.midline:
+        if hit.label in _TABLE["midline"]:
             hit.side = hit.zone = None
-    if len(owned) > 1:
-        _share_locations(parts, owned, rules)
+    _share_locations(parts, owned)
 
 
 def _owners(part: Part, modifier: _Modifier) -> list[Hit]:
@@ -59,24 +68,18 @@ def _starts_phrase(term: Term) -> bool:
     return term.name not in ("placing", "affirming") or term.text in ("a", "an", "the")
 
 
-def _has_only_modifiers(
-    words: list[str], part: Part, modifiers: list[_Modifier], rules: Grammar
-) -> bool:
+def _has_only_modifiers(words: list[str], part: Part, modifiers: list[_Modifier]) -> bool:
     """Whether a part holds only modifiers, as "small left" in "small left and large right ..."."""
     covered = {i for first, last, _ in modifiers for i in range(first, last)}
-    return all(
-        i in covered or words[i] in rules.modifier_fillers for i in range(part.start, part.end)
-    )
+    return all(i in covered or words[i] in _FILLERS for i in range(part.start, part.end))
 
 
-def _owners_in_other_parts(
-    words: list[str], parts: list[Part], place: int, rules: Grammar
-) -> list[Hit]:
+def _owners_in_other_parts(words: list[str], parts: list[Part], place: int) -> list[Hit]:
     before = next((part for part in reversed(parts[:place]) if part.hits), None)
     after = next((part for part in parts[place + 1 :] if part.hits), None)
     if before and after:
         following = parts[place + 1]
-        unfinished = words[parts[place].end - 1] not in rules.modifier_fillers
+        unfinished = words[parts[place].end - 1] not in _FILLERS
         leads_on = following.joint == "colon" or (
             unfinished
             and following.joint in ("and", "or", "slash")
@@ -102,7 +105,7 @@ def _combine(hit: Hit, modifiers: list[_Modifier]) -> None:
         hit.severity = max(values["severity"], key=_SEVERITIES.index)
 
 
-def _share_locations(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules: Grammar) -> None:
+def _share_locations(parts: list[Part], owned: dict[Hit, list[_Modifier]]) -> None:
     """Copy a side and zone to a related mention: "left opacity, likely scar" has a left scar."""
     pairs = list(pairwise((part, hit) for part in parts for hit in part.hits))
     for (left_part, left), (part, hit) in pairs:
@@ -114,19 +117,19 @@ def _share_locations(parts: list[Part], owned: dict[Hit, list[_Modifier]], rules
             shares = explains or part.joint in ("or", "slash", "versus")
             shares = shares or (bare and part.joint == "and" and not part.verb)
         if shares:
-            _copy_location(left, hit, rules)
+            _copy_location(left, hit)
     for (left_part, left), (part, hit) in reversed(pairs):
         listed = part.joint in ("and", "or", "slash", "versus") and left.end == left_part.end
         adjacent = part is left_part and left.end >= hit.start
         follows = owned[hit] and all(m[0] >= hit.end for m in owned[hit])
         if adjacent or (part is not left_part and listed and follows and not part.after_comma):
-            _copy_location(hit, left, rules)
+            _copy_location(hit, left)
 
 
-def _copy_location(source: Hit, target: Hit, rules: Grammar) -> None:
-    if target.label != source.label and {target.label, source.label} & rules.independent:
+def _copy_location(source: Hit, target: Hit) -> None:
+    if target.label != source.label and {target.label, source.label} & _INDEPENDENT:
         return
     if target.side in (None, source.side):
         target.side = source.side
-        if target.zone is None and target.label not in rules.pleural:
+        if target.zone is None and target.label not in _TABLE["pleural"]:
             target.zone = source.zone

@@ -1,8 +1,7 @@
 """Tokenisation, the notation of phrases, and the trie that finds them in a sentence."""
 
 import re
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -35,23 +34,6 @@ def lower(text: str) -> str:
     return text.lower().replace("_", " ")
 
 
-def sentence_end(abbreviations: list[str]) -> re.Pattern[str]:
-    """Matches the one character that ends a sentence or marks a list's next item."""
-    by_length = groupby(sorted(abbreviations, key=len), key=len)  # a lookbehind has one width
-    choices = ("|".join(map(re.escape, words)) for _, words in by_length)
-    unabbreviated = "".join(rf"(?<!\b(?:{choice})\.)" for choice in choices)
-    # The dots of "Pneumothorax ..... no" lead to an answer.
-    no_leader = rf"(?!(?:(?<=\.\.)|\.)[. ]{{0,80}}+{ANSWER}[ \t]*+(?:[\r\n.;]|$))"
-    return re.compile(
-        r"[.;!*)\u2022](?:(?<![.)])|(?<=\s[\da-f]\))|(?<=\([a-f]\))"
-        rf"|(?<=\.)(?!(?<![^\d\s]\.)\d)(?!(?<=neg\.) for\b){no_leader}{unabbreviated})"
-    )
-
-
-def words_of(text: str) -> list[str]:
-    return TOKEN.findall(lower(text))
-
-
 def spellings(phrase: str) -> set[tuple[str, ...]]:
     """The words of every way to read `phrase`, in which `(a|b)` is a choice."""
     pieces = _CHOICE.split(phrase)
@@ -65,14 +47,25 @@ def spellings(phrase: str) -> set[tuple[str, ...]]:
                 f"it has over {MAX_SPELLINGS:,} spellings; split it into several lines"
             )
         texts = [text + option + after for text in texts for option in options]
-    return {tuple(words) for text in texts if (words := words_of(text))}
+    return {tuple(words) for text in texts if (words := TOKEN.findall(lower(text)))}
 
 
 class Phrases(Generic[T]):
     """A trie of phrases, each with the values that it stands for."""
 
-    def __init__(self) -> None:
+    def __init__(self, groups: Iterable[tuple[T, Iterable[str]]]) -> None:
         self._root: dict[Any, Any] = {}
+        for value, phrases in groups:
+            self.add_all(phrases, value)
+
+    def __iter__(self) -> Iterator[tuple[tuple[str, ...], T, bool]]:
+        """Each phrase's words, its value, and whether its last word takes any ending."""
+        return _below(self._root, ())
+
+    def add_all(self, phrases: Iterable[str], value: T) -> None:
+        for phrase in phrases:
+            for words in spellings(phrase):
+                self.add(words, value)
 
     def add(self, words: Sequence[str], value: T, *, open_ended: bool = False) -> None:
         """An open-ended phrase takes a plural, or any ending if its last word is long enough."""
@@ -131,3 +124,16 @@ class Phrases(Generic[T]):
                     for value in node.get(_VALUES, ()):
                         found.append((first, last + 1, value))
         return found
+
+
+def _below(
+    node: dict[Any, Any], words: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], Any, bool]]:
+    for key, child in node.items():
+        if key == _VALUES:
+            yield from ((words, value, False) for value in child)
+        elif key == _STEMS:
+            for stems in child.values():
+                yield from (((*words, last), value, True) for last, value in stems)
+        else:
+            yield from _below(child, (*words, key))

@@ -17,7 +17,7 @@ from radscribe.text.labeler.labels import (
     Mention,
     ReportLabels,
 )
-from radscribe.text.labeler.lexicon import DiseasePhrases, grammar
+from radscribe.text.labeler.lexicon import PATTERNS, SENTENCE_END, DiseasePhrases
 from radscribe.text.labeler.phrases import lower
 from radscribe.text.labeler.sections import observed_spans
 from radscribe.text.markup import plain_text
@@ -51,12 +51,11 @@ class Labeler:
         return labeler
 
     def _load(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
-        self._rules = grammar()
-        self._phrases = DiseasePhrases(mention_dir, unmention_dir)
+        self.phrases = DiseasePhrases(mention_dir, unmention_dir)
         self._cache: dict[str, sentences.SentenceLabels] = {}
-        self.diseases: tuple[str, ...] = self._phrases.names
-        self.patterns: tuple[str, ...] = self._rules.patterns
-        self.unseen_findings: tuple[str, ...] = self._phrases.others
+        self.diseases: tuple[str, ...] = self.phrases.names
+        self.patterns: tuple[str, ...] = tuple(PATTERNS)
+        self.unseen_findings: tuple[str, ...] = self.phrases.others
         """The abnormalities that are recognised in a report, and that no model has a label for."""
 
     def label(self, text: str) -> ReportLabels:
@@ -68,15 +67,16 @@ class Labeler:
             )
         mentions: list[Mention] = []
         patterns, has_text = [], False
-        for offset, sentence in self._sentences(plain_text(text, keep_offsets=True)):
+        for offset, sentence in _sentences(plain_text(text, keep_offsets=True)):
             reading = self._cache.get(sentence) or self._read(sentence)
             patterns += reading.patterns
             has_text |= reading.has_text
             if reading.says_it_recurred and mentions and mentions[-1].status == NEGATIVE:
                 mentions[-1] = replace(mentions[-1], status=POSITIVE, cue=None)
-            for label, start, end, details in reading.findings:
+            for start, end, hit in reading.hits:
                 start, end = offset + start, offset + end
-                mentions.append(Mention(label, start, end, text[start:end], *details))
+                details = hit.status, hit.cue, hit.side, hit.zone, hit.severity
+                mentions.append(Mention(hit.label, start, end, text[start:end], *details))
         others = {m.label for m in mentions if m.status != NEGATIVE} & set(self.unseen_findings)
         mentions = [mention for mention in mentions if mention.label not in self.unseen_findings]
         return _aggregate(mentions, frozenset(patterns), frozenset(others), has_text)
@@ -84,32 +84,30 @@ class Labeler:
     def on_one_line(self, text: str) -> str:
         """`text` with a full stop for each line break that ends a statement."""
         letters = list(text)
-        for start, sentence in self._sentences(text):
+        for start, sentence in _sentences(text):
             if "\n" in sentence.strip():
-                marked = lines.mark_ends(lower(sentence), sentence, self._phrases, self._rules)
+                marked = lines.mark_ends(lower(sentence), sentence, self.phrases)
                 for end in re.finditer(";", marked):
                     letters[start + end.start()] = ". "
         return " ".join("".join(letters).split())
 
-    def _sentences(self, text: str) -> Iterator[tuple[int, str]]:
-        """Sentences in lower case, except those of several lines, where capitals are evidence."""
-        lowered = lower(text)
-        for start, end in observed_spans(text, lowered):
-            for sentence in self._rules.sentence_end.split(lowered[start:end]):
-                if stripped := sentence.strip():
-                    yield (
-                        start,
-                        text[start : start + len(sentence)] if "\n" in stripped else sentence,
-                    )
-                start += len(sentence) + 1
-
     def _read(self, sentence: str) -> sentences.SentenceLabels:
-        reading = sentences.read(sentence, self._phrases, self._rules)
+        reading = sentences.read(sentence, self.phrases)
         if len(sentence) <= _LONGEST_CACHED:
             if len(self._cache) >= _CACHED_SENTENCES:
                 self._cache.clear()
             self._cache[sentence] = reading
         return reading
+
+
+def _sentences(text: str) -> Iterator[tuple[int, str]]:
+    """The sentences that say what was seen, each with its offset."""
+    lowered = lower(text)
+    for start, end in observed_spans(text, lowered):
+        for sentence in SENTENCE_END.split(lowered[start:end]):
+            if sentence.strip():
+                yield start, text[start : start + len(sentence)]
+            start += len(sentence) + 1
 
 
 def _aggregate(

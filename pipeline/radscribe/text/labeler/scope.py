@@ -7,35 +7,12 @@ from operator import itemgetter
 
 from radscribe.text.labeler.clauses import LISTING, Hit, Part, Term
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, SUPPORT_DEVICES, UNCERTAIN
-from radscribe.text.labeler.lexicon import Grammar
+from radscribe.text.labeler.lexicon import SHORT_ANSWERS, WORDS
 
-_PLACES = frozenset(["in", "at", "on", "within", "as", "here", "bilaterally", "than", "but"])
-# May follow the finding in a field's name: "Pneumothorax present: no".
-_FIELD_WORDS = frozenset(
-    [
-        "present",
-        "seen",
-        "identified",
-        "noted",
-        "evident",
-        "visible",
-        "size",
-        "status",
-        "left",
-        "right",
-        "l",
-        "r",
-        "side",
-        "?",
-    ]
-)
 _VAGUE = ("uncertain", "unclear", "not certain", "in doubt")
-_SUBJECTLESS = frozenset(
-    ["now", "it", "this", "these", "they", "both", "all", "that", "also", "then", "later", "today"]
-)
 
 
-def assign_statuses(words: list[str], parts: list[Part], rules: Grammar) -> None:
+def assign_statuses(words: list[str], parts: list[Part]) -> None:
     """Set the status and cue of every hit in a sentence."""
     backward = []
     carried: Term | None = None
@@ -54,7 +31,7 @@ def assign_statuses(words: list[str], parts: list[Part], rules: Grammar) -> None
         _scope_backward(words, parts, place, cue)
     for place, part in enumerate(parts):
         if part.joint == "colon":
-            _apply_answer(words, parts, place, rules)
+            _apply_answer(words, parts, place)
         elif part.joint in ("or", "slash", "versus"):
             _mark_differential(parts, place)
 
@@ -85,7 +62,7 @@ def _points_back(words: list[str], part: Part, cue: Term) -> bool:
         # "The tube has been removed revealing a pneumothorax", but "opacity is likely atelectasis".
         return cue.kind != UNCERTAIN and _is_predicate(part, cue)
     # In "opacity, likely due to overlap" the doubt is about the cause.
-    return cue.kind != UNCERTAIN or cue.end == part.end or words[cue.end] in _PLACES
+    return cue.kind != UNCERTAIN or cue.end == part.end or words[cue.end] in WORDS["places"]
 
 
 def _is_predicate(part: Part, cue: Term) -> bool:
@@ -94,10 +71,6 @@ def _is_predicate(part: Part, cue: Term) -> bool:
 
 def _scope_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | None:
     """Apply the cue carried into `part` and its own. Return the one still open at its end."""
-    if active and not cues and not part.marks:  # a bare item of a list
-        for hit in part.hits:
-            _apply(active, hit)
-        return active
     steps: list[tuple[int, Term | Hit]] = [(term.start, term) for term in (*cues, *part.marks)]
     steps += [(hit.anchor, hit) for hit in part.hits]
     steps.sort(key=itemgetter(0))
@@ -202,7 +175,8 @@ def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) 
     if not reached and place:
         # "The effusion, seen before, has resolved": the subject lies further back.
         opening = min(part.verb.start, cue.start) if part.verb else cue.start
-        bare = all(w in _SUBJECTLESS or w.endswith("ly") for w in words[part.start : opening])
+        lead = words[part.start : opening]
+        bare = all(word in WORDS["subjectless"] or word.endswith("ly") for word in lead)
         if part.joint == "colon" or not (bare or (part.joint in ("with", "and") and part.verb)):
             return
         if bare:
@@ -261,18 +235,17 @@ def _is_complete(part: Part) -> bool:
 def _subjects(part: Part, before: int) -> list[Hit]:
     """The hits up to `before`, without landmarks such as the tube in "air around the tube"."""
     hits = [hit for hit in part.hits if hit.anchor < before]
-    if len(hits) > 1:
-        for mark in part.marks:
-            if mark.name == "givens" and mark.start >= hits[0].end:
-                return [hit for hit in hits if hit.anchor < mark.start]
+    for mark in part.marks:
+        if len(hits) > 1 and mark.name == "givens" and mark.start >= hits[0].end:
+            return [hit for hit in hits if hit.anchor < mark.start]
     return hits
 
 
-def _apply_answer(words: list[str], parts: list[Part], place: int, rules: Grammar) -> None:
+def _apply_answer(words: list[str], parts: list[Part], place: int) -> None:
     """Give the findings that name a form's field the status of its answer: "Pneumothorax: none"."""
     answer, heading = parts[place], parts[place - 1]
     hits = [hit for hit in heading.hits if not hit.statement]
-    if not hits or heading.cues or not _FIELD_WORDS.issuperset(words[hits[-1].end : heading.end]):
+    if not hits or heading.cues or set(words[hits[-1].end : heading.end]) - WORDS["field_words"]:
         return
     if heading.verb and heading.verb.start > heading.start:  # "is there an effusion" is a heading
         return
@@ -283,7 +256,7 @@ def _apply_answer(words: list[str], parts: list[Part], place: int, rules: Gramma
         hits += [hit for hit in parts[place - 1].hits if not hit.statement]
     cue = next((cue for cue in answer.cues if cue.start <= answer.start + 2), None)
     is_empty = answer.start >= answer.end
-    if short := _short_answer(words, heading.end + 1, answer, rules):
+    if short := _short_answer(words, heading.end + 1, answer):
         cue, is_empty = (None if short.kind == POSITIVE else short), short.kind == "unanswered"
     for hit in hits:
         if is_empty or any(own.label == hit.label for own in answer.hits):
@@ -292,9 +265,9 @@ def _apply_answer(words: list[str], parts: list[Part], place: int, rules: Gramma
             _apply(cue, hit)
 
 
-def _short_answer(words: list[str], start: int, answer: Part, rules: Grammar) -> Term | None:
+def _short_answer(words: list[str], start: int, answer: Part) -> Term | None:
     """An answer such as "N" or "0", which has its meaning only when it is the whole answer."""
-    for first, last, kinds in rules.answers.longest(words, start, len(words))[:1]:
+    for first, last, kinds in SHORT_ANSWERS.longest(words, start, len(words))[:1]:
         if first == start and last >= answer.end:
             return Term(first, last, kinds[0], "answer", " ".join(words[first:last]))
     return None

@@ -9,9 +9,9 @@ from radscribe.text.labeler.headers import (
     ORGAN,
     VIEW_TITLE,
     Header,
+    exact_name,
     find_headers,
     starts_line,
-    vocabulary,
 )
 from radscribe.text.labeler.phrases import TOKEN, lower
 from radscribe.text.markup import plain_text
@@ -41,8 +41,8 @@ def section_texts(text: str) -> dict[str, str]:
 
 def section_name(header: str) -> str | None:
     """The usual name of the section that `header` opens."""
-    names = vocabulary().names.get(TOKEN.findall(lower(header)))
-    return names[0] if names and names[0] != ORGAN else None
+    name = exact_name(TOKEN.findall(lower(header)))
+    return None if name == ORGAN else name
 
 
 def observed_spans(text: str, lowered: str) -> list[tuple[int, int]]:
@@ -86,10 +86,7 @@ def _sections(text: str, lowered: str) -> list[_Section]:
         sections.append(_Section(name, start, header.start))
         name, start = opened, body_start
     sections.append(_Section(name, start, len(text)))
-    if any(
-        s.start >= headed_at and s.name in ("", *_OPENING) and s.start < s.end for s in sections
-    ):
-        sections = list(_with_unheaded_findings(text, lowered, sections, headed_at))
+    sections = list(_with_unheaded_findings(text, lowered, sections, headed_at))
     return sections if headed_at >= 0 else _with_comment_as_findings(lowered, sections)
 
 

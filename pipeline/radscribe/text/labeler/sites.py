@@ -1,18 +1,40 @@
 """Drops mentions that belong to another organ or object, such as "edema of the soft tissues"."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 from radscribe.text.labeler.clauses import LISTING, Hit, Part
-from radscribe.text.labeler.lexicon import Grammar, Site
+from radscribe.text.labeler.phrases import Phrases, spellings
+from radscribe.text.vocabulary import read_toml
 
 
-def drop_look_alikes(words: list[str], parts: list[Part], rules: Grammar) -> None:
+class _Site(NamedTuple):
+    """An entry of sites.toml. A place's value is true if the label applies in that organ."""
+
+    places: Phrases[bool]
+    needs_here: bool
+
+
+def _sites() -> Iterator[tuple[tuple[str, ...], _Site]]:
+    for entry in read_toml("labeler/vocabulary/sites.toml")["site"]:
+        places = Phrases([(True, entry["here"]), (False, entry.get("elsewhere", ()))])
+        site = _Site(places, entry.get("needs_here", False))
+        for phrase in entry["words"]:
+            yield from (((entry["label"], *words), site) for words in spellings(phrase))
+
+
+_SITES = dict(_sites())
+
+
+def drop_look_alikes(words: list[str], parts: list[Part]) -> None:
     for place, part in enumerate(parts):
         for hit in part.hits:
-            site = rules.sites.get((hit.label, *words[hit.start : hit.end]))
+            site = _SITES.get((hit.label, *words[hit.start : hit.end]))
             if site and not _is_in_chest(words, parts, place, hit, site):
                 hit.dropped = True
 
 
-def _is_in_chest(words: list[str], parts: list[Part], place: int, hit: Hit, site: Site) -> bool:
+def _is_in_chest(words: list[str], parts: list[Part], place: int, hit: Hit, site: _Site) -> bool:
     def places(start: int, end: int) -> set[bool]:
         return {ours for _, _, values in site.places.longest(words, start, end) for ours in values}
 

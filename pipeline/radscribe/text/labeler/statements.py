@@ -36,7 +36,6 @@ class _Search:
         assert hit.statement is not None
         self.words, self.parts, self.hit = words, parts, hit
         self.statement: Statement = hit.statement
-        self.fillers = hit.statement.fillers
 
     def state(self, place: int) -> tuple[Part, _State] | None:
         part, hit = self.parts[place], self.hit
@@ -105,7 +104,4 @@ class _Search:
         )
 
     def _joined(self, start: int, end: int) -> bool:
-        between = self.words[start:end]
-        return self.fillers.issuperset(between) or all(
-            word in self.fillers or word.endswith("ly") for word in between
-        )
+        return all(w in self.statement.fillers or w.endswith("ly") for w in self.words[start:end])

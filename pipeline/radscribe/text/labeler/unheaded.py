@@ -7,28 +7,24 @@ before it, the less evidence it needs.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 
-from radscribe.text.labeler.lexicon import grammar, read_toml, trie
-from radscribe.text.labeler.lines import is_unfinished
+from radscribe.text.labeler.headers import SECTIONS
+from radscribe.text.labeler.lexicon import SENTENCE_END
+from radscribe.text.labeler.lines import LINE_WORDS, is_unfinished
 from radscribe.text.labeler.phrases import TOKEN, Phrases
 
 _PARAGRAPH, _LINE, _SENTENCE = "paragraph", "line", "sentence"
 _GAP = re.compile(r"(?<=\S)(?:[ \t\r]*+\n\s*+|(?<=\.)[ \t]++)(?=\S)")
 _TITLE = re.compile(r"[^\n:]{1,60}:")
 _NO_COMPARISON = re.compile(r"\s*+(?:none|nil|n/a)(?: available)?[,;]? ++(?=[a-z])")
-
-
-@cache
-def _evidence() -> Phrases[str]:
-    return trie(read_toml("sections")["evidence"].items())
+_EVIDENCE: Phrases[str] = Phrases(SECTIONS["evidence"].items())
 
 
 def evidence(lowered: str) -> Counter[str]:
     """How many phrases of each kind in the [evidence] table of sections.toml a text holds."""
     words = TOKEN.findall(lowered)
-    found = _evidence().longest(words, 0, len(words))
+    found = _EVIDENCE.longest(words, 0, len(words))
     return Counter(kind for _, _, kinds in found for kind in kinds)
 
 
@@ -83,7 +79,6 @@ def _follows_technique(found: Counter[str], is_last: bool) -> bool:
 
 def _breaks(name: str, body: str, original: str) -> Iterator[tuple[int, str]]:
     """Where a new paragraph, line or sentence starts. A wrapped line is no break."""
-    rules = grammar()
     if name == "comparison" and (none := _NO_COMPARISON.match(body)):
         following = original[none.end() :]
         if following[0].isupper() and following[1:2].islower():
@@ -91,7 +86,7 @@ def _breaks(name: str, body: str, original: str) -> Iterator[tuple[int, str]]:
     for gap in _GAP.finditer(body):
         words = TOKEN.findall(body, max(gap.start() - 40, 0), gap.start())
         line_breaks = gap[0].count("\n")
-        stopped = body[gap.start() - 1] == "." and rules.sentence_end.match(body, gap.start() - 1)
+        stopped = body[gap.start() - 1] == "." and SENTENCE_END.match(body, gap.start() - 1)
         if line_breaks > 1:
             yield gap.end(), _PARAGRAPH
         elif stopped:
@@ -101,12 +96,11 @@ def _breaks(name: str, body: str, original: str) -> Iterator[tuple[int, str]]:
 
 
 def _ends_line(words: list[str], body: str, original: str, at: int) -> bool:
-    rules = grammar()
     following = TOKEN.search(body, at)
-    if following and following[0] in rules.lines["never_first"]:
+    if following and following[0] in LINE_WORDS["never_first"]:
         return False
     if not words or not words[-1].isalpha():
         return not words or words[-1] not in ",/&:."
-    if "closing" in _evidence().get(words[-1:]):
+    if "closing" in _EVIDENCE.get(words[-1:]):
         return True
-    return not is_unfinished(words, rules) and not original[at].islower()
+    return not is_unfinished(words) and not original[at].islower()

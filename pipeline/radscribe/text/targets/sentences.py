@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from importlib.resources import files
 from itertools import compress
 from typing import Any
 
@@ -12,32 +11,32 @@ from radscribe.text import history, tokenization
 from radscribe.text.deidentification.allow_list import AllowList, mask_names
 from radscribe.text.labeler import Labeler, Mention, ReportLabels
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN, Finding, findings_of
-from radscribe.text.labeler.lexicon import grammar
+from radscribe.text.labeler.lexicon import WORDS
+from radscribe.text.targets.stock import plain_sentence
+from radscribe.text.vocabulary import read_lines
 
 _GAP = re.compile(r"\b(?:x-)?xxxx\b|_{2,}")
 # What led up to a removed word, and now leads nowhere: "effusion, seen by on".
 _LOOSE_ENDS = re.compile(
     r"^(?:[,;] )+|(?: (?:[,;]|an?|and|at|by|for|from|in|of|on|or|per|since|the|to|with))+(?= \.$)"
 )
-_ABBREVIATED = re.compile(rf"\b({'|'.join(grammar().abbreviations)})\.", re.IGNORECASE)
+_ABBREVIATED = re.compile(rf"\b({'|'.join(WORDS['abbreviations'])})\.", re.IGNORECASE)
 _UNREADABLE = "xxxx"
-_CLAIM_LINES = (
-    files("radscribe.text.targets").joinpath("claims.txt").read_text("utf-8").splitlines()
-)
 _CLAIMS = [
     (re.compile(rf"\b(?:{pattern})\b"), frozenset(diseases.split(", ")))
-    for pattern, _, diseases in (line.rpartition(": ") for line in _CLAIM_LINES if line[0] != "#")
+    for pattern, _, diseases in (line.rpartition(": ") for line in read_lines("targets/claims.txt"))
 ]
 
 
 @dataclass(frozen=True)
 class Sentence:
     tokens: tuple[str, ...]
+    text: str  # what the offsets of its mentions refer to
     mentions: tuple[Mention, ...]
     patterns: frozenset[str]
     asserts: frozenset[str]
     denies: frozenset[str]
-    other_abnormalities: frozenset[str] = frozenset()
+    other_abnormalities: frozenset[str]
 
 
 def whole_report(study: Mapping[str, Any]) -> str:
@@ -95,27 +94,24 @@ class SentenceReader:
             kept = [one for one in kept if not (one.asserts and one.asserts <= missing)]
             kept += [self._restated(name, wanted[name], labels) for name in _missing(kept, wanted)]
         others = labels.other_abnormalities.difference(*(one.other_abnormalities for one in kept))
-        return kept + [self._parse(f"There is {name}") for name in sorted(others)]
+        return kept + [self.parse(f"There is {name}") for name in sorted(others)]
 
     def _restated(self, disease: str, finding: Finding, labels: ReportLabels) -> Sentence:
-        from radscribe.text.targets.claims import plain_sentence  # It imports this module.
-
         said = (m for m in labels.mentions if m.label == disease and m.status != NEGATIVE)
         zone = next((mention.zone for mention in said if mention.zone), None)
         uncertain = finding.status == UNCERTAIN
-        stock = self._parse(plain_sentence(disease, finding.side, zone, uncertain, self.labeler))
+        stock = self.parse(plain_sentence(disease, finding.side, zone, uncertain, self.labeler))
         if findings_of(stock.mentions) == {disease: finding}:
             return stock
         # The stock wording of a hernia is the hiatal one, which has no side.
-        return self._parse(
-            f"There {'may be' if uncertain else 'is'} {finding.side or ''} {disease}"
-        )
+        return self.parse(f"There {'may be' if uncertain else 'is'} {finding.side or ''} {disease}")
 
-    def _parse(self, sentence: str) -> Sentence:
+    def parse(self, sentence: str) -> Sentence:
+        """Read one written sentence, as `self.sentence` reads its tokens."""
         return self.sentence(tuple(tokenization.sentence_tokens(sentence)[0]))
 
     def _read(self, sentences: Iterable[str]) -> list[Sentence]:
-        read = list(map(self._parse, sentences))
+        read = list(map(self.parse, sentences))
         return [one for one in map(self._deidentified, read) if one] if self.deidentify else read
 
     def _without_identifiers(self, sentence: Sentence) -> Sentence | None:
@@ -143,13 +139,13 @@ class SentenceReader:
         for pattern, diseases in _CLAIMS:
             if pattern.search(written):
                 denies |= diseases
-        denied = frozenset(denies - labels.found)
         return Sentence(
             tokens,
+            written,
             labels.mentions,
             labels.patterns,
             labels.found,
-            denied,
+            frozenset(denies - labels.found),
             labels.other_abnormalities,
         )
 

@@ -2,14 +2,12 @@
 
 from radscribe.text.targets.claims.coherence import contradict, contradicts, repeat, repeats
 from radscribe.text.targets.claims.places import supported_form
-from radscribe.text.targets.claims.stock import denials, impression_of, plain_sentence
 from radscribe.text.targets.claims.support import unsupported_claims
+from radscribe.text.targets.stock import plain_sentence
 
 __all__ = [
     "contradict",
     "contradicts",
-    "denials",
-    "impression_of",
     "plain_sentence",
     "repeat",
     "repeats",

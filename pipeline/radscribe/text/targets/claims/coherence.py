@@ -8,15 +8,16 @@ from itertools import combinations, combinations_with_replacement
 
 from radscribe.text.labeler.labels import SUPPORT_DEVICES
 from radscribe.text.targets.claims.support import FUNCTION_WORDS
-from radscribe.text.targets.claims.words import is_asserted, text_of, vocabulary, words_of
+from radscribe.text.targets.claims.words import is_asserted, words_of
 from radscribe.text.targets.sentences import Sentence
+from radscribe.text.vocabulary import read_toml
 
 
 def _whole(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{pattern})\b")
 
 
-_RULES = vocabulary("coherence")
+_RULES = read_toml("targets/claims/coherence.toml")
 _EXCEPTION, _OLD = _whole(_RULES["exceptions"]), _whole(_RULES["old"])
 _QUALIFIER = re.compile(rf"\b({_RULES['qualifiers']}) (?:(?!or )\w+ ){{0,2}}$")
 _NORMAL, _NOTHING_ACUTE = (
@@ -99,7 +100,7 @@ def _denies(denial: _Content, claim: _Content) -> bool:
 
 @lru_cache(100_000)
 def _content(sentence: Sentence) -> _Content:
-    text, words = text_of(sentence), words_of(sentence)
+    text, words = sentence.text, words_of(sentence)
     content = frozenset(w.text for w in words if w.text not in FUNCTION_WORDS or w.denied)
     sides = content & {"left", "right"}
     side = min(sides) if len(sides) == 1 else None

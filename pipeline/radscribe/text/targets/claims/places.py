@@ -2,23 +2,21 @@
 
 import re
 
-from radscribe.text.targets.claims.stock import lung_place
 from radscribe.text.targets.claims.support import NORMAL_WORDS, unsupported_claims
-from radscribe.text.targets.claims.words import is_asserted, vocabulary, words_of
+from radscribe.text.targets.claims.words import is_asserted, words_of
 from radscribe.text.targets.sentences import Sentence, SentenceReader
+from radscribe.text.targets.stock import lung_place
+from radscribe.text.vocabulary import read_toml, word_sets
 
-_PLACES = vocabulary("places")
-_SIDES, _ZONES, _BOTH, _NOUNS, _PREPOSITIONS = (
-    frozenset(_PLACES[key].split())
-    for key in ("side", "zone", "side_and_zone", "nouns", "prepositions")
-)
+_PLACES = read_toml("targets/claims/places.toml")
+_WORDS = word_sets(_PLACES)
+_SIDES, _ZONES, _BOTH = _WORDS["side"], _WORDS["zone"], _WORDS["side_and_zone"]
 _PLACE = "|".join(sorted(_SIDES | _ZONES | _BOTH))
-_PLACE_OR_NOUN = "|".join([_PLACE, "sided", *sorted(_NOUNS)])
+_PLACE_OR_NOUN = "|".join([_PLACE, "sided", *sorted(_WORDS["nouns"])])
+_PREPOSITION = "|".join(_PLACES["prepositions"].split())
 _AFTER = "|".join([r"[.,;]", r"\w+ing", *_PLACES["after"].split()])
 # "... in the left lower lobe", and "left lower lobe ..." before what it describes.
-_PHRASE = re.compile(
-    rf" (?:{'|'.join(sorted(_PREPOSITIONS))})(?: the)?(?: (?:{_PLACE_OR_NOUN}))+(?= (?:{_AFTER}) )"
-)
+_PHRASE = re.compile(rf" (?:{_PREPOSITION})(?: the)?(?: (?:{_PLACE_OR_NOUN}))+(?= (?:{_AFTER}) )")
 _RUN = re.compile(
     rf" (?:{_PLACE})(?: (?:{_PLACE_OR_NOUN}))*+"
     rf"(?= (?:(?!(?:{_AFTER}|and|or) )|scarring |thickening ))| bilaterally(?= )"

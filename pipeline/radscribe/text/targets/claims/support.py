@@ -4,25 +4,29 @@ The check fails closed: each word must be accounted for, by a mention of a disea
 by a list of harmless words. So it catches claims that neither the labeler nor any list has met.
 """
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 
 from radscribe.text.labeler import Mention
 from radscribe.text.labeler.labels import DISEASES, SUPPORT_DEVICES
-from radscribe.text.targets.claims.grammar import is_broken
-from radscribe.text.targets.claims.words import Word, is_asserted, vocabulary, words_of
+from radscribe.text.targets.claims.words import Word, is_asserted, words_of
 from radscribe.text.targets.sentences import Sentence
+from radscribe.text.vocabulary import read_toml, word_sets
 
-_VOCABULARY = vocabulary("support")
-_LISTS = {name: frozenset(words.split()) for name, words in _VOCABULARY["supported"].items()}
+_GRAMMAR = read_toml("targets/claims/grammar.toml")
+_CLASSES = {name: "|".join(words.split()) for name, words in _GRAMMAR["classes"].items()}
+_BROKEN = re.compile(rf"(?<!\S)(?:{'|'.join(_GRAMMAR['broken']).format_map(_CLASSES)})(?!\S)")
+"""A sentence that is cut short, or spliced from two. A report's terse style is not broken."""
+
+_VOCABULARY = read_toml("targets/claims/support.toml")
+_LISTS = word_sets(_VOCABULARY["supported"]) | word_sets(read_toml("targets/claims/places.toml"))
 _ALWAYS, _ASSERTED = (
     {word: kind for kind, words in _VOCABULARY[table].items() for word in words.split()}
     for table in ("always", "asserted")
 )
-_PLACES = _LISTS["place"].union(
-    *(vocabulary("places")[key].split() for key in ("side", "zone", "side_and_zone"))
-)
+_PLACES = _LISTS["place"] | _LISTS["side"] | _LISTS["zone"] | _LISTS["side_and_zone"]
 NORMAL_WORDS = _LISTS["normal"]
 FUNCTION_WORDS = _LISTS["function"]
 _ANYWHERE = FUNCTION_WORDS | NORMAL_WORDS | _LISTS["anatomy"] | _PLACES | {",", ";"}
@@ -45,7 +49,7 @@ def unsupported_claims(sentence: Sentence) -> frozenset[str]:
     if names_another or any(map(_describes_another_part, _clauses(words))):
         kinds.add(_ABNORMALITY)
     states = any(word.mentions or word.denied or word.text in NORMAL_WORDS for word in words)
-    if is_broken(sentence) or not (kinds or states):
+    if _BROKEN.search(" ".join(sentence.tokens).removesuffix(" .")) or not (kinds or states):
         kinds.add("fragment")
     return frozenset(kinds)
 

@@ -1,22 +1,13 @@
 """A sentence word by word: which mention each word is in, and whether it is denied."""
 
 import re
-import tomllib
 from dataclasses import dataclass
-from importlib.resources import files
-from typing import Any
 
-from radscribe.text import tokenization
 from radscribe.text.labeler import Mention
 from radscribe.text.targets.sentences import Sentence
+from radscribe.text.vocabulary import read_toml
 
-
-def vocabulary(name: str) -> dict[str, Any]:
-    path = files("radscribe.text.targets.claims") / f"{name}.toml"
-    return tomllib.loads(path.read_text("utf-8"))
-
-
-_DENIAL = vocabulary("support")["denial"]
+_DENIAL = read_toml("targets/claims/support.toml")["denial"]
 _STARTS = [phrase.split() for phrase in _DENIAL["starts"]]
 _ENDS = frozenset(_DENIAL["ends"].split())
 _OR = frozenset(["or", "nor"])
@@ -31,13 +22,8 @@ class Word:
     """It is part of a denial, such as each word of "no adenopathy"."""
 
 
-def text_of(sentence: Sentence) -> str:
-    """The text that the offsets of its mentions refer to."""
-    return tokenization.readable(sentence.tokens).lower().rstrip(".")
-
-
 def words_of(sentence: Sentence) -> list[Word]:
-    found = list(_WORD.finditer(text_of(sentence)))
+    found = list(_WORD.finditer(sentence.text))
     denials = _denied([one[0] for one in found])
     words = []
     for one, denied in zip(found, denials, strict=True):

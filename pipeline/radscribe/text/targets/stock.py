@@ -3,10 +3,9 @@
 from collections.abc import Collection
 
 from radscribe.text.labeler import Labeler
-from radscribe.text.phrase_listing import phrases_of
-from radscribe.text.targets.claims.words import vocabulary
+from radscribe.text.vocabulary import read_toml
 
-_STOCK = vocabulary("stock")
+_STOCK = read_toml("targets/stock.toml")
 _ZONE_OF_LUNG = {"upper": "upper", "middle": "mid", "lower": "lower"}
 _ZONE_BEFORE = {"upper": "apical", "middle": "mid zone", "lower": "basal"}
 
@@ -68,7 +67,7 @@ def _entry(disease: str, labeler: Labeler | None) -> dict[str, str]:
         return _STOCK["diseases"][disease]
     name = disease.replace("_", " ").lower()
     if labeler and labeler.label(name).found != {disease}:
-        own = [" ".join(one.words) for one in phrases_of(labeler) if one.meaning == disease]
+        own = [" ".join(words) for words, meaning, _ in labeler.phrases if meaning == disease]
         name = min(own or [name], key=lambda one: labeler.label(one).found != {disease})
     return {"one": name, "place": "side"}
 
