@@ -1,7 +1,6 @@
 """Check the pseudo-reports against the hidden reports, which no other stage reads."""
 
 import json
-from pathlib import Path
 
 from radscribe.core import artifacts
 from radscribe.core.files import atomic_write
@@ -13,7 +12,7 @@ from stages.run import stage
 
 @stage
 def main(params: Params) -> None:
-    audit = audit_run(Path(), Labeler(artifacts.PHRASES))
+    audit = audit_run(Labeler(artifacts.PHRASES))
     with atomic_write(artifacts.AUDIT) as partial:
         partial.write_text(json.dumps(audit, indent=2) + "\n")
     for entry in audit["rounds"]:

@@ -1,7 +1,6 @@
 """Score the delivered model on the test split, beside its teacher and the baselines."""
 
 import json
-from pathlib import Path
 
 from radscribe.core import artifacts
 from radscribe.core.files import atomic_write
@@ -20,18 +19,14 @@ _PLOTTED = ("finding", "f1", "precision", "recall", "cases", "too_few")
 @stage
 def main(params: Params) -> None:
     cache = cache_folder() / "text_metrics"
-    pairs, evaluation = evaluate_run(Path(), Labeler(artifacts.PHRASES), cache)
-    for path, reports in (
-        (artifacts.PREDICTIONS, pairs.drafts),
-        (artifacts.REFERENCES, pairs.references),
-    ):
+    pairs, evaluation = evaluate_run(Labeler(artifacts.PHRASES), cache)
+    tables = {artifacts.PREDICTIONS: pairs.drafts, artifacts.REFERENCES: pairs.references}
+    for path, reports in tables.items():
         write_csv(path, ("study_id", "report"), zip(pairs.study_ids, reports, strict=True))
     rows = ([row[column] for column in _PLOTTED] for row in evaluation["findings"])
     write_csv(artifacts.FINDINGS_PLOT, _PLOTTED, rows)
-    for path, fields in (
-        (artifacts.EVALUATION, evaluation),
-        (artifacts.METRICS, headline(evaluation)),
-    ):
+    documents = {artifacts.EVALUATION: evaluation, artifacts.METRICS: headline(evaluation)}
+    for path, fields in documents.items():
         with atomic_write(path) as partial:
             partial.write_text(json.dumps(fields, indent=2) + "\n")
 

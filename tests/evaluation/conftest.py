@@ -234,9 +234,10 @@ def finish_run(root, **how):
     write_run(root, **how)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(meteor.shutil, "which", lambda _: None)
-        evaluation = evaluate_run(root, Labeler())[1]
+        patch.chdir(root)
+        evaluation, audit = evaluate_run(Labeler())[1], audit_run(Labeler())
     (root / artifacts.EVALUATION).write_text(json.dumps(evaluation, allow_nan=False))
-    (root / artifacts.AUDIT).write_text(json.dumps(audit_run(root, Labeler()), allow_nan=False))
+    (root / artifacts.AUDIT).write_text(json.dumps(audit, allow_nan=False))
     return root
 
 
@@ -252,8 +253,10 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture
-def workspace(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "workspace")
+def workspace(finished, tmp_path, monkeypatch):
+    """A copy of the finished run, as the working directory."""
+    monkeypatch.chdir(shutil.copytree(finished, tmp_path / "workspace"))
+    return tmp_path / "workspace"
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from radscribe.core.errors import InputError
 from radscribe.evaluation.metrics import baselines, findings
 from radscribe.evaluation.metrics.bootstrap import interval, resampled
 from radscribe.evaluation.metrics.evaluation import evaluate
-from radscribe.evaluation.metrics.scorecard import Scorecard
 from radscribe.evaluation.metrics.tally import total
 from radscribe.evaluation.metrics.validation import validation_scores
 
@@ -121,8 +120,8 @@ def test_blind_generators_seldom_pass_by_luck(labeler):
     passed = 0
     for _ in range(100):
         tally = findings.finding_tally([labels[i] for i in dice.permutation(60)], labels, labeler)
-        card = Scorecard(resampled(tally, [*map(str, range(60))]), distinct_reports=3)
-        passed += card.above_shuffle()["interval"][0] > 0
+        sums = resampled(tally, [*map(str, range(60))])
+        passed += interval(findings.lead_over_shuffle(sums))[0] > 0
     assert passed <= 5
 
 
@@ -133,8 +132,8 @@ def test_the_chance_level_is_the_mean_over_every_shuffle(labeler):
         total(findings.finding_tally(deal, references, labeler))
         for deal in itertools.permutations(drafts)
     ]
-    mean = np.mean([findings.f1_micro(sums) for sums in deals])
-    assert findings.shuffled_f1_micro(deals[0]) == pytest.approx(mean)
+    f1 = [findings.f1_micro(sums) for sums in deals]
+    assert findings.lead_over_shuffle(deals[0]) == pytest.approx(f1[0] - np.mean(f1))
 
 
 def test_intervals_resample_patients_and_not_studies():
@@ -155,7 +154,8 @@ def test_constants_are_ranked_as_scoring_each_one_would_rank_them(labeler):
     reports = [" ".join(dice.choice(sentences, dice.integers(1, 6))) for _ in range(40)]
     candidates, references = reports[:25], reports[25:]
     ranked = baselines.rank_constants(candidates, references)
-    bleus = [validation_scores([one] * 15, references, labeler)["bleu_4"] for one in ranked]
+    scores = (validation_scores([one] * 15, references, labeler, references) for one in ranked)
+    bleus = [one["bleu_4"] for one in scores]
     assert set(ranked) == set(candidates)
     assert bleus == sorted(bleus, reverse=True) and bleus[0] > bleus[-1]
 

@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.outcomes import outcomes_of
+from radscribe.evaluation.metrics.findings import outcomes
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.review import cases, marking
 from radscribe.evaluation.review.census import census
-from radscribe.evaluation.review.page import render
+from radscribe.evaluation.review.page import render as render_page
 from radscribe.selftraining.filters import FILTERS
+
+
+def render(workspace, tau, labeler, name="threshold"):
+    return render_page(workspace, tau, labeler, FILTERS[name])
 
 
 @pytest.fixture(scope="module")
@@ -156,9 +160,9 @@ def test_a_findings_name_stays_text_in_its_query(finished):
     name = 'Kerley\'s "B" $lines'
     with connect(finished) as db:
         group = cases.case_groups(db, [name])[-1]
-        query = shlex.split(group.command)[2]
+        query = shlex.split(group["command"])[2]
         assert db.sql(query).fetchall() == [] and name.replace("'", "''") in query
-    assert group.command.startswith("radscribe sql '")
+    assert group["command"].startswith("radscribe sql '")
 
 
 def test_a_study_with_both_errors_counts_as_each_and_unchecked_claims_are_marked(
@@ -202,7 +206,7 @@ def test_the_histogram_names_each_bars_range(page):
 
 
 def test_moving_tau_follows_a_filter_that_keeps_one_pair_an_image(finished, labeler, show):
-    page = show(render(finished, 0.75, labeler, FILTERS["best_candidate"]))
+    page = show(render(finished, 0.75, labeler, "best_candidate"))
     assert move_tau(page, 0.4)["All pairs"] == 40
     assert "drops some pairs at any tau" in page.locator(".round").first.inner_text()
 
@@ -267,7 +271,7 @@ def test_lost_studies_are_counted_apart_from_rows(workspace):
     schemas.write(workspace / artifacts.REJECTS, rejects, schemas.REJECTS)
     result = census(connect(workspace))
     assert (result["lost"], result["used"], result["rejected"]) == (2, 136, 6)
-    assert [row[1:] for row in result["lost_by_reason"]] == [(rows[0][1], 1), (rows[2][1], 1)]
+    assert [row[::2] for row in result["lost_by_reason"]] == [(rows[0][1], 1), (rows[2][1], 1)]
 
 
 def test_a_real_teacher_only_run_says_what_it_holds_and_borrowed(make_run, labeler):
@@ -314,7 +318,8 @@ def test_the_page_stays_small_with_large_images_long_reports_and_many_rows(works
 def test_marking_a_report_changes_none_of_its_text_up_to_the_cut(labeler):
     report = "İİ. No edema. Left pleural effusion with <b>cardiomegaly</b>. " * 100
     labels = labeler.label(report)
-    pieces = marking.pieces(report, labels, outcomes_of(labels, labels), [range(4, 30)])
-    assert "".join(piece.text for piece in pieces) == report[: marking.MAX_CHARACTERS] + " [cut]"
-    marked = {piece.outcome.finding for piece in pieces if piece.outcome}
+    pieces = [*marking.pieces(report, labeler, [*outcomes(labels, labels)], [(4, 13)])]
+    assert "".join(text for text, _ in pieces) == report[: marking.MAX_CHARACTERS] + " [cut]"
+    assert pieces[1] == ("No edema.", marking.UNCHECKED)
+    marked = {mark["finding"] for _, mark in pieces[2:] if mark}
     assert marked == {"Pleural Effusion", "Cardiomegaly"}

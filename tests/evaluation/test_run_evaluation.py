@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 from radscribe.cli.evaluate import evaluate as evaluate_command
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation.metrics import audit, verdict
-from radscribe.evaluation.metrics.bootstrap import resample_weights
-from radscribe.evaluation.metrics.classifier import mean_auc_samples
+from radscribe.evaluation.metrics.bootstrap import bootstrap
+from radscribe.evaluation.metrics.pairs import Pairs
 from radscribe.evaluation.metrics.run import evaluate_run, headline
-from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, score_systems
 from stages import audit as audit_stage
 from stages import evaluate as evaluate_stage
 from stages import review as review_stage
@@ -67,7 +67,7 @@ def test_a_student_equal_to_its_teacher_has_a_paired_interval_of_zero(workspace,
         return [row | {"model": name} for name in MODELS for row in teacher]
 
     rewrite(workspace / artifacts.TEST_PREDICTIONS, copy_teacher)
-    result = evaluate_run(workspace, labeler)[1]
+    result = evaluate_run(labeler)[1]
     assert result["differences"]["model-teacher"]["f1_micro"] == {"value": 0, "interval": [0, 0]}
     assert "is level within chance" in result["self_training"]
 
@@ -94,7 +94,7 @@ def test_the_default_drafts_are_scored_with_what_they_deny(workspace, labeler):
         return rows
 
     rewrite(workspace / artifacts.TEST_PREDICTIONS, deny_in_passing)
-    result = evaluate_run(workspace, labeler)[1]
+    result = evaluate_run(labeler)[1]
     metrics, default = headline(result), result["default_drafts"]
     assert metrics["strict_test"].keys() == metrics["test"].keys()
     assert metrics["strict_test"]["f1_micro"] == pytest.approx(2 * 35 / (36 + 38))
@@ -114,7 +114,7 @@ def test_findings_come_from_the_whole_report_and_wording_from_its_section(worksp
 
     before = read(workspace, artifacts.EVALUATION)
     rewrite(workspace / artifacts.TEST, add_impressions)
-    after = evaluate_run(workspace, labeler)[1]
+    after = evaluate_run(labeler)[1]
     assert (after["bleu_4"], after["f1_micro"]) == (before["bleu_4"], pytest.approx(74 / 77))
     assert after["confidence"]["all_right"]["value"] == pytest.approx(56 / 60)
     outcomes = schemas.read(workspace / artifacts.TEST_OUTCOMES)
@@ -147,8 +147,9 @@ def test_the_resampled_mean_auc_is_scikit_learns(labeler):
     references = [" ".join(compress(names.values(), row)) or "Normal." for row in ill]
     probabilities = [dict(zip(names, row, strict=True)) for row in scores]
     patients = [str(n // 2) for n in range(80)]
-    samples = mean_auc_samples(probabilities, references, patients, labeler)
-    weights = np.concatenate(list(resample_weights(patients)))
+    pairs = Pairs([*map(str, range(80))], patients, references, references, references)
+    cards, _ = score_systems({"model": references}, {"model": probabilities}, pairs, labeler)
+    samples, weights = cards["model"].samples["auc"], bootstrap(lambda drawn: drawn, patients)
     assert len(samples) == len(weights) == 1001
     for n in (0, 1, 500, 1000):  # Hernia has too few cases to count.
         expected = roc_auc_score(ill[:, :2], scores[:, :2], sample_weight=weights[n])
@@ -160,9 +161,8 @@ def audited(rows):
     pairs = [row[:4] for row in rows for _ in range(row[4])]
     drafted = np.array([[name == one for one in "AB"] for name, *_ in pairs], float)
     true, kept, first = np.array([flags for _, *flags in pairs], bool).T
-    tally = {"drafted": drafted, "cases": drafted * true[:, None]}
-    patients, scores = [*map(str, range(len(pairs)))], kept.astype(float)
-    return audit.audit_pairs(patients, ["A", "B"], tally, scores, kept, first)
+    patients, cases = [*map(str, range(len(pairs)))], drafted * true[:, None]
+    return audit.AuditedPairs(patients, ["A", "B"], drafted, cases, 1.0 * kept).audit(kept, first)
 
 
 def test_precision_gain_is_the_mean_over_findings_with_enough_pairs():
@@ -193,7 +193,7 @@ def test_the_mean_auc_leaves_out_findings_with_too_few_cases(finished):
 def test_the_constant_report_is_picked_on_validation(workspace, labeler):
     fracture = schemas.read(workspace / artifacts.TRAIN)[2]["report"]
     rewrite(workspace / artifacts.VALIDATION, lambda rows: [r | {"report": fracture} for r in rows])
-    constant = evaluate_run(workspace, labeler)[1]["baselines"]["constant"]
+    constant = evaluate_run(labeler)[1]["baselines"]["constant"]
     assert constant["f1_micro"] == pytest.approx(2 * 3 / (60 + 38))
 
 
@@ -208,11 +208,8 @@ def test_a_constant_teacher_is_delivered_with_warnings(make_run):
     assert read(run, artifacts.AUDIT)["rounds"] == []
 
 
-def test_the_stages_write_the_same_bytes_twice_and_agree_with_the_command(
-    workspace, monkeypatch, capsys
-):
+def test_the_stages_write_the_same_bytes_twice_and_agree_with_the_command(workspace, capsys):
     shutil.copy(PARAMS, workspace)
-    monkeypatch.chdir(workspace)
 
     # Ingest leaves no markup in a run's references, and the command removes it as ingest does.
     rewrite(artifacts.TEST, lambda rows: [r | {"report": r["report"].split(" <")[0]} for r in rows])
@@ -235,9 +232,8 @@ def test_the_stages_write_the_same_bytes_twice_and_agree_with_the_command(
     assert metrics["test"] == {key: command[key] for key in METRIC_KEYS} | {"auc": 0.75}
 
 
-def test_only_the_audit_needs_the_hidden_reports(workspace, monkeypatch):
+def test_only_the_audit_needs_the_hidden_reports(workspace):
     shutil.copy(PARAMS, workspace)
-    monkeypatch.chdir(workspace)
     artifacts.HIDDEN.unlink()
     evaluate_stage.main()
     review_stage.main()
@@ -257,19 +253,20 @@ def test_the_audit_samples_a_large_run_and_accepts_one_without_hidden_reports(
     workspace, labeler, monkeypatch
 ):
     monkeypatch.setattr(audit, "MAX_STUDIES", 7)
-    result = audit.audit_run(workspace, labeler)
+    result = audit.audit_run(labeler)
     assert (result["hidden_studies"], result["audited_studies"]) == (40, 7)
     assert result["rounds"][1]["kept"]["pairs"] == 7
     rewrite(workspace / artifacts.HIDDEN, lambda rows: [])
-    assert audit.audit_run(workspace, labeler)["rounds"] == []
+    assert audit.audit_run(labeler)["rounds"] == []
 
 
 def test_the_audits_correlation_is_spearmans_among_first_choices():
     dice = np.random.default_rng(1)
     true, first = dice.random(200) < 0.5, np.arange(200) < 150
     score = (true + dice.normal(size=200)).round(1)
-    tally = {"drafted": np.ones((200, 1)), "cases": true[:, None].astype(float)}
-    result = audit.audit_pairs([*map(str, range(200))], ["A"], tally, score, first & False, first)
+    patients, drafted = [*map(str, range(200))], np.ones((200, 1))
+    pairs = audit.AuditedPairs(patients, ["A"], drafted, drafted * true[:, None], score)
+    result = pairs.audit(first & False, first)
     expected = spearmanr(score[first], true[first]).statistic
     assert result["correlation"]["value"] == pytest.approx(expected)
     assert result["kept"]["correctness"] is None and result["kept_minus_dropped"]["value"] is None

@@ -1,4 +1,3 @@
-import contextlib
 import io
 import json
 import re
@@ -98,7 +97,7 @@ def test_a_sweep_reads_each_experiments_own_files(workspace, tmp_path, capsys):
     run("git", "init")
     run("git", "config", "user.name", "test")
     run("git", "config", "user.email", "test@localhost")
-    with Repo.init(workspace) as repo, contextlib.chdir(workspace):
+    with Repo.init(workspace) as repo:
         run("git", "add", "dvc.yaml", "params.yaml", "stage.sh")
         run("git", "commit", "-m", "Start")
         for tau in (0.75, 0.8):
@@ -130,8 +129,7 @@ def test_tables_without_the_newer_columns_still_open(workspace):
     assert "screened_out" not in sizes
 
 
-def test_the_files_work_from_plain_duckdb(workspace, monkeypatch):
-    monkeypatch.chdir(workspace)
+def test_the_files_work_from_plain_duckdb(workspace):
     assert duckdb.sql(RECIPES["From plain DuckDB"]).fetchall() == [(1, 80, 40), (2, 80, 40)]
 
 

@@ -102,16 +102,18 @@ def test_only_changed_texts_are_counted_again(tmp_path, monkeypatch):
 
     monkeypatch.setattr(overlap, "meteor_counts", counts)
     references = ["Clear lungs.", "Large heart."]
-    (first,), _ = overlap.text_tallies([["Clear.", "Large."]], references, tmp_path)
-    (_, again), _ = overlap.text_tallies([["A.", "B."], ["Clear.", "Large."]], references, tmp_path)
-    overlap.text_tallies([["Clear.", "Large."]], references[::-1], tmp_path)
+    first, _ = overlap.text_tallies({"old": ["Clear.", "Large."]}, references, tmp_path)
+    systems = {"new": ["A.", "B."], "old": ["Clear.", "Large."], "same": ["A.", "B."]}
+    again, _ = overlap.text_tallies(systems, references, tmp_path)
+    overlap.text_tallies({"old": systems["old"]}, references[::-1], tmp_path)
     assert asked == [["clear .", "large ."], ["a .", "b ."], ["clear .", "large ."]]
-    np.testing.assert_equal(again, first)
+    np.testing.assert_equal(again["old"], first["old"])
 
 
 def test_validation_scores_equal_those_of_a_full_evaluation(labeler, no_java):
     drafts, references = corpus(0)
-    quick = validation_scores([*drafts.values()], [*references.values()], labeler)
+    truth = [*references.values()]
+    quick = validation_scores([*drafts.values()], truth, labeler, truth)
     full = evaluate(drafts, references)
     assert quick == {
         key: pytest.approx(full[key])

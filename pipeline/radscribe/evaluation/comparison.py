@@ -10,11 +10,10 @@ import numpy as np
 from radscribe.core.schemas import Row
 from radscribe.evaluation.formats import number, signed, span
 from radscribe.evaluation.metrics.bootstrap import estimate
-from radscribe.evaluation.metrics.classifier import mean_auc_samples
-from radscribe.evaluation.metrics.findings import f1_per_finding, finding_names, label_all
+from radscribe.evaluation.metrics.findings import f1_per_finding, finding_names
+from radscribe.evaluation.metrics.pairs import Pairs
 from radscribe.evaluation.metrics.scorecard import MIN_CASES, Scorecard, score_systems
 from radscribe.text.labeler import Labeler
-from radscribe.text.targets.sentences import whole_report
 from radscribe.text.tokenization import metric_tokens
 
 CHANGED_DRAFTS = 10
@@ -30,47 +29,39 @@ def compare_drafts(
     studies: Sequence[Row], a: Drafts, b: Drafts, labeler: Labeler
 ) -> dict[str, Any]:
     """Every difference is B minus A, with an interval from the same resamples of patients."""
-    references, patients = ([study[key] for study in studies] for key in ("report", "patient_id"))
-    whole_reports = list(map(whole_report, studies))
-    systems = {"a": a.reports, "b": b.reports}
-    cards, no_meteor = score_systems(systems, references, patients, labeler, whole_reports)
-    scores = {name: card.summary() for name, card in cards.items()}
-    differences = cards["b"].minus(cards["a"])
-
-    shared, aucs = set().union(*a.probabilities) & set().union(*b.probabilities), {}
-    for name, drafts in (("a", a), ("b", b)):
-        # An image that gets no report has no probabilities, and ranks last.
-        probabilities = [{key: one.get(key, 0) for key in shared} for one in drafts.probabilities]
-        aucs[name] = mean_auc_samples(probabilities, whole_reports, patients, labeler)
-        auc = estimate(aucs[name])
-        scores[name]["auc"], scores[name]["intervals"]["auc"] = auc["value"], auc["interval"]
-    differences["auc"] = estimate(aucs["b"] - aucs["a"])
-
-    changed = _changed_drafts(studies, a.reports, b.reports, labeler)
-    for name, card in cards.items():
-        scores[name]["collapsed"] = _is_collapsed(card)
-    collapsed = [
+    pairs = Pairs.of(studies, b.reports)
+    shared = set().union(*a.probabilities) & set().union(*b.probabilities)
+    # An image that gets no report has no probabilities, and ranks last.
+    probabilities = {
+        name: [{key: study.get(key, 0) for key in shared} for study in drafts.probabilities]
+        for name, drafts in (("a", a), ("b", b))
+    }
+    cards, warnings = score_systems({"a": a.reports, "b": b.reports}, probabilities, pairs, labeler)
+    differences, patients = cards["b"].minus(cards["a"]), len(set(pairs.patients))
+    changed = _changed_drafts(a.reports, pairs, labeler)
+    collapsed = [name for name, card in cards.items() if _is_collapsed(card)]
+    notes = [
         f"{name.upper()} has collapsed: it reports the same findings, or none, for every study."
-        for name in cards
-        if scores[name]["collapsed"]
+        for name in collapsed
     ]
-    verdict = _verdict(differences, len(set(patients)), len(changed), len(collapsed) == 1)
+    verdict = _verdict(differences, patients, len(changed), len(collapsed) == 1)
     return {
-        "verdict": " ".join([*collapsed, verdict]),
+        "verdict": " ".join([*notes, verdict]),
         "studies": len(studies),
-        "patients": len(set(patients)),
-        **scores,
+        "patients": patients,
+        **{name: card.summary() | {"collapsed": name in collapsed} for name, card in cards.items()},
         "differences": differences,
         "findings": _by_finding(cards["a"], cards["b"], finding_names(labeler)),
         "drafts_changed": len(changed),
         "most_changed": changed[:CHANGED_DRAFTS],
-        "warnings": [no_meteor] if no_meteor else [],
+        "warnings": warnings,
     }
 
 
 def _by_finding(a: Scorecard, b: Scorecard, names: Sequence[str]) -> list[dict[str, Any]]:
     """A row for each finding that a reference or a draft reports, commonest first."""
-    cases, f1_a, f1_b = a.sums["cases"], f1_per_finding(a.sums), f1_per_finding(b.sums)
+    cases = a.sums["cases"]
+    f1_a, f1_b = (np.nan_to_num(f1_per_finding(card.sums)) for card in (a, b))
     occurs = cases + a.sums["drafted"] + b.sums["drafted"] > 0
     change = np.where(occurs, f1_b - f1_a, np.nan)
     return [
@@ -89,25 +80,21 @@ def _by_finding(a: Scorecard, b: Scorecard, names: Sequence[str]) -> list[dict[s
     ]
 
 
-def _changed_drafts(
-    studies: Sequence[Row], a: Sequence[str], b: Sequence[str], labeler: Labeler
-) -> list[dict[str, Any]]:
+def _changed_drafts(earlier: Sequence[str], pairs: Pairs, labeler: Labeler) -> list[dict[str, Any]]:
     """The drafts that differ, ordered by how many findings changed and then by their wording."""
     rows = []
-    for study, *drafts in zip(studies, a, b, strict=True):
-        if drafts[0] == drafts[1]:
+    for i, (a, b) in enumerate(zip(earlier, pairs.drafts, strict=True)):
+        if a == b:
             continue
-        before, after = (labels.found for labels in label_all(drafts, labeler))
-        similarity = SequenceMatcher(
-            None, metric_tokens(drafts[0]), metric_tokens(drafts[1])
-        ).ratio()
+        before, after = labeler.label(a).found, labeler.label(b).found
+        similarity = SequenceMatcher(None, metric_tokens(a), metric_tokens(b)).ratio()
         row = {
-            "study_id": study["study_id"],
+            "study_id": pairs.study_ids[i],
             "added": sorted(after - before),
             "removed": sorted(before - after),
-            "a": drafts[0],
-            "b": drafts[1],
-            "reference": whole_report(study),
+            "a": a,
+            "b": b,
+            "reference": pairs.whole_reports[i],
         }
         rows.append(((-len(before ^ after), similarity), row))
     return [row for _, row in sorted(rows, key=lambda ranked: ranked[0])]
@@ -115,9 +102,7 @@ def _changed_drafts(
 
 def _is_collapsed(card: Scorecard) -> bool:
     """Whether the drafts' findings never vary, although the references' do."""
-    studies = card.sums["studies"][0]
-    drafted, cases = (np.isin(card.sums[key][0], (0, studies)) for key in ("drafted", "cases"))
-    return bool(drafted.all() and not cases.all())
+    return bool(np.ptp(card.tally["cases"], 0).any() and not np.ptp(card.tally["drafted"], 0).any())
 
 
 def _verdict(

@@ -4,13 +4,11 @@ import glob
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 import yaml
 
 from radscribe.core import artifacts, schemas
@@ -35,27 +33,29 @@ _OF_RUN = {"params": Path("params.yaml"), "metrics": artifacts.METRICS, "audit":
 FILES = (*_VIEWS.values(), *_OF_RUN.values(), artifacts.TEST)
 """The patterns of every file that a view reads."""
 
-Relation = duckdb.DuckDBPyRelation
+_PAIRS = """
+    SELECT * REPLACE (kept IS NOT NULL AS kept) FROM ({scored})
+    LEFT JOIN (SELECT round, study_id, beam, true AS kept, weight FROM ({selected}))
+    USING (round, study_id, beam)
+"""
+_WITH_REFERENCES = """
+    FROM ({}) LEFT JOIN (SELECT study_id, report AS reference FROM ({})) USING (study_id)
+"""
 
 
 def connect(workspace: Path) -> duckdb.DuckDBPyConnection:
     """An in-memory database with a view of each table that the pipeline has written so far."""
-    db = _database()
-    for name, relation in _relations(db, workspace, str(workspace.resolve())).items():
-        relation.create_view(name)
-    return db
+    return _database(_queries(workspace, str(workspace.resolve())))
 
 
 def connect_experiments(folders: Mapping[str, Path]) -> duckdb.DuckDBPyConnection:
     """The same views over several runs, with the name of each in the column `experiment`."""
-    db, parts = _database(), defaultdict(list)
+    parts = defaultdict(list)
     for experiment, folder in folders.items():
-        named = duckdb.ConstantExpression(experiment).alias("experiment")
-        for name, relation in _relations(db, folder, f"experiment {experiment}").items():
-            parts[name].append(relation.select(named, duckdb.StarExpression()))
-    for name, relations in parts.items():
-        reduce(Relation.union, _with_same_columns(relations)).create_view(name)
-    return db
+        for name, query in _queries(folder, f"experiment {experiment}").items():
+            parts[name].append(f"SELECT {literal(experiment)} AS experiment, * FROM ({query})")
+    # Experiments of different releases differ in their columns, and null fills the gaps.
+    return _database({name: " UNION ALL BY NAME ".join(each) for name, each in parts.items()})
 
 
 def views(db: duckdb.DuckDBPyConnection) -> dict[str, list[str]]:
@@ -63,58 +63,52 @@ def views(db: duckdb.DuckDBPyConnection) -> dict[str, list[str]]:
     return {name: db.view(name).columns for (name,) in db.sql("SHOW TABLES").fetchall()}
 
 
-def rows(result: Relation) -> Iterator[tuple[Any, ...]]:
+def rows(result: duckdb.DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
     """The rows, a batch in memory at a time. The query starts now, so its mistakes show at once."""
     stream = result.iter_rows()
     return chain(list(islice(stream, 1)), stream)
 
 
-def _database() -> duckdb.DuckDBPyConnection:
+def records(db: duckdb.DuckDBPyConnection, query: str, *values: object) -> list[schemas.Row]:
+    result: list[schemas.Row] = db.sql(query, params=values).to_arrow_table().to_pylist()
+    return result
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _database(queries: Mapping[str, str]) -> duckdb.DuckDBPyConnection:
     # A workspace holds patient data, so a query must not start a download by itself.
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute("SET enable_progress_bar = false")
+    for name, query in queries.items():
+        db.execute(f"CREATE VIEW {name} AS {query}")
     return db
 
 
-def _relations(db: duckdb.DuckDBPyConnection, folder: Path, title: str) -> dict[str, Relation]:
+def _queries(folder: Path, title: str) -> dict[str, str]:
     files = {name: sorted(folder.glob(path.as_posix())) for name, path in _VIEWS.items()}
-    tables = {name: _read(db, paths) for name, paths in files.items() if paths}
-    if not tables:
+    queries = {name: _read(paths) for name, paths in files.items() if paths}
+    if not queries:
         raise InputError(f"{title} holds no run: run `dvc repro` there, or name another")
-    if "scored" in tables and "selected" in tables:
-        kept = tables["selected"].select("round, study_id, beam, true AS kept, weight")
-        pairs = tables["scored"].join(kept, "round, study_id, beam", how="left")
-        tables["pairs"] = pairs.select("* REPLACE (kept IS NOT NULL AS kept)")
-    if "predictions" in tables and (folder / artifacts.TEST).is_file():
-        references = _read(db, [folder / artifacts.TEST]).select("study_id, report AS reference")
-        tables["predictions"] = tables["predictions"].join(references, "study_id", how="left")
-    return tables | {"runs": _run(db, folder)}
+    if "scored" in queries and "selected" in queries:
+        queries["pairs"] = _PAIRS.format(**queries)
+    if "predictions" in queries and (test := folder / artifacts.TEST).is_file():
+        queries["predictions"] = _WITH_REFERENCES.format(queries["predictions"], _read([test]))
+    columns = (f"{literal(_json(folder / path))}::JSON AS {name}" for name, path in _OF_RUN.items())
+    return queries | {"runs": f"SELECT {', '.join(columns)}"}
 
 
-def _run(db: duckdb.DuckDBPyConnection, folder: Path) -> Relation:
-    """One row, with each file of params or figures as JSON."""
-    texts = {}
-    for name, path in _OF_RUN.items():
-        text = (folder / path).read_text("utf-8") if (folder / path).is_file() else "null"
-        try:
-            texts[name] = [
-                json.dumps(yaml.safe_load(text), default=str) if name == "params" else text
-            ]
-        except yaml.YAMLError as error:
-            raise InputError(f"{folder / path} is not valid YAML: {error}") from None
-    return db.from_arrow(pa.table(texts)).select("COLUMNS(*)::JSON")
+def _json(path: Path) -> str:
+    text = path.read_text("utf-8") if path.is_file() else "null"
+    try:
+        return json.dumps(yaml.safe_load(text), default=str) if path.suffix == ".yaml" else text
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
 
 
-def _with_same_columns(relations: list[Relation]) -> list[Relation]:
-    """Experiments of different releases differ in their columns, and null fills the gaps."""
-    columns = dict.fromkeys(column for one in relations for column in one.columns)
-    return [
-        one.select(", ".join(f'"{c}"' if c in one.columns else f'NULL AS "{c}"' for c in columns))
-        for one in relations
-    ]
-
-
-def _read(db: duckdb.DuckDBPyConnection, files: list[Path]) -> Relation:
+def _read(files: list[Path]) -> str:
     for file in files:
         try:
             schemas.open_table(file).close()  # This refuses a newer format.
@@ -122,5 +116,5 @@ def _read(db: duckdb.DuckDBPyConnection, files: list[Path]) -> Relation:
             raise
         except ValueError as error:
             raise InputError(f"{file} is damaged; `dvc repro` writes it again ({error})") from None
-    patterns = [glob.escape(str(file)) for file in files]
-    return db.read_parquet(patterns, union_by_name=True, hive_partitioning=False)
+    paths = ", ".join(literal(glob.escape(str(file))) for file in files)
+    return f"FROM read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"

@@ -31,6 +31,7 @@ def environment(folder: Path) -> jinja2.Environment:
         MIN_CASES=MIN_CASES,
         MIN_GROUP_STUDIES=subgroups.MIN_STUDIES,
         ATTRIBUTES=subgroups.ATTRIBUTES,
+        UNNAMED_GROUPS=(subgroups.OTHERS, subgroups.UNKNOWN),
         model_name=verdict.model_name,
         outside_budget=verdict.outside_budget,
     )

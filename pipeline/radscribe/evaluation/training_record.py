@@ -83,12 +83,8 @@ def read(folder: Path) -> Record:
     test: dict[int, set[int]] = {}
     for image, with_reference in pairs or ():
         test.setdefault(image, set()).add(with_reference)
-    return Record(
-        images=None if images is None else set(images),
-        patients=set(patients or ()) if _keyed(key, _KEY_CHECK) in (patients or ()) else None,
-        test=test or None,
-        key=key,
-    )
+    known = set(patients) if patients and _keyed(key, _KEY_CHECK) in patients else None
+    return Record(None if images is None else set(images), known, test or None, key)
 
 
 def _own_key() -> bytes:

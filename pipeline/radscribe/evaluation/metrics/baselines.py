@@ -48,37 +48,29 @@ def stock_reports(
 ) -> list[str]:
     """A stock sentence for each of a study's predicted findings, then the best normal report."""
     normal = next((report for report in ranked if not labeler.label(report).found), "")
-    stock = _stock_sentences({name for names in predicted for name in names}, ranked, labeler)
+    stock = _stock_sentences(ranked, labeler)
     return [
         " ".join([*(stock[name] for name in names if name in stock), normal]).strip()
         for names in predicted
     ]
 
 
-def _stock_sentences(wanted: set[str], reports: Sequence[str], labeler: Labeler) -> dict[str, str]:
+def _stock_sentences(reports: Sequence[str], labeler: Labeler) -> dict[str, str]:
     """The commonest sentence that reports each finding alone, or else the finding's bare name."""
-    stock = {
-        name: f"{_REPORT_WORDING.get(name, name)}."
-        for name in finding_names(labeler)
-        if name in wanted
-    }
-    missing = set(stock)
+    stock = {name: f"{_REPORT_WORDING.get(name, name)}." for name in finding_names(labeler)}
     said = Counter(sentence for report in reports for sentence in sentences(report))
-    for sentence, _ in said.most_common(MAX_CANDIDATES):
-        if not missing:
-            break
-        found = labeler.label(f"{sentence}.").found
-        if len(found) == 1 and found <= missing:
+    for sentence, _ in reversed(said.most_common(MAX_CANDIDATES)):
+        if len(found := labeler.label(f"{sentence}.").found) == 1:
             stock[min(found)] = f"{sentence.capitalize()}."
-            missing -= found
     return stock
 
 
 def shuffled(drafts: Sequence[str], references: Sequence[str], labeler: Labeler) -> list[str]:
     """The drafts in a random order. Of many permutations, this one has the most typical F1."""
-    names = finding_names(labeler)
-    drafted = presence(label_all(drafts, labeler), names)
-    cases = presence(label_all(references, labeler), names)
+    drafted, cases = (
+        presence((one.found for one in label_all(reports, labeler)), finding_names(labeler))
+        for reports in (drafts, references)
+    )
     expected = drafted.sum(axis=0) @ cases.sum(axis=0) / len(drafts)
     random = np.random.default_rng(0)
     orders = (random.permutation(len(drafts)) for _ in range(_SHUFFLES))

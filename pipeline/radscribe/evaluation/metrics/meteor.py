@@ -5,6 +5,7 @@ once for all pairs and under a time limit. It gives each pair's alignment counts
 """
 
 import gzip
+import io
 import re
 import shutil
 import subprocess
@@ -13,9 +14,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 from pycocoevalcap.meteor import meteor as wrapper
 
 from radscribe.evaluation.metrics.tally import Array, ratio
@@ -64,35 +62,28 @@ def meteor(sums: Array) -> Array:
     matched = np.einsum("smkt,m,k->st", matches, _MATCHER_WEIGHTS, by_kind)
     function_words = sums[:, _FUNCTION_WORDS]
     words = by_kind[0] * (sums[:, _WORDS] - function_words) + by_kind[1] * function_words
-    precision, recall = ratio(matched, words).T
-    mean = ratio(precision * recall, _ALPHA * precision + (1 - _ALPHA) * recall)
-    fragmentation = ratio(sums[:, _CHUNKS], sums[:, _MATCHED_WORDS].mean(axis=1))
+    precision, recall = ratio(matched, words, 0).T
+    mean = ratio(precision * recall, _ALPHA * precision + (1 - _ALPHA) * recall, 0)
+    fragmentation = ratio(sums[:, _CHUNKS], sums[:, _MATCHED_WORDS].mean(axis=1), 0)
     return mean * (1 - _GAMMA * fragmentation**_BETA)
 
 
 def _paraphrases(texts: set[str]) -> bytes:
     """The entries of the paraphrase table that use only words of these texts.
 
-    No other entry can match, and dropping them here is several times quicker than letting Java
+    No other entry can match, and dropping them here is much quicker than letting Java
     load all five million. An entry is three lines: a probability and two phrases.
     """
     text = " ".join(texts)
     # The program splits words again, at hyphens and at letters that it does not know.
     pieces = {piece for word in (r"\S+", r"\w+", r"[a-z\d]+") for piece in re.findall(word, text)}
-    vocabulary = pa.array([*pieces, "-"])
-    lines = csv.read_csv(
-        _HOME / "data" / "paraphrase-en.gz",
-        csv.ReadOptions(column_names=["line"], use_threads=False),
-        csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
-        csv.ConvertOptions(column_types={"line": pa.string()}, check_utf8=False),
-    )["line"].combine_chunks()
-    starts = np.arange(0, len(lines), 3)
-    for phrase in (1, 2):
-        words = pc.split_pattern(lines.take(starts + phrase), " ")
-        known = pc.is_in(words.flatten(), vocabulary).to_numpy(zero_copy_only=False)
-        starts = starts[np.logical_and.reduceat(known, words.offsets.to_numpy()[:-1])]
-    kept = lines.take((starts[:, None] + np.arange(3)).ravel())
-    return "".join(f"{line}\n" for line in kept.to_pylist()).encode()
+    known = {piece.encode() for piece in (*pieces, "-")}
+    with io.BufferedReader(gzip.open(_HOME / "data" / "paraphrase-en.gz"), 2**20) as lines:
+        return b"".join(
+            probability + first + second
+            for probability, first, second in zip(lines, lines, lines, strict=True)
+            if known.issuperset(first.split()) and known.issuperset(second.split())
+        )
 
 
 def _align(java: str, paraphrases: Path, pairs: list[tuple[str, str]]) -> Array:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import chain
@@ -51,40 +51,41 @@ def bleu(sums: Tally) -> Array:
 
 
 def text_tallies(
-    systems: Sequence[Sequence[str]], references: Sequence[str], cache: Path | None
-) -> tuple[list[Tally], str | None]:
-    """Each system's counts, and the reason if they lack METEOR.
+    systems: Mapping[str, Sequence[str]], references: Sequence[str], cache: Path | None
+) -> tuple[dict[str, Tally], list[str]]:
+    """Each system's counts, and a warning if they lack METEOR.
 
     A new tau leaves the teacher's and the baselines' drafts as they were, so `cache` keeps their
     counts under a hash of the texts.
     """
     truth = [tokenized(report) for report in references]
-    words = [[tokenized(report) for report in drafts] for drafts in systems]
-    if cache is None:
-        return _count(words, truth)
-    files = [
-        cache / f"{hashlib.sha256(json.dumps([drafts, truth]).encode()).hexdigest()}.npz"
-        for drafts in words
-    ]
-    new = {file: drafts for file, drafts in zip(files, words, strict=True) if not file.exists()}
-    tallies, no_meteor = _count(list(new.values()), truth) if new else ([], None)
-    counted = dict(zip(new, tallies, strict=True))
-    if not no_meteor:
-        for file, tally in counted.items():
-            with atomic_write(file) as partial, partial.open("wb") as out:
+    files, counted, new = {}, {}, {}
+    for name, reports in systems.items():
+        drafts = [tokenized(report) for report in reports]
+        file = f"{hashlib.sha256(json.dumps([drafts, truth]).encode()).hexdigest()}.npz"
+        files[name] = file
+        if cache and (cache / file).exists():
+            counted[file] = dict(np.load(cache / file))
+        else:
+            new[file] = drafts
+    tallies, warnings = _count([*new.values()], truth) if new else ([], [])
+    for file, tally in zip(new, tallies, strict=True):
+        counted[file] = tally
+        if cache and not warnings:
+            with atomic_write(cache / file) as partial, partial.open("wb") as out:
                 np.savez_compressed(out, allow_pickle=False, **tally)
-    return [dict(counted.get(file) or np.load(file)) for file in files], no_meteor
+    return {name: counted[file] for name, file in files.items()}, warnings
 
 
-def _count(systems: list[list[str]], references: list[str]) -> tuple[list[Tally], str | None]:
+def _count(systems: list[list[str]], references: list[str]) -> tuple[list[Tally], list[str]]:
     with ThreadPoolExecutor(1) as background:  # METEOR runs in Java, beside the other metrics.
         aligned = background.submit(meteor_counts, [*chain(*systems)], references * len(systems))
         tallies = [_overlap_tally(drafts, references) for drafts in systems]
     try:
         parts = np.split(aligned.result(), len(systems))
     except MeteorUnavailable as reason:
-        return tallies, f"METEOR is not scored: {reason}."
-    return [tally | {"meteor": part} for tally, part in zip(tallies, parts, strict=True)], None
+        return tallies, [f"METEOR is not scored: {reason}."]
+    return [tally | {"meteor": part} for tally, part in zip(tallies, parts, strict=True)], []
 
 
 def _overlap_tally(drafts: Sequence[str], references: Sequence[str]) -> Tally:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ColumnParams, SourceParams
 from radscribe.core.progress import warn
+from radscribe.core.schemas import Row
 from radscribe.core.tables import Table, fold, read_table
 from radscribe.data.sources import reports as report_text
 from radscribe.data.sources.columns import KEYS, TEXTS, find_roles, headings
@@ -31,6 +33,16 @@ class Pairs:
     whole_reports: list[str]
     """What the references' findings are read from, which may be more than the scored section."""
 
+    @classmethod
+    def of(cls, studies: Sequence[Row], drafts: Sequence[str]) -> Self:
+        return cls(
+            study_ids=[study["study_id"] for study in studies],
+            patients=[study["patient_id"] for study in studies],
+            drafts=list(drafts),
+            references=[study["report"] for study in studies],
+            whole_reports=[whole_report(study) for study in studies],
+        )
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -43,13 +55,32 @@ class Columns:
     patient: str | None = None
 
 
-def join(
-    predictions: Mapping[str, str],
-    references: Mapping[str, str],
-    patients: Mapping[str, str] | None = None,
-    names: tuple[object, object] = ("predictions", "references"),
+def join_sections(predictions: Mapping[str, str], references: Mapping[str, str]) -> Pairs:
+    """For reports as people write them, of which the findings sections are scored."""
+    names = ("predictions", "references")
+    _check(predictions, references, names)
+    drafts = {i: _as_ingested({"report": predictions[i]}, "findings")["report"] for i in references}
+    truth = {i: _as_ingested({"report": references[i]}, "findings") for i in references}
+    return _join(drafts, truth, {}, names)
+
+
+def _join(
+    drafts: Mapping[str, str],
+    truth: Mapping[str, Row],
+    patients: Mapping[str, str],
+    names: tuple[object, object],
 ) -> Pairs:
-    """A study with no known patient counts as a patient of its own. `names` are for messages."""
+    """A study with no known patient counts as a patient of its own."""
+    _check(drafts, {i: study["report"] for i, study in truth.items()}, names)
+    ids = sorted(truth, key=str)
+    patient = {i: f"patient {patients[i]}" if i in patients else f"study {i}" for i in ids}
+    studies = [truth[i] | {"study_id": i, "patient_id": patient[i]} for i in ids]
+    return Pairs.of(studies, [drafts[i] for i in ids])
+
+
+def _check(
+    predictions: Mapping[str, str], references: Mapping[str, str], names: tuple[object, object]
+) -> None:
     for name, reports in zip(names, (predictions, references), strict=True):
         if not hasattr(reports, "items"):
             raise InputError(f"{name} must map each study id to its report, as a dict does")
@@ -75,24 +106,6 @@ def join(
         raise InputError("; ".join(faults))
     if blank := [i for i, report in references.items() if not metric_tokens(report)]:
         raise InputError(f"{names[1]} has an empty report for study_id {_some(blank)}")
-    ids = sorted(references, key=str)
-    known = patients or {}
-    return Pairs(
-        study_ids=ids,
-        patients=[f"patient {known[i]}" if known.get(i) else f"study {i}" for i in ids],
-        drafts=[predictions[i] for i in ids],
-        references=[references[i] for i in ids],
-        whole_reports=[references[i] for i in ids],
-    )
-
-
-def join_sections(predictions: Mapping[str, str], references: Mapping[str, str]) -> Pairs:
-    """As `join`, for reports as people write them: their findings sections are scored."""
-    pairs = join(predictions, references)
-    truth = {i: _as_ingested({"report": references[i]}, "findings") for i in pairs.study_ids}
-    drafts = {i: _as_ingested({"report": predictions[i]}, "findings")["report"] for i in truth}
-    pairs = join(drafts, {i: study["report"] for i, study in truth.items()})
-    return replace(pairs, whole_reports=list(map(whole_report, truth.values())))
 
 
 def read_pairs(
@@ -110,16 +123,11 @@ def read_pairs(
             f"{references}: {len(left_out)} studies are not scored, since they have no final "
             f"report or several that disagree: {_some(left_out)}"
         )
-    pairs = join(
-        {i: draft for i, draft in drafts.items() if i in truth or i not in versions},
-        {i: study["report"] for i, study in truth.items()},
-        patients,
-        names=(predictions, references),
-    )
-    return replace(pairs, whole_reports=[whole_report(truth[i]) for i in pairs.study_ids])
+    drafts = {i: draft for i, draft in drafts.items() if i in truth or i not in versions}
+    return _join(drafts, truth, patients, (predictions, references))
 
 
-def _as_ingested(cells: Mapping[str, str], section: str, where: str = "") -> dict[str, str]:
+def _as_ingested(cells: Mapping[str, str], section: str, where: str = "") -> Row:
     entry = report_text.add_own_text(Entry("", ""), cells)
     if entry.fault == report_text.TOO_LONG:
         raise InputError(f"{where} has a report of over {MAX_CHARACTERS:,} characters")
@@ -139,11 +147,10 @@ def _read_drafts(
     text_column = _require(table, columns.text, "--text-column")
     lines, drafts = defaultdict(list), {}
     for index, row in enumerate(table.rows):
-        lines[row[id_column]].append(table.line(index))
-        where = f"{path}, {id_column} {row[id_column]},"
-        drafts[row[id_column]] = _as_ingested({"report": row[text_column]}, section, where)[
-            "report"
-        ]
+        i = row[id_column]
+        lines[i].append(table.line(index))
+        study = _as_ingested({"report": row[text_column]}, section, f"{path}, {id_column} {i},")
+        drafts[i] = study["report"]
     if "" in lines:
         raise InputError(f"{path} has no {id_column} on line {_some(lines[''])}")
     if repeated := [f"{i} (lines {_some(at)})" for i, at in lines.items() if len(at) > 1]:
@@ -153,36 +160,31 @@ def _read_drafts(
 
 def _read_references(
     path: Path, columns: Columns, section: str
-) -> tuple[dict[str, list[dict[str, str]]], dict[str, str]]:
+) -> tuple[dict[str, list[Row]], dict[str, str]]:
     """Each study's different final reports, and the patient of each study that names one."""
     from radscribe.data.sources import table as sheet  # It loads the image libraries.
 
-    id_heading, text_heading = (
-        columns.reference_id or columns.id,
-        columns.reference_text or columns.text,
-    )
+    id_heading = columns.reference_id or columns.id
+    text_heading = columns.reference_text or columns.text
     table = read_table(path, expect=(id_heading, text_heading, *headings(ColumnParams())))
-    named = {}
+    named: dict[str, str] = {}
     # A heading that the user did not change leaves the choice to ingest's usual ones.
     if fold(id_heading) in table.columns or id_heading != Columns.id:
-        named["study_id"] = named["accession"] = _require(
-            table, id_heading, "--reference-id-column"
-        )
+        column = _require(table, id_heading, "--reference-id-column")
+        named = {"study_id": column, "accession": column}
     if text_heading != Columns.text:
         named["report"] = _require(table, text_heading, "--reference-text-column")
     if columns.patient and fold(columns.patient) in table.columns:
         named["patient_id"] = columns.patient
-    roles = find_roles(table, ColumnParams(**named), strict=True)
+    params = SourceParams(columns=ColumnParams(**named))
+    roles = find_roles(table, params.columns, strict=True)
     if not roles.keys() & KEYS:
         _require(table, id_heading, "--reference-id-column")
     if not roles.keys() & TEXTS:
         _require(table, text_heading, "--reference-text-column")
-    source = Source(
-        "references", "table", path.parent, path, SourceParams(columns=ColumnParams(**named))
-    )
-    versions: dict[str, list[dict[str, str]]] = {}
+    versions: dict[str, list[Row]] = {}
     patients = {}
-    for entry, cells in sheet.rows(source):
+    for entry, cells in sheet.rows(Source("references", "table", path.parent, path, params)):
         study = _as_ingested(cells, section, entry.item)
         known = versions.setdefault(entry.study_id, [])
         if study["report"] and study not in known and not (entry.fault or entry.excluded):

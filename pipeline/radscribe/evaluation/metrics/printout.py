@@ -2,8 +2,13 @@
 
 from radscribe.core.alignment import aligned
 from radscribe.evaluation.formats import number, span
-from radscribe.evaluation.metrics.scorecard import DIAGNOSTIC_KEYS, METRIC_KEYS, MIN_CASES
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, MIN_CASES
 from radscribe.evaluation.metrics.verdict import Evaluation
+
+_DIAGNOSTIC_KEYS = (
+    *("named_side_accuracy", "side_named_share", "abnormal_share"),
+    *("repeated_sentences", "broken_sentences", "history_share"),
+)
 
 
 def metric_table(evaluation: Evaluation) -> str:
@@ -16,7 +21,7 @@ def metric_table(evaluation: Evaluation) -> str:
             span(evaluation["intervals"].get(key)),
             *(number(system[key]) if key in system else "" for system in others.values()),
         ]
-        for key in (*METRIC_KEYS, "auc", *DIAGNOSTIC_KEYS)
+        for key in (*METRIC_KEYS, "auc", *_DIAGNOSTIC_KEYS)
         if key in evaluation
     ]
     return aligned([["metric", "model", "95% interval", *others], *rows])

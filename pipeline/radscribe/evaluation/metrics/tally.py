@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 # Named counts. The first axis is the study before summing, and the sample of studies after it.
 Tally = dict[str, Array]
@@ -18,8 +19,13 @@ def total(tally: Tally) -> Tally:
     return {name: counts.sum(axis=0, keepdims=True) for name, counts in tally.items()}
 
 
-def ratio(part: Array, whole: Array, undefined: float = 0.0) -> Array:
+def ratio(part: Array, whole: Array, undefined: float = np.nan) -> Array:
     return np.where(whole > 0, part / np.where(whole > 0, whole, 1), undefined)
+
+
+def defined_mean(rows: Array) -> Array:
+    """Each row's mean over the values that are not NaN, since a resample may lack a finding."""
+    return ratio(np.nansum(rows, axis=1), np.isfinite(rows).sum(axis=1))
 
 
 def plain(value: float) -> float | None:

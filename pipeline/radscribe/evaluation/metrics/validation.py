@@ -7,15 +7,12 @@ from radscribe.text.labeler import Labeler
 
 
 def validation_scores(
-    predictions: list[str],
-    references: list[str],
-    labeler: Labeler,
-    whole_reports: list[str] | None = None,
+    predictions: list[str], references: list[str], labeler: Labeler, whole_reports: list[str]
 ) -> dict[str, float]:
     """The same values as a full evaluation gives under these keys, without starting Java."""
     drafts = [tokenized(report) for report in predictions]
     words = bleu_tally(drafts, [tokenized(report) for report in references])
-    truth = label_all(whole_reports or references, labeler)
+    truth = label_all(whole_reports, labeler)
     tally = finding_tally(label_all(predictions, labeler), truth, labeler)
     findings = finding_scores(total(tally))
     return {

@@ -1,16 +1,17 @@
 """What an evaluation's numbers mean, in sentences."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from radscribe.evaluation.formats import counted, number, percent, signed, with_interval
+from radscribe.evaluation.metrics.overlap import tokenized
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 
 Evaluation = Mapping[str, Any]
 
 _TIE = 1e-9
 
-_BASELINES = {
+BASELINES = {
     "classifier": "The classifier with stock sentences",
     "nearest": "The nearest image's report",
     "shuffled": "Its own drafts, shuffled",
@@ -18,16 +19,25 @@ _BASELINES = {
 }
 
 
-def beats_shuffle(evaluation: Evaluation) -> bool:
-    return bool(evaluation["above_shuffle"]["interval"][0] > 0)
+def judge(evaluation: Evaluation, drafts: Sequence[str]) -> dict[str, Any]:
+    beats_shuffle = evaluation["above_shuffle"]["interval"][0] > 0
+    verdict, unbeaten = _verdict(evaluation, beats_shuffle), dict(_unbeaten_baselines(evaluation))
+    warnings = [] if beats_shuffle else [verdict]
+    warnings += [sentence for sentence, is_ahead in unbeaten.items() if is_ahead]
+    return {
+        "beats_shuffle": beats_shuffle,
+        "verdict": verdict,
+        "matched_baselines": list(unbeaten),
+        "warnings": [*warnings, *_warnings(evaluation, drafts)],
+    }
 
 
-def verdict(evaluation: Evaluation) -> str:
+def _verdict(evaluation: Evaluation, beats_shuffle: bool) -> str:
     if not evaluation["references"]["abnormal_share"]:
         return "No reference reports a finding, so nothing shows whether the model reads the image."
     ours = f"micro-F1 {with_interval(evaluation['f1_micro'], evaluation['intervals']['f1_micro'])}"
     theirs = number(evaluation["baselines"]["shuffled"]["f1_micro"])
-    if beats_shuffle(evaluation):
+    if beats_shuffle:
         return (
             f"The drafts follow their studies: {ours}, against {theirs} for the same drafts "
             "shuffled across studies."
@@ -100,7 +110,7 @@ def systems(evaluation: Evaluation) -> list[tuple[str, str, Evaluation]]:
         ("model", f"Delivered: {delivered}", evaluation),
         ("strict", "Its default drafts", evaluation["models"]["strict"]),
         *(("other", name.capitalize(), one) for name, one in others.items() if name != delivered),
-        *(("baseline", name, evaluation["baselines"][key]) for key, name in _BASELINES.items()),
+        *(("baseline", name, evaluation["baselines"][key]) for key, name in BASELINES.items()),
     ]
 
 
@@ -133,13 +143,8 @@ def outside_budget(provenance: Mapping[str, Any]) -> Iterator[str]:
         yield f"It borrowed weights from outside the budget: {'; '.join(provenance['borrowed'])}."
 
 
-def matched_baselines(evaluation: Evaluation) -> list[str]:
-    """A sentence for each baseline that the model does not beat, by their paired interval."""
-    return [sentence for sentence, _ in _unbeaten_baselines(evaluation)]
-
-
 def _unbeaten_baselines(evaluation: Evaluation) -> Iterator[tuple[str, bool]]:
-    """Each sentence, with whether the baseline is far enough ahead to deserve a warning."""
+    """A sentence for each, and whether the baseline is far enough ahead to deserve a warning."""
     baselines, above = evaluation["baselines"], evaluation["above_baselines"]
     ours, theirs = evaluation["bleu_4"], baselines["constant"]["bleu_4"]
     if theirs >= ours or above["constant"]["bleu_4"]["interval"][0] <= 0:
@@ -149,7 +154,7 @@ def _unbeaten_baselines(evaluation: Evaluation) -> Iterator[tuple[str, bool]]:
             f"{chance}, so BLEU says nothing in the model's favour."
         )
         yield sentence, theirs >= ours
-    for name, subject in _BASELINES.items():
+    for name, subject in BASELINES.items():
         if name not in above or not evaluation["references"]["abnormal_share"]:
             continue
         theirs = baselines[name]["f1_micro"]
@@ -164,12 +169,9 @@ def _unbeaten_baselines(evaluation: Evaluation) -> Iterator[tuple[str, bool]]:
             yield f"{matches} ({figures}){meaning}.", False
 
 
-def warnings(evaluation: Evaluation) -> Iterator[str]:
-    """Ways in which the model looks better than it is."""
+def _warnings(evaluation: Evaluation, drafts: Sequence[str]) -> Iterator[str]:
+    """Ways in which the figures can mislead."""
     references = evaluation["references"]
-    if not beats_shuffle(evaluation):
-        yield verdict(evaluation)
-    yield from (sentence for sentence, is_ahead in _unbeaten_baselines(evaluation) if is_ahead)
     if evaluation["distinct_reports"] < references["distinct_reports"] / 20:
         yield (
             f"The drafts hardly vary: {evaluation['distinct_reports']} distinct, where the "
@@ -185,3 +187,10 @@ def warnings(evaluation: Evaluation) -> Iterator[str]:
     for key, fault in faults.items():
         if evaluation[key] > references[key] + 0.05:
             yield f"{percent(evaluation[key])} of the drafts {fault}."
+    if empty := sum(not tokenized(draft) for draft in drafts):
+        yield f"Empty drafts are scored as saying nothing: {empty} of {len(drafts)}."
+    if references["distinct_reports"] == 1:
+        yield (
+            "CIDEr is 0 and says nothing here. It weighs each n-gram by its rarity among the "
+            "references, so it needs at least two different references."
+        )

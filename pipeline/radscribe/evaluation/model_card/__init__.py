@@ -6,11 +6,9 @@ from typing import Any
 
 from radscribe import __version__
 from radscribe.core import artifacts
-from radscribe.evaluation.metrics import subgroups, verdict
+from radscribe.evaluation.metrics import verdict
 from radscribe.evaluation.templating import environment
 
-# The names of sites and scanners come from DICOM headers, and can identify a clinic or a person.
-_NUMBERED = ("scanner", "site")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]")
 
 
@@ -24,32 +22,12 @@ def render(
         run=provenance,
         evaluation=evaluation,
         systems=verdict.systems(evaluation),
-        delivered=verdict.model_name(provenance, "best"),
-        evidence=description["evidence"],
-        not_assessed=description["not_assessed"],
-        subgroups=_without_site_names(evaluation["subgroups"]),
+        description=description,
         has_input_check=any(
             name.startswith(f"{artifacts.INPUT_CHECK.name}/") for name in description["sha256"]
         ),
-        deidentified=description["decoding"]["deidentify"],
         version=__version__,
     )
-
-
-def _without_site_names(
-    results: dict[str, list[dict[str, Any]]],
-) -> dict[str, list[dict[str, Any]]]:
-    def shown(attribute: str, place: int, group: str) -> str:
-        is_name = attribute in _NUMBERED and group not in (subgroups.OTHERS, subgroups.UNKNOWN)
-        return f"number {place}" if is_name else group
-
-    return {
-        attribute: [
-            row | {"group": shown(attribute, place, row["group"])}
-            for place, row in enumerate(rows, 1)
-        ]
-        for attribute, rows in results.items()
-    }
 
 
 def _as_text(value: object) -> str:

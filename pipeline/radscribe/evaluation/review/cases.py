@@ -2,15 +2,14 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import duckdb
 
-from radscribe.core.arrays import RowFile
-from radscribe.evaluation.outcomes import outcomes_of
-from radscribe.evaluation.review import marking, pictures
+from radscribe.core.schemas import Row
+from radscribe.evaluation.queries import literal, records
+from radscribe.evaluation.review import marking
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader
 
@@ -32,42 +31,34 @@ _STUDY_GROUPS = {
 }
 _FINDING_GROUPS = {"hit": "Hits", "miss": "Misses", "false call": "False calls"}
 
-_DETAILS = """
-    SELECT study_id, report, reference, attention, medclip_score, confidence, strict_report,
-        image_rows, views
-    FROM (SELECT * EXCLUDE (reference) FROM predictions) JOIN studies USING (study_id)
-    JOIN (SELECT DISTINCT study_id, reference FROM outcomes) USING (study_id)
+# A hash picks the cases, so they are not chosen by merit.
+_GROUP = """
+    SELECT count(*) AS count, list(study_id ORDER BY md5(study_id))[:?] AS shown
+    FROM (SELECT DISTINCT study_id FROM ({}))
+"""
+_CASES = """
+    FROM (SELECT * EXCLUDE (reference) FROM predictions) JOIN studies USING (study_id) JOIN (
+        SELECT study_id, reference, list({finding: finding, outcome: outcome, side: side}
+            ORDER BY finding) AS outcomes
+        FROM outcomes GROUP BY study_id, reference
+    ) USING (study_id)
     WHERE model = 'best' AND study_id IN (SELECT unnest(?::TEXT[])) ORDER BY md5(study_id)
 """
 
 
-@dataclass(frozen=True)
-class Group:
-    key: str
-    title: str
-    finding: str | None
-    count: int
-    shown: list[str]
-    """The studies that the page embeds. A hash picks them, so they are not chosen by merit."""
-    command: str
-    """The shell command that lists the whole group."""
-
-
-def case_groups(db: duckdb.DuckDBPyConnection, findings: Sequence[str]) -> list[Group]:
+def case_groups(db: duckdb.DuckDBPyConnection, findings: Sequence[str]) -> list[Row]:
     """The groups of whole studies, then each finding's hits, misses and false calls."""
 
-    def group(key: str, title: str, clause: str, finding: str | None = None) -> Group:
+    def group(key: str, title: str, clause: str, finding: str | None = None) -> Row:
         query = f"FROM outcomes {clause}"
-        studies = db.sql(query).select("study_id").distinct()
-        shown = studies.order("md5(study_id)").limit(CASES_PER_GROUP).fetchall()
-        ids = [study for (study,) in shown]
-        return Group(f"cases-{key}", title, finding, len(studies), ids, _command(query))
+        (row,) = records(db, _GROUP.format(query), CASES_PER_GROUP)
+        row["command"] = _command(query)
+        return row | {"key": f"cases-{key}", "title": title, "finding": finding}
 
     groups = [group(key, title, clause) for key, (title, clause) in _STUDY_GROUPS.items()]
     for number, finding in enumerate(findings, 1):
-        literal = finding.replace("'", "''")
         for outcome, title in _FINDING_GROUPS.items():
-            clause = f"WHERE finding = '{literal}' AND outcome = '{outcome}'"
+            clause = f"WHERE finding = {literal(finding)} AND outcome = '{outcome}'"
             groups.append(group(f"{number}-{outcome.replace(' ', '-')}", title, clause, finding))
     return groups
 
@@ -77,36 +68,18 @@ def studies_with_a_side(db: duckdb.DuckDBPyConnection) -> int:
     return len(db.sql("SELECT DISTINCT study_id FROM outcomes WHERE side IN ('correct', 'wrong')"))
 
 
-def embedded_cases(
-    db: duckdb.DuckDBPyConnection,
-    groups: Sequence[Group],
-    images: RowFile,
-    labeler: Labeler,
-) -> list[dict[str, Any]]:
+def embedded_cases(db: duckdb.DuckDBPyConnection, groups: list[Row], labeler: Labeler) -> list[Row]:
     """Each study that a group shows, once, with the keys of those groups."""
-    reader = SentenceReader(labeler)
-    shown = sorted({study for group in groups for study in group.shown})
-    cases = []
-    for row in db.execute(_DETAILS, [shown]).fetchall():
-        study, draft, reference, attention, score, confidence, strict, *stored = row
-        drafted, truth = labeler.label(draft), labeler.label(reference)
-        outcomes = outcomes_of(drafted, truth)
-        unchecked = marking.unchecked_sentences(draft, reader)
-        cases.append(
-            {
-                "study_id": study,
-                "groups": [group.key for group in groups if study in group.shown],
-                "films": pictures.films(images, *stored),
-                "attention": pictures.attention_overlay(attention),
-                "score": score,
-                "confidence": confidence,
-                "strict": strict,
-                "outcomes": outcomes,
-                "unchecked": bool(unchecked),
-                "reference": marking.pieces(reference, truth, outcomes),
-                "draft": marking.pieces(draft, drafted, outcomes, unchecked),
-            }
-        )
+    reader, keys = SentenceReader(labeler), defaultdict(list)
+    for group in groups:
+        for study in group["shown"] or ():
+            keys[study].append(group["key"])
+    cases = records(db, _CASES, list(keys))
+    for case in cases:
+        case["groups"] = keys[case["study_id"]]
+        case["unchecked"] = unchecked = marking.unchecked_sentences(case["report"], reader)
+        case["report"] = marking.pieces(case["report"], labeler, case["outcomes"], unchecked)
+        case["reference"] = marking.pieces(case["reference"], labeler, case["outcomes"], [])
     return cases
 
 

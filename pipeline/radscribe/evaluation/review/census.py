@@ -4,7 +4,9 @@ from typing import Any
 
 import duckdb
 
-MAX_ROWS = 30
+from radscribe.evaluation.queries import records
+
+MAX_ROWS, EXAMPLES = 30, 12
 
 _STUDIES = """
     SELECT if(study_id IN (FROM screened_out SELECT study_id), 'screened out', split) AS use,
@@ -13,7 +15,7 @@ _STUDIES = """
     ORDER BY list_position(['train', 'validation', 'test', 'pool'], use) NULLS LAST, source LIMIT ?
 """
 _REJECTS = """
-    SELECT source, reason, count(*) AS n, min(item, 3) FROM rejects
+    SELECT reason, source, array_to_string(min(left(item, 98), 3), ', '), count(*) AS n FROM rejects
     GROUP BY source, reason ORDER BY n DESC, source, reason LIMIT ?
 """
 # A reject does not name its study. Its item is "record: image", where the record is a report file
@@ -35,8 +37,18 @@ _LOST = """
             OR regexp_matches(reason, '^(not needed|repeated|superseded|addendum)')
         )
     )
-    SELECT source, reason, count(*) AS n FROM records
+    SELECT reason, source, count(*) AS n FROM records
     GROUP BY source, reason ORDER BY n DESC, source, reason
+"""
+_SCREENED = """
+    SELECT warning, source, count(*) AS studies
+    FROM (SELECT source, unnest(warnings) AS warning FROM screened_out)
+    GROUP BY source, warning ORDER BY studies DESC, source, warning LIMIT ?
+"""
+# Each warning gets one example before any gets a second.
+_SCREENED_EXAMPLES = """
+    SELECT study_id, warnings, image_rows, views FROM screened_out JOIN studies USING (study_id)
+    ORDER BY row_number() OVER (PARTITION BY warnings ORDER BY md5(study_id)), md5(study_id) LIMIT ?
 """
 
 
@@ -50,5 +62,8 @@ def census(db: duckdb.DuckDBPyConnection) -> dict[str, Any]:
         "lost_by_reason": lost[:MAX_ROWS],
         "rejects": rejects,
         "rejected": rejected,
-        "unlisted": rejected - sum(row[2] for row in rejects),
+        "unlisted": rejected - sum(row[-1] for row in rejects),
+        "screened": len(db.view("screened_out")),
+        "screened_by_warning": db.execute(_SCREENED, [MAX_ROWS]).fetchall(),
+        "screened_examples": records(db, _SCREENED_EXAMPLES, EXAMPLES),
     }

@@ -5,14 +5,13 @@ DuckDB does the counting, so that the page holds counts and a few examples, and 
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import duckdb
 import numpy as np
 
-from radscribe.core.arrays import RowFile
-from radscribe.evaluation.review import pictures
+from radscribe.evaluation.queries import records
 
 LEVELS_PER_UNIT = 10_000
 """The page knows a score by its level: rounded down to four decimals, so never up to tau."""
@@ -27,11 +26,11 @@ _FINDINGS = "unnest(if(len(findings) > 0, findings, ['No finding']))"
 _NEAREST = f"round(medclip_score * {LEVELS_PER_UNIT})"
 _LEVEL = f"({_NEAREST} - (medclip_score < {_NEAREST} / {LEVELS_PER_UNIT})::INT)::BIGINT"
 _PER_FINDING = f"""
-    SELECT finding, count(*) AS pairs, count(*) FILTER (kept), round(coalesce(sum(weight), 0), 6)
+    SELECT finding, count(*) AS pairs, count(*) FILTER (kept) AS kept,
+        round(coalesce(sum(weight), 0), 6) / (SELECT round(sum(weight), 6) FROM this_round) AS drawn
     FROM (SELECT kept, weight, {_FINDINGS} AS finding FROM this_round)
     GROUP BY finding ORDER BY pairs DESC, finding
 """
-_TOTALS = "SELECT count(*), count(*) FILTER (kept), round(sum(weight), 6) FROM this_round"
 # Each first choice of findings gets one example, the commonest first, before any gets a second.
 _STUDIES = f"""
     WITH fates AS (
@@ -43,7 +42,7 @@ _STUDIES = f"""
             }} ORDER BY beam) AS candidates
         FROM this_round GROUP BY study_id
     )
-    SELECT count(*) OVER (), study_id, candidates, image_rows, views
+    SELECT count(*) OVER () AS count, study_id, candidates, image_rows, views
     FROM fates JOIN studies USING (study_id) WHERE fate = ?
     ORDER BY row_number() OVER (PARTITION BY chosen ORDER BY md5(study_id)),
         count(*) OVER (PARTITION BY chosen) DESC, md5(study_id)
@@ -52,27 +51,26 @@ _STUDIES = f"""
 
 
 def filtered_rounds(
-    db: duckdb.DuckDBPyConnection, images: RowFile, tau: float, keep: PairFilter | None
-) -> list[dict[str, Any]]:
-    """`keep` is the run's filter. Without one, every pair that reaches tau is kept."""
-    rounds = []
+    db: duckdb.DuckDBPyConnection, tau: float, keep: PairFilter
+) -> Iterator[dict[str, Any]]:
     for (number,) in db.sql("SELECT DISTINCT round FROM scored ORDER BY round").fetchall():
         pairs = db.view("pairs").filter(f"round = {number}").create_view("this_round")
         scored = pairs.filter("isfinite(medclip_score)")
         # A filter may drop some pairs at any tau, as one that keeps a single pair per image does.
-        everything, eligible = _levels(scored), _levels(keep(scored, -math.inf) if keep else scored)
-        count, kept, weight = db.sql(_TOTALS).fetchall()[0]
-        findings = [
-            {"finding": name, "pairs": n, "kept": passed, "drawn": drawn / weight if kept else None}
-            for name, n, passed, drawn in db.sql(_PER_FINDING).fetchall()
-        ]
-        rounds.append(
-            {"round": number, "pairs": count, "kept": kept, "findings": findings}
-            | {"levels": eligible, "is_plain_threshold": everything == eligible}
-            | {"examples": _examples(db, images)}
-            | _histogram(everything[None], eligible[None], tau)
-        )
-    return rounds
+        everything, eligible = _levels(scored), _levels(keep(scored, -math.inf))
+        yield {
+            "round": number,
+            "pairs": len(pairs),
+            "kept": len(pairs.filter("kept")),
+            "findings": records(db, _PER_FINDING),
+            "levels": eligible,
+            "is_plain_threshold": everything == eligible,
+            "examples": {
+                title: records(db, _STUDIES, fate, limit)
+                for fate, (title, limit) in enumerate(_EXAMPLES.items())
+            },
+            **_histogram(everything[None], eligible[None], tau),
+        }
 
 
 def _levels(pairs: duckdb.DuckDBPyRelation) -> dict[str | None, dict[int, int]]:
@@ -103,16 +101,3 @@ def _round_step(at_least: float) -> int:
     """The smallest step of 1, 2 or 5 times a power of ten that is as large as `at_least`."""
     power = int(10 ** math.floor(math.log10(at_least)))
     return next(step * power for step in (1, 2, 5, 10) if step * power >= at_least)
-
-
-def _examples(db: duckdb.DuckDBPyConnection, images: RowFile) -> list[dict[str, Any]]:
-    groups = []
-    for fate, (title, limit) in enumerate(_EXAMPLES.items()):
-        if rows := db.execute(_STUDIES, [fate, limit]).fetchall():
-            studies = [
-                {"study_id": study, "candidates": candidates}
-                | {"films": pictures.films(images, image_rows, views)}
-                for _, study, candidates, image_rows, views in rows
-            ]
-            groups.append({"title": title, "count": rows[0][0], "studies": studies})
-    return groups

@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from radscribe.core.arrays import RowFile
+from radscribe.core.schemas import Row
 
 MAX_SIDE = 384
 _MAX_GRID = 64
 _GLOW = (255, 140, 0)
 
 
-def films(images: RowFile, rows: Sequence[int], views: Sequence[str]) -> dict[str, str]:
+def films(images: RowFile, study: Row) -> dict[str, str]:
     """A study's first image and its lateral, if it has one, each under its caption."""
+    rows, views = study["image_rows"], study["views"]
     shown = {"Radiograph": radiograph(images.row(rows[0]))}
     if "lateral" in views[1:]:
         shown["Lateral radiograph"] = radiograph(images.row(rows[views.index("lateral", 1)]))
@@ -32,12 +34,10 @@ def radiograph(pixels: NDArray[np.uint8]) -> str:
 
 def attention_overlay(weights: Sequence[float] | None) -> str | None:
     """A translucent layer, clear at the least attention. None where nothing stands out."""
-    if not weights:
+    if not weights or not np.ptp(weights) > 0:
         return None
     side = math.isqrt(len(weights))
-    grid = np.array(weights, float).reshape(side, side)
-    if not np.ptp(grid) > 0:
-        return None
+    grid = np.reshape(weights, (side, side))
     layer = Image.new("RGBA", (side, side), _GLOW)
     layer.putalpha(Image.fromarray(((grid - grid.min()) / np.ptp(grid) * 150).astype(np.uint8)))
     layer.thumbnail((_MAX_GRID, _MAX_GRID))

@@ -39,12 +39,8 @@ def fit(
     studies: Sequence[SiteStudy], before: Mapping[str, Thresholds], sensitivity: float
 ) -> dict[str, Fit]:
     """A finding is ruled out only on the site's own evidence, and only if it is assessed."""
-    fits = {}
-    for name, thresholds in before.items():
-        fits[name] = one = _fit(studies, name, thresholds.state, sensitivity)
-        if one.patients < cases_needed(sensitivity):
-            fits[name] = replace(one, thresholds=replace(one.thresholds, rule_out=None))
-    return fits
+    needed = cases_needed(sensitivity)
+    return {name: _fit(studies, name, before[name].state, sensitivity, needed) for name in before}
 
 
 def applied(study: SiteStudy, fits: Mapping[str, Fit]) -> SiteStudy:
@@ -52,9 +48,8 @@ def applied(study: SiteStudy, fits: Mapping[str, Fit]) -> SiteStudy:
     new = replace(study, probabilities={}, findings=[], ruled_out=[], sides={}, stated_sides={})
     for name in sorted(fits.keys() & study.probabilities.keys()):
         one = fits[name]
-        p = new.probabilities[name] = float(
-            rescaled(study.probabilities[name], one.slope, one.offset)
-        )
+        p = float(rescaled(study.probabilities[name], one.slope, one.offset))
+        new.probabilities[name] = p
         if one.thresholds.state is not None and p > one.thresholds.state:
             new.findings.append(name)
         elif one.thresholds.rule_out is not None and p < one.thresholds.rule_out:
@@ -70,25 +65,25 @@ def cross_validated(
 ) -> list[SiteStudy]:
     """Each study's outcomes under a fit that saw none of its patient's studies."""
     folds = GroupKFold(FOLDS).split(studies, groups=[study.patient_id for study in studies])
+    # A fold rules out what the whole does, even if it falls just short of the cases for that.
+    needed = {name: np.inf if one.thresholds.rule_out is None else 0 for name, one in fits.items()}
     results = list(studies)
     for train, held_out in folds:
-        seen, fold = [studies[i] for i in train], {}
-        for name, whole in fits.items():
-            fold[name] = one = _fit(seen, name, before[name].state, sensitivity)
-            if whole.thresholds.rule_out is None:
-                fold[name] = replace(one, thresholds=replace(one.thresholds, rule_out=None))
+        seen = [studies[i] for i in train]
+        fold = {f: _fit(seen, f, before[f].state, sensitivity, needed[f]) for f in fits}
         for i in held_out:
             results[i] = applied(studies[i], fold)
     return results
 
 
-def _fit(studies: Sequence[SiteStudy], name: str, state: float | None, sensitivity: float) -> Fit:
-    probability, ill, patients = scored(studies, name)
-    cases = len({patient for patient, has in zip(patients, ill, strict=True) if has})
+def _fit(
+    studies: Sequence[SiteStudy], name: str, state: float | None, sensitivity: float, needed: float
+) -> Fit:
+    """The finding is ruled out only if `needed` patients have it."""
+    probability, ill, known = scored(studies, name)
+    cases = len({study.patient_id for study in known if study.labels[name]})
     rarer = min(ill.sum(), (1 - ill).sum())
-    if not rarer:
-        return Fit(1.0, 0.0, Thresholds(state, None), cases)
-    slope, offset = _platt(probability, ill, _PRIOR_CASES / rarer)
+    slope, offset = _platt(probability, ill, _PRIOR_CASES / rarer) if rarer else (0, 0)
     if slope <= 0 and rarer < MIN_CASES:
         return Fit(1.0, 0.0, Thresholds(state, None), cases)
     if slope <= 0:  # Cases rank no higher than the others, so each study gets about the prevalence.
@@ -98,9 +93,9 @@ def _fit(studies: Sequence[SiteStudy], name: str, state: float | None, sensitivi
         return Fit(slope, offset, Thresholds(None, None), cases)
     new = rescaled(probability, slope, offset)
     state = _best_f1(new, ill) if rarer >= MIN_CASES else float(rescaled(state, slope, offset))
-    # A fold may fall just short of the cases that the whole has, and then takes its lowest.
     rule_out = rule_out_threshold(new[ill == 1], sensitivity) or float(new[ill == 1].min())
-    return Fit(slope, offset, Thresholds(state, min(rule_out, state)), cases)
+    thresholds = Thresholds(state, min(rule_out, state) if cases >= needed else None)
+    return Fit(slope, offset, thresholds, cases)
 
 
 def _platt(probability: Array, ill: Array, prior: float) -> tuple[float, float]:

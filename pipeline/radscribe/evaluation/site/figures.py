@@ -5,19 +5,18 @@ films cannot raise the sensitivity of stating. AUC and calibration need a probab
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from radscribe.evaluation.metrics.bootstrap import interval, resample_weights
-from radscribe.evaluation.metrics.classifier import weighted_auc
+from radscribe.evaluation.metrics.bootstrap import bootstrap, interval, share
+from radscribe.evaluation.metrics.probabilities import calibration_error, weighted_auc
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Array, plain, ratio
 from radscribe.evaluation.site.studies import SiteStudy
 
-_BINS = 10
 _TAIL = 0.025
 
 
@@ -38,7 +37,7 @@ def figures(studies: Sequence[SiteStudy]) -> dict[str, Any]:
 
 def _finding(name: str, studies: Sequence[SiteStudy]) -> dict[str, Any]:
     known = [study for study in studies if name in study.labels]
-    patients = np.array([study.patient_id for study in known])
+    patients = [study.patient_id for study in known]
     ill = np.array([study.labels[name] for study in known])
     stated = np.array([name in study.findings for study in known])
     ruled_out = np.array([name in study.ruled_out for study in known])
@@ -59,41 +58,30 @@ def _finding(name: str, studies: Sequence[SiteStudy]) -> dict[str, Any]:
         "side_named_share": (named, placed),
         "named_side_accuracy": (same_side, placed & named),
     }
-    blocks = [
-        {key: ratio(w @ (hit & of), w @ of, np.nan) for key, (hit, of) in shares.items()}
-        | _of_probabilities(w, probability, ill)
-        for w in resample_weights(patients.tolist())
-    ]
-    samples = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+    hits, among = np.transpose([*shares.values()], (1, 2, 0))
+    samples = dict(zip(shares, share(hits, among, patients).T, strict=True))
+    has = ~np.isnan(probability)
+
+    def of_probabilities(weights: Array) -> Array:
+        p, truth, drawn = probability[has], ill[has], weights[:, has]
+        auc, error = weighted_auc(p, truth, drawn), calibration_error(p, truth, drawn)
+        return np.column_stack([auc, ratio(drawn @ p, drawn.sum(axis=1)), error])
+
+    keys = ("auc", "mean_probability", "calibration_error")
+    samples.update(zip(keys, bootstrap(of_probabilities, patients).T, strict=True))
     intervals = {key: interval(values) for key, values in samples.items()}
     for key, (_, of) in shares.items():
         # Every resample of a share of none or all is the same, so take Clopper and Pearson's.
-        if (share := samples[key][0]) in (0, 1):
-            bound = _TAIL ** (1 / len(set(patients[of])))
-            intervals[key] = [bound, 1.0] if share else [0.0, 1 - bound]
+        if (value := samples[key][0]) in (0, 1):
+            bound = _TAIL ** (1 / len({*compress(patients, of)}))
+            intervals[key] = [bound, 1.0] if value else [0.0, 1 - bound]
     return {
         "finding": name,
         "studies": len(known),
         "cases": int(ill.sum()),
-        "too_few": min(len(set(patients[ill])), len(set(patients[~ill]))) < MIN_CASES,
+        "too_few": min(len({*compress(patients, of)}) for of in (ill, ~ill)) < MIN_CASES,
         "cases_with_side": int(placed.sum()),
         "sides_named": int((placed & named).sum()),
         **{key: plain(values[0]) for key, values in samples.items()},
         "intervals": intervals,
-    }
-
-
-def _of_probabilities(
-    weights: Array, probability: Array, ill: NDArray[np.bool_]
-) -> dict[str, Array]:
-    """For each row of `weights`: AUC, the mean probability, and the expected calibration error."""
-    order = np.argsort(probability)[: np.count_nonzero(~np.isnan(probability))]
-    weights, probability, ill = weights[:, order], probability[order], ill[order]
-    bins = np.minimum(probability * _BINS // 1, _BINS - 1)
-    starts = np.unique(bins, return_index=True)[1]
-    gaps = np.add.reduceat(weights * (probability - ill), starts, axis=1)
-    return {
-        "auc": weighted_auc(probability, ill, weights),
-        "mean_probability": ratio(weights @ probability, weights.sum(1), np.nan),
-        "calibration_error": ratio(abs(gaps).sum(1), weights.sum(1), np.nan),
     }

@@ -40,10 +40,7 @@ def _roc(studies: Sequence[SiteStudy], name: str) -> list[list[float]]:
 
 def _disagreements(studies: Sequence[SiteStudy], name: str) -> Iterator[dict[str, Any]]:
     """The missed cases from the least likely, and the false calls from the most likely."""
-    ranked = sorted(
-        (study for study in studies if name in study.labels and name in study.probabilities),
-        key=lambda study: study.probabilities[name],
-    )
+    ranked = sorted(scored(studies, name)[2], key=lambda study: study.probabilities[name])
     groups = {
         "missed": [one for one in ranked if one.labels[name] and name not in one.findings],
         "stated wrongly": [s for s in ranked[::-1] if not s.labels[name] and name in s.findings],
@@ -58,7 +55,6 @@ def _picture(study: SiteStudy) -> str | None:
     """A ledger's studies have no file."""
     with suppress(UnusableImage):
         if study.image_path:
-            return pictures.radiograph(
-                pixels.decode(Path(study.image_path), pictures.MAX_SIDE).pixels
-            )
+            film = pixels.decode(Path(study.image_path), pictures.MAX_SIDE)
+            return pictures.radiograph(film.pixels)
     return None

@@ -60,37 +60,30 @@ class SiteStudy:
 
     def add_reference(self, entry: Entry, section: str, labeler: Labeler) -> None:
         self.reference = reports.target(entry, section)
-        self.whole_report = whole_report = reports.target(entry, "both")
-        found = labeler.label(whole_report).found
-        self.labels = {name: name in found for name in finding_names(labeler)}
-        self.sides = report_sides(whole_report, labeler)
+        self.whole_report = reports.target(entry, "both")
+        labels = labeler.label(self.whole_report)
+        self.labels = {name: name in labels.found for name in finding_names(labeler)}
+        self.sides = sides(labels)
 
 
 def report_sides(report: str, labeler: Labeler) -> dict[str, str]:
-    labels = labeler.label(report)
-    return {name: _side(named) for name in labels.found if (named := sides(labels, name))}
+    return sides(labeler.label(report))
 
 
 def box_sides(boxes: Sequence[Box]) -> dict[str, str]:
     """The patient's right is on the image's left. The heart has no side."""
-    return {
-        name: _side({"right" if b.x + b.w / 2 < 0.5 else "left" for b in boxes if b.label == name})
-        for name in {box.label for box in boxes} - {"Cardiomegaly"}
-    }
+    named: dict[str, str] = {}
+    for box in boxes:
+        side = "right" if box.x + box.w / 2 < 0.5 else "left"
+        named[box.label] = side if named.get(box.label, side) == side else "bilateral"
+    return {name: side for name, side in named.items() if name != "Cardiomegaly"}
 
 
-def _side(named: set[str]) -> str:
-    return min(named) if len(named) == 1 else "bilateral"
-
-
-def scored(studies: Iterable[SiteStudy], finding: str) -> tuple[Array, Array, list[str]]:
-    """The probability, the truth and the patient of each study that has both of the first two."""
+def scored(studies: Iterable[SiteStudy], finding: str) -> tuple[Array, Array, list[SiteStudy]]:
+    """The probabilities and the truths of the studies that have both, and those studies."""
     known = [one for one in studies if finding in one.labels and finding in one.probabilities]
-    return (
-        np.array([one.probabilities[finding] for one in known], float),
-        np.array([one.labels[finding] for one in known], float),
-        [one.patient_id for one in known],
-    )
+    probability = np.array([one.probabilities[finding] for one in known], float)
+    return probability, np.array([one.labels[finding] for one in known], float), known
 
 
 def write_table(path: Path, studies: Sequence[SiteStudy]) -> None:

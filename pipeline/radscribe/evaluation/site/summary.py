@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from radscribe.evaluation.metrics import subgroups
 from radscribe.evaluation.metrics.evaluation import evaluate_alone
-from radscribe.evaluation.metrics.pairs import MAX_CHARACTERS, join
+from radscribe.evaluation.metrics.pairs import MAX_CHARACTERS, Pairs
+from radscribe.evaluation.metrics.subgroups import by_subgroup
 from radscribe.evaluation.site.drift import drift
 from radscribe.evaluation.site.figures import figures
 from radscribe.evaluation.site.studies import SiteStudy
@@ -20,14 +19,10 @@ def summarise(studies: Sequence[SiteStudy], labeler: Labeler) -> dict[str, Any]:
     result["no_report_reasons"] = dict(
         Counter(study.reason for study in studies if study.report is None).most_common()
     )
-    result["subgroups"] = {}
-    for attribute in subgroups.ATTRIBUTES:
-        values = [getattr(study, attribute) for study in studies]
-        if any(value is not None for value in values):
-            result["subgroups"][attribute] = [
-                {"group": group} | figures([studies[row] for row in rows])
-                for group, rows in subgroups.groups(attribute, values).items()
-            ]
+    result["subgroups"] = by_subgroup(
+        lambda attribute: [getattr(study, attribute) for study in studies],
+        lambda rows: figures([studies[row] for row in rows]),
+    )
     result["drift"] = None
     if months := sorted({study.month for study in studies if study.month}):
         result["drift"] = drift(studies)
@@ -40,16 +35,13 @@ def summarise(studies: Sequence[SiteStudy], labeler: Labeler) -> dict[str, Any]:
 
 def _text_metrics(studies: Sequence[SiteStudy], labeler: Labeler) -> dict[str, Any] | None:
     """A study without a report is scored as saying nothing."""
-    references = {
-        study.study_id: study.reference[:MAX_CHARACTERS]
-        for study in studies
-        if study.reference and metric_tokens(study.reference)
-    }
-    if not references:
-        return None
-    drafts = {one.study_id: one.report or "" for one in studies if one.study_id in references}
-    patients = {study.study_id: study.patient_id for study in studies}
-    pairs = join(drafts, references, patients)
-    whole = {study.study_id: study.whole_report or "" for study in studies}
-    pairs = replace(pairs, whole_reports=[whole[study_id] for study_id in pairs.study_ids])
-    return evaluate_alone(pairs, labeler)
+    reported = [study for study in studies if metric_tokens(study.reference or "")]
+    reported.sort(key=lambda study: study.study_id)
+    pairs = Pairs(
+        study_ids=[study.study_id for study in reported],
+        patients=[study.patient_id for study in reported],
+        drafts=[study.report or "" for study in reported],
+        references=[(study.reference or "")[:MAX_CHARACTERS] for study in reported],
+        whole_reports=[study.whole_report or "" for study in reported],
+    )
+    return evaluate_alone(pairs, labeler) if reported else None
