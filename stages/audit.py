@@ -1,9 +1,7 @@
 """Check the pseudo-reports against the hidden reports, which no other stage reads."""
 
-import json
-
 from radscribe.core import artifacts
-from radscribe.core.files import atomic_write
+from radscribe.core.files import write_json
 from radscribe.core.params import Params
 from radscribe.evaluation.metrics.audit import audit_run
 from radscribe.text.labeler import Labeler
@@ -13,8 +11,7 @@ from stages.run import stage
 @stage
 def main(params: Params) -> None:
     audit = audit_run(Labeler(artifacts.PHRASES))
-    with atomic_write(artifacts.AUDIT) as partial:
-        partial.write_text(json.dumps(audit, indent=2) + "\n")
+    write_json(artifacts.AUDIT, audit)
     for entry in audit["rounds"]:
         print(f"Round {entry['round']}: {entry['verdict']}")
     if not audit["rounds"]:

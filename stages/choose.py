@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from radscribe.core import artifacts, schemas
+from radscribe.core.files import write_json
 from radscribe.core.params import ROUND_SLOTS, Params
 from radscribe.core.progress import say
 from radscribe.core.tables import write_csv
@@ -18,7 +19,6 @@ from radscribe.selftraining.rounds import (
     summarise,
     validation_figures,
     why_stopped,
-    write_json,
 )
 from stages.run import stage
 

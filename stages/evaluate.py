@@ -1,9 +1,7 @@
 """Score the delivered model on the test split, beside its teacher and the baselines."""
 
-import json
-
 from radscribe.core import artifacts
-from radscribe.core.files import atomic_write
+from radscribe.core.files import write_json
 from radscribe.core.params import Params
 from radscribe.core.progress import warn
 from radscribe.core.tables import write_csv
@@ -25,10 +23,8 @@ def main(params: Params) -> None:
         write_csv(path, ("study_id", "report"), zip(pairs.study_ids, reports, strict=True))
     rows = ([row[column] for column in _PLOTTED] for row in evaluation["findings"])
     write_csv(artifacts.FINDINGS_PLOT, _PLOTTED, rows)
-    documents = {artifacts.EVALUATION: evaluation, artifacts.METRICS: headline(evaluation)}
-    for path, fields in documents.items():
-        with atomic_write(path) as partial:
-            partial.write_text(json.dumps(fields, indent=2) + "\n")
+    write_json(artifacts.EVALUATION, evaluation)
+    write_json(artifacts.METRICS, headline(evaluation))
 
     provenance = evaluation["provenance"]
     print(metric_table(evaluation))

@@ -7,7 +7,7 @@ import torch
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.core.files import atomic_directory
+from radscribe.core.files import atomic_directory, write_json
 from radscribe.core.params import Params
 from radscribe.core.schemas import Row
 from radscribe.models.backbones.backbone import locate
@@ -18,7 +18,6 @@ from radscribe.models.encoder.network import Encoder, EncoderConfig
 from radscribe.models.pretraining.films import as_studies, hold_out, label_matrix
 from radscribe.models.pretraining.folder import Pretrained, copy_pretrained, write_pretrained
 from radscribe.models.pretraining.training import SEED, held_out_aucs, pretrain
-from radscribe.selftraining.rounds import write_json
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.findings import LabelSet
 from radscribe.training import device

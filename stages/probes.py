@@ -4,6 +4,7 @@ from itertools import chain
 
 from radscribe.core import artifacts
 from radscribe.core.arrays import RowFile
+from radscribe.core.files import write_json
 from radscribe.core.params import Params
 from radscribe.models.classifier.fitting import write_scores
 from radscribe.models.classifier.frozen import (
@@ -15,7 +16,6 @@ from radscribe.models.classifier.members import save_member
 from radscribe.models.classifier.probes import Probes
 from radscribe.models.encoder.examples import is_cross_validated, labels_of, read_examples
 from radscribe.models.pretraining.folder import Pretrained
-from radscribe.selftraining.rounds import write_json
 from radscribe.training import device
 from stages.run import cache_folder, relaunch_with_torchrun, stage
 from stages.targets import label_set

@@ -6,6 +6,7 @@ import torch
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
+from radscribe.core.files import write_json
 from radscribe.core.params import Params
 from radscribe.models.classifier.fitting import Sample
 from radscribe.models.classifier.frozen import use_feature_cache
@@ -14,7 +15,6 @@ from radscribe.models.pretraining.films import as_studies, box_attributes, label
 from radscribe.models.pretraining.folder import Pretrained
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.models.scorer.training import REFERENCE_TAU, ScorerTraining, fit_w
-from radscribe.selftraining.rounds import write_json
 from radscribe.text.targets.findings import LabelSet
 from radscribe.training import device
 from stages.resume import scratch

@@ -2,9 +2,9 @@
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
+from radscribe.core.files import write_json
 from radscribe.core.params import Params
 from radscribe.core.progress import say, warn
-from radscribe.selftraining.rounds import write_json
 from radscribe.selftraining.screening import fit_on_films, screen_pool
 from stages.run import stage
 

@@ -1,10 +1,11 @@
 """Train a noisy student on human pairs and this round's kept pairs. It joins the next teacher."""
 
 from radscribe.core import artifacts
+from radscribe.core.files import write_json
 from radscribe.core.params import Params
 from radscribe.core.progress import say
 from radscribe.selftraining.pool import read_pool
-from radscribe.selftraining.rounds import pair_count, record_validation, write_json
+from radscribe.selftraining.rounds import pair_count, record_validation
 from stages.resume import scratch
 from stages.run import relaunch_with_torchrun, stage, this_round
 

@@ -1,11 +1,11 @@
 """Before any work starts: validate the params, list the source files and hash the code."""
 
-import json
 from collections.abc import Collection
 from pathlib import Path
 
 from radscribe.core import artifacts, manifest
 from radscribe.core.errors import InputError
+from radscribe.core.files import write_json
 from radscribe.core.params import Params, migration
 from radscribe.core.progress import warn
 from radscribe.data.sources.labelled import survey_labelled
@@ -50,12 +50,11 @@ def main(params: Params) -> None:
     }
     # Pretraining and the networks must not run again for another part's sake.
     start, scorer_start = borrowed.pop("pretrained"), borrowed.pop("scorer")
-    artifacts.SURVEY.parent.mkdir(parents=True, exist_ok=True)
-    artifacts.SURVEY.write_text(json.dumps(survey(params.data), indent=1) + "\n")
+    write_json(artifacts.SURVEY, survey(params.data))
     labelled = survey_labelled(params.pretrain_on, params.source)
-    artifacts.PRETRAINING_SURVEY.write_text(json.dumps([start, labelled], indent=1) + "\n")
-    artifacts.BORROWED_SCORER.write_text(json.dumps(scorer_start, indent=1) + "\n")
-    artifacts.BORROWED.write_text(json.dumps(borrowed, indent=1) + "\n")
+    write_json(artifacts.PRETRAINING_SURVEY, [start, labelled])
+    write_json(artifacts.BORROWED_SCORER, scorer_start)
+    write_json(artifacts.BORROWED, borrowed)
     write_code_hashes(artifacts.CODE, params)
 
 

@@ -1,5 +1,6 @@
 """Writes that appear whole or not at all, and that fail with one plain error."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -41,6 +42,11 @@ def atomic_write(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic_write(path) as partial:
+        partial.write_text(json.dumps(value, indent=1) + "\n")
 
 
 @contextmanager

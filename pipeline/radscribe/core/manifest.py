@@ -7,7 +7,7 @@ from typing import Any
 
 from radscribe import __version__
 from radscribe.core.errors import InputError
-from radscribe.core.files import atomic_write
+from radscribe.core.files import write_json
 
 FORMAT_VERSION = 3
 _DIGEST = "description_sha256"
@@ -16,8 +16,7 @@ _NOT_READ = ("README.md", "Thumbs.db", "desktop.ini")
 
 def write_description(path: Path, fields: dict[str, Any]) -> None:
     stamped = {"format_version": FORMAT_VERSION, "radscribe_version": __version__} | fields
-    with atomic_write(path) as partial:
-        partial.write_text(json.dumps(stamped | {_DIGEST: _digest(stamped)}, indent=1) + "\n")
+    write_json(path, stamped | {_DIGEST: _digest(stamped)})
 
 
 def read_description(path: Path) -> dict[str, Any]:

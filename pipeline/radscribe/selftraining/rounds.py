@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from radscribe.core import schemas
 from radscribe.core.artifacts import Round
-from radscribe.core.files import atomic_write
+from radscribe.core.files import write_json
 from radscribe.core.schemas import Row
 
 Scores = dict[str, Any]
@@ -23,11 +23,6 @@ def joint_score(scores: Mapping[str, Any]) -> float:
     F1 on a few hundred studies is much noisier than AUC."""
     above_chance = (scores.get("auc") or _CHANCE_AUC) - _CHANCE_AUC
     return float(scores["bleu_4"] + _F1_WEIGHT * scores["f1_micro"] + above_chance)
-
-
-def write_json(path: Path, fields: Mapping[str, Any]) -> None:
-    with atomic_write(path) as partial:
-        partial.write_text(json.dumps(fields, indent=1) + "\n")
 
 
 def record_validation(

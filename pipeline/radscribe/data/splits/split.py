@@ -10,7 +10,7 @@ from typing import Literal
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.core.files import atomic_write
+from radscribe.core.files import write_json
 from radscribe.core.progress import say, warn
 from radscribe.core.schemas import Row
 from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
@@ -72,9 +72,7 @@ def write_copies(workspace: Path = Path(), frozen_test: str | None = None) -> No
     # A study with no split was left out for belonging to a held-out patient.
     found = duplicates.find_copies(read, rows(TRAIN, POOL), read, rows(VALIDATION, TEST, None))
     found |= duplicates.find_copies(read, rows(VALIDATION), read, rows(TEST))
-    with atomic_write(workspace / COPIES) as partial:
-        copies = {owner[copy]: owner[original] for copy, original in found.items()}
-        partial.write_text(json.dumps(copies, indent=1) + "\n")
+    write_json(workspace / COPIES, {owner[copy]: owner[first] for copy, first in found.items()})
 
 
 def partition(workspace: Path, frozen_test: str | None) -> Partition:

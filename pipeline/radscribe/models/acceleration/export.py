@@ -1,6 +1,5 @@
 """Exports a torch module as an ONNX graph without weights."""
 
-import json
 import logging
 import warnings
 from importlib.metadata import version
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from radscribe.core.files import atomic_write
+from radscribe.core.files import atomic_write, write_json
 from radscribe.models.acceleration.graph import (
     CHANNELS,
     INPUT,
@@ -69,8 +68,7 @@ def _write(module: nn.Module, example: Tensor, path: Path) -> None:
     assert program is not None
     model, names = _without_weights(program.model_proto, set(module.state_dict()))
     _remove_notes(model)
-    with atomic_write(path.with_suffix(".json")) as partial:
-        partial.write_text(json.dumps({WEIGHT_NAMES: names, CHANNELS: channels}))
+    write_json(path.with_suffix(".json"), {WEIGHT_NAMES: names, CHANNELS: channels})
     with atomic_write(path) as partial:
         partial.write_bytes(model.SerializeToString())
 

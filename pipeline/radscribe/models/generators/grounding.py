@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from radscribe.text import tokenization
 from radscribe.text.targets import claims
 from radscribe.text.targets.findings import SEVERITIES, SIDES, STATUSES, ZONES
 from radscribe.text.targets.sentences import Sentence, SentenceReader
@@ -51,7 +50,7 @@ class Grounding:
         for sentence in own:
             if not sentence.asserts and _fits(sentence, kept):
                 kept.append(sentence)
-        return self._reader.arrange(kept) or [self._read(NOTHING_FOUND)]
+        return self._reader.arrange(kept) or [self._reader.parse(NOTHING_FOUND)]
 
     def changes(self, written: Sequence[Sentence], findings: Findings) -> int:
         """How many sentences grounding would drop, and how many findings it would have to add."""
@@ -79,12 +78,9 @@ class Grounding:
 
     def _stock(self, disease: str, row: tuple[int, ...]) -> Sentence:
         uncertain, labeler = STATUSES[row[0]] == "uncertain", self._reader.labeler
-        return self._read(
+        return self._reader.parse(
             claims.plain_sentence(disease, SIDES[row[1]], ZONES[row[2]], uncertain, labeler)
         )
-
-    def _read(self, sentence: str) -> Sentence:
-        return self._reader.sentence(tuple(tokenization.sentence_tokens(sentence)[0]))
 
 
 @lru_cache(200_000)

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from radscribe.text import tokenization
 from radscribe.text.targets.claims import plain_sentence
 from radscribe.text.targets.sentences import Sentence, SentenceReader
 
 
 def stock_sentence(disease: str, side: str | None, reader: SentenceReader) -> Sentence:
-    text = plain_sentence(disease, side, None, False, reader.labeler)
-    return reader.sentence(tuple(tokenization.sentence_tokens(text)[0]))
+    return reader.parse(plain_sentence(disease, side, None, False, reader.labeler))
 
 
 class UnpairedReports:
