@@ -9,7 +9,8 @@ import torch
 from radscribe.core import artifacts
 from radscribe.core.arrays import RowFile
 from radscribe.models.backbones.backbone import locate
-from radscribe.models.classifier.members import load_member
+from radscribe.models.classifier.frozen import use_feature_cache
+from radscribe.models.classifier.members import PretrainedHeads, load_member
 from radscribe.models.encoder.initialisation import from_checkpoint
 from radscribe.models.encoder.network import Encoder, EncoderConfig, finding_losses
 from radscribe.models.pretraining.films import box_attributes, hold_out, label_matrix
@@ -83,6 +84,19 @@ def test_heads_are_carried_over_by_the_name_of_their_label():
     ours = from_checkpoint(replace(theirs.config, labels=labels), theirs).eval()
     torch.testing.assert_close(ours(batch).logits[:, 1:4], theirs(batch).logits[:, [2, 0, 3]])
     torch.testing.assert_close(ours(batch).details[:, 1:], theirs(batch).details[:, [2, 0]])
+
+
+def test_the_pretrained_heads_answer_in_a_sites_labels_and_run_once_for_an_image(tmp_path):
+    theirs, batch = network(), inputs()
+    labels = LabelSet(("COVID-19", "Fracture", "Pleural Effusion"), ("No Finding",))
+    heads, expected = PretrainedHeads(theirs, "digest", labels), theirs(batch)
+    use_feature_cache(heads, tmp_path)
+    heads.infer(dict(batch))
+    theirs.backbone = None
+    found = heads.infer(batch)
+    torch.testing.assert_close(found.logits[:, 1:], expected.logits[:, [2, 0, 3]])
+    torch.testing.assert_close(found.details[:, 1:], expected.details[:, [2, 0]])
+    assert not found.logits[:, 0].any() and not found.details[:, 0].any()
 
 
 def test_another_seed_and_budget_give_the_same_pretraining(finished, tmp_path):

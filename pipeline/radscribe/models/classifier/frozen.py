@@ -1,7 +1,8 @@
-"""Backbones that never train, whose features are therefore computed once and shared."""
+"""Networks that never train, whose features are therefore computed once and shared."""
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -25,7 +26,6 @@ GRID = 4
 
 
 def backbone_digest(settings: object, weights: Mapping[str, Tensor]) -> str:
-    """Two backbones with the same digest give the same features."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for name in sorted(weights):
         digest.update(weights[name].numpy().tobytes())
@@ -39,43 +39,26 @@ class FrozenConfig:
     digest: str
 
 
-class FrozenBackbone(nn.Module):
-    def __init__(
-        self, config: FrozenConfig, weights: Path | None = None, graphs: Path | None = None
-    ) -> None:
-        super().__init__()
-        self.config = config
-        self.backbone = Backbone(config.backbone, config.extent, weights, graphs)
-        self.backbone.requires_grad_(False)
-        self.width = self.backbone.channels * GRID**2 // 2
-        self.cache: Path | None = None
-        """A folder that keeps each image's features under a hash of its pixels, so that another
-        seed, a killed run or next week's run computes only those of new images."""
+class Frozen(nn.Module, ABC):
+    """Gives each image a vector that never changes."""
 
-    @classmethod
-    def pretrained(cls, params: ProbeParams, param: str) -> Self:
-        backbone, weights = locate(params.backbone, True, f"{param}.backbone")
-        extent = Extent(params.image_size, params.stride, params.blocks)
-        frozen = cls(FrozenConfig(backbone, extent, ""), weights)
-        digest = backbone_digest([asdict(backbone), asdict(extent)], snapshot(frozen))
-        frozen.config = replace(frozen.config, digest=digest)
-        return frozen
+    digest: str
+    """Two modules with the same digest give the same vectors."""
+    cache: Path | None = None
+    """A folder that keeps each image's vector under a hash of its pixels, so that another stage,
+    another seed or next week's run computes only those of new images."""
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         """[studies, width]. They are left in `inputs`, for other members and for the scorer."""
-        digest = self.config.digest
-        if digest not in inputs:
-            grid = inputs.get(f"{digest} grid")  # The pretrained heads leave theirs.
-            inputs[digest] = (
-                self._read_or_compute(first_images(inputs)) if grid is None else _pooled(grid)
-            )
-        return inputs[digest]
+        if self.digest not in inputs:
+            inputs[self.digest] = self._read_or_compute(first_images(inputs))
+        return inputs[self.digest]
 
     def _read_or_compute(self, pixels: Tensor) -> Tensor:
         if self.cache is None:
             return self._compute(pixels)
         precision = "-bfloat16" * torch.is_autocast_enabled(pixels.device.type)
-        folder = self.cache / f"{self.config.digest}{precision}"
+        folder = self.cache / f"{self.digest}{precision}"
         files = [folder / _file_name(image) for image in pixels.cpu().numpy()]
         if missing := [row for row, file in enumerate(files) if not file.exists()]:
             for row, features in zip(missing, self._compute(pixels[missing]).cpu(), strict=True):
@@ -83,11 +66,33 @@ class FrozenBackbone(nn.Module):
                     np.save(file, features.numpy())
         return torch.from_numpy(np.stack([np.load(file) for file in files])).to(pixels.device)
 
+    @abstractmethod
+    def _compute(self, pixels: Tensor) -> Tensor: ...
+
+
+class FrozenBackbone(Frozen):
+    def __init__(
+        self, config: FrozenConfig, weights: Path | None = None, graphs: Path | None = None
+    ) -> None:
+        super().__init__()
+        self.backbone = Backbone(config.backbone, config.extent, weights, graphs)
+        self.backbone.requires_grad_(False)
+        self.width = self.backbone.channels * GRID**2 // 2
+        settings = [asdict(config.backbone), asdict(config.extent)]
+        self.digest = config.digest or backbone_digest(settings, snapshot(self))
+        self.config = replace(config, digest=self.digest)
+
+    @classmethod
+    def pretrained(cls, params: ProbeParams, param: str) -> Self:
+        backbone, weights = locate(params.backbone, True, f"{param}.backbone")
+        extent = Extent(params.image_size, params.stride, params.blocks)
+        return cls(FrozenConfig(backbone, extent, ""), weights)
+
     def _compute(self, pixels: Tensor) -> Tensor:
-        return _pooled(self.backbone.eval().infer(pixels))
+        return pooled(self.backbone.eval().infer(pixels))
 
 
-def _pooled(grid: Tensor) -> Tensor:
+def pooled(grid: Tensor) -> Tensor:
     """A probe tells whether a finding is there and not where, so both sides share their weights."""
     cells = F.adaptive_avg_pool2d(grid.float(), GRID)
     return (cells + cells.flip(-1))[..., : GRID // 2].flatten(1)
@@ -95,7 +100,7 @@ def _pooled(grid: Tensor) -> Tensor:
 
 def use_feature_cache(model: nn.Module, cache: Path) -> None:
     for module in model.modules():
-        if isinstance(module, FrozenBackbone):
+        if isinstance(module, Frozen):
             module.cache = cache / "features"
 
 

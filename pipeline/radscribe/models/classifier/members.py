@@ -8,13 +8,15 @@ from typing import Any
 import torch
 from pydantic import TypeAdapter
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional as F
 
 from radscribe.core import manifest
-from radscribe.models.classifier.frozen import FrozenConfig
+from radscribe.models.classifier.frozen import Frozen, FrozenConfig, pooled
 from radscribe.models.classifier.probes import Probes
-from radscribe.models.encoder.inputs import Exam, InputFormat, batches, first_images
+from radscribe.models.encoder.inputs import Exam, InputFormat, batches
 from radscribe.models.encoder.network import Encoder, EncoderConfig, Prediction
+from radscribe.text.targets.findings import LabelSet
 from radscribe.training.batches import on_device
 from radscribe.training.checkpoint import save_weights, snapshot
 from radscribe.training.device import Runtime
@@ -22,19 +24,32 @@ from radscribe.training.device import Runtime
 WEIGHTS = "weights.safetensors"
 
 
-class PretrainedHeads(nn.Module):
-    """The pretrained network as it left pretraining. It reads the frontal image alone."""
+class PretrainedHeads(Frozen):
+    """The pretrained network as it left pretraining, with its outputs in the order of a site's
+    `labels`. It reads the frontal image alone, and gives 0 for a label that it does not have."""
 
-    def __init__(self, encoder: Encoder, digest: str) -> None:
+    def __init__(self, encoder: Encoder, network_digest: str, labels: LabelSet) -> None:
         super().__init__()
-        self.encoder, self.digest = encoder.requires_grad_(False), digest
+        self.encoder, self.labels = encoder.requires_grad_(False), labels
+        self.network_digest, self.digest = network_digest, f"{network_digest}-heads"
+        own = encoder.config.labels.names
+        self._columns = [own.index(name) if name in own else -1 for name in labels.names]
 
     @torch.no_grad()
     def infer(self, inputs: dict[str, Tensor]) -> Prediction:
-        grid = f"{self.digest} grid"
-        if grid not in inputs:  # The scorer has the same backbone, and finds its output there.
-            inputs[grid] = self.encoder.backbone.infer(first_images(inputs))
-        return self.encoder.read(inputs[grid], {"present": inputs["present"][:, :1]})
+        own, vectors = self.encoder.config.labels, self(inputs)
+        ends = [len(own.names), len(own.names) + len(own.diseases) * 3 * 4]
+        # A probe on the same network finds its features in `inputs`.
+        logits, details, inputs[self.network_digest] = vectors.tensor_split(ends, 1)
+        details = F.pad(details.unflatten(1, (-1, 3, 4)), (0, 0, 0, 0, 0, 1))
+        diseases = self._columns[: len(self.labels.diseases)]
+        return Prediction(F.pad(logits, (0, 1))[:, self._columns], details[:, diseases])
+
+    def _compute(self, pixels: Tensor) -> Tensor:
+        grid = self.encoder.eval().backbone.infer(pixels)
+        read = self.encoder.read(grid, {"present": grid.new_ones(len(grid), 1, dtype=torch.bool)})
+        assert read.details is not None
+        return torch.cat([read.logits, read.details.flatten(1), pooled(grid)], 1)
 
 
 Member = Encoder | PretrainedHeads | Probes
@@ -58,7 +73,8 @@ def describe(member: Member) -> dict[str, Any]:
         backbones = [asdict(one.config) for one in member.backbones]
         return {"kind": "probes", "backbones": backbones, "labels": member.weight.shape[1]}
     if isinstance(member, PretrainedHeads):
-        return {"kind": "heads", "encoder": asdict(member.encoder.config), "digest": member.digest}
+        own = {"kind": "heads", "digest": member.network_digest, "labels": asdict(member.labels)}
+        return describe(member.encoder) | own
     return {"kind": "network", "encoder": asdict(member.config)}
 
 
@@ -69,7 +85,10 @@ def build(described: dict[str, Any], graphs: Path | None = None) -> Member:
         return Probes.build(configs, described["labels"], graphs)
     config = TypeAdapter(EncoderConfig).validate_python(described["encoder"])
     encoder = Encoder(config, graphs=graphs)
-    return PretrainedHeads(encoder, described["digest"]) if "digest" in described else encoder
+    if described["kind"] == "network":
+        return encoder
+    labels = TypeAdapter(LabelSet).validate_python(described["labels"])
+    return PretrainedHeads(encoder, described["digest"], labels)
 
 
 def save_member(folder: Path, member: Member) -> None:

@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +18,6 @@ from radscribe.models.classifier.fitting import Sample
 from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig, backbone_digest
 from radscribe.models.classifier.members import PretrainedHeads, load_member, save_member
 from radscribe.models.classifier.probes import Probes
-from radscribe.models.encoder.initialisation import from_checkpoint
 from radscribe.models.encoder.network import Encoder
 from radscribe.models.pretraining.films import as_studies, box_attributes, label_matrix
 from radscribe.text.targets.findings import LabelSet
@@ -55,10 +54,8 @@ class Pretrained:
         return torch.tensor([bool(self.description["cases"].get(name)) for name in labels.names])
 
     def heads(self, labels: LabelSet) -> PretrainedHeads:
-        """Its network, with outputs in the order of a site's `labels`."""
         network = self.network()
-        encoder = from_checkpoint(replace(network.config, labels=labels), network)
-        return PretrainedHeads(encoder, _digest(network))
+        return PretrainedHeads(network, _digest(network), labels)
 
     def backbone(self) -> FrozenBackbone:
         """Its network's backbone, for a probe."""
@@ -72,7 +69,7 @@ class Pretrained:
         """Give `probes` the weights that were learned here on any of its backbones."""
         cases, blocks = self.description["cases"], [one.width for one in probes.backbones]
         for backbone, weight in zip(probes.backbones, probes.weight.split(blocks), strict=True):
-            if backbone.config.digest == self.description["probe"]:
+            if backbone.digest == self.description["probe"]:
                 learned = load_member(self.folder / "probe").weight.T
                 for name, column in zip(cases, learned, strict=True):
                     if cases[name] and name in labels.names:
@@ -86,8 +83,7 @@ class Pretrained:
 
 
 def _digest(network: Encoder) -> str:
-    settings = [asdict(network.config.backbone), network.config.image_size]
-    return backbone_digest(settings, snapshot(network.backbone))
+    return backbone_digest(asdict(network.config), snapshot(network))
 
 
 def write_pretrained(
@@ -120,7 +116,7 @@ def write_pretrained(
     ]
     description = record | {
         "sources": sources,
-        "probe": probes and probes.backbones[0].config.digest,
+        "probe": probes and probes.backbones[0].digest,
         "sha256": manifest.checksums(folder),
     }
     manifest.write_description(folder / DESCRIPTION, description)

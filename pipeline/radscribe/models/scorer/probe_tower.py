@@ -14,6 +14,8 @@ _SCORE_SCALE = 0.1
 """Small enough that a high score never lowers a cosine by making the image's vector longer."""
 _UNRELATED_COSINE = 0.15
 _USUAL_PREVALENCE = 0.06
+_NO_FINDING_WEIGHT = 0.4
+"""No Finding, the last label, mostly repeats what the diseases' axes say."""
 
 
 class ProbeTower(nn.Module):
@@ -37,9 +39,8 @@ class ProbeTower(nn.Module):
 
     def forward(self, inputs: dict[str, Tensor]) -> Tensor:
         """[studies, width], from each study's first image."""
-        # The heads are the last member. Run first, they leave their features for the probe.
-        predictions = [member.infer(inputs) for member in reversed(self.ensemble.members)]
-        return self.image_vectors(self.ensemble(predictions[::-1]).logits)
+        predictions = [member.infer(inputs) for member in self.ensemble.members]
+        return self.image_vectors(self.ensemble(predictions).logits)
 
     def image_vectors(self, scores: Tensor) -> Tensor:
         return F.normalize(self._embed(1.0, scores))
@@ -63,6 +64,7 @@ class ProbeTower(nn.Module):
         scale = _SCORE_SCALE / combined.std(0, correction=0).clamp_min(1e-3)
         # A rare finding that an image supports says more about the pair than a common one.
         scale *= (_USUAL_PREVALENCE / (labels.mean(0).to(scale) + 0.01)) ** 0.25
+        scale[-1] *= _NO_FINDING_WEIGHT
         ensemble.weights *= scale
         ensemble.bias.copy_(-scale * combined.mean(0))
         self.prior.copy_(labels.mean(0))

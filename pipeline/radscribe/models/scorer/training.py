@@ -79,9 +79,11 @@ class ScorerTraining:
         members: list[Member] = [probes]
         scores = [torch.stack([held_out[study["study_id"]] for study in studies])]
         if start:
-            members.append(start.heads(labels))
+            # The heads come first, so that the probe finds their network's features.
+            members.insert(0, heads := start.heads(labels))
+            use_feature_cache(heads, cache)
             exams = stored_exams(track(studies, "Running the pretrained heads"), self.store)
-            scores.append(predict(members[-1], exams, self.inputs, self.runtime).logits)
+            scores.insert(0, predict(heads, exams, self.inputs, self.runtime).logits)
         tower = ProbeTower(members, len(labels.names), self.scorer.width).to(self.runtime.device)
         is_public = (
             start.knows(labels) if start else torch.zeros(len(labels.names), dtype=torch.bool)
