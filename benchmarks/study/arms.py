@@ -16,7 +16,6 @@ class Arm:
 
 
 _UNPRETRAINED: dict[str, object] = {"pretrain_on": [], "start_from.pretrained": None}
-_REMOTE = {"start_from.scorer": _GIVEN}
 _ZHOU = {"generator": "hierarchical", "max_rounds": 0}
 # Consensus decoding holds a draft to the classifier's findings, which would hide the attention.
 _FREE_ZHOU = _ZHOU | {"++profiles.cpu.decoding.consensus": False}
@@ -30,10 +29,7 @@ ARMS = {
     "tau-0.9": Arm("tau 0.9", {"tau": 0.9}),
     "equal-steps": Arm("Supervised, with the student's steps", {"pseudo_ratio": 0}),
     "two-rounds": Arm("Two rounds", {"max_rounds": 2}),
-    "remote": Arm("REMOTE's protocol (outside the budget)", _REMOTE),
-    "remote-no-filter": Arm(
-        "The same without the filter (outside the budget)", _REMOTE | {"tau": 0}
-    ),
+    "remote": Arm("REMOTE's protocol (outside the budget)", {"start_from.scorer": _GIVEN}),
     "no-input-noise": Arm("No input noise", {"noise.input": False}),
     "no-model-noise": Arm("No model noise", {"noise.model": False}),
     "external-pools": Arm("External pools", {"pools": _GIVEN}),
