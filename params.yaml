@@ -155,7 +155,7 @@ profiles:
       reads_regions: false}
     decoding: {batch_size: 128}
     teacher: {epochs: 4, min_steps: 250, max_steps: 400, checks: 1, learning_rate: 0.001,
-      backbone_learning_rate: 0}
+      backbone_learning_rate: 0, earlier_models: false}
     student: {epochs: 3.5, min_steps: 250, max_steps: 6000, batch_size: 14, checks: 1,
       learning_rate: 0.0003, backbone_learning_rate: 0.0002}
 

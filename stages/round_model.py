@@ -52,7 +52,12 @@ class RoundModel:
         return new_model(classifier, self.train, self.trainer.embeddings, labeler, self.params)
 
     def finish(
-        self, this: artifacts.Round, trained: Drafter, others: list[Member], steps: int = 0
+        self,
+        this: artifacts.Round,
+        trained: Drafter,
+        others: list[Member],
+        steps: int = 0,
+        pool: int = 0,
     ) -> HeldOut:
         """Calibrate, score and save the network alone, and in an ensemble with `others`. Both
         have the pretrained heads as their prior."""
@@ -62,10 +67,11 @@ class RoundModel:
         variants: dict[str, list[Member]] = {"alone": [*heads]}
         if others:
             variants["ensemble"] = [*heads, *others]
-        for member in others:
+        for member in heads + others:
             use_feature_cache(member, cache_folder())
         for variant, members in variants.items():
-            model = trained.with_classifier(held_out.fit(trained.classifier.network, members))
+            fitted = held_out.fit(trained.classifier.network, members, pool * (variant == "alone"))
+            model = trained.with_classifier(fitted)
             figures[variant] = score(model, held_out, batch_size)
             model.save(this.model / "alone" if others and variant == "alone" else this.model)
         record_validation(this, figures, self.cross_validated, steps)

@@ -46,7 +46,8 @@ def main(params: Params) -> None:
         limit = profile.student.max_steps
         say(f"The student took {steps:,} steps; student.max_steps is {limit or 'not set'}")
         if run.runtime.is_main_process:
-            run.finish(this, student, others, steps)
+            learned_from = pseudo.images if params.pseudo_ratio and student.trains_network else 0
+            run.finish(this, student, others, steps, learned_from)
 
 
 if __name__ == "__main__":

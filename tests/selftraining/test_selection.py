@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from pytest import approx
+from scipy.special import expit
 
 from radscribe.core import params, schemas
 from radscribe.core.params.profile import SelectionParams
@@ -47,8 +48,8 @@ def taught(folder, scores, tau):
     """What the student learns of an image whose candidates have these scores."""
     pairs = [pair("x", report, score) for report, score in scores.items()]
     drawn = pseudo_pairs(folder, pairs, ["x"], tau).draw(10, np.random.default_rng(0))
-    assert all((one.soft_labels == drawn[0].soft_labels).all() for one in drawn)
-    return dict(zip(LABELS.names, drawn[0].soft_labels.tolist(), strict=True))
+    assert all((one.log_odds == drawn[0].log_odds).all() for one in drawn)
+    return dict(zip(LABELS.names, expit(drawn[0].log_odds).tolist(), strict=True))
 
 
 def shares(selected, key):
@@ -80,6 +81,16 @@ def test_a_dropped_finding_is_taught_as_less_likely_and_a_survivor_as_more(tmp_p
 def test_where_only_the_normal_candidate_survives_the_others_findings_are_less_likely(tmp_path):
     learned = taught(tmp_path, {"Edema.": 0.5, "Cardiomegaly.": 0.5, "No effusion.": 0.9}, 0.75)
     assert max(learned["Edema"], learned["Cardiomegaly"]) < TEACHERS < learned["No Finding"]
+
+
+def test_a_label_that_the_teacher_never_learned_is_taught_by_its_ranking(tmp_path):
+    pairs = [
+        pair(study) | {"probability": dict.fromkeys(LABELS.names, chance)}
+        for study, chance in (("x", 1e-7), ("y", 1e-5))
+    ]
+    drawn = pseudo_pairs(tmp_path, pairs, ["x", "y"]).draw(20, np.random.default_rng(0))
+    log_odds = {one.study["study_id"]: one.log_odds[0] for one in drawn}
+    assert log_odds == approx({"x": -6 - np.log(10), "y": -6 + np.log(10)}, abs=1e-3)
 
 
 def test_the_best_candidate_filter_keeps_one_pair_an_image(tmp_path):

@@ -27,8 +27,11 @@ from radscribe.models.generators.interface import (
 from radscribe.models.generators.registry import GENERATORS
 from radscribe.models.generators.vocabulary import Vocabulary
 from radscribe.text.labeler import Labeler
+from radscribe.text.targets.findings import UNKNOWN
 from radscribe.text.targets.sentences import SentenceReader
 from radscribe.training.checkpoint import save_weights, snapshot
+
+_PSEUDO_WEIGHT = 0.25
 
 
 def generator_class(name: str) -> type[Generator]:
@@ -66,7 +69,12 @@ class Drafter(nn.Module):
         decisions = self.classifier.decide(encoded)
         losses = self.generator.losses(_context(encoded, decisions, batch["clinical"], 0), batch)
         if self.trains_network:
-            losses |= finding_losses(encoded, batch["soft_labels"], batch["attributes"])
+            human = batch["hard_labels"].masked_fill(batch["is_pseudo"], UNKNOWN)
+            losses |= finding_losses(encoded, human, batch["attributes"])
+            # Cross-entropy would teach little of a rare disease, whose probabilities are near 0.
+            errors = (encoded.logits - batch["log_odds"]) * batch["is_pseudo"]
+            taught = errors[:, : len(self.classifier.labels.diseases) + 1]  # With No Finding.
+            losses["pseudo_labels"] = _PSEUDO_WEIGHT * taught.square().sum(1).mean()
         return losses
 
     @torch.no_grad()

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from radscribe.core import schemas
 from radscribe.core.schemas import Row
@@ -20,8 +20,11 @@ from radscribe.training.loop import batch_indices
 
 _MAX_EXTRA_EXPOSURE = 2
 """A pool image is shown at most this many times as often as a reported one."""
-_OWN_SHIFT, _SHARED_SHIFT = 1.0, 0.75
+_OWN_SHIFT, _SHARED_SHIFT = 2.5, 0.3
 """How far the filter moves a disease's log-odds: by its own support, and against No Finding's."""
+_LOWEST_MEAN = -6.0
+"""A label that the teacher never learned has log-odds far below any network's. Only its ranking
+is worth learning, so their mean is raised to this."""
 
 
 def batch_shares(batch_size: int, ratio: float, human: int, pool_images: int) -> tuple[int, int]:
@@ -33,16 +36,16 @@ def batch_shares(batch_size: int, ratio: float, human: int, pool_images: int) ->
     return humans, max(1, round(humans * ratio))
 
 
-def soft_labels(
-    probabilities: NDArray[np.float32], support: dict[str, float], labels: LabelSet
+def moved(
+    log_odds: NDArray[np.float32], support: dict[str, float], labels: LabelSet
 ) -> NDArray[np.float32]:
-    """The teacher's probabilities, moved toward the findings of the image's kept candidates.
+    """The teacher's log-odds, moved toward the findings of the image's kept candidates.
 
     The kept reports alone would say that every finding just under the threshold is absent.
     """
     shifts = _OWN_SHIFT * np.array([support.get(name, 0) for name in labels.names])
     shifts[: len(labels.diseases)] -= _SHARED_SHIFT * support.get(NO_FINDING, 0)
-    return np.asarray(expit(logit(probabilities) + shifts), np.float32)
+    return np.asarray(log_odds + shifts, np.float32)
 
 
 class PseudoPairs:
@@ -64,7 +67,8 @@ class PseudoPairs:
             support.append(batch["support"])
             probabilities.append(batch["probability"].items.to_numpy().reshape(len(batch), -1))
         self._reports, self._support = pa.chunked_array(reports), pa.chunked_array(support)
-        self._probabilities = np.concatenate(probabilities)
+        log_odds = logit(np.concatenate(probabilities).clip(1e-12, 1 - 1e-6))
+        self._log_odds = log_odds + np.maximum(_LOWEST_MEAN - log_odds.mean(0), 0)
 
     def reports(self) -> set[str]:
         return {one for part in self._reports.chunks for one in part.dictionary.to_pylist()}
@@ -85,7 +89,7 @@ class PseudoPairs:
             # No side or zone is learned: the teacher's are guesses, which the student would copy.
             np.zeros_like(attributes),
             [" ".join(one) for one in tokens],
-            soft_labels(self._probabilities[row], support, self._labels),
+            moved(self._log_odds[row], support, self._labels),
         )
 
 

@@ -81,13 +81,14 @@ class Trainer:
 
         def collate(examples: Sequence[Example], rngs: Rngs) -> Batch:
             exams = [*stored_exams((one.study for one in examples), self.store)]
-            soft = [one.labels if one.soft_labels is None else one.soft_labels for one in examples]
+            log_odds = [one.labels if one.log_odds is None else one.log_odds for one in examples]
             return (
                 drafter.inputs.training(exams, rngs, noise_at)
                 | drafter.generator.targets([one.report(reader) for one in examples], rngs, context)
                 | {
                     "hard_labels": labels_of(examples),
-                    "soft_labels": torch.from_numpy(np.stack(soft)),
+                    "is_pseudo": torch.tensor([[one.log_odds is not None] for one in examples]),
+                    "log_odds": torch.from_numpy(np.stack(log_odds)),
                     "attributes": attributes_of(examples),
                 }
             )

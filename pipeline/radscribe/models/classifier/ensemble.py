@@ -9,8 +9,8 @@ from radscribe.models.classifier.members import Member, PretrainedHeads
 from radscribe.models.classifier.probes import Probes
 from radscribe.models.encoder.network import Prediction
 
-_PROBES_SHARE = 0.5
-_MAX_PRIOR_SHARE, _PRIOR_CASES = 0.5, 30
+_PROBES_SHARE = 0.6
+_MAX_PRIOR_SHARE, _PRIOR_CASES = 0.5, 15
 """The pretrained heads' share of a label halves once the site has this many cases of it."""
 
 

@@ -62,11 +62,14 @@ class HeldOut:
     runtime: Runtime
     _known: dict[tuple[Member, Sample], Prediction] = field(default_factory=dict, init=False)
 
-    def fit(self, network: Encoder, others: Sequence[Member]) -> Classifier:
+    def fit(self, network: Encoder, others: Sequence[Member], pool: int = 0) -> Classifier:
+        """`pool` counts the unreported studies that `network` learned from. Their targets held
+        what the pretrained heads know, so their cases lower the heads' share too."""
         classifier = Classifier(network, others)
         members, calibration = classifier.ensemble.members, classifier.calibration
         scores = torch.stack([self._on_validation(member).logits for member in members])
-        classifier.ensemble.fit(scores, self.train_labels.sum(0), self.is_public)
+        cases = self.train_labels.mean(0) * (len(self.train_labels) + pool)
+        classifier.ensemble.fit(scores, cases, self.is_public)
         site = self.on_validation(classifier)
         calibration.fit(site.logits, self.validation.labels, self.train_labels, self.is_public)
         # Under cross-validation the network has learned validation's sides.

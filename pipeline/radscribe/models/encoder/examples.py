@@ -23,7 +23,7 @@ class Example:
     attributes: Attributes
     sentences: list[str]
     """The cleaned report. Spaces part the tokens of a sentence."""
-    soft_labels: NDArray[np.float32] | None = None
+    log_odds: NDArray[np.float32] | None = None
     """What a classifier learns from a pseudo-pair, in place of its report's labels."""
 
     def report(self, reader: SentenceReader) -> list[Sentence]:
