@@ -39,7 +39,8 @@ def test_a_draft_states_rules_out_or_leaves_open_each_finding(model, load, films
         "Cardiomegaly": Thresholds(state=1e-6, rule_out=None),
         "Pleural Effusion": Thresholds(state=1 - 1e-6, rule_out=1 - 1e-5),
     }
-    model.save_calibrated(tmp_path / "m", dict.fromkeys(thresholds, (1.0, 0.0)), thresholds, "")
+    others = dict.fromkeys(model.thresholds, Thresholds(state=None, rule_out=None))
+    model.save_calibrated(tmp_path / "m", {}, others | thresholds, "")
     calibrated = load(tmp_path / "m")
     drafted = calibrated.draft(films[0])
     assert (list(drafted.findings), drafted.ruled_out) == (["Cardiomegaly"], ["Pleural Effusion"])
