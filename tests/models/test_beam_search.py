@@ -108,7 +108,7 @@ def test_a_gpus_settings_give_the_same_beams_and_seldom_wait(min_tokens, monkeyp
     memory, visible = 5 * torch.randn(STUDIES, 6, WIDTH), torch.ones(STUDIES, 6, dtype=torch.bool)
     expected = decode(decoder, memory, visible, search)
 
-    monkeypatch.setattr(cache, "_CPU_GROWTH", cache._GPU_GROWTH)
+    monkeypatch.delitem(cache._ATTENTIONS, "cpu")
     with CountWaits() as waits:
         stepper = CachedDecoder(decoder, memory, visible, 3)
         found = beam_search(stepper, STUDIES, search, memory.device, GPU_CHECK_INTERVAL)

@@ -1,6 +1,7 @@
 """The decoder's key-value cache for beam search."""
 
-import math
+import warnings
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -8,9 +9,54 @@ from torch.nn import functional as F
 
 from radscribe.models.generators.decoder import Decoder, additive_mask, attend
 
-_CPU_GROWTH, _GPU_GROWTH = 16, 64
-"""The cache grows by this many slots. A CPU compiles a kernel for each size, and reads every slot
-at every step. A GPU makes the program wait whenever the slots in use are counted."""
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+
+
+class _SparseAttention:
+    """For a CPU, where each beam reads only its ancestors' slots."""
+
+    def __init__(self, ancestors: Tensor, cache: Tensor) -> None:
+        slots, studies, heads, _ = cache.shape
+        within_slot = torch.arange(studies * heads, dtype=torch.int32).view(studies, heads, 1, 1)
+        self.rows = (ancestors.int()[:, None] * (studies * heads) + within_slot).flatten()
+        self.starts = torch.arange(0, len(self.rows) + 1, ancestors.shape[-1], dtype=torch.int32)
+        shape = len(self.starts) - 1, studies * slots * heads
+        self.pattern = torch.sparse_csr_tensor(
+            self.starts, self.rows, torch.zeros(len(self.rows)), shape, check_invariants=False
+        )
+
+    @staticmethod
+    def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
+        """The slots that are never written take no memory."""
+        return like.new_empty(shape, dtype=torch.float32)
+
+    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        rows, scale = queries.flatten(0, 2).float(), queries.shape[-1] ** -0.5
+        scores = torch.sparse.sampled_addmm(self.pattern, rows, keys.flatten(0, 2).T, alpha=scale)
+        weights = scores.values().view(len(rows), -1).softmax(-1).flatten()
+        bags = self.rows, values.flatten(0, 2), self.starts[:-1]
+        return F.embedding_bag(*bags, mode="sum", per_sample_weights=weights).view(queries.shape)
+
+
+class _MaskedAttention:
+    """For a GPU, where every beam reads all the slots that can be in use."""
+
+    def __init__(self, ancestors: Tensor, cache: Tensor) -> None:
+        studies, beams, length = ancestors.shape
+        hidden = cache.new_full((studies, beams, beams * length), -torch.inf)
+        self.mask = hidden.scatter_(2, ancestors, 0)[:, None]
+
+    @staticmethod
+    def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
+        """A mask would not hide a NaN."""
+        return like.new_zeros(shape)
+
+    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        keys, values = (one[: self.mask.shape[-1]].permute(1, 2, 0, 3) for one in (keys, values))
+        return attend(queries, keys, values, self.mask)
+
+
+_ATTENTIONS: dict[str, type[_SparseAttention | _MaskedAttention]] = {"cpu": _SparseAttention}
 
 
 def _laid_out(keys: Tensor) -> Tensor:
@@ -21,67 +67,64 @@ def _laid_out(keys: Tensor) -> Tensor:
 class CachedDecoder:
     """Steps a `Decoder` for beam search.
 
-    A study's beams share one cache. When beams change places, its slots do not: only the small mask
-    of each beam's ancestors follows. A slot that no beam descends from is written again. The
-    memory's keys and values are computed once and shared too. Keys and values are
-    [studies, heads, slots, head width].
+    A study's beams share one cache, with keys and values [slots, studies, heads, head width]. When
+    beams change places, only their lists of ancestors follow. A slot that no beam descends from is
+    written again. The memory's keys and values are computed once and shared too.
     """
 
     def __init__(self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int) -> None:
-        self.decoder, self.layers, self.beams = decoder, decoder.each_layer(), beams
+        self.decoder, self.layers = decoder, decoder.each_layer()
         projected = (layer.by_head(layer.memory_kv(memory), 2) for layer in self.layers)
         self.memory = [(_laid_out(keys), values.contiguous()) for keys, values in projected]
         like = self.memory[0][1]
         self.visible = None if visible.all() else additive_mask(visible)[:, None, None].to(like)
-        self.cache = [(like[:, :, :0], like[:, :, :0]) for _ in self.layers]
-        self.ancestors = like.new_empty(len(visible), beams, 0)
-        self._free = 0
-        """Every study has at least this many free slots."""
+        self.ancestors = like.new_empty((len(like), beams, 0), dtype=torch.long)
+        self._attention = _ATTENTIONS.get(like.device.type, _MaskedAttention)
+        self.cache = self._new_cache()
 
     def step(self, tokens: Tensor, position: int) -> Tensor:
-        slots = self._claim_slots()
-        places = slots[:, None, :, None].expand(-1, self.layers[0].heads, -1, self._head_width)
+        places = self._claim_slots()
+        attention = self._attention(self.ancestors, self.cache[0, 0])
         x = self.decoder.embed(tokens) + self.decoder.positions[position]
-        for layer, (keys, values), memory in zip(self.layers, self.cache, self.memory, strict=True):
-            queries, new_keys, new_values = layer.project(x)
-            keys.scatter_(2, places, new_keys)
-            values.scatter_(2, places, new_values)
-            attended = attend(queries, keys, values, self.ancestors[:, None])
-            x = layer(x, attended, *memory, self.visible)
+        for layer, cache, memory in zip(self.layers, self.cache, self.memory, strict=True):
+            if layer is self.layers[0] and x.is_cpu:
+                # The first layer sees only the word and its position, and many beams share a word.
+                words, which = tokens.unique(return_inverse=True)
+                distinct = self.decoder.embed(words) + self.decoder.positions[position]
+                projected = F.embedding(which, layer.qkv(layer.norms[0](distinct)))
+                queries, *keys_and_values = layer.by_head(projected, 3)
+            else:
+                queries, *keys_and_values = layer.project(x)
+            for table, new in zip(cache.flatten(1, 2), keys_and_values, strict=True):
+                table.index_copy_(0, places, new.transpose(1, 2).flatten(0, 1).to(table))
+            x = layer(x, attention(queries, *cache), *memory, self.visible)
         logits: Tensor = self.decoder.out(self.decoder.norm(x))
         return logits
-
-    @property
-    def _head_width(self) -> int:
-        return self.memory[0][1].shape[-1]
-
-    def _claim_slots(self) -> Tensor:
-        """[studies, beams]: a free slot for each beam's newest token."""
-        if self._free < self.beams:
-            self._free = int((self.ancestors.amax(1) < 0).sum(1).min())
-        if self._free < self.beams:
-            growth = _CPU_GROWTH if self.ancestors.is_cpu else _GPU_GROWTH
-            self._grow(math.ceil(self.beams / growth) * growth)
-        self._free -= self.beams
-        slots = self.ancestors.amax(1).topk(self.beams, largest=False).indices
-        self.ancestors.scatter_(2, slots[..., None], 0)
-        return slots
-
-    def _grow(self, slots: int) -> None:
-        def padded_keys(keys: Tensor) -> Tensor:
-            return F.pad(keys.mT, (0, slots)).mT if keys.is_cpu else F.pad(keys, (0, 0, 0, slots))
-
-        self.cache = [(padded_keys(k), F.pad(v, (0, 0, 0, slots))) for k, v in self.cache]
-        self.ancestors = F.pad(self.ancestors, (0, slots), value=-torch.inf)
-        self._free += slots
 
     def reorder(self, parents: Tensor) -> None:
         self.ancestors = self.ancestors.gather(1, parents[..., None].expand_as(self.ancestors))
 
     def keep(self, studies: Tensor) -> None:
-        self.cache, self.memory = (
-            [(_laid_out(keys[studies]), values[studies]) for keys, values in layers]
-            for layers in (self.cache, self.memory)
-        )
+        self.memory = [(_laid_out(keys[studies]), values[studies]) for keys, values in self.memory]
         self.ancestors = self.ancestors[studies]
         self.visible = None if self.visible is None else self.visible[studies]
+        kept = self.cache[:, :, : int(self.ancestors.max()) + 1, studies]
+        self.cache = self._new_cache()
+        self.cache[:, :, : kept.shape[2]] = kept
+
+    def _new_cache(self) -> Tensor:
+        """It has room for beams that never share an ancestor."""
+        like = self.memory[0][1]
+        studies, heads, _, width = like.shape
+        slots = self.ancestors.shape[1] * len(self.decoder.positions)
+        return self._attention.allocate(like, (len(self.layers), 2, slots, studies, heads, width))
+
+    def _claim_slots(self) -> Tensor:
+        """Give each beam its study's lowest free slot. Returns rows of [slots * studies]."""
+        studies, beams, length = self.ancestors.shape
+        numbers = partial(torch.arange, device=self.ancestors.device)
+        order = numbers(beams * (length + 1)).repeat(studies, 1)
+        order.scatter_(1, self.ancestors.flatten(1), order.shape[1])
+        slots = order.topk(beams, largest=False).indices
+        self.ancestors = torch.cat([self.ancestors, slots[..., None]], -1)
+        return (slots * studies + numbers(studies)[:, None]).flatten()
