@@ -15,6 +15,9 @@ warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module
 class _SparseAttention:
     """For a CPU, where each beam reads only its ancestors' slots."""
 
+    steps_ahead: int | None = None
+    """The cache has room for a whole report, since slots that are never written take no memory."""
+
     def __init__(self, ancestors: Tensor, cache: Tensor) -> None:
         slots, studies, heads, _ = cache.shape
         within_slot = torch.arange(studies * heads, dtype=torch.int32).view(studies, heads, 1, 1)
@@ -27,7 +30,6 @@ class _SparseAttention:
 
     @staticmethod
     def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
-        """The slots that are never written take no memory."""
         return like.new_empty(shape, dtype=torch.float32)
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
@@ -39,11 +41,13 @@ class _SparseAttention:
 
 
 class _MaskedAttention:
-    """For a GPU, where every beam reads all the slots that can be in use."""
+    """For a GPU, where every beam reads every slot."""
+
+    steps_ahead = 20
+    """The program waits for the GPU whenever it counts the slots in use."""
 
     def __init__(self, ancestors: Tensor, cache: Tensor) -> None:
-        studies, beams, length = ancestors.shape
-        hidden = cache.new_full((studies, beams, beams * length), -torch.inf)
+        hidden = cache.new_full((*ancestors.shape[:2], len(cache)), -torch.inf)
         self.mask = hidden.scatter_(2, ancestors, 0)[:, None]
 
     @staticmethod
@@ -52,8 +56,7 @@ class _MaskedAttention:
         return like.new_zeros(shape)
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        keys, values = (one[: self.mask.shape[-1]].permute(1, 2, 0, 3) for one in (keys, values))
-        return attend(queries, keys, values, self.mask)
+        return attend(queries, keys.permute(1, 2, 0, 3), values.permute(1, 2, 0, 3), self.mask)
 
 
 _ATTENTIONS: dict[str, type[_SparseAttention | _MaskedAttention]] = {"cpu": _SparseAttention}
@@ -80,7 +83,8 @@ class CachedDecoder:
         self.visible = None if visible.all() else additive_mask(visible)[:, None, None].to(like)
         self.ancestors = like.new_empty((len(like), beams, 0), dtype=torch.long)
         self._attention = _ATTENTIONS.get(like.device.type, _MaskedAttention)
-        self.cache = self._new_cache()
+        self.cache = like.new_empty(len(self.layers), 2, 0, *like[:, :, 0].shape)
+        self._steps_left = 0
 
     def step(self, tokens: Tensor, position: int) -> Tensor:
         places = self._claim_slots()
@@ -108,22 +112,25 @@ class CachedDecoder:
         self.memory = [(_laid_out(keys[studies]), values[studies]) for keys, values in self.memory]
         self.ancestors = self.ancestors[studies]
         self.visible = None if self.visible is None else self.visible[studies]
-        kept = self.cache[:, :, : int(self.ancestors.max()) + 1, studies]
-        self.cache = self._new_cache()
-        self.cache[:, :, : kept.shape[2]] = kept
+        self._make_room(studies)
 
-    def _new_cache(self) -> Tensor:
-        """It has room for beams that never share an ancestor."""
-        like = self.memory[0][1]
-        studies, heads, _, width = like.shape
-        slots = self.ancestors.shape[1] * len(self.decoder.positions)
-        return self._attention.allocate(like, (len(self.layers), 2, slots, studies, heads, width))
+    def _make_room(self, studies: Tensor | slice = slice(None)) -> None:
+        """Copy the slots in use into a new cache, which has room for some steps more."""
+        used = int(self.ancestors.max()) + 1 if self.ancestors.numel() else 0
+        kept = self.cache[:, :, :used, studies]
+        self._steps_left = self._attention.steps_ahead or len(self.decoder.positions)
+        slots = used + self._steps_left * self.ancestors.shape[1]
+        self.cache = self._attention.allocate(kept, (*kept.shape[:2], slots, *kept.shape[3:]))
+        self.cache[:, :, :used] = kept
 
     def _claim_slots(self) -> Tensor:
         """Give each beam its study's lowest free slot. Returns rows of [slots * studies]."""
-        studies, beams, length = self.ancestors.shape
+        if not self._steps_left:
+            self._make_room()
+        self._steps_left -= 1
+        studies, beams, _ = self.ancestors.shape
         numbers = partial(torch.arange, device=self.ancestors.device)
-        order = numbers(beams * (length + 1)).repeat(studies, 1)
+        order = numbers(self.cache.shape[2]).repeat(studies, 1)
         order.scatter_(1, self.ancestors.flatten(1), order.shape[1])
         slots = order.topk(beams, largest=False).indices
         self.ancestors = torch.cat([self.ancestors, slots[..., None]], -1)
