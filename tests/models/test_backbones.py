@@ -196,4 +196,4 @@ def test_a_sentence_encoder_needs_its_tokenizer(tmp_path):
         tmp_path
     )
     with pytest.raises(InputError, match="lacks its tokenizer"):
-        SentenceEncoder(str(tmp_path)).embed(["No effusion."])
+        next(SentenceEncoder(str(tmp_path)).embed(["No effusion."]))

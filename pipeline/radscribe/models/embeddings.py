@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn import functional as F
 
-from radscribe.core.arrays import RowFile
+from radscribe.core.arrays import RowFile, row_writer
 from radscribe.core.errors import InputError
 from radscribe.core.progress import track
 from radscribe.models.backbones.from_transformers import load_pretrained
@@ -45,20 +46,21 @@ class SentenceEncoder:
             )
         return tokenizer, model.eval().to(choose(self._device))
 
+    @property
+    def width(self) -> int:
+        return int(self._parts[1].config.hidden_size)
+
     @torch.inference_mode()
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """[texts, width]: the mean of each text's token states, at unit length."""
+    def embed(self, texts: Iterable[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
+        """Each text once, shortest first, with the mean of its token states at unit length."""
         tokenizer, model = self._parts
-        out = np.empty((len(texts), model.config.hidden_size), np.float32)
-        by_length = sorted(range(len(texts)), key=lambda i: len(texts[i]))
-        for start in track(range(0, len(texts), _BATCH), "Embedding text"):
-            rows = by_length[start : start + _BATCH]
-            tokens = tokenizer(
-                [texts[i] for i in rows], padding=True, truncation=True, return_tensors="pt"
-            ).to(model.device)
-            states = model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]
-            out[rows] = torch.nn.functional.normalize(states.sum(1)).cpu().numpy()
-        return out
+        by_length = sorted(set(texts), key=lambda text: (len(text), text))
+        for start in track(range(0, len(by_length), _BATCH), "Embedding text"):
+            batch = by_length[start : start + _BATCH]
+            tokens = tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
+            states = model(**tokens.to(model.device)).last_hidden_state
+            sums = (states * tokens["attention_mask"][..., None]).sum(1)
+            yield from zip(batch, F.normalize(sums).cpu().numpy(), strict=True)
 
 
 class Embeddings:
@@ -81,8 +83,8 @@ class Embeddings:
 
     def add(self, texts: Iterable[str], encoder: SentenceEncoder) -> None:
         """Embed, in memory, whichever of `texts` are new."""
-        if new := sorted({one for one in texts if one not in self._rows}):
-            self._added.update(zip(new, encoder.embed(new), strict=True))
+        if new := {one for one in texts if one not in self._rows}:
+            self._added.update(encoder.embed(new))
 
 
 def words_of(indication: str | None) -> list[str]:
@@ -99,7 +101,9 @@ def write_embeddings(
     """Store `texts` and the indications' words that recur and are on the allow-list."""
     counts = Counter(word for one in indications for word in set(words_of(one)) if is_allowed(word))
     words = sorted(word for word, count in counts.items() if count >= _MIN_INDICATION_COUNT)
-    unique = sorted({*texts, *words})
-    folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / "vectors.npy", encoder.embed(unique))
-    (folder / "texts.json").write_text(json.dumps({"indication_words": words, "texts": unique}))
+    stored = []
+    with row_writer(folder / "vectors.npy", (encoder.width,), np.float32) as append:
+        for text, vector in encoder.embed([*texts, *words]):
+            append(vector)
+            stored.append(text)
+    (folder / "texts.json").write_text(json.dumps({"indication_words": words, "texts": stored}))

@@ -39,7 +39,10 @@ class Grounding:
         the first `spare` sentence that reports it, or else a stock one."""
         own = [form for one in written if (form := self._supported_form(one, findings))]
         others = (self._supported_form(one, findings) for one in spare)
-        stock = (self._stock(disease, row) for disease, row in findings.items())
+        stock = (
+            self._reader.stock(disease, SIDES[side], ZONES[zone], STATUSES[status] == "uncertain")
+            for disease, (status, side, zone, _) in findings.items()
+        )
         kept: list[Sentence] = []
         for sentence in (*own, *filter(None, others)):
             said = {disease for one in kept for disease in one.asserts}
@@ -75,12 +78,6 @@ class Grounding:
                 if not agrees or mention.severity not in (None, SEVERITIES[severity]):
                     return None
         return form
-
-    def _stock(self, disease: str, row: tuple[int, ...]) -> Sentence:
-        uncertain, labeler = STATUSES[row[0]] == "uncertain", self._reader.labeler
-        return self._reader.parse(
-            claims.plain_sentence(disease, SIDES[row[1]], ZONES[row[2]], uncertain, labeler)
-        )
 
 
 @lru_cache(200_000)

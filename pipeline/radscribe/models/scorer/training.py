@@ -25,7 +25,7 @@ from radscribe.models.pretraining.folder import Pretrained
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.models.scorer.objective import ScorerObjective
 from radscribe.models.scorer.probe_tower import ProbeTower
-from radscribe.models.scorer.unpaired import UnpairedReports, stock_sentence
+from radscribe.models.scorer.unpaired import UnpairedReports
 from radscribe.text import tokenization
 from radscribe.text.targets.findings import SIDES, LabelSet
 from radscribe.text.targets.labels import from_sentences
@@ -101,7 +101,7 @@ class ScorerTraining:
                 clip.lock_image_tower(unlocked_groups=params.tuned_groups)
         real = [one.report(self.reader) for one in self.train]
         # Stock sentences teach it the findings that the budget has no report of.
-        stock = [[stock_sentence(disease, None, self.reader)] for disease in self.labels.diseases]
+        stock = [[self.reader.stock(disease, None)] for disease in self.labels.diseases]
         recombiner = Recombiner(real + stock, self.reader)
         of_films = UnpairedReports(real, self.reader)
         unpaired = schedule.batch_size // (1 + _PAIRS_PER_FILM) if films else 0

@@ -4,12 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from radscribe.text.targets.claims import plain_sentence
 from radscribe.text.targets.sentences import Sentence, SentenceReader
-
-
-def stock_sentence(disease: str, side: str | None, reader: SentenceReader) -> Sentence:
-    return reader.parse(plain_sentence(disease, side, None, False, reader.labeler))
 
 
 class UnpairedReports:
@@ -25,7 +20,7 @@ class UnpairedReports:
         for disease, side in findings.items():
             bank = self._banks.get(frozenset([disease]), [])
             fitting = [one for one in bank if all(m.side == side for m in one.mentions)]
-            fitting = fitting or [stock_sentence(disease, side, self._reader)]
+            fitting = fitting or [self._reader.stock(disease, side)]
             chosen.append(fitting[rng.integers(len(fitting))])
         frame = self._reports[int(rng.integers(len(self._reports)))]
         rest = [one for one in frame if not one.asserts and one.denies.isdisjoint(findings)]

@@ -100,11 +100,16 @@ class SentenceReader:
         said = (m for m in labels.mentions if m.label == disease and m.status != NEGATIVE)
         zone = next((mention.zone for mention in said if mention.zone), None)
         uncertain = finding.status == UNCERTAIN
-        stock = self.parse(plain_sentence(disease, finding.side, zone, uncertain, self.labeler))
+        stock = self.stock(disease, finding.side, zone, uncertain)
         if findings_of(stock.mentions) == {disease: finding}:
             return stock
         # The stock wording of a hernia is the hiatal one, which has no side.
         return self.parse(f"There {'may be' if uncertain else 'is'} {finding.side or ''} {disease}")
+
+    def stock(
+        self, disease: str, side: str | None, zone: str | None = None, uncertain: bool = False
+    ) -> Sentence:
+        return self.parse(plain_sentence(disease, side, zone, uncertain, self.labeler))
 
     def parse(self, sentence: str) -> Sentence:
         """Read one written sentence, as `self.sentence` reads its tokens."""
