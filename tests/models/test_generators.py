@@ -1,5 +1,6 @@
 """Generators with random weights, which write the worst sentences that there are."""
 
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
@@ -83,6 +84,16 @@ def test_a_set_of_findings_is_decoded_once_until_the_weights_change(generator, c
             change()
             write(generator.eval(), choices)
             assert decode.called
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
+def test_other_processes_check_the_same_candidates(generator, choices):
+    clinical = torch.eye(4, 2)
+    with generator.checker.in_processes(2):
+        shared = write(generator, choices, clinical)
+    assert "_rewriter" not in vars(generator.checker)
+    assert write(generator.train().eval(), choices, clinical) == shared
+    assert "_rewriter" in vars(generator.checker)
 
 
 def test_a_spliced_sentence_that_no_rule_catches_is_dropped():

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 from radscribe.core.params import ComputeParams
+from radscribe.models.generators.checking import Checker
 from radscribe.models.inference import Predictor
 from radscribe.selftraining import pseudo_reports
 from radscribe.training import device, loop
@@ -87,11 +88,20 @@ def test_a_loss_that_is_not_finite_stops_with_a_message(finished, tmp_path, caps
 
 @pytest.mark.skipif(sys.platform != "linux", reason="loaders are forked")
 def test_batches_from_loaders_give_the_same_weights(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr(device.Runtime, "loader_workers", 2)
+    monkeypatch.setattr(device.Runtime, "spare_cores", 2)
     collated = count_calls(monkeypatch, loop._MicroBatches, "__getitem__")
     folder = run(fork(finished, tmp_path / "w"), ["scorer", "student 1"])
     assert collated == []
     assert contents(folder / "models") == contents(finished / "models")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
+def test_sentences_checked_on_spare_cores_give_the_same_pairs(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(device.Runtime, "spare_cores", 2)
+    checked_here, path = count_calls(monkeypatch, Checker, "check"), artifacts.Round(1).generated
+    (fork(finished, folder := tmp_path / "w") / path).unlink()
+    assert table(run(folder, ["generate 1"]), path) == table(finished, path)
+    assert checked_here == []
 
 
 def test_more_processes_than_gpus_are_refused(monkeypatch):

@@ -1,5 +1,6 @@
 """Beam search over the pool, and the MedCLIPScore of every pair (REMOTE, section 2.3)."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from radscribe.core import schemas
 from radscribe.core.arrays import RowFile
 from radscribe.models.encoder.inputs import InputFormat, stored_exams
+from radscribe.models.generators.guided import GuidedGenerator
 from radscribe.models.inference import Predictor
 from radscribe.training.device import Runtime
 from radscribe.training.shards import run_in_shards
@@ -54,16 +56,17 @@ def generate(
         )
         schemas.write(part, rows, schemas.GENERATED)
 
-    shard_size = max(_SHARD, predictor.batch_size)
-    parts = run_in_shards(
-        write,
-        len(pool),
-        shard_size,
-        scratch / "pairs.parquet",
-        predictor.runtime,
-        "Writing pseudo-reports",
-    )
-    _join(parts, path, schemas.GENERATED, predictor.runtime)
+    shard_size, shards = max(_SHARD, predictor.batch_size), scratch / "pairs.parquet"
+    generator, runtime = predictor.drafter.generator, predictor.runtime
+    # A GPU would wait for one core to check its sentences.
+    checking: AbstractContextManager[None] = nullcontext()
+    if runtime.spare_cores > 1 and isinstance(generator, GuidedGenerator):
+        checking = generator.checker.in_processes(runtime.spare_cores)
+    with checking:
+        parts = run_in_shards(
+            write, len(pool), shard_size, shards, runtime, "Writing pseudo-reports"
+        )
+    _join(parts, path, schemas.GENERATED, runtime)
 
 
 def score(

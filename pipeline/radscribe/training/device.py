@@ -14,7 +14,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.params import ComputeParams
 from radscribe.core.progress import say, warn
 
-_MAX_LOADERS = 12
+_MAX_SPARE_CORES = 12
 # Processes wait while the main one validates or joins shards, for longer than NCCL's ten minutes.
 # If one of them dies, torchrun ends the others at once.
 _PATIENCE = timedelta(days=1)
@@ -40,12 +40,12 @@ class Runtime:
         return self.rank == 0
 
     @property
-    def loader_workers(self) -> int:
-        """How many forked processes prepare batches. On a CPU, the model needs every core."""
+    def spare_cores(self) -> int:
+        """How many forked processes may work beside the model. On a CPU it needs every core."""
         if self.device.type == "cpu" or sys.platform != "linux":
             return 0
         cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        return min(_MAX_LOADERS, max(cores - 1, 1))
+        return min(_MAX_SPARE_CORES, max(cores - 1, 1))
 
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)

@@ -116,10 +116,8 @@ def fit(
         _MicroBatches(data, schedule.micro_batch_size, seed, runtime),
         batch_size=None,
         sampler=steps,
-        num_workers=runtime.loader_workers,
-        multiprocessing_context="fork"
-        if runtime.loader_workers
-        else None,  # Closures do not pickle.
+        num_workers=runtime.spare_cores,
+        multiprocessing_context="fork" if runtime.spare_cores else None,  # Closures do not pickle.
         pin_memory=runtime.device.type == "cuda",
     )
     checks = {math.ceil(data.steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}

@@ -6,7 +6,6 @@ predicts. Recombined reports, which have no image, teach it that the findings de
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -15,8 +14,7 @@ from torch import Tensor, nn
 
 from radscribe.models.encoder.network import Encoded, EncoderConfig
 from radscribe.models.generators.beam import Beam, BeamConfig
-from radscribe.models.generators.consensus import ConsensusRewriter
-from radscribe.models.generators.grounding import Grounding
+from radscribe.models.generators.checking import Checker, Unchecked
 from radscribe.models.generators.interface import (
     Candidate,
     Context,
@@ -24,8 +22,6 @@ from radscribe.models.generators.interface import (
     TargetContext,
 )
 from radscribe.models.generators.transformer import build_decoder, decode, tokens_of
-from radscribe.text import tokenization
-from radscribe.text.targets.claims import contradicts, unsupported_claims
 from radscribe.text.targets.findings import SIDES
 from radscribe.text.targets.sentences import Sentence
 
@@ -50,7 +46,7 @@ class GuidedGenerator(Generator):
         self.details = nn.Parameter(0.5 * torch.randn(4, len(SIDES), config.width))
         self.summary = nn.Parameter(torch.randn(config.width))
         self.decoder = build_decoder(config, len(vocabulary))
-        self._ground = Grounding(self.reader, self.decoding.known_sentences)
+        self.checker = Checker(vocabulary, self.reader, self.decoding)
         self._beams: dict[tuple[_Findings, BeamConfig], list[Beam]] = {}
         self._drafts: dict[tuple[_Findings, BeamConfig, int], list[Candidate]] = {}
         self.register_load_state_dict_post_hook(lambda generator, _: generator._forget())
@@ -107,14 +103,15 @@ class GuidedGenerator(Generator):
         }
         self._search(alone, self._one_finding_search)
 
-        written = []
-        for row, (first, *others) in enumerate(studies):
-            if row in particular:
-                candidates = self._candidates(particular[row], first, count)
-            else:
-                candidates = self._remembered(first, search, count)
-            written.append(candidates + [self._remembered(one, search, 1)[0] for one in others])
-        return written
+        own = [self._unchecked(beams, studies[row][0], count) for row, beams in particular.items()]
+        checked = dict(zip(particular, self.checker(own), strict=True))
+        wanted = {(one, 1) for study in studies for one in study[1:]}
+        self._check(wanted | {(one, count) for one in shared}, search)
+        return [
+            (checked.get(row) or self._drafts[first, search, count])
+            + [self._drafts[one, search, 1][0] for one in others]
+            for row, (first, *others) in enumerate(studies)
+        ]
 
     def _forget(self) -> None:
         self._beams.clear()
@@ -143,38 +140,21 @@ class GuidedGenerator(Generator):
         for findings, beams in zip(new, decode(self.decoder, *memory, search), strict=True):
             self._beams[findings, search] = beams
 
-    def _remembered(self, findings: _Findings, search: BeamConfig, count: int) -> list[Candidate]:
-        key = findings, search, count
-        if key not in self._drafts:
-            self._drafts[key] = self._candidates(self._beams[findings, search], findings, count)
-        return self._drafts[key]
+    def _check(self, wanted: set[tuple[_Findings, int]], search: BeamConfig) -> None:
+        """Make that many candidates for each set of findings, unless they are remembered."""
+        new = [(one, search, count) for one, count in wanted]
+        new = [key for key in new if key not in self._drafts]
+        searches = [self._unchecked(self._beams[one, search], one, count) for one, _, count in new]
+        self._drafts.update(zip(new, self.checker(searches), strict=True))
 
-    def _candidates(self, beams: list[Beam], findings: _Findings, count: int) -> list[Candidate]:
-        """The `count` beams that keep closest to the findings, held to them. The first is also
-        reworded; the others would all become the same report."""
+    def _unchecked(self, beams: list[Beam], findings: _Findings, count: int) -> Unchecked:
         rows = {self.labels.diseases[one[0]]: one[1:] for one in findings}
-        alone = (self._beams[(one,), self._one_finding_search] for one in findings)
-        spare = [one for beam in chain(*alone) for one in self._read(beam)]
-        ranked = sorted(beams, key=lambda beam: self._ground.changes(self._read(beam), rows))
-        reports = [self._ground(self._read(beam), spare, rows) for beam in ranked[:count]]
-        if self._rewriter:
-            reports[0] = self._rewriter(reports[0], rows)
-        return [
-            Candidate(tokenization.readable(tokens_of(report)), beam.log_prob)
-            for report, beam in zip(reports, ranked, strict=False)
-        ]
+        spare = [beam for one in findings for beam in self._beams[(one,), self._one_finding_search]]
+        return Unchecked(beams, rows, spare, count)
 
     @cached_property
     def _one_finding_search(self) -> BeamConfig:
         return BeamConfig(beams=4, max_tokens=min(32, self.config.max_tokens))
-
-    @cached_property
-    def _rewriter(self) -> ConsensusRewriter | None:
-        if not (ngrams := self.decoding.ngrams):
-            return None
-        options = [self.reader.sentence(tuple(one.split())) for one in ngrams.sentences]
-        supported = [one for one in options if not (unsupported_claims(one) or contradicts([one]))]
-        return ConsensusRewriter(ngrams, supported)
 
     def _encode(self, reports: list[list[Sentence]], prefix: str) -> dict[str, Tensor]:
         attributes = [
@@ -206,9 +186,6 @@ class GuidedGenerator(Generator):
             slots.append(self.clinical(clinical)[:, None])
             visible.append(clinical.any(1, keepdim=True))
         return torch.cat(slots, 1), torch.cat(visible, 1)
-
-    def _read(self, beam: Beam) -> list[Sentence]:
-        return [self.reader.sentence(tokens) for tokens in self.vocabulary.sentences(beam.ids)]
 
 
 def _findings_of(attributes: list[list[int]]) -> _Findings:
