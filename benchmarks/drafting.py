@@ -13,7 +13,7 @@ from PIL import Image
 from torchvision.models import densenet121
 
 import radscribe
-from radscribe.models.encoder.inputs import batches
+from radscribe.core.arrays import batches
 
 _IMAGES, _TURNS = 64, 3
 _PEER_BATCHES = (1, 4)

@@ -1,6 +1,7 @@
 """Assemble `models/best`: all that drafting needs, and a model card."""
 
 import json
+from itertools import chain
 
 from radscribe.core import artifacts, manifest, schemas
 from radscribe.core.arrays import RowFile
@@ -24,15 +25,16 @@ def main(params: Params) -> None:
     parts = [artifacts.SCORER]
     if not (artifacts.INPUT_CHECK / "none.json").exists():
         parts.append(artifacts.INPUT_CHECK)
-    studies = [study for study in schemas.read(artifacts.STUDIES) if study["split"] != "test"]
+    studies = chain(
+        (study for study in schemas.each_row(artifacts.STUDIES) if study["split"] != "test"),
+        schemas.each_row(artifacts.TEST),
+    )
     with atomic_directory(artifacts.BEST) as folder:
         drafter.save(folder)
         description = manifest.read_description(folder / "model.json")
         store_graphs([drafter], MedClip.load(artifacts.SCORER), folder / "graphs", cache_folder())
         delivery.copy_parts(folder, parts, artifacts.PHRASES)
-        training_record.write(
-            folder, studies + schemas.read(artifacts.TEST), RowFile(artifacts.IMAGES)
-        )
+        training_record.write(folder, studies, RowFile(artifacts.IMAGES))
         delivery.seal(folder, description | {"provenance": provenance})
         card = model_card.render(
             provenance, evaluation, manifest.read_description(folder / "model.json")

@@ -1,6 +1,11 @@
 """Read each training and validation report once, into the targets that every trainer learns."""
 
+from itertools import chain
+
+import pyarrow as pa
+
 from radscribe.core import artifacts, schemas
+from radscribe.core.arrays import batches
 from radscribe.core.params import Params
 from radscribe.text.targets.labels import read_reports
 from stages.run import stage
@@ -9,12 +14,21 @@ from stages.targets import target_reader
 
 @stage
 def main(params: Params) -> None:
-    both = schemas.read(artifacts.TRAIN) + schemas.read(artifacts.VALIDATION)
-    studies = {study["study_id"]: study for study in both}  # Cross-validation has each in both.
-    targets, labels, mentions = read_reports(studies.values(), target_reader(params))
-    schemas.write(artifacts.TARGETS, targets, schemas.TARGETS)
-    schemas.write(artifacts.LABELS, labels, schemas.LABELS)
-    schemas.write(artifacts.MENTIONS, mentions, schemas.MENTIONS)
+    # Under cross-validation, each study is in both.
+    both = chain(schemas.each_row(artifacts.TRAIN), schemas.each_row(artifacts.VALIDATION))
+    seen: set[str] = set()
+    reader = target_reader(params)
+    with (
+        schemas.writer(artifacts.TARGETS, schemas.TARGETS) as targets,
+        schemas.writer(artifacts.LABELS, schemas.LABELS) as labels,
+        schemas.writer(artifacts.MENTIONS, schemas.MENTIONS) as mentions,
+    ):
+        for batch in batches(both, schemas.BATCH_ROWS):
+            new = {one["study_id"]: one for one in batch if one["study_id"] not in seen}
+            seen.update(new)
+            read = read_reports(new.values(), reader)
+            for out, rows in zip((targets, labels, mentions), read, strict=True):
+                out.write_table(pa.Table.from_pylist(rows, out.schema))
 
 
 if __name__ == "__main__":

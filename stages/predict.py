@@ -1,9 +1,13 @@
 """The student and the delivered model draft the test split, beside the first teacher's drafts."""
 
 import json
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from radscribe.core import artifacts, schemas
-from radscribe.core.arrays import RowFile
+from radscribe.core.arrays import RowFile, batches
 from radscribe.core.params import Params
 from radscribe.core.schemas import Row
 from radscribe.evaluation.predictions import predict
@@ -15,12 +19,12 @@ from radscribe.text.labeler import Labeler
 from radscribe.training import device
 from stages.run import cache_folder, stage
 
-_INPUTS = ["study_id", "image_rows", "views", "indication", "age", "sex"]
+INPUTS = ["study_id", "image_rows", "views", "indication", "age", "sex"]
 
 
 class TestSplit:
     def __init__(self, params: Params) -> None:
-        self.studies, self.store = schemas.read(artifacts.TEST, _INPUTS), RowFile(artifacts.IMAGES)
+        self.studies, self.store = schemas.read(artifacts.TEST, INPUTS), RowFile(artifacts.IMAGES)
         self._runtime, self._scorer = device.start(params.compute), MedClip.load(artifacts.SCORER)
         self._batch_size = params.active_profile.decoding.batch_size
 
@@ -30,21 +34,24 @@ class TestSplit:
             use_feature_cache(model, cache_folder())
         return Predictor(drafter, self._runtime, self._batch_size, self._scorer)
 
-    def drafts(self, number: int, variant: str, nearest: list[str]) -> list[Row]:
+    def drafts(self, number: int, variant: str, nearest: list[str]) -> Iterator[Row]:
         rows = predict(self.predictor(number, variant), self.studies, self.store)
-        return [row | {"nearest_study_id": one} for row, one in zip(rows, nearest, strict=True)]
+        return (row | {"nearest_study_id": one} for row, one in zip(rows, nearest, strict=True))
 
 
 @stage
 def main(params: Params) -> None:
-    first = schemas.read(artifacts.TEACHER_PREDICTIONS)
-    drafted = {(0, v): [row for row in first if row["model"] == v] for v in ("alone", "ensemble")}
-    nearest = [row["nearest_study_id"] for row in drafted[0, "alone"]]
+    schema, first = schemas.TEST_PREDICTIONS, schemas.read_arrow(artifacts.TEACHER_PREDICTIONS)
+    drafted = {(0, v): first.filter(pc.field("model") == v) for v in ("alone", "ensemble")}
+    nearest = drafted[0, "alone"]["nearest_study_id"].to_pylist()
     models, test = json.loads(artifacts.PROVENANCE.read_bytes())["models"], TestSplit(params)
     for number, variant in {tuple(model) for model in models.values()} - drafted.keys():
-        drafted[number, variant] = test.drafts(number, variant, nearest)
-    rows = (row | {"model": name} for name, key in models.items() for row in drafted[*key])
-    schemas.write(artifacts.TEST_PREDICTIONS, rows, schemas.TEST_PREDICTIONS)
+        parts = batches(test.drafts(number, variant, nearest), schemas.BATCH_ROWS)
+        drafted[number, variant] = pa.concat_tables(pa.Table.from_pylist(p, schema) for p in parts)
+    with schemas.writer(artifacts.TEST_PREDICTIONS, schema) as out:
+        for name, key in models.items():
+            names = pa.repeat(name, len(nearest))
+            out.write_table(drafted[*key].set_column(0, "model", names).cast(schema))
 
 
 if __name__ == "__main__":

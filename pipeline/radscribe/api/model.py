@@ -13,12 +13,13 @@ from radscribe.api.draft import Draft
 from radscribe.api.images import File
 from radscribe.api.studies import StudyLike, read_study
 from radscribe.core import artifacts, manifest
+from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
 from radscribe.models import delivery, migration
 from radscribe.models.drafter import Drafter
-from radscribe.models.encoder.inputs import Exam, batches
+from radscribe.models.encoder.inputs import Exam
 from radscribe.models.inference import DraftedStudy, Predictor
 from radscribe.models.input_check import InputCheck
 from radscribe.models.scorer.medclip import MedClip

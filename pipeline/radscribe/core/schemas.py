@@ -8,11 +8,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_write
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"radscribe_format"
+BATCH_ROWS = 2048
+"""Rows are converted this many at a time, since as dicts they take several times the memory."""
 
 Row = dict[str, Any]
 
@@ -152,7 +155,8 @@ TEST_PREDICTIONS = _schema(
 
 def write(path: Path, rows: Iterable[Mapping[str, Any]], schema: pa.Schema) -> None:
     with writer(path, schema) as out:
-        out.write_table(pa.Table.from_pylist(list(rows), schema))
+        for batch in batches(rows, BATCH_ROWS):
+            out.write_table(pa.Table.from_pylist(batch, schema))
 
 
 @contextmanager
@@ -178,8 +182,12 @@ def open_table(path: Path) -> pq.ParquetFile:
 
 
 def read(path: Path, columns: list[str] | None = None) -> list[Row]:
-    rows: list[Row] = read_arrow(path, columns).to_pylist()
-    return rows
+    return list(each_row(path, columns))
+
+
+def each_row(path: Path, columns: list[str] | None = None) -> Iterator[Row]:
+    for batch in read_arrow(path, columns).to_batches(BATCH_ROWS):
+        yield from batch.to_pylist()
 
 
 def read_arrow(path: Path, columns: list[str] | None = None) -> pa.Table:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch.nn import functional as F
 
-from radscribe.core.arrays import RowFile
+from radscribe.core.arrays import RowFile, batches
 from radscribe.core.schemas import Row
-from radscribe.models.encoder.inputs import batches, stored_exams
+from radscribe.models.encoder.inputs import stored_exams
 from radscribe.models.inference import Predictor
 from radscribe.training.batches import on_device
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from radscribe.core.arrays import batches
 from radscribe.models.drafter import Drafter
-from radscribe.models.encoder.inputs import Exam, batches
+from radscribe.models.encoder.inputs import Exam
 from radscribe.models.generators.interface import Candidate
 from radscribe.text.wording import strict_report
 from radscribe.training.batches import on_device

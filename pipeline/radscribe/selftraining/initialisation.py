@@ -1,5 +1,6 @@
 """A model before its generator has trained."""
 
+import sys
 from collections import Counter
 from dataclasses import replace
 from itertools import chain
@@ -36,7 +37,7 @@ def new_model(
 ) -> Drafter:
     """A generator on a trained network. Its weights are random, or `start_from.model`'s."""
     model, use = params.active_profile.model, params.use
-    reports = [" ".join(example.sentences).split() for example in train]
+    reports = [[*map(sys.intern, " ".join(example.sentences).split())] for example in train]
     clinical = ClinicalFeatures.of_embeddings(embeddings)
     config = GeneratorConfig(
         params.generator,

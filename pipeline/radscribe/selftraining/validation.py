@@ -2,11 +2,12 @@
 
 import torch
 
+from radscribe.core.arrays import batches
 from radscribe.evaluation.metrics.validation import validation_scores
 from radscribe.models.classifier.fitting import HeldOut
 from radscribe.models.classifier.reliability import mean_disease_auc
 from radscribe.models.drafter import Drafter
-from radscribe.models.encoder.inputs import batches, stored_exams
+from radscribe.models.encoder.inputs import stored_exams
 from radscribe.selftraining.rounds import Scores, joint_score
 from radscribe.text.targets.sentences import whole_report
 from radscribe.training.batches import on_device

@@ -1,6 +1,7 @@
 """The evaluation of the run in the working directory, on its test split."""
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -50,8 +51,7 @@ def evaluate_run(labeler: Labeler, cache: Path | None = None) -> tuple[Pairs, di
     test = sorted(schemas.read(artifacts.TEST), key=lambda study: study["study_id"])
     if not test:
         raise InputError(f"{artifacts.TEST} has no studies to score: the data set is too small")
-    rows = schemas.read(artifacts.TEST_PREDICTIONS)
-    drafted = {(row["model"], row["study_id"]): row for row in rows}
+    drafted = {(row["model"], row["study_id"]): row for row in _predictions()}
     others = {
         name: [drafted[name, study["study_id"]] for study in test] for name in provenance["models"]
     }
@@ -64,7 +64,7 @@ def evaluate_run(labeler: Labeler, cache: Path | None = None) -> tuple[Pairs, di
     systems, probabilities = _baseline_drafts(best, pairs, labeler), {}
     for name, rows in {"model": best, **others}.items():
         systems[name] = [row["report"] for row in rows]
-        probabilities[name] = [dict(row["probabilities"]) for row in rows]
+        probabilities[name] = [row["probabilities"] for row in rows]
     cards, warnings = score_systems(systems, probabilities, pairs, labeler, cache)
     warnings += weak_run_warnings(provenance, scorer)
     evaluation, tally = against_baselines(cards, warnings, pairs, labeler), cards["model"].tally
@@ -83,6 +83,13 @@ def evaluate_run(labeler: Labeler, cache: Path | None = None) -> tuple[Pairs, di
         "label_budget": verdict.label_budget(provenance),
         "provenance": provenance,
     }
+
+
+def _predictions() -> Iterator[Row]:
+    """There are several for each test study, so they are kept small."""
+    for row in schemas.each_row(artifacts.TEST_PREDICTIONS):
+        del row["attention"]
+        yield row | {"probabilities": {sys.intern(name): p for name, p in row["probabilities"]}}
 
 
 def _outcomes(pairs: Pairs, truth: list[ReportLabels], labeler: Labeler) -> Iterator[Row]:

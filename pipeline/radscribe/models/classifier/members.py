@@ -12,9 +12,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from radscribe.core import manifest
+from radscribe.core.arrays import batches
 from radscribe.models.classifier.frozen import Frozen, FrozenConfig, pooled
 from radscribe.models.classifier.probes import Probes
-from radscribe.models.encoder.inputs import Exam, InputFormat, batches
+from radscribe.models.encoder.inputs import Exam, InputFormat
 from radscribe.models.encoder.network import Encoder, EncoderConfig, Prediction
 from radscribe.text.targets.findings import LabelSet
 from radscribe.training.batches import on_device

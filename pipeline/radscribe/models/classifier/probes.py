@@ -6,13 +6,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from radscribe.core.arrays import RowFile
+from radscribe.core.arrays import RowFile, batches
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
 from radscribe.data.splits.cross_validation import folds
 from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig
 from radscribe.models.classifier.ridge import Sums, shared_targets
-from radscribe.models.encoder.inputs import batches
 from radscribe.models.encoder.network import Prediction
 from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime

@@ -1,5 +1,6 @@
 """Studies with what a model learns from them."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,14 +33,20 @@ class Example:
 
 def read_examples(split: Path, label_set: LabelSet) -> list[Example]:
     """The studies of the training or validation file, with their rows of the targets table."""
-    targets = {row["study_id"]: row for row in schemas.read(artifacts.TARGETS)}
-    return [_example(one, targets[one["study_id"]], label_set) for one in schemas.read(split)]
+    studies = {study["study_id"]: study for study in schemas.each_row(split)}
+    examples = {
+        name: _example(studies[name], target, label_set)
+        for target in schemas.each_row(artifacts.TARGETS)
+        if (name := target["study_id"]) in studies
+    }
+    return [examples[name] for name in studies]
 
 
 def _example(study: Row, target: Row, label_set: LabelSet) -> Example:
     mentions = (Mention(start=0, end=0, text="", **one) for one in target["findings"])
     labels = label_set.vector(dict.fromkeys(target["labels"], "positive"))
-    return Example(study, labels, label_set.attributes(mentions), target["sentences"])
+    sentences = list(map(sys.intern, target["sentences"]))  # Most recur.
+    return Example(study, labels, label_set.attributes(mentions), sentences)
 
 
 def labels_of(examples: Iterable[Example]) -> Tensor:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from radscribe.training.noise import draw_input_noise
 
 _CHANCE_OF_ONE_VIEW = 0.3
 Rngs = Sequence[np.random.Generator]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -86,9 +84,3 @@ def first_images(inputs: dict[str, Tensor]) -> Tensor:
     """[studies, size, size]: each study's frontal image."""
     counts = inputs["present"].sum(1)
     return inputs["images"][counts.cumsum(0) - counts]
-
-
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

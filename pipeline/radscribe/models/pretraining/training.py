@@ -9,11 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from radscribe.core.arrays import RowFile
+from radscribe.core.arrays import RowFile, batches
 from radscribe.core.params.profile import Schedule
 from radscribe.core.schemas import Row
 from radscribe.models.classifier.reliability import Scored
-from radscribe.models.encoder.inputs import batches
 from radscribe.models.encoder.network import Encoder, finding_losses
 from radscribe.models.pretraining.films import box_attributes, label_matrix
 from radscribe.training.batches import on_device

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.core import manifest
+from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
 from radscribe.core.params.profile import ScorerParams
 from radscribe.models import migration
 from radscribe.models.backbones.backbone import Backbone, freeze_batch_statistics, locate
 from radscribe.models.backbones.from_timm import size_arguments
 from radscribe.models.classifier import members
-from radscribe.models.encoder.inputs import Exam, InputFormat, batches
+from radscribe.models.encoder.inputs import Exam, InputFormat
 from radscribe.models.hub import fetch
 from radscribe.models.scorer.graph_clip import GraphClip, clip_tokenizer, tower_name
 from radscribe.models.scorer.probe_tower import ProbeTower
