@@ -4,8 +4,11 @@ Networks are small and train for a few steps, since a schedule's steps are a par
 is the work that grows with the studies.
 """
 
+import csv
 import json
 import sys
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +17,10 @@ import yaml
 from benchmarks.processes import timed
 from radscribe.cli.workspace import create
 from radscribe.core.params.profile import merged
+from radscribe.core.progress import say
+from radscribe.core.tables import write_csv
 
+_LABELLED = Path("data/phantom/labels.csv")
 _STEPS = {"min_steps": 4, "max_steps": 4}
 _PROBE = {"backbone": "resnet18.tv_in1k", "image_size": 32, "stride": 4}
 _SMALL = {
@@ -32,23 +38,40 @@ def measure(studies: int = 2000) -> dict[str, dict[int, dict[str, float]]]:
     figures: dict[str, dict[int, dict[str, float]]] = {}
     for size in (studies, 10 * studies):
         with TemporaryDirectory() as scratch:
-            create(folder := Path(scratch))
-            changes = {"phantom": {"studies": size}, "labeled_fraction": 0.6, "tau": 0}
-            changes["profiles"] = {"quick": _SMALL}
-            chosen = merged(yaml.safe_load((folder / "params.yaml").read_bytes()), changes)
-            (folder / "params.yaml").write_text(yaml.safe_dump(chosen))
-            for name, stage in yaml.safe_load((folder / "dvc.yaml").read_bytes())["stages"].items():
-                if name == "choose":
-                    _close_later_rounds(folder)
-                command = [f"stages.{name}", *["1"] * ("foreach" in stage)]
-                figures.setdefault(name, {})[size] = timed(folder, *command)
+            for name, cost in _each_stage(Path(scratch), size):
+                say(f"{name}, {size:,} studies: {cost}")
+                figures.setdefault(name, {})[size] = cost
     return figures
 
 
-def _close_later_rounds(folder: Path) -> None:
-    for number in ("2", "3"):
-        for name in ("gate", "generate", "score", "threshold", "student"):
-            timed(folder, f"stages.{name}", number)
+def _each_stage(folder: Path, size: int) -> Iterator[tuple[str, dict[str, float]]]:
+    create(folder)
+    changes = {"phantom": {"studies": size}, "labeled_fraction": 0.6, "tau": 0}
+    changes |= {"pretrain_on": [str(_LABELLED)], "profiles": {"quick": _SMALL}}
+    chosen = merged(yaml.safe_load((folder / "params.yaml").read_bytes()), changes)
+    (folder / "params.yaml").write_text(yaml.safe_dump(chosen))
+    stages = yaml.safe_load((folder / "dvc.yaml").read_bytes())["stages"]
+    del stages["phantom"]
+    timed(folder, "stages.phantom")
+    _write_labels(folder / _LABELLED)
+    rounds = [name for name, stage in stages.items() if "foreach" in stage]
+    for name in stages:
+        if name == "choose":  # It reads the outs of the closed rounds too.
+            for number, closed in product("23", rounds):
+                timed(folder, f"stages.{closed}", number)
+        yield name, timed(folder, f"stages.{name}", *["1"] * (name in rounds))
+
+
+def _write_labels(path: Path) -> None:
+    """The same phantoms serve for pretraining, so that its stages grow with the others."""
+    with path.with_name("truth.csv").open() as truth, path.with_name("studies.csv").open() as rows:
+        drawn = {(row["study_id"], row["label"]) for row in csv.DictReader(truth)}
+        labels = sorted({label for _, label in drawn})
+        films = (
+            [row["image"], *(int((row["study_id"], label) in drawn) for label in labels)]
+            for row in csv.DictReader(rows)
+        )
+        write_csv(path, ["image", *labels], films)
 
 
 if __name__ == "__main__":
