@@ -4,14 +4,14 @@ All chests look alike at low resolution, so the cosine similarity of coarse desc
 candidates, with one matrix product for each batch. The fine detail of ribs and vessels decides.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from radscribe.core.arrays import RowFile
+from radscribe.core.arrays import RowFile, batches
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
 from radscribe.data.images.pixels import Pixels
@@ -44,12 +44,12 @@ def find_copies(
     if not rows or not originals:
         return {}
     known = np.concatenate(
-        [coarse_descriptors(list(map(read_original, part))) for part in _batches(originals)]
+        [coarse_descriptors(list(map(read_original, part))) for part in batches(originals, _BATCH)]
     )
     side = min(len(read(rows[0])), len(read_original(originals[0])), _FINE_SIDE)
     threshold = FINE_SIMILARITY if side == _FINE_SIDE else FINE_SIMILARITY_WHEN_SMALL
     copies = {}
-    for part in track(list(_batches(rows)), "Looking for copies of held-out images"):
+    for part in track(list(batches(rows, _BATCH)), "Looking for copies of held-out images"):
         images = [read(row) for row in part]
         similarities = coarse_descriptors(images) @ known.T
         for row, image, similarity in zip(part, images, similarities, strict=True):
@@ -75,10 +75,6 @@ def fine_descriptors(images: Sequence[Pixels], side: int) -> Vectors:
     small = _resized(images, side)
     detail = small - gaussian_filter(small, (0, 1, 1))
     return _normalized(detail / np.sqrt(gaussian_filter(detail**2, (0, 2, 2)) + 1))
-
-
-def _batches(rows: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
 
 
 def _resized(images: Sequence[Pixels], side: int) -> Vectors:
