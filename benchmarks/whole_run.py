@@ -23,8 +23,8 @@ def _seconds(folder: Path, commit: str, settings: list[str]) -> dict[str, float]
 def measure(openi: Path, pretrained: Path, scratch: Path) -> dict[str, dict[str, float]]:
     """It leaves this commit's finished workspace in `scratch`, under `current`."""
     settings = ["dataset=openi", f"data_root={openi}", "profile=cpu", "labeled_fraction=0.1"]
-    now = _seconds(scratch / "current", "HEAD", [*settings, f"start_from.pretrained={pretrained}"])
     then = _seconds(scratch / "released", RELEASE, settings)
+    now = _seconds(scratch / "current", "HEAD", [*settings, f"start_from.pretrained={pretrained}"])
     return {
         f"{part}_seconds": {"radscribe": ours, RELEASE: then[part], "ratio": then[part] / ours}
         for part, ours in now.items()
