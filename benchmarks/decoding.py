@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -22,7 +23,7 @@ from radscribe.training import device
 
 BEAMS, TOKENS, REGIONS, LAYERS, WIDTH, FEEDFORWARD, HEADS, WORDS = 3, 60, 49, 3, 512, 512, 8, 760
 BATCHES = (32, 128)
-_FINALISTS, _REPEATS = 1, 2
+_TURNS = 5
 _CORES = torch.get_num_threads()
 
 Run = Callable[[int], list[int]]
@@ -144,21 +145,22 @@ def ctranslate2_runs() -> Iterator[tuple[str, Run]]:
 
 
 def _rate(run: Run, batch: int) -> float:
-    start = time.perf_counter()
-    lengths = run(batch)
+    """Every batch size writes as many reports, or a short run could win by a quiet moment."""
+    reports, start = max(BATCHES), time.perf_counter()
+    lengths = [length for _ in range(reports // batch) for length in run(batch)]
     seconds = time.perf_counter() - start
     torch.set_num_threads(_CORES)  # CTranslate2 changes OpenMP's thread count for everyone.
-    if lengths != [TOKENS] * (batch * BEAMS):
+    if lengths != [TOKENS] * (reports * BEAMS):
         raise RuntimeError(f"a decoder wrote reports of {set(lengths)} tokens, not {TOKENS}")
-    return round(batch / seconds, 1)
+    return round(reports / seconds, 1)
 
 
 def measure() -> dict[str, Any]:
     """Every setting is timed once. Machines are noisy, so the decoders then take turns at their
-    fastest settings, and keep their best time."""
+    fastest settings, and the median counts."""
     peers = {"transformers": transformers_runs(), "ctranslate2": ctranslate2_runs()}
     rates: dict[str, dict[str, float]] = {}
-    finalists = []
+    finalists = {}
     for name, runs in ({"radscribe": radscribe_runs()} | peers).items():
         settings: dict[str, Callable[[], float]] = {}
         for precision, run in runs:
@@ -166,13 +168,11 @@ def measure() -> dict[str, Any]:
             batches = BATCHES[:1] if name == "transformers" else BATCHES  # It gains nothing.
             settings |= {f"{precision}, batch {n}": partial(_rate, run, n) for n in batches}
         rates[name] = {setting: timed() for setting, timed in settings.items()}
-        fastest = sorted(settings, key=rates[name].__getitem__)[-_FINALISTS:]
-        finalists += [(name, setting, settings[setting]) for setting in fastest]
-    for name, setting, timed in finalists * _REPEATS:
-        rates[name][setting] = max(rates[name][setting], timed())
-    best = {name: max(tried.values()) for name, tried in rates.items()}
+        finalists[name] = settings[max(settings, key=rates[name].__getitem__)]
+    turns = [{name: timed() for name, timed in finalists.items()} for _ in range(_TURNS)]
+    best = {name: median(turn[name] for turn in turns) for name in finalists}
     best["ratio"] = best["radscribe"] / best["ctranslate2"]
-    return {"reports_per_second": best, "decoding_settings": rates}
+    return {"reports_per_second": best, "decoding_settings": rates, "decoding_turns": turns}
 
 
 if __name__ == "__main__":

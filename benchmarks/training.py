@@ -19,7 +19,7 @@ from radscribe.training.batches import on_device
 from radscribe.training.loop import fit
 from stages.round_model import RoundModel
 
-_STEPS, _TURNS = 30, 3
+_STEPS, _TURNS = 30, 5
 
 
 def measure() -> dict[str, float]:

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from benchmarks.processes import timed
+from benchmarks.processes import timed, timed_lines
 
 RELEASE = "a60e0c1"
 _ROOT = Path(__file__).parents[1]
@@ -14,10 +14,11 @@ def _seconds(folder: Path, commit: str, settings: list[str]) -> dict[str, float]
     subprocess.run(["git", "checkout", "--quiet", commit], cwd=folder, check=True)
     run = ["dvc", "exp", "run"]
     whole = timed(folder, *run, *(f"-S{one}" for one in settings))["seconds"]
-    # Only the student's stage is run, and then the rest, so that its time can be left out.
-    before = timed(folder, *run, "-Stau=0.8", "threshold@1")["seconds"]
-    timed(folder, "dvc", "repro", "--single-item", "student@1")
-    return {"whole": whole, "new_tau": before + timed(folder, *run)["seconds"]}
+    lines = iter(new_tau := timed_lines(folder, *run, "-Stau=0.8"))
+    began = next(at for at, line in lines if line.startswith("Running stage 'student@1'"))
+    ended = next(at for at, line in lines if line.startswith("Updating lock file"))
+    total = new_tau[-1][0]
+    return {"whole": whole, "new_tau": total, "new_tau_outside_student": total - (ended - began)}
 
 
 def measure(openi: Path, pretrained: Path, scratch: Path) -> dict[str, dict[str, float]]:
