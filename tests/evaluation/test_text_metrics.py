@@ -1,3 +1,4 @@
+import gzip
 import random
 import shutil
 
@@ -83,7 +84,7 @@ def test_a_missing_or_failing_java_costs_only_meteor(script, reason, no_java, mo
     if script:
         (no_java / "java").write_text(script)
         (no_java / "java").chmod(0o755)
-    monkeypatch.setattr(meteor, "_paraphrases", lambda texts: b"")
+    monkeypatch.setattr(meteor, "_paraphrases", lambda *_: b"")
     if "no answer" in reason:
         monkeypatch.setattr(meteor, "START_SECONDS", 0)
     result = evaluate({"a": "Clear lungs."}, {"a": "Clear lungs."})
@@ -93,10 +94,21 @@ def test_a_missing_or_failing_java_costs_only_meteor(script, reason, no_java, mo
     assert result["rouge_l"] == 1
 
 
+def test_kept_paraphrases_serve_drafts_with_new_words(tmp_path, monkeypatch):
+    entries = [b"0.1\nbig\nlarge\n", b"0.2\nlarge\nhuge\n", b"0.3\nbig\nhuge\n"]
+    (table := tmp_path / "data/paraphrase-en.gz").parent.mkdir()
+    table.write_bytes(gzip.compress(b"".join(entries)))
+    monkeypatch.setattr(meteor, "_HOME", tmp_path)
+    assert meteor._paraphrases({b"big"}, {b"large"}, tmp_path) == entries[0]
+    assert meteor._paraphrases({b"big"}, {b"huge"}, tmp_path) == entries[2]
+    table.unlink()
+    assert meteor._paraphrases({b"huge"}, {b"large"}, tmp_path) == entries[1]
+
+
 def test_only_changed_texts_are_counted_again(tmp_path, monkeypatch):
     asked = []
 
-    def counts(drafts, references):
+    def counts(drafts, references, cache):
         asked.append(drafts)
         return np.ones((len(drafts), 23))
 

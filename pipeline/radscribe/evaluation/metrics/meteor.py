@@ -5,17 +5,19 @@ once for all pairs and under a time limit. It gives each pair's alignment counts
 """
 
 import gzip
+import hashlib
 import io
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from pycocoevalcap.meteor import meteor as wrapper
 
+from radscribe.core.files import atomic_write
 from radscribe.evaluation.metrics.tally import Array, ratio
 
 _HOME = Path(wrapper.__file__).parent
@@ -38,7 +40,7 @@ class MeteorUnavailable(Exception):
     """METEOR could not be scored. The message gives the reason in one line."""
 
 
-def meteor_counts(drafts: Sequence[str], references: Sequence[str]) -> Array:
+def meteor_counts(drafts: Sequence[str], references: Sequence[str], cache: Path | None) -> Array:
     """[pairs, 23] counts of tokenized pairs, whose sums `meteor` turns into a score."""
     java = shutil.which("java")
     if java is None:
@@ -47,7 +49,8 @@ def meteor_counts(drafts: Sequence[str], references: Sequence[str]) -> Array:
     rows = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
     with tempfile.TemporaryDirectory() as folder:
         paraphrases = Path(folder) / "paraphrases.gz"
-        paraphrases.write_bytes(gzip.compress(_paraphrases({*drafts, *references}), 1))
+        usable = _paraphrases(_words(drafts), _words(references), cache or Path(folder))
+        paraphrases.write_bytes(gzip.compress(usable, 1))
         counts = _align(java, paraphrases, list(rows))
     # METEOR has no fragmentation penalty for a pair that matches exactly.
     whole = (counts[:, _MATCHED_WORDS] == counts[:, _WORDS]).all(axis=1) & (counts[:, _CHUNKS] == 1)
@@ -68,22 +71,40 @@ def meteor(sums: Array) -> Array:
     return mean * (1 - _GAMMA * fragmentation**_BETA)
 
 
-def _paraphrases(texts: set[str]) -> bytes:
-    """The entries of the paraphrase table that use only words of these texts.
+def _paraphrases(drafted: set[bytes], referred: set[bytes], cache: Path) -> bytes:
+    """The entries of the paraphrase table that use only these words.
 
-    No other entry can match, and dropping them here is much quicker than letting Java
-    load all five million. An entry is three lines: a probability and two phrases.
+    No other entry can match, and dropping them here is much quicker than letting Java load all
+    five million. Those with a phrase in the references' words are kept for the next drafts.
     """
-    text = " ".join(texts)
+    kept = cache / f"{hashlib.sha256(b' '.join(sorted(referred))).hexdigest()}.gz"
+    if not kept.exists():
+        possible = b"".join(
+            probability + first + second
+            for probability, first, second in _entries(_HOME / "data" / "paraphrase-en.gz")
+            if referred.issuperset(first.split()) or referred.issuperset(second.split())
+        )
+        with atomic_write(kept) as partial:
+            partial.write_bytes(gzip.compress(possible, 1))
+    known = drafted | referred
+    return b"".join(
+        probability + first + second
+        for probability, first, second in _entries(kept)
+        if known.issuperset((first + second).split())
+    )
+
+
+def _words(texts: Iterable[str]) -> set[bytes]:
+    text = " ".join(set(texts))
     # The program splits words again, at hyphens and at letters that it does not know.
     pieces = {piece for word in (r"\S+", r"\w+", r"[a-z\d]+") for piece in re.findall(word, text)}
-    known = {piece.encode() for piece in (*pieces, "-")}
-    with io.BufferedReader(gzip.open(_HOME / "data" / "paraphrase-en.gz"), 2**20) as lines:
-        return b"".join(
-            probability + first + second
-            for probability, first, second in zip(lines, lines, lines, strict=True)
-            if known.issuperset(first.split()) and known.issuperset(second.split())
-        )
+    return {piece.encode() for piece in (*pieces, "-")}
+
+
+def _entries(table: Path) -> Iterator[tuple[bytes, bytes, bytes]]:
+    """An entry is three lines: a probability and two phrases."""
+    with io.BufferedReader(gzip.open(table), 2**20) as lines:
+        yield from zip(lines, lines, lines, strict=True)
 
 
 def _align(java: str, paraphrases: Path, pairs: list[tuple[str, str]]) -> Array:

@@ -68,7 +68,7 @@ def text_tallies(
             counted[file] = dict(np.load(cache / file))
         else:
             new[file] = drafts
-    tallies, warnings = _count([*new.values()], truth) if new else ([], [])
+    tallies, warnings = _count([*new.values()], truth, cache) if new else ([], [])
     for file, tally in zip(new, tallies, strict=True):
         counted[file] = tally
         if cache and not warnings:
@@ -77,9 +77,12 @@ def text_tallies(
     return {name: counted[file] for name, file in files.items()}, warnings
 
 
-def _count(systems: list[list[str]], references: list[str]) -> tuple[list[Tally], list[str]]:
+def _count(
+    systems: list[list[str]], references: list[str], cache: Path | None
+) -> tuple[list[Tally], list[str]]:
+    pairs = [*chain(*systems)], references * len(systems)
     with ThreadPoolExecutor(1) as background:  # METEOR runs in Java, beside the other metrics.
-        aligned = background.submit(meteor_counts, [*chain(*systems)], references * len(systems))
+        aligned = background.submit(meteor_counts, *pairs, cache)
         tallies = [_overlap_tally(drafts, references) for drafts in systems]
     try:
         parts = np.split(aligned.result(), len(systems))
