@@ -121,13 +121,13 @@ def fit(
         pin_memory=runtime.device.type == "cuda",
     )
     checks = {math.ceil(data.steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
+    forward.train()
     saved_at = time.monotonic()
     batches = timed(loader, f"Training the {name}", lambda _: size)
     for batch, step in zip(track(batches, f"Training the {name}", len(steps)), steps, strict=True):
         torch.manual_seed(int(np.random.default_rng([seed, step, runtime.rank]).integers(2**62)))
         for group in optimizer.param_groups:
             group["lr"] = group["peak"] * _warmup_and_cosine(step, data.steps)
-        forward.train()
         _step(forward, batch, optimizer, runtime, f"{name}, step {step + 1}")
         progress.step = step + 1
         if progress.step in checks:
@@ -138,6 +138,7 @@ def fit(
             score = score or 0.0
             if score >= progress.best_score:
                 progress.best_score, progress.best_weights = score, checkpoint.snapshot(model)
+            forward.train()
         if runtime.is_main_process and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
             checkpoint.save(path, model, optimizer, progress)
             saved_at = time.monotonic()

@@ -77,8 +77,11 @@ class CachedDecoder:
 
     def __init__(self, decoder: Decoder, memory: Tensor, visible: Tensor, beams: int) -> None:
         self.decoder, self.layers = decoder, decoder.each_layer()
-        projected = (layer.by_head(layer.memory_kv(memory), 2) for layer in self.layers)
-        self.memory = [(_laid_out(keys), values.contiguous()) for keys, values in projected]
+        projected = (layer.memory_kv(memory) for layer in self.layers)
+        if decoder.is_int8:  # Every step reads all of them, and 16 bits are still finer than its 8.
+            projected = (one.half() for one in projected)
+        by_head = (layer.by_head(one, 2) for layer, one in zip(self.layers, projected, strict=True))
+        self.memory = [(_laid_out(keys), values.contiguous()) for keys, values in by_head]
         like = self.memory[0][1]
         self.visible = None if visible.all() else additive_mask(visible)[:, None, None].to(like)
         self.ancestors = like.new_empty((len(like), beams, 0), dtype=torch.long)

@@ -23,13 +23,12 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -
 def _product(weights: Tensor, rows: Tensor) -> Tensor:
     """`weights @ rows`. A decoding step has thousands of products too small for BLAS, and the
     kernel for weighted sums of embeddings does them in 60% of the time."""
-    if torch.is_grad_enabled() or rows.dtype != torch.float32:
+    if torch.is_grad_enabled() or rows.dtype == torch.bfloat16:
         return weights @ rows
     indices, offsets = _bags(weights.shape[:2].numel(), *weights.shape[2:])
-    sums = F.embedding_bag(
-        indices, rows.flatten(0, 2), offsets, mode="sum", per_sample_weights=weights.flatten()
-    )
-    return sums.view(*weights.shape[:3], -1)
+    table, factors = rows.flatten(0, 2), weights.to(rows).flatten()
+    sums = F.embedding_bag(indices, table, offsets, mode="sum", per_sample_weights=factors)
+    return sums.view(*weights.shape[:3], -1).float()
 
 
 @lru_cache(8)
