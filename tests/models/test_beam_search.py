@@ -12,6 +12,7 @@ from radscribe.models.generators.hierarchical.words import WordDecoder, WordStep
 from radscribe.models.generators.threads import map_across_cores
 from radscribe.models.generators.transformer import decode
 from radscribe.models.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
+from radscribe.training import device
 
 WORDS, WIDTH, STUDIES = 8, 16, 9
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
@@ -88,6 +89,25 @@ def test_a_search_in_bfloat16_finds_beams_of_about_the_same_probability():
     with torch.autocast("cpu"):
         rounded = [beams[0].log_prob for beams in decode(decoder, memory, visible, search)]
     assert rounded != exact and sum(rounded) == pytest.approx(sum(exact), rel=0.03)
+
+
+@pytest.mark.skipif(not device._has_int8(torch.device("cpu")), reason="needs an x86 CPU")
+@torch.no_grad()
+def test_an_8_bit_decoder_is_close_to_float32_and_reads_only_its_own_visible_memory():
+    torch.manual_seed(0)
+    decoder, ids = Decoder(50, 384, 2, 6, 64, 8).eval(), torch.randint(50, (STUDIES, 8))
+    memory, visible = 3 * torch.randn(STUDIES, 6, 384), (torch.arange(6) < 4).repeat(STUDIES, 1)
+    exact = decoder(ids, memory, visible)
+    decoder.to_int8()
+
+    def logits(studies):
+        stepper = CachedDecoder(decoder, memory[studies], visible[studies], 1)
+        return torch.cat([stepper.step(ids[studies, n, None], n) for n in range(8)], 1)
+
+    rounded = logits(slice(None))
+    assert 1e-4 < (rounded - exact).abs().max() < 0.05
+    memory[~visible] = 9
+    torch.testing.assert_close(logits(slice(2, 3)), rounded[2:3])
 
 
 class CountWaits(TorchFunctionMode):
