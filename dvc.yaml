@@ -148,13 +148,13 @@ stages:
     outs: [models/rounds/0, data/rounds/0/validation.json, reports/encoder_auc.csv]
 
   predict_teacher:
-    desc: The first teacher and the supervised model draft the test split
+    desc: Draft the test split with the first teacher and the supervised model, and export graphs
     cmd: python -m stages.predict_teacher
     deps: [
       data/code/predict_teacher, models/rounds/0, models/scorer, data/split/train.parquet,
       data/split/test.parquet, data/ingest/images.npy, phrases]
     params: [compute.precision]
-    outs: [data/teacher_predictions.parquet]
+    outs: [data/teacher_predictions.parquet, models/graphs]
 
   gate:
     foreach: ${rounds}
@@ -239,7 +239,7 @@ stages:
     cmd: python -m stages.predict
     deps: [
       data/code/predict, data/provenance.json, data/teacher_predictions.parquet, models/rounds,
-      models/scorer, data/split/test.parquet, data/ingest/images.npy, phrases]
+      models/scorer, models/graphs, data/split/test.parquet, data/ingest/images.npy, phrases]
     params: [compute.precision]
     meta: {profile: [decoding.batch_size]}
     outs: [data/test_predictions.parquet]
@@ -262,7 +262,7 @@ stages:
     cmd: python -m stages.deliver
     deps: [
       data/code/deliver, data/provenance.json, reports/evaluation.json, models/rounds,
-      models/scorer, models/input_check, phrases, data/split/studies.parquet,
+      models/scorer, models/graphs, models/input_check, phrases, data/split/studies.parquet,
       data/split/test.parquet, data/ingest/images.npy]
     outs: [models/best]
 

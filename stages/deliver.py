@@ -1,6 +1,7 @@
 """Assemble `models/best`: all that drafting needs, and a model card."""
 
 import json
+import shutil
 from itertools import chain
 
 from radscribe.core import artifacts, manifest, schemas
@@ -9,11 +10,8 @@ from radscribe.core.files import atomic_directory
 from radscribe.core.params import Params
 from radscribe.evaluation import model_card, training_record
 from radscribe.models import delivery
-from radscribe.models.acceleration.models import store_graphs
-from radscribe.models.drafter import Drafter
-from radscribe.models.scorer.medclip import MedClip
-from radscribe.text.labeler import Labeler
-from stages.run import cache_folder, stage
+from radscribe.models.classifier.members import WEIGHTS
+from stages.run import stage
 
 
 @stage
@@ -21,8 +19,9 @@ def main(params: Params) -> None:
     provenance = json.loads(artifacts.PROVENANCE.read_bytes())
     evaluation = json.loads(artifacts.EVALUATION.read_bytes())
     number, variant = provenance["models"]["best"]
-    drafter = Drafter.load(artifacts.Round(number).variant(variant), Labeler(artifacts.PHRASES))
-    parts = [artifacts.SCORER]
+    best = artifacts.Round(number).variant(variant)
+    description = manifest.read_description(best / "model.json")
+    parts = [artifacts.SCORER, artifacts.GRAPHS]
     if not (artifacts.INPUT_CHECK / "none.json").exists():
         parts.append(artifacts.INPUT_CHECK)
     studies = chain(
@@ -30,9 +29,7 @@ def main(params: Params) -> None:
         schemas.each_row(artifacts.TEST),
     )
     with atomic_directory(artifacts.BEST) as folder:
-        drafter.save(folder)
-        description = manifest.read_description(folder / "model.json")
-        store_graphs([drafter], MedClip.load(artifacts.SCORER), folder / "graphs", cache_folder())
+        shutil.copyfile(best / WEIGHTS, folder / WEIGHTS)
         delivery.copy_parts(folder, parts, artifacts.PHRASES)
         training_record.write(folder, studies, RowFile(artifacts.IMAGES))
         delivery.seal(folder, description | {"provenance": provenance})

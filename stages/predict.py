@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,13 +24,17 @@ INPUTS = ["study_id", "image_rows", "views", "indication", "age", "sex"]
 
 
 class TestSplit:
-    def __init__(self, params: Params) -> None:
+    def __init__(self, params: Params, graphs: Path | None = None) -> None:
+        """The `graphs` run on a CPU in float32, and spare it the import of timm and open_clip."""
         self.studies, self.store = schemas.read(artifacts.TEST, INPUTS), RowFile(artifacts.IMAGES)
-        self._runtime, self._scorer = device.start(params.compute), MedClip.load(artifacts.SCORER)
+        self._runtime = runtime = device.start(params.compute)
+        self._graphs = graphs if runtime.device.type == "cpu" and not runtime.bfloat16 else None
+        self._scorer = MedClip.load(artifacts.SCORER, self._graphs)
         self._batch_size = params.active_profile.decoding.batch_size
 
     def predictor(self, number: int, variant: str) -> Predictor:
-        drafter = Drafter.load(artifacts.Round(number).variant(variant), Labeler(artifacts.PHRASES))
+        folder = artifacts.Round(number).variant(variant)
+        drafter = Drafter.load(folder, Labeler(artifacts.PHRASES), self._graphs)
         for model in (drafter, self._scorer):
             use_feature_cache(model, cache_folder())
         return Predictor(drafter, self._runtime, self._batch_size, self._scorer)
@@ -44,7 +49,8 @@ def main(params: Params) -> None:
     schema, first = schemas.TEST_PREDICTIONS, schemas.read_arrow(artifacts.TEACHER_PREDICTIONS)
     drafted = {(0, v): first.filter(pc.field("model") == v) for v in ("alone", "ensemble")}
     nearest = drafted[0, "alone"]["nearest_study_id"].to_pylist()
-    models, test = json.loads(artifacts.PROVENANCE.read_bytes())["models"], TestSplit(params)
+    models = json.loads(artifacts.PROVENANCE.read_bytes())["models"]
+    test = TestSplit(params, artifacts.GRAPHS)
     for number, variant in {tuple(model) for model in models.values()} - drafted.keys():
         parts = batches(test.drafts(number, variant, nearest), schemas.BATCH_ROWS)
         drafted[number, variant] = pa.concat_tables(pa.Table.from_pylist(p, schema) for p in parts)

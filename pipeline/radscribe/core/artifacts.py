@@ -53,6 +53,7 @@ PEERS = ENCODER / "peers"
 PROBES = Path("models/probes")
 INPUT_CHECK = Path("models/input_check")
 SCORER = Path("models/scorer")
+GRAPHS = Path("models/graphs")
 BEST = Path("models/best")
 
 ENCODER_AUC = Path("reports/encoder_auc.csv")

@@ -108,8 +108,8 @@ class Drafter(nn.Module):
         manifest.write_description(folder / "model.json", description)
 
     @classmethod
-    def load(cls, folder: Path, labeler: Labeler) -> Self:
-        return cls.restore(*migration.read_model(folder), labeler)
+    def load(cls, folder: Path, labeler: Labeler, graphs: Path | None = None) -> Self:
+        return cls.restore(*migration.read_model(folder), labeler, graphs)
 
     @classmethod
     def restore(

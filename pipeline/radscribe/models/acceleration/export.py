@@ -21,7 +21,7 @@ from radscribe.models.acceleration.graph import (
 )
 from radscribe.training.checkpoint import snapshot
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _MAX_ERROR = 1e-3
 _BUILDERS = ("torch", "timm", "transformers", "open_clip_torch")
 

@@ -25,7 +25,6 @@ def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, c
     for module in (module for model in (*models, scorer) for module in model.modules()):
         if isinstance(module, Backbone):
             by_graph.setdefault(module.graph_name, []).append(module)
-    folder.mkdir()
     with _warning_if_not_exported():
         _copy(_towers(scorer, cache), folder)
     for backbones in by_graph.values():
@@ -53,7 +52,10 @@ def _example(size: int) -> Tensor:
 
 
 def backbone_graph(backbone: Backbone, cache: Path) -> Path:
+    """It is exported from random weights and checked with the backbone's own. A graph that passes
+    has kept no value of either, so it serves every later student too."""
     example = backbone.normalise(_example(backbone.image_size)).contiguous()
+    export(Backbone(backbone.config, backbone.extent).stages, example, backbone.graph_name, cache)
     return export(backbone.stages, example, backbone.graph_name, cache)
 
 

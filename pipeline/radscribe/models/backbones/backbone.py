@@ -63,6 +63,7 @@ class Backbone(nn.Module):
     ) -> None:
         """If the folder `graphs` has its graph, it runs on that, and cannot be trained."""
         super().__init__()
+        self.config, self.extent = config, extent
         self.graph_name = graph_name(asdict(config), asdict(extent))
         if graphs and (path := graphs / self.graph_name).exists():
             self.stages, self.strides = StoredGraph(path), [extent.stride]
