@@ -19,7 +19,7 @@ from radscribe.core.params import Params
 
 ROOT = Path(__file__).resolve().parents[1]
 # How a registry names a class that it imports on first use.
-_REGISTERED = re.compile(r"(radscribe[\w.]+):\w+")
+_REGISTERED = re.compile(r"'(radscribe[\w.]+):\w+'")
 
 
 def write_code_hashes(folder: Path, params: Params) -> None:
@@ -94,10 +94,11 @@ def _parse(file: Path) -> tuple[str, list[str]]:
     """The module's code and its imports. Comments and docstrings are left out of the code, so
     that rewording one retrains nothing."""
     tree = ast.parse(file.read_bytes(), file)
-    for node in ast.walk(tree):
-        if isinstance(body := getattr(node, "body", None), list):
+    for node in _statements(tree):
+        if body := getattr(node, "body", None):
             body[:] = [statement for statement in body if not _is_docstring(statement)]
-    return ast.unparse(tree), list(_imports(tree))
+    code = ast.unparse(tree)
+    return code, [*_imports(tree), *_REGISTERED.findall(code)]
 
 
 @cache
@@ -110,17 +111,22 @@ def _is_docstring(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
-def _imports(node: ast.AST) -> Iterator[str]:
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that can run, without expressions, which are most of a tree."""
     if isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING":
         return
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif isinstance(node, ast.Constant) and (named := _REGISTERED.fullmatch(str(node.value))):
-        yield named[1]
+    yield node
     for child in ast.iter_child_nodes(node):
-        yield from _imports(child)
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)
+
+
+def _imports(tree: ast.AST) -> Iterator[str]:
+    for node in _statements(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def _data_files(folder: Path) -> Iterator[Path]:

@@ -3,15 +3,23 @@
 import json
 import shutil
 from itertools import chain
+from pathlib import Path
 
 from radscribe.core import artifacts, manifest, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.files import atomic_directory
 from radscribe.core.params import Params
 from radscribe.evaluation import model_card, training_record
-from radscribe.models import delivery
-from radscribe.models.classifier.members import WEIGHTS
 from stages.run import stage
+
+
+def _copy_phrases(folder: Path) -> None:
+    # The folder always has a file, since an empty one would not survive DVC or a zip.
+    folder.mkdir()
+    (folder / "README.md").write_text("The phrases that were added to the labeler's own.\n")
+    for kind in ("mention", "unmention"):
+        if (added := artifacts.PHRASES / kind).is_dir():
+            shutil.copytree(added, folder / kind, copy_function=shutil.copyfile)
 
 
 @stage
@@ -29,10 +37,13 @@ def main(params: Params) -> None:
         schemas.each_row(artifacts.TEST),
     )
     with atomic_directory(artifacts.BEST) as folder:
-        shutil.copyfile(best / WEIGHTS, folder / WEIGHTS)
-        delivery.copy_parts(folder, parts, artifacts.PHRASES)
+        for name in description["sha256"]:
+            shutil.copyfile(best / name, folder / name)
+        for part in parts:
+            shutil.copytree(part, folder / part.name, copy_function=shutil.copyfile)
+        _copy_phrases(folder / "phrases")
         training_record.write(folder, studies, RowFile(artifacts.IMAGES))
-        delivery.seal(folder, description | {"provenance": provenance})
+        manifest.seal(folder, description | {"provenance": provenance})
         card = model_card.render(
             provenance, evaluation, manifest.read_description(folder / "model.json")
         )

@@ -4,7 +4,6 @@ from radscribe.core import schemas
 from radscribe.core.params import Params
 from radscribe.core.progress import say, warn
 from radscribe.selftraining.rounds import nothing_kept, pair_count
-from radscribe.selftraining.selection import select_pairs
 from stages.run import stage, this_round
 
 
@@ -14,6 +13,8 @@ def main(params: Params) -> None:
     if not (scored := pair_count(this.scored)):
         schemas.write(this.selected, [], schemas.SELECTED)
         return
+    from radscribe.selftraining.selection import select_pairs
+
     select_pairs(this.selected, this.scored, params.tau, params.active_profile.selection)
     if kept := pair_count(this.selected):
         say(f"tau = {params.tau} keeps {kept:,} of {scored:,} pairs")

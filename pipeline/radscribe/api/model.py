@@ -17,7 +17,7 @@ from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
-from radscribe.models import delivery, migration
+from radscribe.models import migration, site_calibration
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import Exam
 from radscribe.models.inference import DraftedStudy, Predictor
@@ -151,7 +151,7 @@ class Model:
         """Write a copy of its folder with a site's own probabilities and thresholds."""
         if not self._is_delivered:
             raise InputError(f"{self._folder} is one round's model: calibrate models/best")
-        delivery.save_calibrated(self._folder, out, scaling, thresholds, note)
+        site_calibration.save_calibrated(self._folder, out, scaling, thresholds, note)
 
     def _read(self, images: StudyLike, given: clinical.Features) -> tuple[Draft, Exam]:
         """The study's draft, still without a report, and what the networks are given."""

@@ -19,6 +19,11 @@ def write_description(path: Path, fields: dict[str, Any]) -> None:
     write_json(path, stamped | {_DIGEST: _digest(stamped)})
 
 
+def seal(folder: Path, description: dict[str, Any]) -> None:
+    """Write `model.json` with the checksum of every file that is in `folder` by now."""
+    write_description(folder / "model.json", description | {"sha256": checksums(folder)})
+
+
 def read_description(path: Path) -> dict[str, Any]:
     """The description, once its version and any checksums of the files beside it are checked."""
     if not path.is_file():

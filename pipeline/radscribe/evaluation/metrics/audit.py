@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+import pyarrow.compute as pc
 
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation.formats import points, with_interval
@@ -131,7 +131,7 @@ class AuditedPairs:
 
     def _correlation(self, among: Mask) -> dict[str, Any]:
         """Spearman's rho. The ranks are those of the whole sample in every resample."""
-        ranks = [rankdata(values[among]) for values in (self.score, self.correctness)]
+        ranks = [pc.rank_quantile(one[among]).to_numpy() for one in (self.score, self.correctness)]
         if any(len(set(one)) < 2 for one in ranks):
             return {"value": None, "interval": None}
 

@@ -1,9 +1,8 @@
-"""The delivered model folder, and a copy of it with a site's own calibration."""
+"""A copy of a delivered model folder, with a site's own calibration."""
 
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -15,27 +14,6 @@ from radscribe.models.thresholds import Thresholds
 from radscribe.training.checkpoint import save_weights
 
 _NOT_CALIBRATED = "the site's cases did not show it to be learned"
-
-
-def copy_parts(folder: Path, parts: list[Path], phrases: Path) -> None:
-    """Copy each of `parts` into `folder`, with the user's additions to the labeler."""
-    for part in parts:
-        shutil.copytree(part, folder / part.name, copy_function=shutil.copyfile)
-    # The folder always has a file, since an empty one would not survive DVC or a zip.
-    (folder / "phrases").mkdir()
-    (folder / "phrases/README.md").write_text("The phrases that were added to the labeler's own.\n")
-    for kind in ("mention", "unmention"):
-        if (phrases / kind).is_dir():
-            shutil.copytree(
-                phrases / kind, folder / "phrases" / kind, copy_function=shutil.copyfile
-            )
-
-
-def seal(folder: Path, description: dict[str, Any]) -> None:
-    """Write `model.json` with the checksum of every file that is in `folder` by now."""
-    manifest.write_description(
-        folder / "model.json", description | {"sha256": manifest.checksums(folder)}
-    )
 
 
 def save_calibrated(
@@ -75,4 +53,4 @@ def save_calibrated(
         save_weights(weights, folder / WEIGHTS)
         card = folder / "README.md"
         card.write_text(f"{note}\n\n{card.read_text('utf-8')}", encoding="utf-8")
-        seal(folder, saved)
+        manifest.seal(folder, saved)
