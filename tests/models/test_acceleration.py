@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from radscribe.data.phantom.dataset import make
 from radscribe.models.acceleration import models
 from radscribe.models.acceleration.export import ExportError, export
 from radscribe.models.acceleration.graph import Graph
+from radscribe.models.backbones import from_timm
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
 from radscribe.training.checkpoint import snapshot
@@ -57,17 +59,24 @@ def test_a_stored_graph_runs_any_weights_of_its_shape_and_names_no_path(name, pi
 class Remembering(nn.Linear):
     """Uses a copy of its weights, as some attention layers do with their position biases."""
 
+    def __init__(self):
+        super().__init__(64, 64)
+        self.copy = self.weight.detach().clone()
+
     def forward(self, x):
         return x @ self.copy
 
 
 @pytest.mark.slow
-def test_a_graph_that_kept_another_networks_values_is_refused(cache):
-    first, second = Remembering(4, 4), Remembering(4, 4)
-    first.copy, second.copy = (one.weight.detach().clone() for one in (first, second))
-    export(first, torch.ones(1, 4), "remembering.onnx", cache)
+def test_a_graph_that_would_be_wrong_for_a_later_student_is_refused(tmp_path, monkeypatch):
+    def build(*_):
+        return SimpleNamespace(modules=[Remembering()], strides=[1], channels=3)
+
+    monkeypatch.setattr(from_timm, "build", build)
+    teacher = backbone("test_resnet")
+    export(teacher.stages, torch.ones(1, 3, 64, 64), "right_for_itself.onnx", tmp_path)
     with pytest.raises(ExportError, match="differ from torch's"):
-        export(second, torch.ones(1, 4), "remembering.onnx", cache)
+        models.backbone_graph(teacher, tmp_path)
 
 
 def test_onnx_runtime_is_told_to_send_nothing():
