@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 
 from radscribe.api.model import load_model
-from radscribe.api.validation import draft_site
 from radscribe.cli.check import data_params
 from radscribe.core.tables import write_csv
 from radscribe.evaluation.formats import with_interval
-from radscribe.evaluation.site.calibration import applied, fit
-from radscribe.evaluation.site.figures import figures
-from radscribe.evaluation.site.studies import SiteStudy
 from radscribe.models.thresholds import SENSITIVITY
+from radscribe.site.figures import figures
+from radscribe.site.platt import applied, fit
+from radscribe.site.studies import SiteStudy
+from radscribe.site.validation import draft_site
 from radscribe.text.labeler import Labeler
 
 _SIDED = ("Pleural Effusion", "Pneumothorax", "Atelectasis")

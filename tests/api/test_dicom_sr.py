@@ -7,8 +7,8 @@ import pydicom
 import pytest
 from PIL import Image
 
-from radscribe.api.dicom_sr import NOTICE
 from radscribe.api.draft import SYNTHETIC
+from radscribe.site.dicom_sr import NOTICE
 
 pytestmark = [pytest.mark.usefixtures("stub"), pytest.mark.filterwarnings("ignore::UserWarning")]
 BLANK = np.zeros((64, 64), np.uint8)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
-from radscribe.api import service
+from radscribe.site import service
 
 pytestmark = pytest.mark.usefixtures("stub")
 

@@ -13,18 +13,18 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from radscribe import Labeler, cli
-from radscribe.api import ledger
 from radscribe.api import model as model_module
 from radscribe.core.arrays import RowFile
 from radscribe.core.tables import write_csv
 from radscribe.data.images import pixels
 from radscribe.data.sources.entry import Box
 from radscribe.evaluation import training_record
-from radscribe.evaluation.site import calibration
-from radscribe.evaluation.site.drift import drift
-from radscribe.evaluation.site.figures import figures
-from radscribe.evaluation.site.studies import SiteStudy, box_sides
 from radscribe.models.thresholds import Thresholds
+from radscribe.site import ledger
+from radscribe.site import platt as calibration
+from radscribe.site.drift import drift
+from radscribe.site.figures import figures
+from radscribe.site.studies import SiteStudy, box_sides
 
 EFFUSION, SIZE = "Pleural Effusion", 32
 THRESHOLDS = {EFFUSION: Thresholds(0.5, 0.2)}

@@ -11,8 +11,8 @@ from filelock import FileLock
 
 from benchmarks.local_orthanc import IS_INSTALLED, LocalOrthanc
 from radscribe import InputError
-from radscribe.api import ledger, watch
-from radscribe.api.orthanc import Orthanc
+from radscribe.site import ledger, watch
+from radscribe.site.orthanc import Orthanc
 
 pytestmark = [
     pytest.mark.slow,

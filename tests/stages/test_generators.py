@@ -8,12 +8,13 @@ import torch
 from safetensors.torch import load_file
 
 from radscribe.core import artifacts, params, schemas
-from radscribe.models.classifier.members import WEIGHTS, load_member
+from radscribe.models.classifier.members import load_member
 from radscribe.models.drafter import Drafter
 from radscribe.selftraining.mixture import Mixture
 from radscribe.selftraining.pool import read_pool
 from radscribe.text.labeler import Labeler
 from radscribe.training import noise
+from radscribe.training.checkpoint import WEIGHTS
 from stages.round_model import RoundModel
 from tests.workspaces import (
     DATA,

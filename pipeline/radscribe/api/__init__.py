@@ -1,1 +1,1 @@
-"""The Python interface to a delivered model, its DICOM reports and its HTTP service."""
+"""The Python interface to a delivered model."""

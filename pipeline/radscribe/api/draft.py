@@ -90,7 +90,7 @@ def as_text(draft: Draft) -> str:
 def structured_report(draft: Draft) -> bytes:
     """The content of a DICOM file."""
     require("dicom-sr")
-    from radscribe.api import dicom_sr
+    from radscribe.site import dicom_sr
 
     if not draft._views[0].study_uid:
         raise InputError(

@@ -17,7 +17,8 @@ from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
-from radscribe.models import migration, site_calibration
+from radscribe.migration import model_folder
+from radscribe.models import site_calibration
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import Exam
 from radscribe.models.inference import DraftedStudy, Predictor
@@ -36,7 +37,7 @@ class Model:
     """Made by `load_model`. One thread at a time may use it."""
 
     def __init__(self, folder: Path, device: str | None = None) -> None:
-        saved, weights = migration.read_model(folder)
+        saved, weights = model_folder.read_model(folder)
         self._folder, self._is_delivered = folder, "provenance" in saved
         parts, phrases, provenance = folder, folder / "phrases", saved.get("provenance")
         if provenance is None:

@@ -31,9 +31,9 @@ def calibrate(
         raise InputError(f"--out is {out}, which is inside the model folder: name another")
     params = data_params(data, settings or [])[0]
 
-    from radscribe.api.calibration import calibrate_model
     from radscribe.api.model import load_model
-    from radscribe.api.validation import draft_site
+    from radscribe.site.calibration import calibrate_model
+    from radscribe.site.validation import draft_site
 
     loaded = load_model(model)
     studies, notes = draft_site(params, loaded, model)

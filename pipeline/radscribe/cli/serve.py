@@ -35,7 +35,7 @@ def serve(
     import uvicorn
 
     from radscribe.api.model import load_model
-    from radscribe.api.service import create_app
+    from radscribe.site.service import create_app
 
     app = create_app(load_model(model, device), token, host)
     # Warnings and the access log are off, since both can quote a file's name or header.

@@ -41,20 +41,20 @@ def validate(
     settings: options.Settings = None,
 ) -> None:
     """Measure a model on your own studies, without a workspace and without training."""
-    from radscribe.evaluation.site.page import render
-    from radscribe.evaluation.site.studies import write_table
-    from radscribe.evaluation.site.summary import summarise
+    from radscribe.site.page import render
+    from radscribe.site.studies import write_table
+    from radscribe.site.summary import summarise
 
     params = data_params(data, settings or [])[0] if data else None
     if out:  # Drafting is slow, so a folder that cannot be made is refused first.
         out.mkdir(parents=True, exist_ok=True)
     if ledger:
-        from radscribe.api.shadow import join_ledger
+        from radscribe.site.shadow import join_ledger
 
         studies, labeler, notes = join_ledger(ledger, params, model)
     elif params:
         from radscribe.api.model import load_model
-        from radscribe.api.validation import draft_site
+        from radscribe.site.validation import draft_site
 
         loaded = load_model(model or artifacts.BEST)
         labeler = loaded.labeler

@@ -35,11 +35,11 @@ def watch(
         require("dicom-sr")
     from filelock import FileLock, Timeout
 
-    from radscribe.api.orthanc import Orthanc
+    from radscribe.site.orthanc import Orthanc
 
     server = Orthanc(orthanc)
     from radscribe.api.model import load_model
-    from radscribe.api.watch import Watcher
+    from radscribe.site.watch import Watcher
 
     loaded = load_model(model, device)
     with writing(ledger):

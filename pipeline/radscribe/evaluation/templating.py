@@ -14,10 +14,10 @@ _FORMATS = (
 )
 
 
-def environment(folder: Path) -> jinja2.Environment:
+def environment(*folders: Path) -> jinja2.Environment:
     """Each format is a filter, and also a name that can be passed to `span`. HTML is escaped."""
     result = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
+        loader=jinja2.FileSystemLoader(folders),
         autoescape=jinja2.select_autoescape(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

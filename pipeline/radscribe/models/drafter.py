@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from radscribe.core import manifest
-from radscribe.models import migration
+from radscribe.migration import model_folder
 from radscribe.models.classifier import members
 from radscribe.models.classifier.classifier import Classifier, Decisions
 from radscribe.models.classifier.reliability import Reliability
@@ -29,7 +29,7 @@ from radscribe.models.generators.vocabulary import Vocabulary
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.findings import UNKNOWN
 from radscribe.text.targets.sentences import SentenceReader
-from radscribe.training.checkpoint import save_weights, snapshot
+from radscribe.training.checkpoint import WEIGHTS, save_weights, snapshot
 
 _PSEUDO_WEIGHT = 0.25
 
@@ -89,7 +89,7 @@ class Drafter(nn.Module):
     def save(self, folder: Path) -> None:
         classifier, generator, clinical = self.classifier, self.generator, self.inputs.clinical
         weights = snapshot(self) | {"indication_vectors": torch.from_numpy(clinical.vectors)}
-        save_weights(weights, folder / members.WEIGHTS)
+        save_weights(weights, folder / WEIGHTS)
         cases = classifier.reliability.cases if classifier.reliability else {}
         description = {
             "members": [members.describe(member) for member in classifier.ensemble.members],
@@ -103,13 +103,13 @@ class Drafter(nn.Module):
             "decoding": asdict(generator.decoding),
             "vocabulary": generator.vocabulary.words,
             "indication_words": clinical.words,
-            "sha256": {members.WEIGHTS: manifest.checksum(folder / members.WEIGHTS)},
+            "sha256": {WEIGHTS: manifest.checksum(folder / WEIGHTS)},
         }
         manifest.write_description(folder / "model.json", description)
 
     @classmethod
     def load(cls, folder: Path, labeler: Labeler, graphs: Path | None = None) -> Self:
-        return cls.restore(*migration.read_model(folder), labeler, graphs)
+        return cls.restore(*model_folder.read_model(folder), labeler, graphs)
 
     @classmethod
     def restore(

@@ -8,10 +8,9 @@ import torch
 
 from radscribe.core import manifest
 from radscribe.core.files import atomic_directory
-from radscribe.models import migration
-from radscribe.models.classifier.members import WEIGHTS
+from radscribe.migration import model_folder
 from radscribe.models.thresholds import Thresholds
-from radscribe.training.checkpoint import save_weights
+from radscribe.training.checkpoint import WEIGHTS, save_weights
 
 _NOT_CALIBRATED = "the site's cases did not show it to be learned"
 
@@ -24,7 +23,7 @@ def save_calibrated(
     note: str,
 ) -> None:
     """A disease's log-odds are multiplied and shifted by its `scaling`. `note` opens the card."""
-    saved, weights = migration.read_model(source)
+    saved, weights = model_folder.read_model(source)
     diseases = saved["members"][0]["encoder"]["labels"]["diseases"]
     slopes, offsets, state, rule_out = (
         weights[f"classifier.calibration.{name}"]

@@ -1,6 +1,9 @@
 """A training's state in one safetensors file, replaced atomically."""
 
+import hashlib
+import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +21,16 @@ class TrainingState:
     step: int = 0
     best_score: float = -math.inf
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+WEIGHTS = "weights.safetensors"
+
+
+def backbone_digest(settings: object, weights: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for name in sorted(weights):
+        digest.update(weights[name].numpy().tobytes())
+    return digest.hexdigest()[:32]
 
 
 def snapshot(model: nn.Module) -> dict[str, Tensor]:

@@ -10,11 +10,11 @@ from torch import Tensor
 from radscribe.core import schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.schemas import Row
-from radscribe.models.classifier import reliability
+from radscribe.models.classifier.assessment import Outcomes, calibrate
 from radscribe.models.classifier.classifier import Classifier
 from radscribe.models.classifier.members import Member, predict
 from radscribe.models.classifier.probes import Probes
-from radscribe.models.classifier.reliability import Reliability, Scored
+from radscribe.models.classifier.reliability import Scored
 from radscribe.models.encoder.inputs import InputFormat, stored_exams
 from radscribe.models.encoder.network import Encoder, Prediction
 from radscribe.training.device import Runtime
@@ -66,25 +66,20 @@ class HeldOut:
         """`pool` counts the unreported studies that `network` learned from. Their targets held
         what the pretrained heads know, so their cases lower the heads' share too."""
         classifier = Classifier(network, others)
-        members, calibration = classifier.ensemble.members, classifier.calibration
+        members = classifier.ensemble.members
         scores = torch.stack([self._on_validation(member).logits for member in members])
         cases = self.train_labels.mean(0) * (len(self.train_labels) + pool)
         classifier.ensemble.fit(scores, cases, self.is_public)
-        site = self.on_validation(classifier)
-        calibration.fit(site.logits, self.validation.labels, self.train_labels, self.is_public)
-        # Under cross-validation the network has learned validation's sides.
-        placed = [] if self.out_of_fold else [(site, self.validation)]
-        public = torch.empty(2, 0, len(self.is_public))
+        site = Outcomes(
+            self.on_validation(classifier), self.validation.labels, self.validation.attributes
+        )
+        public = None
         if self.public:
             prediction = classifier.ensemble([self._predict(one, self.public) for one in members])
-            public = torch.stack([calibration(prediction.logits), self.public.labels])
-            placed.append((prediction, self.public))
-        if details := [one.details for one, _ in placed if one.details is not None]:
-            attributes = torch.cat([sample.attributes for _, sample in placed])
-            calibration.place_thresholds = reliability.place_thresholds(
-                torch.cat(details), attributes
-            )
-        self._assess(classifier, site, *public)
+            public = Outcomes(prediction, self.public.labels, self.public.attributes)
+        calibrate(
+            classifier, site, public, self.train_labels, self.is_public, bool(self.out_of_fold)
+        )
         return classifier
 
     def on_validation(self, classifier: Classifier) -> Prediction:
@@ -107,25 +102,6 @@ class HeldOut:
             }
             for name, scored in zip(labels.names, each, strict=True)
         ]
-
-    def _assess(
-        self, classifier: Classifier, site: Prediction, public: Tensor, public_labels: Tensor
-    ) -> None:
-        decisions, labels = classifier.decide(site), self.validation.labels
-        not_assessed, cases = {}, {}
-        for d, disease in enumerate(classifier.labels.diseases):
-            here = Scored.of(decisions.probabilities[:, d], labels[:, d])
-            there = Scored.of(public[:, d], public_labels[:, d])
-            cases[disease] = {"site_cases": len(here.cases), "public_cases": len(there.cases)}
-            trained = int(self.train_labels[:, d].sum()), bool(self.is_public[d])
-            if why := reliability.why_not_assessed(here, there, *trained):
-                not_assessed[disease] = why
-            else:
-                classifier.calibration.rule_out[d] = reliability.rule_out_below(here, there)
-        is_assessed = torch.tensor([disease not in not_assessed for disease in cases])
-        stated = (decisions.margins[:, : len(cases)] > 0) & is_assessed
-        confidence = reliability.fit_confidence(decisions.probabilities, stated, labels)
-        classifier.reliability = Reliability(confidence, not_assessed, cases)
 
     def _on_validation(self, member: Member) -> Prediction:
         own = self._predict(member, self.validation)

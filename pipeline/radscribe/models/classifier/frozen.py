@@ -1,9 +1,8 @@
 """Networks that never train, whose features are therefore computed once and shared."""
 
 import hashlib
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -19,17 +18,10 @@ from radscribe.core.params.profile import ProbeParams
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import BackboneConfig, Extent
 from radscribe.models.encoder.inputs import first_images
-from radscribe.training.checkpoint import snapshot
+from radscribe.training.checkpoint import backbone_digest, snapshot
 
 GRID = 4
 """Chests are aligned well enough that a coarse grid of features beats their mean."""
-
-
-def backbone_digest(settings: object, weights: Mapping[str, Tensor]) -> str:
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-    for name in sorted(weights):
-        digest.update(weights[name].numpy().tobytes())
-    return digest.hexdigest()[:32]
 
 
 @dataclass(frozen=True)

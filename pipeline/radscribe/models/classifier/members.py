@@ -19,10 +19,8 @@ from radscribe.models.encoder.inputs import Exam, InputFormat
 from radscribe.models.encoder.network import Encoder, EncoderConfig, Prediction
 from radscribe.text.targets.findings import LabelSet
 from radscribe.training.batches import on_device
-from radscribe.training.checkpoint import save_weights, snapshot
+from radscribe.training.checkpoint import WEIGHTS, save_weights, snapshot
 from radscribe.training.device import Runtime
-
-WEIGHTS = "weights.safetensors"
 
 
 class PretrainedHeads(Frozen):

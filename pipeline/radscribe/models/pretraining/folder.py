@@ -15,14 +15,14 @@ from radscribe.core.arrays import RowFile, row_writer
 from radscribe.core.schemas import Row
 from radscribe.models.backbones.interface import Extent
 from radscribe.models.classifier.fitting import Sample
-from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig, backbone_digest
+from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig
 from radscribe.models.classifier.members import PretrainedHeads, load_member, save_member
 from radscribe.models.classifier.probes import Probes
 from radscribe.models.encoder.network import Encoder
 from radscribe.models.pretraining.films import as_studies, box_attributes, label_matrix
 from radscribe.text.targets.findings import LabelSet
 from radscribe.training.batches import resize
-from radscribe.training.checkpoint import snapshot
+from radscribe.training.checkpoint import backbone_digest, snapshot
 
 DESCRIPTION = "pretrained.json"
 _HELD_OUT_FILMS, _HELD_OUT_IMAGES = "held_out/films.parquet", "held_out/images.npy"

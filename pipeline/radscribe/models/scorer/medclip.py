@@ -15,7 +15,7 @@ from radscribe.core import manifest
 from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
 from radscribe.core.params.profile import ScorerParams
-from radscribe.models import migration
+from radscribe.migration import model_folder
 from radscribe.models.backbones.backbone import Backbone, freeze_batch_statistics, locate
 from radscribe.models.backbones.from_timm import size_arguments
 from radscribe.models.classifier import members
@@ -142,7 +142,7 @@ class MedClip(nn.Module):
         scorer.matching.load_state_dict(load_file(folder / _HEAD))
         scorer.w = described["w"]
         if has_probe:
-            parts, weights = migration.read_probe_tower(described, load_file(folder / _PROBE))
+            parts, weights = model_folder.read_probe_tower(described, load_file(folder / _PROBE))
             built = [members.build(part, graphs) for part in parts]
             scorer.probe_tower = ProbeTower(built, len(weights["prior"]), scorer.width)
             scorer.probe_tower.load_state_dict(weights)

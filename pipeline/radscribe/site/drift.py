@@ -8,7 +8,7 @@ from typing import Any
 from scipy.stats import fisher_exact, ks_2samp
 
 from radscribe.evaluation.metrics.subgroups import MIN_STUDIES
-from radscribe.evaluation.site.studies import SiteStudy
+from radscribe.site.studies import SiteStudy
 
 _FALSE_ALARMS = 0.01
 """The most that an unchanged month risks being flagged, over all of its tests."""

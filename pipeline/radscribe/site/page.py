@@ -11,8 +11,8 @@ from sklearn.metrics import roc_curve
 from radscribe.data.images import pixels
 from radscribe.data.images.limits import UnusableImage
 from radscribe.evaluation.review import pictures
-from radscribe.evaluation.site.studies import SiteStudy, scored
 from radscribe.evaluation.templating import environment
+from radscribe.site.studies import SiteStudy, scored
 
 EXAMPLES = 4
 _CURVE_POINTS = 200
@@ -20,7 +20,8 @@ _CURVE_POINTS = 200
 
 def render(result: dict[str, Any], studies: Sequence[SiteStudy]) -> str:
     names = [row["finding"] for row in result["findings"]]
-    template = environment(Path(__file__).parents[1]).get_template("site/page.html")
+    here = Path(__file__).parent
+    template = environment(here, here.with_name("evaluation")).get_template("page.html")
     return template.render(
         result=result,
         curves={name: _roc(studies, name) for name in names},

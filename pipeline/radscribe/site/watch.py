@@ -13,15 +13,15 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
 
-from radscribe.api import ledger
 from radscribe.api.draft import json_row, structured_report
 from radscribe.api.images import InputImage
 from radscribe.api.model import Model
-from radscribe.api.orthanc import NotAuthorized, Orthanc, RequestFailed, Unreachable
 from radscribe.api.studies import group_by_study
 from radscribe.core.errors import InputError
 from radscribe.core.progress import say, warn
 from radscribe.core.schemas import Row
+from radscribe.site import ledger
+from radscribe.site.orthanc import NotAuthorized, Orthanc, RequestFailed, Unreachable
 
 POLL_SECONDS, RETRY_SECONDS = 1, 60
 _ROWS_PER_FILE = 16

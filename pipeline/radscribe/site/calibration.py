@@ -8,10 +8,10 @@ from radscribe.api.model import Model
 from radscribe.core.errors import InputError
 from radscribe.evaluation.formats import number
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.evaluation.site.calibration import FOLDS, Fit, cross_validated, fit
-from radscribe.evaluation.site.figures import figures
-from radscribe.evaluation.site.studies import SiteStudy
 from radscribe.models.thresholds import cases_needed
+from radscribe.site.figures import figures
+from radscribe.site.platt import FOLDS, Fit, cross_validated, fit
+from radscribe.site.studies import SiteStudy
 
 
 def calibrate_model(

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from radscribe.api.ledger import read_ledger
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams
 from radscribe.core.schemas import Row
 from radscribe.data.sources import catalogue, export, reports, table
 from radscribe.data.sources.entry import Entry
 from radscribe.evaluation import training_record
-from radscribe.evaluation.site.studies import SiteStudy, report_sides
+from radscribe.site.ledger import read_ledger
+from radscribe.site.studies import SiteStudy, report_sides
 from radscribe.text.labeler import Labeler
 
 _COPIED = (

@@ -19,7 +19,7 @@ from radscribe.data.sources import catalogue, columns, label_table, patient_ids,
 from radscribe.data.sources.entry import Entry, Source
 from radscribe.data.sources.ingest import map_in_threads
 from radscribe.evaluation import training_record
-from radscribe.evaluation.site.studies import SiteStudy, box_sides, report_sides
+from radscribe.site.studies import SiteStudy, box_sides, report_sides
 from radscribe.text.labeler import NO_FINDING, Labeler
 from radscribe.text.labeler.labels import POSITIVE, UNCERTAIN
 

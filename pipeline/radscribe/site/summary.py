@@ -7,9 +7,9 @@ from typing import Any
 from radscribe.evaluation.metrics.evaluation import evaluate_alone
 from radscribe.evaluation.metrics.pairs import MAX_CHARACTERS, Pairs
 from radscribe.evaluation.metrics.subgroups import by_subgroup
-from radscribe.evaluation.site.drift import drift
-from radscribe.evaluation.site.figures import figures
-from radscribe.evaluation.site.studies import SiteStudy
+from radscribe.site.drift import drift
+from radscribe.site.figures import figures
+from radscribe.site.studies import SiteStudy
 from radscribe.text.labeler import Labeler
 from radscribe.text.tokenization import metric_tokens
 

@@ -10,8 +10,8 @@ from sklearn.model_selection import GroupKFold
 
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Array
-from radscribe.evaluation.site.studies import SiteStudy, scored
 from radscribe.models.thresholds import Thresholds, cases_needed, rule_out_threshold
+from radscribe.site.studies import SiteStudy, scored
 
 FOLDS = 10
 _PRIOR_CASES = 3

@@ -15,7 +15,7 @@ from radscribe.evaluation.metrics.bootstrap import bootstrap, interval, share
 from radscribe.evaluation.metrics.probabilities import calibration_error, weighted_auc
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
 from radscribe.evaluation.metrics.tally import Array, plain, ratio
-from radscribe.evaluation.site.studies import SiteStudy
+from radscribe.site.studies import SiteStudy
 
 _TAIL = 0.025
 

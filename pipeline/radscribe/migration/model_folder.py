@@ -8,15 +8,14 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from radscribe.core import manifest
-from radscribe.models.classifier.calibration import NEVER
-from radscribe.models.classifier.frozen import backbone_digest
-from radscribe.models.classifier.members import WEIGHTS
+from radscribe.training.checkpoint import WEIGHTS, backbone_digest
 
 Description = dict[str, Any]
 Weights = dict[str, Tensor]
 # Format 1 had only timm backbones, with one input channel and ImageNet's grey statistics.
 _FORMAT_1_BACKBONE = {"library": "timm", "arguments": {}, "mean": [0.449], "std": [0.226]}
 _FORMAT_2_PROBES_SHARE = 0.35
+_NEVER = 2.0  # A threshold that no probability reaches.
 _PROVENANCE = {"clinical_features": ["indication", "age", "sex"], "ages": None}
 
 
@@ -105,7 +104,7 @@ def _calibration(saved: Description, old: Weights) -> Weights:
     own["slopes"] = own.pop("slope") * torch.ones_like(own["offsets"])
     own["rule_out"] = torch.zeros(len(diseases))
     nameable = torch.tensor(saved["nameable_places"] or [[True, True]] * len(diseases))
-    own["place_thresholds"] = NEVER * ~nameable
+    own["place_thresholds"] = _NEVER * ~nameable
     return _renamed(own, "", "calibration.")
 
 

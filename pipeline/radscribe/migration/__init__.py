@@ -1,0 +1,1 @@
+"""All that knows the formats of earlier releases: model folders, params and ledgers."""

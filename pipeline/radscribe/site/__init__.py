@@ -1,0 +1,1 @@
+"""A delivered model at a hospital: validate, calibrate, watch, serve and DICOM reports."""
