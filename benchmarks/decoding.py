@@ -6,7 +6,6 @@ Each is timed at every batch size and precision below, and credited with its bes
 import json
 import time
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import partial
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -49,10 +48,6 @@ def radscribe_runs() -> Iterator[tuple[str, Run]]:
     for precision, runtime in _runtimes().items():
         decoder = Decoder(WORDS, WIDTH, LAYERS, HEADS, FEEDFORWARD, TOKENS).eval()
         yield precision, partial(run, decoder.to(runtime.device), runtime)
-    if runtime.int8:
-        decoder = deepcopy(decoder)
-        decoder.to_int8()
-        yield "int8", partial(run, decoder, runtime)
 
 
 def transformers_runs() -> Iterator[tuple[str, Run]]:

@@ -18,7 +18,6 @@ def main(params: Params) -> None:
     relaunch_with_torchrun(params)
     from radscribe.models.classifier.frozen import use_feature_cache
     from radscribe.models.drafter import Drafter
-    from radscribe.models.generators.decoder import Decoder
     from radscribe.models.inference import Predictor
     from radscribe.selftraining.pseudo_reports import generate
     from radscribe.text.labeler import Labeler
@@ -28,9 +27,6 @@ def main(params: Params) -> None:
     use_feature_cache(teacher, cache_folder())
     decoding, store = params.active_profile.decoding, RowFile(artifacts.IMAGES)
     predictor = Predictor(teacher, device.start(params.compute), decoding.batch_size)
-    if predictor.runtime.int8:
-        for decoder in [one for one in teacher.modules() if isinstance(one, Decoder)]:
-            decoder.to_int8()
     with scratch(params) as folder:
         diverse = decoding.diverse_candidates
         generate(this.generated, predictor, read_pool(), store, diverse, this.number, folder)

@@ -4,15 +4,12 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from radscribe.models.generators import cache
 from radscribe.models.generators.beam import GPU_CHECK_INTERVAL, BeamConfig, beam_search
 from radscribe.models.generators.cache import CachedDecoder
 from radscribe.models.generators.decoder import Decoder
 from radscribe.models.generators.hierarchical.words import WordDecoder, WordStepper
-from radscribe.models.generators.threads import map_across_cores
 from radscribe.models.generators.transformer import decode
 from radscribe.models.generators.vocabulary import END, PAD, START, STOP, UNKNOWN
-from radscribe.training import device
 
 WORDS, WIDTH, STUDIES = 8, 16, 9
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
@@ -91,25 +88,6 @@ def test_a_search_in_bfloat16_finds_beams_of_about_the_same_probability():
     assert rounded != exact and sum(rounded) == pytest.approx(sum(exact), rel=0.03)
 
 
-@pytest.mark.skipif(not device._has_int8(torch.device("cpu")), reason="needs an x86 CPU")
-@torch.no_grad()
-def test_an_8_bit_decoder_is_close_to_float32_and_reads_only_its_own_visible_memory():
-    torch.manual_seed(0)
-    decoder, ids = Decoder(50, 384, 2, 6, 64, 8).eval(), torch.randint(50, (STUDIES, 8))
-    memory, visible = 3 * torch.randn(STUDIES, 6, 384), (torch.arange(6) < 4).repeat(STUDIES, 1)
-    exact = decoder(ids, memory, visible)
-    decoder.to_int8()
-
-    def logits(studies):
-        stepper = CachedDecoder(decoder, memory[studies], visible[studies], 1)
-        return torch.cat([stepper.step(ids[studies, n, None], n) for n in range(8)], 1)
-
-    rounded = logits(slice(None))
-    assert 1e-4 < (rounded - exact).abs().max() < 0.05
-    memory[~visible] = 9
-    torch.testing.assert_close(logits(slice(2, 3)), rounded[2:3])
-
-
 class CountWaits(TorchFunctionMode):
     """Counts the calls that would make the program wait for a GPU."""
 
@@ -122,13 +100,12 @@ class CountWaits(TorchFunctionMode):
 
 @pytest.mark.parametrize("min_tokens", [0, 60])
 @torch.no_grad()
-def test_a_gpus_settings_give_the_same_beams_and_seldom_wait(min_tokens, monkeypatch):
+def test_a_gpus_settings_give_the_same_beams_and_seldom_wait(min_tokens):
     torch.manual_seed(0)
     decoder, search = Decoder(WORDS, WIDTH, 2, 2, 32, 60).eval(), BeamConfig(3, 60, min_tokens)
     memory, visible = 5 * torch.randn(STUDIES, 6, WIDTH), torch.ones(STUDIES, 6, dtype=torch.bool)
     expected = decode(decoder, memory, visible, search)
 
-    monkeypatch.delitem(cache._ATTENTIONS, "cpu")
     with CountWaits() as waits:
         stepper = CachedDecoder(decoder, memory, visible, 3)
         found = beam_search(stepper, STUDIES, search, memory.device, GPU_CHECK_INTERVAL)
@@ -153,20 +130,3 @@ def test_the_word_lstm_is_searched_as_a_naive_search_would():
             return decoder.out(decoder(ids, topic[None])[0][0, -1])
 
         assert_same(beams, naive_search(next_logits, search))
-
-
-@pytest.mark.parametrize("bfloat16", [False, True])
-def test_cores_share_a_batch_in_order_and_in_the_callers_precision(bfloat16):
-    def work(part):
-        dtype = (torch.ones(1, 1) @ torch.ones(1, 1)).dtype
-        return [(n, part.start, dtype, torch.get_num_threads()) for n in range(101)[part]]
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(2)
-    with torch.autocast("cpu", enabled=bfloat16):
-        done, after = map_across_cores(work, 101), torch.get_num_threads()
-    torch.set_num_threads(before)
-
-    dtype = torch.bfloat16 if bfloat16 else torch.float32
-    assert done == [(n, 50 * (n >= 50), dtype, 1) for n in range(101)]
-    assert after == 2

@@ -26,8 +26,13 @@ class Runtime:
     bfloat16: bool = False
     rank: int = 0
     processes: int = 1
-    int8: bool = False
-    """Whether the pool may be drafted in 8-bit integers."""
+
+    @property
+    def description(self) -> str:
+        """The device and what `compute.precision` came to, such as "the CPU, in float32"."""
+        is_gpu = self.device.type == "cuda"
+        name = torch.cuda.get_device_name(self.device) if is_gpu else "the CPU"
+        return f"{name}, in {'bfloat16' if self.bfloat16 else 'float32'}"
 
     @property
     def inference_batch(self) -> int:
@@ -109,16 +114,11 @@ def start(compute: ComputeParams) -> Runtime:
         atexit.register(dist.destroy_process_group)
     automatic = compute.precision == "auto" and _has_bfloat16(device)
     rank = dist.get_rank() if processes > 1 else 0
-    int8 = compute.precision == "auto" and _has_int8(device)
     bfloat16 = automatic or compute.precision == "bfloat16"
-    if rank == 0:
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else "the CPU"
-        say(f"Running on {name}, in {'bfloat16' if bfloat16 else 'float32'}")
-    return Runtime(device, bfloat16, rank, processes, int8)
-
-
-def _has_int8(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    runtime = Runtime(device, bfloat16, rank, processes)
+    if runtime.is_main_process:
+        say(f"Running on {runtime.description}")
+    return runtime
 
 
 def _has_bfloat16(device: torch.device) -> bool:

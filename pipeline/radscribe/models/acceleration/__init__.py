@@ -1,4 +1,4 @@
-"""Faster inference on a CPU: ONNX Runtime graphs, and 8-bit integer arithmetic."""
+"""Faster inference on a CPU, with ONNX Runtime graphs."""
 
 import os
 

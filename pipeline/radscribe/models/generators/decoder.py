@@ -1,41 +1,21 @@
 """A pre-norm Transformer decoder."""
 
 import math
-from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from radscribe.models.acceleration.int8_linear import MIN_WIDTH, quantise_linears
 from radscribe.models.generators.vocabulary import PAD
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     """`mask` is added to the scores. On a CPU, plain products beat the fused kernel several times
     over: for the few queries of a decoding step, and for a backward pass in bfloat16."""
     if not queries.is_cpu:
         return F.scaled_dot_product_attention(queries, keys, values, mask)
-    scores = _product(queries * queries.shape[-1] ** -0.5, keys.mT)
-    return _product((scores if mask is None else scores.add_(mask)).softmax(-1), values)
-
-
-def _product(weights: Tensor, rows: Tensor) -> Tensor:
-    """`weights @ rows`. A decoding step has thousands of products too small for BLAS, and the
-    kernel for weighted sums of embeddings does them in 60% of the time."""
-    if torch.is_grad_enabled() or rows.dtype == torch.bfloat16:
-        return weights @ rows
-    indices, offsets = _bags(weights.shape[:2].numel(), *weights.shape[2:])
-    table, factors = rows.flatten(0, 2), weights.to(rows).flatten()
-    sums = F.embedding_bag(indices, table, offsets, mode="sum", per_sample_weights=factors)
-    return sums.view(*weights.shape[:3], -1).float()
-
-
-@lru_cache(8)
-def _bags(matrices: int, sums: int, terms: int) -> tuple[Tensor, Tensor]:
-    indices = torch.arange(matrices * terms, dtype=torch.int32).view(matrices, 1, terms)
-    offsets = torch.arange(0, matrices * sums * terms, terms, dtype=torch.int32)
-    return indices.expand(-1, sums, -1).flatten(), offsets
+    scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+    return scores.add_(mask).softmax(-1) @ values
 
 
 def additive_mask(visible: Tensor) -> Tensor:
@@ -61,8 +41,11 @@ class Layer(nn.Module):
     def project(self, x: Tensor) -> Tensor:
         return self.by_head(self.qkv(self.norms[0](x)), 3)
 
+    def project_memory(self, memory: Tensor) -> Tensor:
+        return self.by_head(self.memory_kv(memory), 2)
+
     def forward(
-        self, x: Tensor, attended: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None
+        self, x: Tensor, attended: Tensor, keys: Tensor, values: Tensor, visible: Tensor
     ) -> Tensor:
         """The rest of the layer, from self-attention's output and the memory's keys and values."""
         x = self._add(x, self.self_out(attended.transpose(1, 2).flatten(2)))
@@ -85,7 +68,6 @@ class Decoder(nn.Module):
         self.positions = nn.Parameter(0.2 * torch.randn(max_tokens, width))
         self.layers = nn.ModuleList(Layer(width, heads, feedforward) for _ in range(layers))
         self.norm, self.out = nn.LayerNorm(width), nn.Linear(width, words)
-        self.is_int8 = False
 
     def forward(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """Logits [studies, length, words] after `ids`, given `memory` [studies, slots, width]."""
@@ -95,29 +77,26 @@ class Decoder(nn.Module):
         for layer in self.each_layer():
             queries, keys, values = layer.project(x)
             attended = attend(queries, keys, values, earlier)
-            x = layer(x, attended, *layer.by_head(layer.memory_kv(memory), 2), shown)
+            x = layer(x, attended, *layer.project_memory(memory), shown)
         logits: Tensor = self.out(self.norm(x))
         return logits
 
     def loss(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
         """REMOTE, eq. 2: cross-entropy summed over a report's words; the mean over reports."""
+        if not ids.is_cpu:  # Reading the reports' lengths would wait for the device.
+            return self._cross_entropy(ids, memory, visible) / len(ids)
         lengths, order = (ids != PAD).sum(1).sort()
         total = memory.new_zeros((), dtype=torch.float32)
         # The longest quarter goes apart, so that the rest are not padded to its length.
         for part in (slice(0, 3 * len(ids) // 4), slice(3 * len(ids) // 4, None)):
             if len(rows := order[part]):
                 words = ids[rows, : math.ceil((int(lengths[part][-1]) - 1) / 8) * 8 + 1]
-                logits = self(words[:, :-1], memory[rows], visible[rows]).flatten(0, 1)
-                total = total + F.cross_entropy(
-                    logits, words[:, 1:].flatten(), ignore_index=PAD, reduction="sum"
-                )
+                total = total + self._cross_entropy(words, memory[rows], visible[rows])
         return total / len(ids)
 
-    def to_int8(self) -> None:
-        """For beam search on a CPU. A narrow decoder gains nothing from it, and stays as it is."""
-        if self.embed.embedding_dim >= MIN_WIDTH:
-            quantise_linears(self)
-            self.is_int8 = True
+    def _cross_entropy(self, ids: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
+        logits = self(ids[:, :-1], memory, visible).flatten(0, 1)
+        return F.cross_entropy(logits, ids[:, 1:].flatten(), ignore_index=PAD, reduction="sum")
 
     def each_layer(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]

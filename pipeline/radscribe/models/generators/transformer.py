@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from radscribe.models.encoder.network import EncoderConfig
@@ -18,7 +17,6 @@ from radscribe.models.generators.interface import (
     GeneratorConfig,
     TargetContext,
 )
-from radscribe.models.generators.threads import map_across_cores
 from radscribe.text import tokenization
 from radscribe.text.targets.sentences import Sentence
 
@@ -32,15 +30,8 @@ def build_decoder(config: GeneratorConfig, words: int) -> Decoder:
 def decode(
     decoder: Decoder, memory: Tensor, visible: Tensor, search: BeamConfig
 ) -> list[list[Beam]]:
-    def some(studies: slice) -> list[list[Beam]]:
-        stepper = CachedDecoder(decoder, memory[studies], visible[studies], search.beams)
-        return beam_search(stepper, len(memory[studies]), search, memory.device)
-
-    if not memory.is_cpu:
-        return some(slice(None))
-    bfloat16 = torch.is_autocast_enabled("cpu") and not decoder.is_int8
-    with torch.autocast("cpu", enabled=bfloat16):
-        return map_across_cores(some, len(memory))
+    stepper = CachedDecoder(decoder, memory, visible, search.beams)
+    return beam_search(stepper, len(memory), search, memory.device)
 
 
 def tokens_of(report: Iterable[Sentence]) -> list[str]:
