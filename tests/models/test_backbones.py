@@ -126,6 +126,11 @@ def test_a_transformers_backbone_gets_its_own_preprocessing_and_loses_its_class_
     torch.testing.assert_close(ours.flatten(2).mT, net(NORMALISED).last_hidden_state[:, 1:])
 
 
+def test_a_transformers_backbone_never_asks_the_hub_for_kernels(tmp_path):
+    MAKERS["dinov2"](tmp_path)
+    assert not built(tmp_path).train().stages[0].net.use_kernels
+
+
 def test_a_vision_transformer_keeps_its_model_args_and_gets_stochastic_depth(tmp_path):
     MAKERS["timm vit"](tmp_path)
     config, weights = locate(str(tmp_path), True, "backbone")

@@ -130,3 +130,13 @@ def test_the_word_lstm_is_searched_as_a_naive_search_would():
             return decoder.out(decoder(ids, topic[None])[0][0, -1])
 
         assert_same(beams, naive_search(next_logits, search))
+
+
+def test_the_word_lstm_stays_in_float32_under_autocast():
+    decoder, ids = WordDecoder(WORDS, WIDTH), torch.randint(WORDS, (STUDIES, 5))
+    topics = torch.randn(STUDIES, WIDTH).bfloat16()
+    with torch.autocast("cpu"):
+        hidden, _ = decoder(ids, topics)
+        beams = beam_search(WordStepper(decoder, topics, 3), STUDIES, SEARCHES[1], ids.device)
+    assert torch.equal(hidden, decoder(ids, topics.float())[0])
+    assert all(beams)

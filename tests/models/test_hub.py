@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,7 +13,7 @@ from huggingface_hub import constants
 from safetensors.torch import save
 
 from radscribe import InputError
-from radscribe.models.hub import fetch, training_sets
+from radscribe.models.hub import check_backbone, fetch, training_sets
 
 SMALL, WEIGHTS = {"config.json": b"{}", "vocab.txt": b"word"}, save({"w": torch.ones(1)})
 INDEX = json.dumps({"weight_map": {"v": "1.safetensors", "w": "2.safetensors"}}).encode()
@@ -19,6 +21,7 @@ REPOSITORIES = {
     "open/model": SMALL | {"model.safetensors": WEIGHTS},
     "open/shards": SMALL
     | {"model.safetensors.index.json": INDEX, "1.safetensors": WEIGHTS, "2.safetensors": WEIGHTS},
+    "timm/resnet18.tv_in1k": SMALL | {"model.safetensors": WEIGHTS},
     "cut/model": SMALL | {"model.safetensors": WEIGHTS[:-2]},
 }
 
@@ -89,3 +92,26 @@ def test_training_sets_are_named_only_where_they_are_known():
     assert training_sets("resnet18.a1_in1k") == training_sets("timm/resnet50.a1_in1k")
     assert training_sets("resnet18.a1_in1k") == "ImageNet-1k"
     assert training_sets("someone/resnet18.a1_in1k") is None
+
+
+@pytest.mark.parametrize(
+    "name", ["resnet81", "resnet18.tv_in1", "", "a b", "open/modle", "local-dir:absent", "a/b/c"]
+)
+@pytest.mark.parametrize("pretrained", [True, False])
+def test_a_backbone_that_does_not_exist_is_refused_under_its_param(name, pretrained):
+    with pytest.raises(InputError, match=r"^encoder\.backbone: "):
+        check_backbone(name, pretrained, "encoder.backbone")
+
+
+def test_cached_backbones_are_checked_without_importing_torch(tmp_path, monkeypatch):
+    names = ["resnet18.tv_in1k", "open/model"]
+    for name in names:
+        check_backbone(name, True, "param")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    script = (
+        "import sys; from radscribe.models.hub import check_backbone\n"
+        "for name in sys.argv[1:]: check_backbone(name, True, 'param')\n"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, *names], check=True)

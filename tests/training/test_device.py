@@ -33,6 +33,13 @@ def test_a_run_that_asks_for_a_gpu_does_not_fall_back(gpu_without_kernels):
         device.start(ComputeParams(device="cuda"))
 
 
+def test_float32_is_not_rounded_to_tf32_and_the_runtime_says_what_it_is(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    runtime = device.start(ComputeParams(device="cpu", precision="float32"))
+    assert not torch.backends.cudnn.allow_tf32
+    assert runtime.description == "the CPU, in float32"
+
+
 def test_an_unknown_device_is_named():
     with pytest.raises(InputError, match="the device abacus cannot be used"):
         device.choose("abacus")

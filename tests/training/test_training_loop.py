@@ -3,6 +3,7 @@ import pytest
 import torch
 from torch import nn
 
+from radscribe import InputError
 from radscribe.core.params.profile import Schedule
 from radscribe.training.device import Runtime
 from radscribe.training.gather import encode_in_parts
@@ -45,6 +46,17 @@ def test_micro_batches_train_as_the_whole_batch_does(tmp_path):
     whole, in_parts = trained(tmp_path, None), trained(tmp_path, 4)
     assert (whole.largest, in_parts.largest) == (11, 4)
     torch.testing.assert_close(in_parts.state_dict(), whole.state_dict())
+
+
+def test_a_loss_that_is_not_finite_in_any_micro_batch_is_named(tmp_path, monkeypatch):
+    factors = iter([1, torch.nan, 1])
+
+    def forward(model, batch):
+        return {"fine": model.bias.sum(), "broken": model.bias.sum() * next(factors)}
+
+    monkeypatch.setattr(Regression, "forward", forward)
+    with pytest.raises(InputError, match=r"step 1: the loss is not finite \(broken\)"):
+        trained(tmp_path, 4)
 
 
 def test_a_contrastive_loss_keeps_its_gradients_when_encoded_in_parts():

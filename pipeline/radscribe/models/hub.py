@@ -3,7 +3,9 @@
 import json
 import pickle
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
@@ -42,6 +44,33 @@ def training_sets(name: str) -> str | None:
     return found
 
 
+def check_backbone(name: str, pretrained: bool, param: str) -> None:
+    """Raise an `InputError` unless `name` is a timm model, a Hub repository or a folder of weights.
+
+    Weights that are not yet cached are downloaded. Once they are, torch is not imported.
+    """
+    if not is_timm_name(name):
+        fetch(name, param)
+    elif not _cached(f"timm/{name}", param):
+        settings = timm_settings(name, pretrained, param)
+        if pretrained:
+            fetch(settings.hf_hub_id, param)
+
+
+def is_timm_name(name: str) -> bool:
+    return not (":" in name or "/" in name or Path(name).is_dir())
+
+
+def timm_settings(name: str, pretrained: bool, param: str) -> Any:
+    """timm's `PretrainedCfg` for `ARCHITECTURE` or `ARCHITECTURE.TAG`."""
+    import timm
+
+    with suppress(RuntimeError):  # It is raised for an unknown tag.
+        if (settings := timm.get_pretrained_cfg(name)) and (settings.hf_hub_id or not pretrained):
+            return settings
+    raise InputError(f"{param}: timm has no {'pretrained ' * pretrained}model {name!r}")
+
+
 def fetch(name: str, param: str) -> Path:
     """The folder of `name`: `ORG/NAME`, `hf-hub:ORG/NAME`, `local-dir:FOLDER` or a folder."""
     source = name.removeprefix("hf-hub:").removeprefix("local-dir:")
@@ -57,15 +86,15 @@ def fetch(name: str, param: str) -> Path:
 
 
 def tensor_names(folder: Path) -> set[str]:
-    import torch
-
     names: set[str] = set()
     for file in [*folder.glob("*.safetensors")] or folder.glob(OPEN_CLIP_WEIGHTS[1]):
         try:
             if file.suffix == ".bin":
+                import torch
+
                 names.update(torch.load(file, "meta", weights_only=True))
             else:
-                with safe_open(file, "pt") as tensors:
+                with safe_open(file, "numpy") as tensors:
                     names.update(tensors.keys())
         except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, OSError):
             raise InputError(f"{file} is damaged, or holds more than tensors") from None

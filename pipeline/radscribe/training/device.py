@@ -62,6 +62,7 @@ class Runtime:
 
 def choose(name: str | None) -> torch.device:
     """The device `name`, such as `cpu` or `cuda:1`. None or `auto` is a GPU if one is usable."""
+    torch.backends.cudnn.allow_tf32 = False  # By default cuDNN rounds float32 to a 10-bit mantissa.
     if name not in (None, "auto"):
         if reason := _why_unusable(str(name)):
             raise InputError(f"the device {name} cannot be used: {reason}")

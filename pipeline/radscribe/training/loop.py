@@ -156,26 +156,27 @@ def _step(
     optimizer.zero_grad()
     # Processes exchange their gradients once, with the last micro-batch.
     with getattr(forward, "no_sync", nullcontext)():
-        for batch in micro_batches[:-1]:
-            _add_gradients(forward, batch, runtime, where)
-    _add_gradients(forward, micro_batches[-1], runtime, where)
+        losses = [_add_gradients(forward, batch, runtime) for batch in micro_batches[:-1]]
+    losses.append(_add_gradients(forward, micro_batches[-1], runtime))
+    terms = [term for named in losses for term in named.items()]
+    # This is the step's only wait for a GPU.
+    if not torch.stack([loss for _, loss in terms]).isfinite().all():
+        names = ", ".join(sorted({name for name, loss in terms if not loss.isfinite()}))
+        raise InputError(
+            f"{where}: the loss is not finite ({names}). Lower that schedule's learning_rate or "
+            "backbone_learning_rate, or set compute.precision to float32"
+        )
     for group in optimizer.param_groups:
         nn.utils.clip_grad_norm_(group["params"], _MAX_GRADIENT_NORM)
     optimizer.step()
 
 
-def _add_gradients(forward: nn.Module, batch: Batch, runtime: Runtime, where: str) -> None:
+def _add_gradients(forward: nn.Module, batch: Batch, runtime: Runtime) -> dict[str, Tensor]:
     batch = on_device(batch, runtime.device)
     with runtime.autocast():
-        losses: dict[str, Tensor] = forward(batch)
-    total = torch.stack([loss.float() for loss in losses.values()]).sum()
-    if not total.isfinite():
-        names = ", ".join(name for name, loss in losses.items() if not loss.isfinite())
-        raise InputError(
-            f"{where}: the loss is not finite ({names}). Lower that schedule's learning_rate or "
-            "backbone_learning_rate, or set compute.precision to float32"
-        )
-    (total * batch["share"]).backward()
+        losses = {name: loss.float() for name, loss in forward(batch).items()}
+    (torch.stack([*losses.values()]).sum() * batch["share"]).backward()
+    return losses
 
 
 def _optimizer(

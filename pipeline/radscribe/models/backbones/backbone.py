@@ -17,7 +17,7 @@ from radscribe.models.acceleration.graph import (
 )
 from radscribe.models.backbones import from_open_clip, from_timm, from_transformers
 from radscribe.models.backbones.interface import BackboneConfig, BackboneLibrary, Extent
-from radscribe.models.hub import fetch
+from radscribe.models.hub import fetch, is_timm_name, timm_settings
 from radscribe.training.batches import resize
 
 LIBRARIES: dict[str, BackboneLibrary] = {
@@ -31,15 +31,12 @@ _CPU_BATCH, _BATCH = 16, 128
 
 def locate(name: str, pretrained: bool, param: str) -> tuple[BackboneConfig, Path | None]:
     """The backbone that `name` stands for, and the folder of its weights if they are wanted."""
-    if not (":" in name or "/" in name or Path(name).is_dir()):
-        import timm
-
-        known = timm.is_model(name) and timm.get_pretrained_cfg(name)
-        if not known or (pretrained and not known.hf_hub_id):
-            raise InputError(f"{param}: timm has no {'pretrained ' * pretrained}model {name!r}")
+    if is_timm_name(name):
+        settings = timm_settings(name, pretrained, param)
         if not pretrained:
-            return BackboneConfig("timm", name.partition(".")[0], {}, known.mean, known.std), None
-        name = str(known.hf_hub_id)
+            architecture = name.partition(".")[0]
+            return BackboneConfig("timm", architecture, {}, settings.mean, settings.std), None
+        name = settings.hf_hub_id
     folder = fetch(name, param)
     for library in LIBRARIES.values():
         if config := library.describe(folder):

@@ -42,6 +42,7 @@ def load_pretrained(folder: Path, **options: Any) -> Any:
     net, found = AutoModel.from_pretrained(
         folder,
         use_safetensors=True,
+        use_kernels=False,  # On a GPU, transformers would fetch compiled kernels from the Hub.
         output_loading_info=True,
         ignore_mismatched_sizes=True,
         **options,

@@ -19,7 +19,11 @@ class WordDecoder(nn.Module):
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """The state after each of `ids` [sentences, length], given `topics` [sentences, width]."""
         words = self.embed(ids)
-        hidden, after = self.lstm(torch.cat([topics[:, None].expand_as(words), words], -1), state)
+        inputs = torch.cat([topics[:, None].expand_as(words).float(), words], -1)
+        # Autocast can run cuDNN's LSTM in float16 even when asked for bfloat16, and float16
+        # gradients underflow without loss scaling.
+        with torch.autocast(ids.device.type, enabled=False):
+            hidden, after = self.lstm(inputs, state)
         return hidden, after
 
     def loss(self, ids: Tensor, topics: Tensor) -> Tensor:
@@ -36,7 +40,7 @@ class WordStepper:
 
     def __init__(self, decoder: WordDecoder, topics: Tensor, beams: int) -> None:
         self.decoder, self.topics = decoder, topics[:, None].expand(-1, beams, -1)
-        self.state = topics.new_zeros(2, *self.topics.shape)
+        self.state = topics.new_zeros(2, *self.topics.shape, dtype=torch.float32)
 
     def step(self, tokens: Tensor, position: int) -> Tensor:
         hidden, cell = self.state.flatten(1, 2)[:, None].contiguous()
