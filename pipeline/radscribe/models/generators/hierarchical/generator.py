@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import torch
@@ -185,46 +185,44 @@ class HierarchicalGenerator(Generator):
         counts = stops + _SPARE_TOPICS * bool(search.min_tokens)
         used = torch.arange(MAX_SENTENCES, device=counts.device) < counts[:, None]
         options = iter(self._sentences(topics.vectors[used], search))
-        written = []
-        for row, (count, stop) in enumerate(zip(used.sum(1).tolist(), stops.tolist(), strict=True)):
-            own, maps = list(islice(options, count)), topics.maps[row].float().cpu()
-            reports = best_reports(own, stop, search)
-            if self._ground is None:
-                written.append(
-                    [_candidate(one.sentences, one, maps[[*one.topics]]) for one in reports]
-                )
-            else:
-                written.append(self._grounded(self._ground, reports, own, maps, context, row))
-        return written
-
-    def _grounded(
-        self,
-        ground: Grounding,
-        reports: list[Report],
-        options: list[Options],
-        maps: Tensor,
-        context: Context,
-        row: int,
-    ) -> list[Candidate]:
-        """One study's reports, held to its findings or to their alternatives. Beam search loses a
-        finding that has many wordings to any common sentence, and rare ones lack their words.
-
-        A sentence that no topic wrote gets the encoder's attention as its map.
-        """
-        choices = [context.attributes[row]] * len(reports)
+        by_study = [list(islice(options, count)) for count in used.sum(1).tolist()]
+        # What the loop reads leaves the device here, once for the whole batch.
+        maps = torch.cat([topics.maps, context.encoded.self_attention[:, None]], 1).float().cpu()
+        choices = context.attributes[:, None]
         if context.alternatives is not None:
-            choices = [context.attributes[row], *context.alternatives[row]]
-            reports = reports[:1] * len(choices)
+            choices = torch.cat([choices, context.alternatives], 1)
+        studies = zip(by_study, stops.tolist(), maps, choices.tolist(), strict=True)
+        return [self._candidates(*study, search) for study in studies]
+
+    def _candidates(
+        self,
+        options: list[Options],
+        stop: int,
+        maps: Tensor,
+        choices: list[list[list[int]]],
+        search: BeamConfig,
+    ) -> list[Candidate]:
+        """One study's reports. `choices` holds its findings, and then any alternatives.
+
+        Grounding holds each report to a choice, because beam search loses a finding that has many
+        wordings to any common sentence. A sentence that no topic wrote gets the last of `maps`,
+        which is the encoder's attention.
+        """
+        reports = best_reports(options, stop, search)
+        if self._ground is None:
+            return [
+                _candidate(report.sentences, report, maps[[*report.topics]]) for report in reports
+            ]
+        if len(choices) > 1:
+            reports = reports[:1]
         spare = [sentence for topic in options for sentence, _ in topic]
-        maps = torch.cat([maps, context.encoded.self_attention[row, None].to(maps)])
         candidates = []
-        for report, attributes in zip(reports, choices, strict=True):
-            rows = zip(self.labels.diseases, attributes.tolist(), strict=True)
-            sentences = ground(
-                report.sentences, spare, {d: tuple(one) for d, one in rows if one[0]}
-            )
+        for report, attributes in product(reports, choices):
+            rows = zip(self.labels.diseases, attributes, strict=True)
+            findings = {disease: tuple(row) for disease, row in rows if row[0]}
+            sentences = self._ground(report.sentences, spare, findings)
             topic_of = dict(zip(report.sentences, report.topics, strict=True))
-            looked = maps[[topic_of.get(one, -1) for one in sentences]]
+            looked = maps[[topic_of.get(sentence, -1) for sentence in sentences]]
             candidates.append(_candidate(sentences, report, looked))
         return candidates
 
