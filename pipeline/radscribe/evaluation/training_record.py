@@ -8,6 +8,7 @@ that stays with the user who trained the model.
 import hashlib
 import hmac
 import os
+import re
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,7 +40,9 @@ class Record:
     key: bytes
 
     def has_patient(self, patient_id: str) -> bool:
-        return _keyed(self.key, pseudonym(patient_id)) in (self.patients or ())
+        """Takes a record number, its pseudonym, or its keyed pseudonym."""
+        digits = keyed_pseudonym(self.key, patient_id).removeprefix("key-")
+        return int(digits, 16) in (self.patients or ())
 
 
 def digest(pixels: Pixels, text: str = "") -> int:
@@ -67,7 +70,7 @@ def write(folder: Path, studies: Iterable[Row], store: RowFile) -> None:
     np.save(folder / FILE, np.array(sorted(images), "<u8"))
     np.save(folder / TEST_FILE, np.array(sorted(test), "<u8"))
     try:
-        key = _own_key()
+        key = site_key()
     except OSError as error:
         warn(f"the model will know its training images, but not their patients: {error}")
         return
@@ -87,9 +90,17 @@ def read(folder: Path) -> Record:
     return Record(None if images is None else set(images), known, test or None, key)
 
 
-def _own_key() -> bytes:
+def keyed_pseudonym(key: bytes, identifier: str) -> str:
+    """What a file may hold in place of an id. A keyed pseudonym is returned as it is."""
+    if re.fullmatch(r"key-[0-9a-f]{16}", identifier):
+        return identifier
+    return f"key-{_keyed(key, pseudonym(identifier)):016x}"
+
+
+def site_key() -> bytes:
+    """This account's secret key, which is made at its first use."""
     path = key_path()
-    if not path.exists():
+    if not (path.exists() and path.stat().st_size):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
         path.write_text(secrets.token_hex())
