@@ -49,7 +49,7 @@ def read(path: Path, content: Content = None) -> tuple[NDArray[Any], Header]:
 def _failing_as(path: Path, reason: str) -> Iterator[None]:
     try:
         yield
-    except UnusableImage:
+    except (UnusableImage, MemoryError):
         raise
     except Exception:  # pydicom raises many kinds of error, and their text can quote the header.
         raise UnusableImage(path, reason) from None

@@ -79,7 +79,7 @@ def read_picture(path: Path, content: bytes | Image.Image | None = None) -> NDAr
             Image.open(file, formats=_FORMATS) as image,
         ):
             return _grey_values(path, image)
-    except UnusableImage:
+    except (UnusableImage, MemoryError):
         raise
     except Image.DecompressionBombError:
         raise UnusableImage(path, TOO_LARGE) from None
