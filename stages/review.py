@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-from radscribe.core import artifacts
+from radscribe.core import artifacts, parts
 from radscribe.core.files import atomic_write
 from radscribe.core.params import Params
 from radscribe.evaluation.review.page import render
-from radscribe.selftraining.filters import FILTERS
 from radscribe.text.labeler import Labeler
 from stages.run import stage
 
 
 @stage
 def main(params: Params) -> None:
-    keep = FILTERS[params.active_profile.selection.filter]
+    keep = parts.find("filters", params.active_profile.selection.filter)().keep
     page = render(Path(), params.tau, Labeler(artifacts.PHRASES), keep)
     with atomic_write(artifacts.PAGE) as partial:
         partial.write_text(page, encoding="utf-8")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from radscribe.core import artifacts, manifest
+from radscribe.core import artifacts, manifest, parts
 from radscribe.core.errors import InputError
 from radscribe.core.files import write_json
 from radscribe.core.params import Params, migration
@@ -11,7 +11,6 @@ from radscribe.core.progress import warn
 from radscribe.data.sources.labelled import survey_labelled
 from radscribe.data.sources.survey import survey
 from radscribe.models.generators.registry import GENERATORS
-from radscribe.selftraining.filters import FILTERS
 from stages.code_hashes import write_code_hashes
 from stages.run import stage
 
@@ -27,7 +26,7 @@ def main(params: Params) -> None:
         )
     choices: dict[str, tuple[str, Collection[str]]] = {
         "generator": (params.generator, GENERATORS),
-        "selection.filter": (params.active_profile.selection.filter, FILTERS),
+        "selection.filter": (params.active_profile.selection.filter, parts.PARTS["filters"]),
     }
     for param, (chosen, known) in choices.items():
         if chosen not in known:

@@ -5,9 +5,8 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from radscribe.core import schemas
+from radscribe.core import parts, schemas
 from radscribe.core.params.profile import SelectionParams
-from radscribe.selftraining.filters import FILTERS
 from radscribe.text.labeler import NO_FINDING
 
 _WEIGHT_AND_SUPPORT = """
@@ -40,7 +39,7 @@ def select_pairs(selected: Path, scored: Path, tau: float, params: SelectionPara
     with duckdb.connect(config={"memory_limit": "1GB"}) as db:
         pairs = db.read_parquet(str(scored), file_row_number=True)
         pairs.create_view("pairs")
-        FILTERS[params.filter](pairs, tau).create_view("kept")
+        parts.find("filters", params.filter)().keep(pairs, tau).create_view("kept")
         values = {"balance": params.balance, "no_finding": NO_FINDING}
         kept = db.sql(_WEIGHT_AND_SUPPORT, params=values).to_arrow_table()
     rows, start = kept["file_row_number"].to_numpy(), 0

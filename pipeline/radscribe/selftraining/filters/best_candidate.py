@@ -1,11 +1,14 @@
-"""Keeps each image's best-scored candidate, if it reaches tau."""
+"""A filter that keeps at most one pair for each image."""
 
 from duckdb import DuckDBPyRelation
 
-from radscribe.selftraining.filters import threshold
+from radscribe.selftraining.filters.threshold import Threshold
 
 _RANK = "row_number() over (partition by study_id order by medclip_score desc, beam)"
 
 
-def keep(pairs: DuckDBPyRelation, tau: float) -> DuckDBPyRelation:
-    return threshold.keep(pairs, tau).select(f"*, {_RANK} as rank").filter("rank = 1")
+class BestCandidate(Threshold):
+    """Keeps each image's best-scored candidate, if its MedCLIPScore reaches tau."""
+
+    def eligible(self, pairs: DuckDBPyRelation) -> DuckDBPyRelation:
+        return pairs.select(f"*, {_RANK} as rank").filter("rank = 1")

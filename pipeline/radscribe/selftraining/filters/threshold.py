@@ -1,7 +1,16 @@
-"""Keeps every pair whose MedCLIPScore reaches tau (REMOTE, section 2.3)."""
+"""REMOTE's filter (section 2.3)."""
 
 from duckdb import ColumnExpression, ConstantExpression, DuckDBPyRelation
 
+from radscribe.selftraining.filters import Filter
 
-def keep(pairs: DuckDBPyRelation, tau: float) -> DuckDBPyRelation:
-    return pairs.filter(ColumnExpression("medclip_score") >= ConstantExpression(tau))
+
+class Threshold(Filter):
+    """Keeps every pair whose MedCLIPScore reaches tau."""
+
+    def eligible(self, pairs: DuckDBPyRelation) -> DuckDBPyRelation:
+        return pairs
+
+    def keep(self, pairs: DuckDBPyRelation, tau: float) -> DuckDBPyRelation:
+        reaches_tau = ColumnExpression("medclip_score") >= ConstantExpression(tau)
+        return self.eligible(pairs).filter(reaches_tau)

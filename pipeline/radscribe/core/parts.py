@@ -1,0 +1,43 @@
+"""Every part that params can name. To add one, write its file and give it a line here.
+
+A part is imported only when it is used, so that the light stages never import torch.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
+
+PARTS = {
+    "methods": {
+        "distill": "radscribe.selftraining.methods.distill:Distill",
+        "remote": "radscribe.selftraining.methods.remote:Remote",
+    },
+    "members": {
+        "network": "radscribe.models.encoder.network:Encoder",
+        "heads": "radscribe.models.classifier.members.heads:PretrainedHeads",
+        "peers": "radscribe.models.classifier.members.peers:Peers",
+        "probes": "radscribe.models.classifier.members.probes:Probes",
+    },
+    "inputs": {
+        "clinical": "radscribe.models.inputs.clinical:Clinical",
+        "lateral": "radscribe.models.inputs.lateral:Lateral",
+        "study_id": "radscribe.models.inputs.study_id:StudyId",
+    },
+    "generators": {
+        "guided": "radscribe.models.generators.guided:GuidedGenerator",
+        "transformer": "radscribe.models.generators.transformer:TransformerGenerator",
+        "hierarchical": "radscribe.models.generators.hierarchical.generator:HierarchicalGenerator",
+    },
+    "scorers": {
+        "medclip": "radscribe.models.scorer.medclip:MedClip",
+        "probe": "radscribe.models.scorer.probe:ProbeScorer",
+    },
+    "filters": {
+        "threshold": "radscribe.selftraining.filters.threshold:Threshold",
+        "best_candidate": "radscribe.selftraining.filters.best_candidate:BestCandidate",
+    },
+}
+
+
+def find(kind: str, name: str) -> Any:
+    """The class of a part, such as `find("filters", "threshold")`."""
+    return resolve_name(PARTS[kind][name])
