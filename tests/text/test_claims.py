@@ -18,7 +18,7 @@ from radscribe.text.targets.claims import (
 )
 from radscribe.text.targets.findings import SIDES, ZONES
 from radscribe.text.targets.sentences import SentenceReader
-from radscribe.text.targets.stock import impression_of
+from radscribe.text.targets.stock import Claim, impressions
 
 LABELER = Labeler()
 READER = SentenceReader(LABELER)
@@ -142,7 +142,7 @@ def test_a_disease_that_the_user_added_is_worded_and_supported(tmp_path):
     for disease in ("Sternotomy", "Bent Spine"):
         for text in (
             plain_sentence(disease, "left", labeler=labeler),
-            impression_of(disease, None, labeler),
+            *impressions({disease: Claim(hedged=False)}, labeler),
         ):
             sentence = SentenceReader(labeler).parse(text)
             assert sentence.asserts == {disease}
@@ -152,8 +152,12 @@ def test_a_disease_that_the_user_added_is_worded_and_supported(tmp_path):
 def test_an_impression_reads_back_as_its_findings():
     for pair, side in product(combinations(DISEASES, 2), SIDES):
         findings = [(disease, None if disease in MIDLINE else side) for disease in pair]
-        text = " ".join(impression_of(*one) for one in findings)
-        assert [(m.label, m.side) for m in LABELER.label(text).mentions] == findings, text
+        stated = {name: Claim(False, side) for name, side in findings}
+        text = " ".join(impressions(stated, LABELER))
+        said = {mention.label: mention.side for mention in LABELER.label(text).mentions}
+        assert said.keys() == stated.keys(), text
+        assert all(said[name] in (side, None) for name, side in findings), text
+        assert set(said.values()) - {None} == {side for _, side in findings} - {None}, text
         assert not any(map(unsupported_claims, READER.target(text))), text
 
 

@@ -1,24 +1,31 @@
-"""The default draft asserts what is stated, and denies only what is ruled out."""
+"""The default draft asserts what is stated, denies what is ruled out, and brackets the rest."""
 
 import random
 
 import pytest
 
 from radscribe.text.labeler import Labeler
-from radscribe.text.targets.claims import plain_sentence
+from radscribe.text.labeler.labels import findings_of
+from radscribe.text.targets.claims import contradicts
 from radscribe.text.targets.sentences import SentenceReader
+from radscribe.text.targets.stock import Claim
 from radscribe.text.tokenization import sentence_tokens
-from radscribe.text.wording import ALL_OPEN, OTHERS_OPEN, impression, strict_report
+from radscribe.text.wording import Writer, claims, section_text, without_brackets
 
 LABELER = Labeler()
 READER = SentenceReader(LABELER)
+WRITER = Writer(READER)
 DISEASES = [name for name in LABELER.diseases if name != "No Finding"]
-PLEURA = ["Pleural Effusion", "Pneumothorax"]
-REASSURING = {"clear", "normal", "acute", "abnormality", "unremarkable", "intact", "free", "large"}
+EFFUSION, PNEUMOTHORAX, OPACITY = "Pleural Effusion", "Pneumothorax", "Airspace Opacity"
+SURE, HEDGED = Claim(hedged=False), Claim(hedged=True)
+REASSURING = {"clear", "normal", "acute", "abnormality", "unremarkable", "intact", "free"}
+QUALIFIERS = {"mild", "small", "large", "patchy", "stable", "basal", "lower"}
 SENTENCES = [
     "The lungs are clear.",
     "The lungs are otherwise clear.",
+    "The right lung is clear.",
     "Normal heart size, no acute abnormality.",
+    "The cardiomediastinal silhouette is normal.",
     "No acute bony abnormality.",
     "No large effusion.",
     "No free air under the diaphragm.",
@@ -29,6 +36,7 @@ SENTENCES = [
     "The heart is enlarged but the lungs are clear.",
     "Small left effusion with basal atelectasis.",
     "Right effusion, no left effusion.",
+    "Patchy opacity.",
     "A right lower lobe opacity may represent pneumonia.",
     "Stable emphysema and a pacemaker.",
     "No focal.",
@@ -39,63 +47,78 @@ def read(text):
     return [READER.sentence(tuple(tokens)) for tokens in sentence_tokens(text)]
 
 
-def test_any_text_comes_to_assert_the_stated_findings_and_deny_only_those_ruled_out():
+def findings(generated="", stated=None, ruled_out=(), check=(), writer=WRITER):
+    return section_text(writer.findings(generated, stated or {}, ruled_out, check), "findings")
+
+
+def impression(stated, check=()):
+    return section_text(WRITER.impression(stated, check), "impression")
+
+
+def test_any_text_comes_to_claim_the_stated_findings_and_deny_only_those_ruled_out():
     rng = random.Random(0)
     for _ in range(400):
-        report = " ".join(rng.sample(SENTENCES, rng.randrange(6)))
-        order, count = rng.sample(DISEASES, len(DISEASES)), rng.randrange(4)
-        stated, ruled_out = set(order[:count]), set(order[count : count + rng.randrange(18)])
-        strict = strict_report(report, stated, ruled_out, READER)
-        for text in (strict, impression(strict, ruled_out, LABELER)):
-            assert LABELER.label(text).found == stated, text
-            assert all(one.denies <= ruled_out for one in read(text)), text
-            assert all(REASSURING.isdisjoint(one.tokens) for one in read(text)), text
-        denied = {m.label for m in LABELER.label(strict).mentions if m.status == "negative"}
-        expected = {*PLEURA, "Edema", "Cardiomegaly"}.union(*(one.denies for one in read(report)))
-        assert denied <= ruled_out
-        assert denied >= expected & ruled_out - {"Consolidation", "Airspace Opacity"}, strict
+        generated = " ".join(rng.sample(SENTENCES, rng.randrange(6)))
+        order, count = rng.sample(DISEASES, len(DISEASES)), rng.randrange(6)
+        side = rng.choice([None, "left", "bilateral"])
+        stated = {name: Claim(rng.random() < 0.6, side) for name in order[:count]}
+        ruled_out = set(order[count : count + rng.randrange(18)])
+        report = findings(generated, stated, ruled_out)
+        for text in (report, impression(stated)):
+            said = findings_of(LABELER.label(claims(text)).mentions)
+            hedges = {name: finding.status == "uncertain" for name, finding in said.items()}
+            assert hedges == {name: claim.hedged for name, claim in stated.items()}, text
+            assert {finding.side for finding in said.values()} <= {side, None}, text
+            for sentence in read(claims(text)):
+                assert sentence.denies <= ruled_out, text
+                assert (REASSURING | QUALIFIERS).isdisjoint(sentence.tokens), text
+            whole = read(without_brackets(text))
+            assert not contradicts(whole), text
+            assert all(sentence.denies.isdisjoint(stated) for sentence in whole), text
 
 
-@pytest.mark.parametrize(
-    ("report", "stated", "ruled_out", "expected"),
-    [
-        ("The lungs are clear.", [], PLEURA, "No pleural effusion or pneumothorax."),
-        ("No pneumothorax or effusion.", [], ["Pleural Effusion"], "No pleural effusion."),
-        ("No consolidation.", [], ["Consolidation"], ALL_OPEN),
-        ("", [], ["Consolidation", "Pneumonia"], "No consolidation."),
-        ("No acute abnormality.", [], [], ALL_OPEN),
-        ("Mild cardiomegaly. Clear lungs.", ["Cardiomegaly"], [], "Mild cardiomegaly."),
-        ("Normal heart size.", ["Cardiomegaly"], [], "The heart is enlarged."),
-        (
-            "Stable left lower lobe atelectasis and effusion.",
-            ["Atelectasis"],
-            [],
-            "There is atelectasis in the left lower lung.",
-        ),
-        (
-            "Left effusion. New right effusion. Left effusion.",
-            ["Pleural Effusion"],
-            [],
-            "Left effusion. There is a right pleural effusion.",
-        ),
-    ],
-)
-def test_strict_wording(report, stated, ruled_out, expected):
-    assert strict_report(report, stated, ruled_out, READER) == expected
+def test_a_normal_draft_covers_every_region_whatever_the_generator_wrote():
+    rng = random.Random(0)
+    regions = {"Cardiomegaly", "Enlarged Cardiomediastinum", OPACITY, EFFUSION, PNEUMOTHORAX}
+    for _ in range(200):
+        generated = " ".join(rng.sample(SENTENCES, rng.randrange(8)))
+        report = findings(generated, {}, rng.sample(DISEASES, rng.randrange(18)))
+        denied = set().union(*(sentence.denies for sentence in read(without_brackets(report))))
+        assert denied >= regions | {"Fracture"}, report
 
 
-def test_an_impression_without_findings_does_not_call_the_study_normal():
-    assert impression("The lungs are clear.", [], LABELER) == ALL_OPEN
-    assert impression("The lungs are clear.", PLEURA, LABELER) == (
-        f"No pleural effusion or pneumothorax. {OTHERS_OPEN}"
+def test_findings_displace_the_template_and_stand_in_their_regions():
+    stated = {EFFUSION: Claim(True, "bilateral"), "Cardiomegaly": SURE}
+    assert findings("The heart is normal. Lungs are clear.", stated, ["Edema"]) == (
+        "The heart is enlarged. [The mediastinal contours are normal.] No pulmonary edema. "
+        "[Lungs are clear.] There may be bilateral pleural effusions. [No pneumothorax.] "
+        "[No acute bony abnormality.]"
     )
-    assert not LABELER.label(f"{ALL_OPEN} {OTHERS_OPEN}").mentions
+    assert impression(stated) == "Possible bilateral pleural effusions. Cardiomegaly."
 
 
-@pytest.mark.parametrize("uncertain", [False, True])
-def test_the_impression_agrees_with_the_report(uncertain):
-    for disease in DISEASES:
-        report = plain_sentence(disease, "left", None, uncertain)
-        written, summed_up = map(LABELER.label, (report, impression(report, [], LABELER)))
-        assert summed_up.diseases == written.diseases
-        assert {m.side for m in summed_up.mentions} == {m.side for m in written.mentions}
+def test_the_generators_words_come_first_and_then_the_sites_usual_ones():
+    writer = Writer(READER, ["Heart size within normal limits.", "Clear lungs.", "Cardiomegaly."])
+    report = findings("Both lungs are clear.", writer=writer)
+    assert report.startswith("[Heart size within normal limits.]")
+    assert "[Both lungs are clear.]" in report
+    report = findings("Mild cardiomegaly.", {"Cardiomegaly": SURE}, writer=writer)
+    assert claims(report) == "Cardiomegaly."
+
+
+def test_related_findings_share_a_sentence():
+    stated = {"Pneumonia": HEDGED, OPACITY: Claim(True, "right"), "Consolidation": HEDGED}
+    assert claims(findings("", stated)) == (
+        "There may be an airspace opacity, consolidation or pneumonia in the right lung."
+    )
+    assert impression(stated) == "Possible right airspace opacity, consolidation or pneumonia."
+
+
+@pytest.mark.parametrize("generated", ["", "No pleural effusion or pneumothorax."])
+def test_not_even_the_template_denies_a_critical_finding_that_is_to_be_checked(generated):
+    report = findings(generated, check=[PNEUMOTHORAX, "Cardiomegaly"])
+    assert "pneumothorax" not in report
+    assert "[No pleural effusion.]" in report
+    assert "[The heart size is normal.]" in report
+    assert impression({}, [PNEUMOTHORAX]) == "[Impression to be completed.]"
+    assert impression({}) == "[No acute cardiopulmonary abnormality.]"

@@ -1,6 +1,6 @@
 """A draft report with all that is known of how far to trust it."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from radscribe.api.extras import require
 from radscribe.api.images import File, InputImage
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_write
+from radscribe.text.wording import DraftSentence
 
 SYNTHETIC = "The model was trained on synthetic phantoms: its drafts of real images mean nothing."
 _DECIMALS = 4
@@ -46,6 +47,14 @@ class Draft:
     """Why there is no report."""
     synthetic: bool = False
     """Whether the model was trained on phantoms."""
+    sentences: list[DraftSentence] = field(default_factory=list)
+    """Those of `report` and `impression`, each with its section and its basis."""
+    check: dict[str, float] = field(default_factory=dict)
+    """The findings that are too weak for the text, likeliest first, with their probabilities."""
+    priority: float | None = None
+    """The chance of an acute finding. It orders a reading list, and never clears a film."""
+    read: dict[str, bool] = field(default_factory=dict)
+    """Each input that was given, and whether the findings rest on it."""
     _maps: AttentionMaps = field(default_factory=list, repr=False, compare=False)
     _views: tuple[InputImage, ...] = field(default=(), repr=False, compare=False)
     _unread: tuple[InputImage, ...] = field(default=(), repr=False, compare=False)
@@ -123,6 +132,8 @@ def _open_findings(draft: Draft) -> list[str]:
 
 
 def _rounded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [asdict(item) if isinstance(item, DraftSentence) else item for item in value]
     if isinstance(value, dict):
         return {name: _rounded(one) for name, one in value.items()}
     return round(value, _DECIMALS) if isinstance(value, float) else value

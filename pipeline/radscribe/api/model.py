@@ -21,7 +21,7 @@ from radscribe.migration import model_folder
 from radscribe.models import site_calibration
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import Exam
-from radscribe.models.inference import DraftedStudy, Predictor
+from radscribe.models.inference import DraftedStudy, Predictor, WordedDraft
 from radscribe.models.input_check import InputCheck
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.models.thresholds import Thresholds
@@ -179,6 +179,8 @@ class Model:
             accession=next((one.accession for one in headers if one.accession), None),
             model_id=self.model_id,
             synthetic=self.synthetic,
+            read=self._predictor.views_read(study.views)
+            | {name: name in features for name in given},
             _views=tuple(study.images[:count]),
             _unread=tuple(unread),
         )
@@ -186,28 +188,22 @@ class Model:
 
     def _write(self, read: list[tuple[Draft, Exam]], strict: bool) -> Iterator[Draft]:
         drafted = list(self._predictor.draft(exam for _, exam in read))
-        texts = [self._predictor.strict_report(d) if strict else d.beams[0].report for d in drafted]
+        worded = [self._predictor.default_draft(study, strict) for study in drafted]
+        texts = [wording.without_brackets(draft.report) for draft in worded]
         scores = self._scorer.score([one.image_vector for one in drafted], texts) if read else []
-        return map(self._filled, (blank for blank, _ in read), drafted, texts, scores)
+        return map(self._filled, (blank for blank, _ in read), drafted, worded, scores)
 
-    def _filled(self, blank: Draft, drafted: DraftedStudy, report: str, score: float) -> Draft:
-        classifier, named = self._classifier, self.labeler.label(report).found
-        chances = drafted.probabilities.tolist()
-        probabilities = dict(zip(classifier.labels.diseases, chances, strict=False))
-        ruled_out = [disease for disease in drafted.ruled_out if disease not in named]
-        impression = wording.impression(report, ruled_out, self.labeler)
+    def _filled(
+        self, blank: Draft, drafted: DraftedStudy, worded: WordedDraft, score: float
+    ) -> Draft:
+        classifier, decided = self._classifier, {*worded.findings, *worded.ruled_out}
         return replace(
             blank,
-            report=report,
-            findings={disease: p for disease, p in probabilities.items() if disease in named},
-            probabilities=probabilities,
-            ruled_out=ruled_out,
-            not_ruled_out=[one for one in probabilities if one not in (*named, *ruled_out)],
+            **vars(worded),
+            not_ruled_out=[name for name in worded.probabilities if name not in decided],
             medclip_score=score,
-            confidence=classifier.confidence(drafted.probabilities, named),
             not_assessed=dict(classifier.not_assessed) if classifier.reliability else None,
-            impression=impression if self._decoding.has_impression else None,
-            _maps=_attention_maps(drafted, report),
+            _maps=_attention_maps(drafted, worded.report),
         )
 
 
@@ -227,7 +223,10 @@ def _attention_maps(drafted: DraftedStudy, report: str) -> AttentionMaps:
     best, focus, maps = drafted.beams[0], drafted.focus, []
     if best.sentence_maps is not None:
         grids = best.sentence_maps[:, : focus.numel()].unflatten(1, focus.shape).numpy()
-        written, kept = tokenization.sentences(best.report), tokenization.sentences(report)
+        written, kept = (
+            tokenization.sentences(best.report),
+            tokenization.sentences(wording.without_brackets(report)),
+        )
         maps = [(one, grid) for one, grid in zip(written, grids, strict=False) if one in kept]
     return maps or [("", focus.numpy())]
 

@@ -142,13 +142,19 @@ TEST_PREDICTIONS = _schema(
     model=_TEXT,  # best, teacher, supervised or student
     study_id=_TEXT,
     report=_TEXT,  # unrestricted, as the papers score it
-    strict_report=_TEXT,  # the default draft, which denies only what is ruled out
+    strict_report=_TEXT,  # the default draft's findings, with the template's sentences in brackets
+    impression=_TEXT,  # the default draft's
+    sentences=pa.list_(pa.struct(dict.fromkeys(("text", "section", "basis"), _TEXT))),
+    stated=_TEXTS,  # the findings in the default draft's text
+    check=_BY_LABEL,  # the weaker findings, which stand beside it
+    priority=pa.float64(),  # the chance of an acute finding
+    read=pa.map_(_TEXT, pa.bool_()),  # whether the model read each of the study's views
     ruled_out=_TEXTS,
     medclip_score=pa.float64(),
     predicted_findings=_TEXTS,  # the diseases that the model's classifier puts over its thresholds
     probabilities=_BY_LABEL,  # the classifier's, for every label
     attention=pa.list_(pa.float32()),  # a square grid over the first image, row by row
-    confidence=pa.float64(),  # the chance that the report's findings are all right
+    confidence=pa.float64(),  # the chance that the default draft's findings are all right
     nearest_study_id=_TEXT,  # the training study whose image is most alike
 )
 

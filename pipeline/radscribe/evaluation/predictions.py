@@ -1,6 +1,7 @@
 """A model's drafts for the test split. No reference report is read."""
 
 from collections.abc import Iterator
+from dataclasses import asdict, replace
 
 import torch
 from torch.nn import functional as F
@@ -10,28 +11,39 @@ from radscribe.core.schemas import Row
 from radscribe.models.encoder.inputs import stored_exams
 from radscribe.models.inference import Predictor
 from radscribe.training.batches import on_device
+from radscribe.training.device import Runtime
 
 
 def predict(predictor: Predictor, test: list[Row], store: RowFile) -> Iterator[Row]:
-    """Rows of `schemas.TEST_PREDICTIONS` without `model` and `nearest_study_id`."""
-    classifier, scorer = predictor.drafter.classifier, predictor.scorer
+    """Rows of `schemas.TEST_PREDICTIONS` without `model` and `nearest_study_id`.
+
+    They are drafted in float32, as `radscribe draft` does, whatever precision training used.
+    """
+    predictor = replace(predictor, runtime=Runtime(predictor.runtime.device))
+    drafter, scorer = predictor.drafter, predictor.scorer
+    assert scorer
     for studies in batches(test, predictor.batch_size):
         drafts = [*predictor.draft(stored_exams(studies, store))]
         reports = [drafted.beams[0].report for drafted in drafts]
-        assert scorer
         scores = scorer.score([drafted.image_vector for drafted in drafts], reports)
         for study, drafted, report, score in zip(studies, drafts, reports, scores, strict=True):
-            chances = drafted.probabilities
+            default, names = predictor.default_draft(drafted), drafter.classifier.labels.names
             yield {
                 "study_id": study["study_id"],
                 "report": report,
-                "strict_report": predictor.strict_report(drafted),
-                "ruled_out": drafted.ruled_out,
+                "strict_report": default.report,
+                "impression": default.impression,
+                "sentences": list(map(asdict, default.sentences)),
+                "stated": list(default.findings),
+                "check": list(default.check.items()),
+                "ruled_out": default.ruled_out,
+                "priority": default.priority,
+                "read": list(predictor.views_read(study["views"]).items()),
                 "medclip_score": score,
                 "predicted_findings": drafted.found,
-                "probabilities": list(zip(classifier.labels.names, chances.tolist(), strict=True)),
+                "probabilities": list(zip(names, drafted.probabilities.tolist(), strict=True)),
                 "attention": drafted.focus.flatten().tolist(),
-                "confidence": classifier.confidence(chances, drafted.stated),
+                "confidence": default.confidence,
             }
 
 

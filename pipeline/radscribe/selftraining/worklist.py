@@ -82,4 +82,4 @@ def worklist(count: int) -> Iterator[Row]:
             f"{chances.sum():.1f} findings expected; {chances[choice.disease]:.0%} chance of "
             f"{diseases[choice.disease]}, which {cases[choice.disease]} training reports name"
         )
-        yield study | {"draft": predictor.strict_report(drafted), "reason": reason}
+        yield study | {"draft": predictor.default_draft(drafted).report, "reason": reason}

@@ -1,6 +1,7 @@
 """Stock wording that states a finding or denies it, and says nothing else."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from radscribe.text.labeler import Labeler
 from radscribe.text.vocabulary import read_toml
@@ -8,6 +9,14 @@ from radscribe.text.vocabulary import read_toml
 _STOCK = read_toml("targets/stock.toml")
 _ZONE_OF_LUNG = {"upper": "upper", "middle": "mid", "lower": "lower"}
 _ZONE_BEFORE = {"upper": "apical", "middle": "mid zone", "lower": "basal"}
+
+
+class Claim(NamedTuple):
+    """How a finding is stated."""
+
+    hedged: bool
+    side: str | None = None
+    zone: str | None = None
 
 
 def plain_sentence(
@@ -31,12 +40,48 @@ def plain_sentence(
     return f"There {verb} {lead}{_named(entry, side, zone)}."
 
 
-def impression_of(disease: str, side: str | None, labeler: Labeler | None = None) -> str:
-    """A short sentence for a disease and its side."""
-    entry = _entry(disease, labeler)
-    place = "none" if entry["place"] == "none" else "side"
-    named = _named(entry | {"place": place}, side, None)
-    return f"{_split_article(named)[1].capitalize()}."
+def statements(stated: Mapping[str, Claim], labeler: Labeler) -> Iterator[str]:
+    """A sentence for each finding, and one for related findings together."""
+    for (*others, last), (hedged, side, zone) in _grouped(stated):
+        sentence = plain_sentence(last, side, zone, hedged, labeler)
+        if others:
+            names = [_named(_entry(disease, labeler), None, None) for disease in (*others, last)]
+            named = f"{_listed(names, 'or' if hedged else 'and')} {lung_place(side, zone)}"
+            sentence = f"There {'may be' if hedged else 'is'} {named.strip()}."
+        yield sentence
+
+
+def impressions(stated: Mapping[str, Claim], labeler: Labeler) -> list[str]:
+    """A short sentence for each finding and its side, the most urgent first."""
+    sentences = []
+    for diseases, (hedged, side, _) in _grouped(stated):
+        entries = [_entry(disease, labeler) for disease in diseases]
+        names = [
+            entry.get("many" if side == "bilateral" else "one", entry["one"]) for entry in entries
+        ]
+        named = _listed([_split_article(name)[1] for name in names], "or" if hedged else "and")
+        words = ("possible" if hedged else None, None if entries[0]["place"] == "none" else side)
+        sentences.append(f"{' '.join(filter(None, (*words, named))).capitalize()}.")
+    return sentences
+
+
+def _grouped(stated: Mapping[str, Claim]) -> Iterator[tuple[list[str], Claim]]:
+    """The most urgent first. Related findings that are equally sure form one group, which has a
+    side or a zone if those that have one agree on it."""
+    groups: dict[object, list[str]] = {}
+    for disease in dict.fromkeys([*_STOCK["most_urgent_first"], *sorted(stated)]):
+        if disease in stated:
+            key = stated[disease].hedged if disease in _STOCK["related"] else disease
+            groups.setdefault(key, []).insert(0, disease)
+    for diseases in groups.values():
+        sides = {stated[disease].side for disease in diseases} - {None}
+        zones = {stated[disease].zone for disease in diseases} - {None}
+        side, zone = (places.pop() if len(places) == 1 else None for places in (sides, zones))
+        yield diseases, Claim(stated[diseases[0]].hedged, side, zone)
+
+
+def with_included(diseases: Collection[str]) -> set[str]:
+    return set(diseases).union(*(_STOCK["includes"].get(disease, ()) for disease in diseases))
 
 
 def denials(diseases: Collection[str], ruled_out: Collection[str], labeler: Labeler) -> list[str]:
@@ -44,15 +89,15 @@ def denials(diseases: Collection[str], ruled_out: Collection[str], labeler: Labe
     names = {
         disease: _split_article(_entry(disease, labeler)["one"])[1]
         for disease in filter(diseases.__contains__, labeler.diseases)
-        if all(one in ruled_out for one in (disease, *_STOCK["includes"].get(disease, ())))
+        if with_included([disease]).issubset(ruled_out)
     }
     groups = [[names.pop(one) for one in group if one in names] for group in _STOCK["together"]]
     groups += [[name] for name in names.values()]
-    return [f"No {_either(group)}." for group in groups if group]
+    return [f"No {_listed(group, 'or')}." for group in groups if group]
 
 
-def _either(names: list[str]) -> str:
-    return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+def _listed(names: list[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
 def lung_place(side: str | None, zone: str | None) -> str:
