@@ -9,8 +9,6 @@ import typer
 from radscribe.api.extras import require
 from radscribe.cli import options
 from radscribe.core import artifacts
-from radscribe.core.errors import InputError
-from radscribe.core.files import writing
 from radscribe.core.progress import say
 
 
@@ -33,28 +31,19 @@ def watch(
     """Draft each stable chest study of an Orthanc server once, into a ledger."""
     if store_sr:
         require("dicom-sr")
-    from filelock import FileLock, Timeout
-
+    from radscribe.site.ledger import opened_for_writing
     from radscribe.site.orthanc import Orthanc
 
     server = Orthanc(orthanc)
-    from radscribe.api.model import load_model
-    from radscribe.site.watch import Watcher
+    with opened_for_writing(ledger):
+        from radscribe.api.model import load_model
+        from radscribe.site.watch import Watcher
 
-    loaded = load_model(model, device)
-    with writing(ledger):
-        ledger.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(ledger / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{ledger}: another `radscribe watch` is writing this ledger") from None
-    # A library's warnings can quote a header.
-    with lock, warnings.catch_warnings(action="ignore"):
-        watcher = Watcher(server, loaded, ledger, store_sr)
-        if once:
-            watcher.catch_up()
-        else:
-            watcher.follow()
+        watcher = Watcher(server, load_model(model, device), ledger, store_sr)
+        with warnings.catch_warnings(action="ignore"):  # A library's warnings can quote a header.
+            if not once:
+                watcher.follow()
+            failures = watcher.catch_up()
     if watcher.waiting:
         say(f"studies that are still arriving or failed, for the next run: {len(watcher.waiting)}")
-    raise typer.Exit(1 if any(watcher.waiting.values()) else 0)
+    raise typer.Exit(1 if failures else 0)

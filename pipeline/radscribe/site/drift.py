@@ -1,4 +1,4 @@
-"""Whether a month's probabilities, refusals or scanners differ from those of the first months."""
+"""Whether a month's probabilities, refusals or scanners differ from those of the year before."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,24 +17,35 @@ _LEAST_KS_DISTANCE, _LEAST_SHARE = 0.1, 0.05
 
 
 def drift(studies: Sequence[SiteStudy]) -> list[dict[str, Any]]:
-    """A row for each month. The baseline is the first months that hold enough patients."""
+    """A row for each month. Its baseline is the largest group of like months among the 12 before.
+
+    So a few odd films are soon outnumbered, and a lasting change is flagged until it is the norm.
+    """
     # The tests assume independent studies, so a patient counts once in a month.
     months: dict[str, dict[str, SiteStudy]] = defaultdict(dict)
     for study in studies:
         months[study.month or ""].setdefault(study.patient_id, study)
-    baseline: list[SiteStudy] = []
+    groups: list[list[SiteStudy]] = []
     rows = []
-    for month in sorted(months):
-        now, changes = list(months[month].values()), []
-        if len(baseline) < MIN_STUDIES:
-            baseline += now
-            status = "baseline"
-        else:
-            tests = list(_tests(baseline, now))
-            changes = [c for c, large in tests if large and c["p"] < _FALSE_ALARMS / len(tests)]
+    for month in sorted(filter(None, months)):
+        now, start = list(months[month].values()), f"{int(month[:4]) - 1:04}{month[4:]}"
+        recent = ([study for study in group if (study.month or "") >= start] for group in groups)
+        groups = sorted(filter(None, recent), key=len, reverse=True)
+        status, changes = "baseline", []
+        if groups and len(groups[0]) >= MIN_STUDIES:
+            changes = _changes(groups[0], now)
             status = "drift" if changes else "stable" if len(now) >= MIN_STUDIES else "too few"
         rows.append({"month": month, "patients": len(now), "status": status, "changes": changes})
+        if like := next((group for group in groups if not _changes(group, now)), None):
+            like += now
+        else:
+            groups.append(now)
     return rows
+
+
+def _changes(before: Sequence[SiteStudy], now: Sequence[SiteStudy]) -> list[dict[str, Any]]:
+    tests = list(_tests(before, now))
+    return [change for change, large in tests if large and change["p"] < _FALSE_ALARMS / len(tests)]
 
 
 def _tests(*samples: Sequence[SiteStudy]) -> Iterator[tuple[dict[str, Any], bool]]:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from typing import Any
+import re
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import urllib3
@@ -12,10 +13,10 @@ from radscribe.data.images.attributes import is_radiography
 
 USERNAME, PASSWORD = "ORTHANC_USERNAME", "ORTHANC_PASSWORD"
 _TIMEOUT_SECONDS = 60
-
-
-class Unreachable(InputError):
-    """Orthanc is down or restarting."""
+_BROWSER_PAGE = re.compile(r"/(app/explorer\.html|ui/app\b).*|[?#].*")
+_CAPTURES = {"", "OT", "SC"}
+"""The modalities of a digitised film, but also of a scanned form or a screenshot."""
+_NOT_IMAGES = {"KO", "SR", "PR", "DOC", "AU", "SEG"}
 
 
 class NotAuthorized(InputError):
@@ -23,9 +24,18 @@ class NotAuthorized(InputError):
 
 
 class RequestFailed(InputError):
-    def __init__(self, path: str, status: int) -> None:
-        super().__init__(f"Orthanc answered {path} with status {status}")
-        self.status = status
+    """Orthanc is away, or could not do what it was asked."""
+
+
+class NotFound(RequestFailed):
+    """The resource has been deleted."""
+
+
+class Study(NamedTuple):
+    record: dict[str, Any]
+    """With `ID`, `IsStable`, `LastUpdate`, `MainDicomTags` and, for a copy, its source's id."""
+    instances: list[dict[str, Any]]
+    """The records of its radiographs, then of the key object notes that may reject some."""
 
 
 class Orthanc:
@@ -36,15 +46,24 @@ class Orthanc:
             raise InputError(f"--orthanc: give the credentials in {USERNAME} and {PASSWORD}")
         if not url.startswith(("http://", "https://")) or not urlsplit(url).hostname:
             raise InputError(f"--orthanc: {url} is not an address such as http://localhost:8042")
-        self.url, headers = url.rstrip("/"), {}
+        self.url, headers = _BROWSER_PAGE.sub("", url).rstrip("/"), {}
         if USERNAME in os.environ:
             credentials = f"{os.environ[USERNAME]}:{os.environ.get(PASSWORD, '')}"
             headers = urllib3.make_headers(basic_auth=credentials, basic_auth_encoding="utf-8")
         self._http = urllib3.PoolManager(headers=headers, timeout=_TIMEOUT_SECONDS, retries=False)
         self._last_change: dict[str, Any] | None = None
+        self._last_count = 0
+        self._study_of: dict[str, str] = {}
+
+    def last_changes(self) -> list[dict[str, Any]]:
+        """The end of the change log. It fails only if the server as a whole does."""
+        try:
+            return list(self._json("/changes?last")["Changes"])
+        except NotFound:
+            raise self._not_the_api() from None
 
     def changed_studies(self) -> list[str]:
-        """The studies that gained an instance since the last call.
+        """The studies that gained or lost an instance since the last call.
 
         That is every study at first, and whenever the log no longer holds the last change that was
         read, as with a new database. `StableStudy` changes would not do: Orthanc never logs one
@@ -52,36 +71,54 @@ class Orthanc:
         """
         last = self._last_change
         changes = self._changes(since=last["Seq"] - 1) if last else []
-        if changes[:1] == [last]:
-            new = (one["ID"] for one in changes[1:] if one["ChangeType"] == "NewInstance")
-            parents = (self._unless_deleted(f"/instances/{one}/study") for one in new)
+        if is_continued := changes[:1] == [last]:
+            new = (change["ID"] for change in changes[1:] if change["ChangeType"] == "NewInstance")
+            parents = (self._unless_deleted(f"/instances/{instance}/study") for instance in new)
             studies = [study["ID"] for study in parents if study]
         else:
-            changes, studies = self._json("/changes?last")["Changes"], self._json("/studies")
-        self._last_change = changes[-1] if changes else None
+            changes, studies = self.last_changes(), self.studies()
+        count = self._json("/statistics")["CountInstances"]
+        if is_continued and (studies or count != self._last_count):  # Deletions are not logged.
+            deleted = self._study_of.keys() - self._json("/instances")
+            studies += map(self._study_of.pop, deleted)
+        self._last_change, self._last_count = changes[-1] if changes else None, count
         return studies
 
-    def study(self, study_id: str) -> dict[str, Any] | None:
-        """Orthanc's record of a study, or None once it has been deleted."""
-        study: dict[str, Any] | None = self._unless_deleted(f"/studies/{study_id}")
-        return study
+    def studies(self) -> list[str]:
+        return list(self._json("/studies"))
 
-    def radiographs(self, study_id: str) -> list[str]:
-        """The ids of a study's radiographs, with the key object notes that may reject some."""
-        films, notes = [], []
-        for series in self._json(f"/studies/{study_id}/series"):
-            modality = series["MainDicomTags"].get("Modality") or ""
-            if modality == "KO":
-                notes += series["Instances"]
-            elif is_radiography(modality):
-                films += series["Instances"]
-        return sorted(films) + sorted(notes) if films else []
+    def study(self, study_id: str) -> Study | None:
+        """None once it has been deleted."""
+        if not (record := self._unless_deleted(f"/studies/{study_id}")):
+            return None
+        modalities = {
+            series["ID"]: series["MainDicomTags"].get("Modality", "").upper()
+            for series in self._json(f"/studies/{study_id}/series")
+        }
+        # A capture is taken for a film only in a study without other images.
+        images = set(modalities.values()) - _NOT_IMAGES
+        wanted = set(filter(is_radiography, images - _CAPTURES or images))
+        instances = self._json(f"/studies/{study_id}/instances") if wanted else []
+        instances.sort(key=lambda instance: instance["ID"])
+        films, notes = (
+            [each for each in instances if modalities.get(each["ParentSeries"]) in kinds]
+            for kinds in (wanted, {"KO"})
+        )
+        self._study_of |= {instance["ID"]: study_id for instance in films + notes}
+        return Study(record, films + notes)
+
+    def arrival(self, study: Study) -> str:
+        """When its first film was received, as text that sorts."""
+        paths = (f"/instances/{instance['ID']}/metadata?expand" for instance in study.instances)
+        return min((self._json(path).get("ReceptionDate", "") for path in paths), default="")
 
     def download(self, instance_id: str) -> bytes:
         return self._request("GET", f"/instances/{instance_id}/file")
 
     def store(self, content: bytes) -> None:
-        self._request("POST", "/instances", content)
+        status = self._json("/instances", "POST", content).get("Status")
+        if status not in ("Success", "AlreadyStored"):  # A filter's refusal comes with status 200.
+            raise RequestFailed(f"Orthanc did not store the structured report: {status}")
 
     def _changes(self, since: int) -> list[dict[str, Any]]:
         page = self._json(f"/changes?since={since}")
@@ -94,24 +131,28 @@ class Orthanc:
     def _unless_deleted(self, path: str) -> Any:
         try:
             return self._json(path)
-        except RequestFailed as error:
-            if error.status == 404:
-                return None
-            raise
+        except NotFound:
+            return None
 
-    def _json(self, path: str) -> Any:
+    def _json(self, path: str, method: str = "GET", body: bytes | None = None) -> Any:
         try:
-            return json.loads(self._request("GET", path))
+            return json.loads(self._request(method, path, body))
         except (json.JSONDecodeError, UnicodeDecodeError):
-            raise Unreachable(f"{self.url} does not answer as Orthanc's REST API does") from None
+            raise self._not_the_api() from None
+
+    def _not_the_api(self) -> RequestFailed:
+        return RequestFailed(
+            f"{self.url} is not the root of Orthanc's REST API, such as http://localhost:8042"
+        )
 
     def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
         try:
             response = self._http.request(method, self.url + path, body=body)
         except urllib3.exceptions.HTTPError as error:
-            raise Unreachable(f"Orthanc at {self.url} cannot be reached: {error}") from None
+            raise RequestFailed(f"Orthanc at {self.url} cannot be reached: {error}") from None
         if response.status in (401, 403):
             raise NotAuthorized(f"Orthanc refuses {method} {path}: check {USERNAME} and {PASSWORD}")
         if response.status != 200:
-            raise RequestFailed(path, response.status)
+            failure = NotFound if response.status == 404 else RequestFailed
+            raise failure(f"Orthanc answered {path} with status {response.status}")
         return response.data

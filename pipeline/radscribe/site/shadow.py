@@ -10,7 +10,7 @@ from radscribe.core.schemas import Row
 from radscribe.data.sources import catalogue, export, reports, table
 from radscribe.data.sources.entry import Entry
 from radscribe.evaluation import training_record
-from radscribe.site.ledger import read_ledger
+from radscribe.site.ledger import key_id, read_ledger
 from radscribe.site.studies import SiteStudy, report_sides
 from radscribe.text.labeler import Labeler
 
@@ -48,10 +48,10 @@ def join_ledger(
     repeats = Counter(study.study_id for study in studies)
     for number, study in enumerate(studies):
         study.study_id += f" ({number})" * (repeats[study.study_id] > 1)
-    if sheet and not (record and record.patients):
+    if sheet and not (record and record.patients and rows[0]["key_id"] == key_id()):
         warnings.append(
-            "Patients whom the model trained on are not left out. That takes --model, on the "
-            "account that trained it."
+            "Patients whom the model trained on are not left out. That takes --model, and one "
+            "site key for training, `watch` and `validate`."
         )
     if any(row["synthetic"] for row in rows if row["model_id"] == model_id):
         warnings.append("The model was trained on phantoms, so these figures are synthetic.")
