@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 FIRST, SECOND = "No pneumothorax.", "Small right pneumothorax."
+CORRECTED = "There is a right pneumothorax."
 
 
 def two_versions(make, first, second):
@@ -115,7 +116,7 @@ def test_an_addendum_is_part_of_the_report(make, read, cells):
     rows[0] |= cells
     rows[1]["report"] += "\nADDENDUM: None."
     found = read(make.table("set/t.csv", rows))
-    assert (found.reports["s0"]["report"], found.reasons) == (FIRST, [])
+    assert (found.reports["s0"]["report"], found.reasons) == (CORRECTED, [])
     assert found.reports["s0"]["impression"].endswith(SECOND)
     assert found.reports["s1"]["impression"] == "Nodule."
 
@@ -133,7 +134,7 @@ def test_addenda_in_rows_of_their_own_join_the_report(make, read, cells):
     rows = two_versions(make, {"date": "2021-03-04"}, {"date": "2021-03-05"} | cells)
     rows.append(rows[0] | {"report": "Addendum: Rib fracture.", "date": "2021-03-06"})
     report = read(make.table("set/t.csv", rows)).reports["s0"]
-    assert (report["report"], report["impression"]) == (FIRST, f"{SECOND} Rib fracture.")
+    assert (report["report"], report["impression"]) == (CORRECTED, f"{SECOND} Rib fracture.")
 
 
 def test_a_correction_replaces_the_addenda_before_it(make, read):

@@ -93,7 +93,7 @@ def test_hidden_and_test_text_reaches_no_other_out(make, read):
     before = [path.read_bytes() for path in outs]
     for row in rows:
         if row["study_id"] in found["pool"] | found["test"]:
-            row["report"] = "INDICATION: Other. FINDINGS: Scrambled words."
+            row["report"] = "INDICATION: Other. FINDINGS: Scrambled words. No edema."
     read(make.table("set/t.csv", rows))
     members(0.3)
     assert [p for p, old in zip(outs, before, strict=True) if p.read_bytes() != old] == [outs[-1]]

@@ -17,7 +17,9 @@ def _status_cases(*names):
 
 
 SENTENCE_CASES = _status_cases("statuses.txt")
-STATUS_CASES = SENTENCE_CASES + _status_cases("layouts.txt", "styles_development.txt")
+STATUS_CASES = SENTENCE_CASES + _status_cases(
+    "layouts.txt", "styles_development.txt", "paraphrases.txt"
+)
 ATTRIBUTE_CASES = [
     (sentence, [(SHORT_NAMES[name], set(rest)) for name, *rest in (c.split("/") for c in codes)])
     for sentence, codes in _cases("attributes.txt")

@@ -86,6 +86,102 @@ def test_a_finding_is_kept_or_restated(reader, report, target):
     assert taught(reader, ingested(report)) == target
 
 
+@pytest.mark.parametrize(
+    ("addendum", "pneumothorax"),
+    [
+        ("The pneumothorax is on the left, not the right.", "There is a left pneumothorax."),
+        ("The pneumothorax is left-sided.", "There is a left pneumothorax."),
+        ("The abnormality is on the left rather than the right.", "There is a left pneumothorax."),
+        ('"Right pneumothorax" should read "left".', "There is a left pneumothorax."),
+        ("The pneumothorax is on the left, per Dr. Quill.", "There is a left pneumothorax."),
+        ("The line thought to be a pneumothorax is a skin fold.", "No pneumothorax."),
+        ("The preliminary report of pneumothorax was incorrect.", "No pneumothorax."),
+        ("As discussed with Dr. Quill, there is no pneumothorax.", "No pneumothorax."),
+    ],
+)
+def test_an_addendum_corrects_the_text_that_is_learnt(addendum, pneumothorax):
+    report = "FINDINGS: Normal heart. Small right pneumothorax.\nIMPRESSION: Right pneumothorax."
+    expected = {"report": f"Normal heart. {pneumothorax}", "impression": pneumothorax}
+    assert ingested(f"{report}\nADDENDUM: {addendum}") == expected
+    assert ingested(report, addendum=addendum) == expected
+
+
+def test_a_correction_spares_the_other_findings_of_its_sentence():
+    study = ingested("Right pneumothorax and left effusion.\nADDENDUM: No pneumothorax.")
+    assert study["report"] == "There is a left pleural effusion. No pneumothorax."
+
+
+@pytest.mark.parametrize(
+    ("report", "side"),
+    [
+        ("Right effusion.\nADDENDUM: There is also a left effusion.", "bilateral"),
+        ("Bilateral effusions.\nADDENDUM: There is no right effusion.", "left"),
+        ("The effusion is on the left, not the right.", "left"),
+        ("There is a left, not right, effusion.", "left"),
+    ],
+)
+def test_a_side_is_added_or_taken_back(report, side):
+    for text in (report, whole_report(ingested(report))):
+        assert findings_in(text) == {"Pleural Effusion": ("positive", side)}
+
+
+def test_a_report_that_is_withdrawn_is_not_learnt():
+    study = ingested("Clear lungs. Edema.\nADDENDUM: This was dictated on the wrong patient.")
+    assert study == {"report": "", "impression": ""}
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "Report to follow.",
+        "Nondiagnostic exam. Please repeat.",
+        "FINDINGS: Pending.\nIMPRESSION: Awaiting review by the radiologist.",
+        "The lungs cannot be evaluated because of motion.",
+        "No report is available for this outside study.",
+        "Images were imported for comparison only and have not been read.",
+        "PA and lateral views of the chest were obtained.",
+        "Exam cancelled: the patient declined.",
+        "No interval change.",
+        "Abnormal chest.",
+        "The film is not clear, and must be repeated.",
+        "Silueta cardiaca normal. No se observa derrame pleural.",
+        "Derrame pleural bilateral. No edema.",
+        "Sin edema ni consolidación.",
+        "Pas de pneumothorax. Coeur de taille normale.",
+        "Kein Pneumothorax.",
+        "Cor normal. Pulmo infiltrat.",
+    ],
+)
+def test_text_that_states_and_denies_nothing_is_no_report(labeler, report):
+    assert labeler.label(report).diseases == {}
+    entry = reports.add_own_text(Entry("", ""), {"report": report})
+    assert entry.unreadable_report
+    assert reports.target(entry, "both") == ""
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "Normal chest.",
+        "Normal.",
+        "Negative",
+        "NAD",
+        "No acute disease.",
+        "No significant abnormality detected.",
+        "Nothing acute.",
+        "Unremarkable examination.",
+        "Both lung fields are clear.",
+        "Within normal limits.",
+        "Calcified granuloma.",
+        "Limited by motion. No gross pneumothorax.",
+        "No active disease. Reviewed with José García.",
+    ],
+)
+def test_a_short_normal_report_stays(labeler, report):
+    assert labeler.label(report).is_normal
+    assert ingested(report)["report"]
+
+
 def test_advice_is_not_taken_for_a_note_of_who_was_told():
     report = "Consideration should be given to CT for the right lung nodule."
     assert ingested(report)["report"] == report

@@ -1,8 +1,8 @@
 import pytest
 
+from radscribe.cli.label import label
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
-from radscribe.text.labeler import chexpert
 from radscribe.text.labeler.sections import section_texts
 
 WRAPPED = """\
@@ -211,7 +211,7 @@ def test_ingest_names_a_report_with_no_section_to_read(capsys):
 def test_the_label_command_names_reports_with_no_section_to_read(tmp_path, capsys):
     path = tmp_path / "reports.csv"
     path.write_text('No edema.\nHISTORY: Cough.\n""\n')
-    assert len(chexpert.read_reports(path)) == 3
+    label(path, tmp_path / "labels.csv")
     warning = " ".join(capsys.readouterr().err.split())
     assert "1 of 3 reports have text but no findings" in warning
     assert "(report 2)" in warning

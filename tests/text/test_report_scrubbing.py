@@ -58,7 +58,7 @@ def test_a_finding_outlives_the_note_in_its_sentence():
 def test_known_names_go_wherever_they_stand_but_ordinary_words_stay():
     report = "Quill has a pacemaker. This may be scar."
     assert findings(report, "QUILL^MAY") == "___ has a pacemaker. This may be scar."
-    assert findings("Seen when Mrs. Quill stood.") == "Seen when the patient stood."
+    assert findings("Edema when Mrs. Quill stood.") == "Edema when the patient stood."
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_known_names_go_wherever_they_stand_but_ordinary_words_stay():
         "Heart is normal. The nodule that was\nreported by an outside CT is gone. Ribs intact.",
         "One critical result is a large pneumothorax. The tube is reported to be new.",
         "Lungs: clear. Heart: normal.",
-        "Correlate with MR imaging. Known MS. The patient is rotated.",
+        "Correlate with MR imaging. Known MS. The patient is rotated. No edema.",
         "Nodule reported by an outside CT is not seen. Signs of failure.",
         "LUNGS ARE CLEAR.\nTHE REMAINING STRUCTURES\nARE AS BEFORE.",
         "Stable.\nRight Pleural Effusion",

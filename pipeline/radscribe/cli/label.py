@@ -89,7 +89,7 @@ def label(
         reports = chexpert.read_reports(reports_path)
     columns = chexpert.Columns(labeler.diseases, labeler.patterns, all_labels)
 
-    rows, found, lacking = [], [], 0
+    rows, found, unread, lacking = [], [], [], 0
     for report in track(reports, "Labelling") if verbose else reports:
         plain = plain_text(report.text, keep_offsets=True)
         text = only_sections(plain, wanted) if wanted else plain
@@ -101,6 +101,8 @@ def label(
         except InputError as error:
             raise InputError(f"{reports_path}, report {report.id}: {error}") from None
         rows.append([*([report.id] if id_column else []), report.text, *columns.cells(labels)])
+        if not labels.diseases and any(map(str.isalpha, text)):
+            unread.append(report.id)
         if mentions:
             found += [(report.id, mention) for mention in labels.mentions]
 
@@ -112,6 +114,12 @@ def label(
 
             mention_rows = ({"study_id": i, **asdict(mention)} for i, mention in found)
             schemas.write(mentions, mention_rows, schemas.MENTIONS)
+    if unread:
+        listed = ", ".join(unread[:10]) + (", ..." if len(unread) > 10 else "")
+        warn(
+            f"{reports_path}: {len(unread)} of {len(reports)} reports have text but no findings or "
+            f"impression to read, so their labels are blank (report {listed})"
+        )
     if lacking:
         fate = "left blank" if strict else "labelled whole"
         warn(f"{lacking} of {len(reports)} reports have no {' or '.join(wanted)} and were {fate}")

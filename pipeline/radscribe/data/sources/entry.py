@@ -81,6 +81,8 @@ class Entry:
     labels: Mapping[str, str] | None = None
     """The publisher's labels, under the labeler's names."""
     boxes: tuple[Box, ...] = ()
+    unreadable_report: bool = False
+    """Its report states and denies nothing, so it counts as a study without one."""
     fault: str = ""
     """Why it cannot be used. Faults count towards `source.max_lost`."""
     excluded: str = ""

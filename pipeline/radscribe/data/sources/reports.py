@@ -11,7 +11,8 @@ from radscribe.data.sources.entry import MAX_REPORT, Entry
 from radscribe.text.deidentification.scrub import scrub
 from radscribe.text.labeler.sections import section_texts
 from radscribe.text.markup import plain_text
-from radscribe.text.targets.sentences import built_in_reader, findings_in
+from radscribe.text.targets.amendment import amended
+from radscribe.text.targets.sentences import built_in_reader, findings_in, states_nothing
 from radscribe.text.tokenization import joined, readable
 
 TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
@@ -42,16 +43,22 @@ def read_file(entry: Entry, path: Traversable) -> str:
     return ""
 
 
-def add_sections(entry: Entry, sections: Mapping[str, str]) -> None:
-    """Addenda follow the impression, as does a comment with a finding."""
+def add_sections(entry: Entry, sections: Mapping[str, str], original: str = "") -> None:
+    """Addenda correct the report and follow the impression, as does a comment with a finding.
+
+    `original` is the report before de-identification, which may remove a correction along with
+    the doctor who was told of it. Text that states and denies nothing is no report.
+    """
     findings, impression, comment, addendum = (
         _on_one_line(_unwrapped(sections.get(name, "")))
         for name in ("findings", "impression", "comment", "addendum")
     )
-    later = [comment if findings_in(comment) else "", addendum]
-    entry.findings = findings
-    is_reported = findings or impression or findings_in(joined(later))
-    entry.impression = joined([impression, *later]) if is_reported else ""
+    body = [findings, impression, comment if findings_in(comment) else ""]
+    is_reported = any(body) or findings_in(addendum)
+    findings, *later = amended(body, addendum, original or f"{joined(body)}\nADDENDUM: {addendum}")
+    entry.unreadable_report = states_nothing(joined([findings, *later]))
+    is_kept = is_reported and not entry.unreadable_report
+    entry.findings, entry.impression = (findings, joined(later)) if is_kept else ("", "")
     entry.indication = " ".join(sections.get("indication", "").split())
 
 
@@ -65,6 +72,10 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
     if any(map(_SPREADSHEET_ERROR.fullmatch, texts.values())):
         entry.fault = "corrupt: a spreadsheet replaced the report with an error such as #NAME?"
         return entry
+    original = "\n\n".join(
+        plain_text(text) if role == "report" else f"{role}: {plain_text(text)}"
+        for role, text in texts.items()
+    )
     texts = {role: scrub(plain_text(text), cells.get("names", "")) for role, text in texts.items()}
     whole = texts.pop("report", "")
     sections = sections_of(whole)
@@ -73,8 +84,9 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
         found.setdefault(role, found[""] or found.pop("findings", ""))
         addenda = dict.fromkeys([sections.get("addendum", ""), found.get("addendum", "")])
         sections = found | sections | {role: found[role], "addendum": joined(addenda)}
-    add_sections(entry, sections)
-    if entry.item and any(map(str.isalpha, whole)) and not target(entry, "both"):
+    add_sections(entry, sections, original)
+    is_counted = target(entry, "both") or entry.unreadable_report
+    if entry.item and any(map(str.isalpha, whole)) and not is_counted:
         warn(
             f"{entry.item}: the report has text but no findings or impression, so its study "
             "counts as one without a report"

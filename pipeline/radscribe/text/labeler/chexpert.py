@@ -19,11 +19,9 @@ from radscribe.text.labeler.labels import (
     UNCERTAIN,
     ReportLabels,
 )
-from radscribe.text.labeler.sections import has_nothing_to_read
 
 _VALUES = {POSITIVE: "1.0", NEGATIVE: "0.0", UNCERTAIN: "-1.0", None: ""}
 _HEADERS = {"report", "reports", "report_text", "text", "findings", "impression"}
-_MOST_LISTED = 10
 _USE_COLUMN = "name the column of reports with --column"
 
 
@@ -55,12 +53,10 @@ def read_column(path: Path, column: str, id_column: str | None) -> list[Report]:
     names = [column, id_column] if id_column else [column]
     table = read_table(path, expect=names)
     table.require(*map(fold, names))
-    reports = [
+    return [
         Report(row[fold(id_column)] if id_column else str(number), row[fold(column)])
         for number, row in enumerate(table.rows, 1)
     ]
-    _warn_of_unread(reports, path)
-    return reports
 
 
 def read_reports(path: Path) -> list[Report]:
@@ -95,18 +91,7 @@ def read_reports(path: Path) -> list[Report]:
         warn(f"{path}: took the first row, {texts.pop(0)!r}, for a header")
     if not texts:
         raise InputError(f"{path} holds no reports")
-    reports = [Report(str(number), text) for number, text in enumerate(texts, 1)]
-    _warn_of_unread(reports, path)
-    return reports
-
-
-def _warn_of_unread(reports: list[Report], path: Path) -> None:
-    if ids := [report.id for report in reports if has_nothing_to_read(report.text)]:
-        listed = ", ".join(ids[:_MOST_LISTED]) + (", ..." if len(ids) > _MOST_LISTED else "")
-        warn(
-            f"{path}: {len(ids)} of {len(reports)} reports have text but no findings or "
-            f"impression to read, so their labels are blank (report {listed})"
-        )
+    return [Report(str(number), text) for number, text in enumerate(texts, 1)]
 
 
 def _report(cells: list[str], path: Path, line: int) -> str:

@@ -73,6 +73,8 @@ def split(words: list[str], hits: list[Hit]) -> list[Part]:
             if kind == "joints":
                 if not _is_within_description(words, first, hits):
                     part = _cut(parts, name, first, last)
+            elif name == "than" and not _prefers(words[:first]):
+                continue
             elif kind != "words":
                 part.cues.append(Term(first, last, kind, name, " ".join(words[first:last])))
             elif name == "endings":
@@ -91,6 +93,12 @@ def split(words: list[str], hits: list[Hit]) -> list[Part]:
     for hit in hits:
         next(part for part in reversed(parts) if part.start <= hit.start).hits.append(hit)
     return _split_headings(parts) if ":" in words else parts
+
+
+def _prefers(words: list[str]) -> bool:
+    """Whether they hold a phrase such as "more in keeping" or "more typical"."""
+    after_more = (words[at + 1 : at + 3] for at, word in enumerate(words) if word == "more")
+    return any(map(WORDS["likeness"].intersection, after_more))
 
 
 def _is_within_description(words: list[str], at: int, hits: list[Hit]) -> bool:

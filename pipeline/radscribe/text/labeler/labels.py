@@ -80,6 +80,8 @@ class ReportLabels:
     mentions: tuple[Mention, ...]
     other_abnormalities: frozenset[str] = frozenset()
     """Those of vocabulary/other_abnormalities.toml that the report asserts or suspects."""
+    overruled: frozenset[str] = frozenset()
+    """The diseases and other abnormalities of which an addendum corrects what was first said."""
 
     @property
     def is_normal(self) -> bool:

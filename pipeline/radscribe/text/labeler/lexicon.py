@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from radscribe.core.errors import InputError
 from radscribe.core.tables import decode
 from radscribe.text.labeler.labels import CHEXPERT_NAMES, DISEASES, NEGATIVE, POSITIVE, UNCERTAIN
-from radscribe.text.labeler.phrases import ANSWER, Phrases, spellings
+from radscribe.text.labeler.phrases import ANSWER, Phrases, lower, spellings
 from radscribe.text.vocabulary import FOLDER, read_toml, word_sets
 
 
@@ -35,6 +35,7 @@ class Statement:
     states: Phrases[str]
     fillers: frozenset[str]
     yields_to: frozenset[str]
+    ratios: frozenset[str]
 
 
 def _sentence_end(abbreviations: frozenset[str]) -> re.Pattern[str]:
@@ -51,15 +52,22 @@ def _sentence_end(abbreviations: frozenset[str]) -> re.Pattern[str]:
 
 
 _CUES = read_toml("labeler/vocabulary/cues.toml")
+_CUE_KINDS = (NEGATIVE, "retracted", "removed", "recurred", UNCERTAIN, "hypothetical")
 WORDS = word_sets(_CUES)
 SENTENCE_END = _sentence_end(WORDS["abbreviations"])
 SHORT_ANSWERS: Phrases[str] = Phrases(_CUES["answers"].items())
 ROLES = Phrases(
     (Role(kind, name), phrases)
-    for kind in (NEGATIVE, "removed", "recurred", UNCERTAIN, "hypothetical", "words", "joints")
+    for kind in (*_CUE_KINDS, "words", "joints")
     for name, phrases in _CUES[kind].items()
 )
 PATTERNS = word_sets(read_toml("labeler/vocabulary/patterns.toml"))
+
+
+def split_sentences(text: str) -> list[str]:
+    """The sentences, each with the mark that ends it. Joined, they are `text` again."""
+    ends = [end.end() for end in SENTENCE_END.finditer(lower(text))]
+    return [text[start:end] for start, end in pairwise([0, *ends, len(text)]) if start < end]
 
 
 def _subjects() -> Iterator[tuple[Statement, list[str]]]:
@@ -67,8 +75,8 @@ def _subjects() -> Iterator[tuple[Statement, list[str]]]:
     for entry in table["statement"]:
         states = Phrases((one, entry.get(one, ())) for one in (POSITIVE, UNCERTAIN, NEGATIVE))
         fillers = frozenset(table["fillers"].split() + entry.get("fillers", "").split())
-        yields_to = frozenset(entry.get("yields_to", ()))
-        yield Statement(entry["label"], states, fillers, yields_to), entry["subjects"]
+        yields_to, ratios = (frozenset(entry.get(key, ())) for key in ("yields_to", "ratios"))
+        yield Statement(entry["label"], states, fillers, yields_to, ratios), entry["subjects"]
 
 
 def _key(name: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from radscribe.core.errors import InputError
-from radscribe.text.labeler import lines, sentences
+from radscribe.text.labeler import addenda, lines, sentences
 from radscribe.text.labeler.labels import (
     NEGATIVE,
     NO_FINDING,
@@ -19,7 +19,7 @@ from radscribe.text.labeler.labels import (
 )
 from radscribe.text.labeler.lexicon import PATTERNS, SENTENCE_END, DiseasePhrases
 from radscribe.text.labeler.phrases import lower
-from radscribe.text.labeler.sections import observed_spans
+from radscribe.text.labeler.sections import observed_sections
 from radscribe.text.markup import plain_text
 
 MAX_REPORT_CHARACTERS = 1_000_000
@@ -66,25 +66,42 @@ class Labeler:
                 f"{MAX_REPORT_CHARACTERS:,}"
             )
         mentions: list[Mention] = []
-        patterns, has_text = [], False
-        for offset, sentence in _sentences(plain_text(text, keep_offsets=True)):
+        patterns: list[str] = []
+        overruled: set[str] = set()
+        says_something, foreignness = False, 0.0
+        for section, offset, sentence in _sentences(plain_text(text, keep_offsets=True)):
             reading = self._cache.get(sentence) or self._read(sentence)
             patterns += reading.patterns
-            has_text |= reading.has_text
+            says_something |= reading.says_something
+            foreignness += reading.foreignness
             if reading.says_it_recurred and mentions and mentions[-1].status == NEGATIVE:
                 mentions[-1] = replace(mentions[-1], status=POSITIVE, cue=None)
+            new = []
             for start, end, hit in reading.hits:
                 start, end = offset + start, offset + end
                 details = hit.status, hit.cue, hit.side, hit.zone, hit.severity
-                mentions.append(Mention(hit.label, start, end, text[start:end], *details))
+                new.append(Mention(hit.label, start, end, text[start:end], *details))
+            if section == "addendum":
+                amended = addenda.amend(mentions, sentence, new)
+                overruled.update(mention.label for mention in {*mentions, *new} - {*amended})
+                says_something &= addenda.VOID not in addenda.corrections_in(sentence)
+                mentions = amended
+            else:
+                mentions += new
+        if foreignness > 0:
+            return ReportLabels({}, frozenset(), ())
         others = {m.label for m in mentions if m.status != NEGATIVE} & set(self.unseen_findings)
         mentions = [mention for mention in mentions if mention.label not in self.unseen_findings]
-        return _aggregate(mentions, frozenset(patterns), frozenset(others), has_text)
+        diseases = _statuses(mentions, says_something)
+        kept = tuple(mention for mention in mentions if mention.label != NO_FINDING)
+        return ReportLabels(
+            diseases, frozenset(patterns), kept, frozenset(others), frozenset(overruled)
+        )
 
     def on_one_line(self, text: str) -> str:
         """`text` with a full stop for each line break that ends a statement."""
         letters = list(text)
-        for start, sentence in _sentences(text):
+        for _, start, sentence in _sentences(text):
             if "\n" in sentence.strip():
                 marked = lines.mark_ends(lower(sentence), sentence, self.phrases)
                 for end in re.finditer(";", marked):
@@ -100,19 +117,17 @@ class Labeler:
         return reading
 
 
-def _sentences(text: str) -> Iterator[tuple[int, str]]:
-    """The sentences that say what was seen, each with its offset."""
+def _sentences(text: str) -> Iterator[tuple[str, int, str]]:
+    """The sentences that say what was seen, each with its section and its offset."""
     lowered = lower(text)
-    for start, end in observed_spans(text, lowered):
+    for section, start, end in observed_sections(text, lowered):
         for sentence in SENTENCE_END.split(lowered[start:end]):
             if sentence.strip():
-                yield start, text[start : start + len(sentence)]
+                yield section, start, text[start : start + len(sentence)]
             start += len(sentence) + 1
 
 
-def _aggregate(
-    mentions: list[Mention], patterns: frozenset[str], others: frozenset[str], has_text: bool
-) -> ReportLabels:
+def _statuses(mentions: list[Mention], says_something: bool) -> dict[str, str]:
     """CheXpert's rule: positive beats uncertain, which beats negative."""
     diseases: dict[str, str] = {}
     for mention in mentions:
@@ -120,8 +135,7 @@ def _aggregate(
             diseases[mention.label] = mention.status
     normal = all(status == NEGATIVE or name == SUPPORT_DEVICES for name, status in diseases.items())
     # As in CheXpert, a user's phrases for No Finding name abnormalities that rule it out.
-    if diseases.pop(NO_FINDING, None):
-        mentions = [mention for mention in mentions if mention.label != NO_FINDING]
-    if normal and has_text:
+    diseases.pop(NO_FINDING, None)
+    if normal and says_something:
         diseases[NO_FINDING] = POSITIVE
-    return ReportLabels(diseases, patterns, tuple(mentions), others)
+    return diseases

@@ -34,6 +34,10 @@ def assign_statuses(words: list[str], parts: list[Part]) -> None:
             _apply_answer(words, parts, place)
         elif part.joint in ("or", "slash", "versus"):
             _mark_differential(parts, place)
+        _explain_away(words, parts, place)
+    if "neither" in words and words[-2] in WORDS["changes"] and {"has", "have"} & set(words[-4:]):
+        for hit in (hit for part in parts for hit in part.hits):
+            hit.status, hit.cue = POSITIVE, None
 
 
 def _apply(cue: Term, hit: Hit) -> None:
@@ -41,6 +45,8 @@ def _apply(cue: Term, hit: Hit) -> None:
         return
     if cue.kind == "hypothetical":
         hit.dropped = True
+    elif cue.kind == "retracted":
+        hit.status, hit.cue = (POSITIVE, None) if hit.status == NEGATIVE else (NEGATIVE, cue.text)
     elif cue.kind == "recurred":
         if hit.status == NEGATIVE and not hit.statement:
             hit.status, hit.cue = POSITIVE, None
@@ -84,7 +90,9 @@ def _scope_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | 
             outranked = (
                 active and step.kind == UNCERTAIN and active.kind in (NEGATIVE, "hypothetical")
             )
-            if not outranked:
+            # "I cannot be sure that there is no effusion" doubts it.
+            is_doubted = active and active.name == "question" and step.kind == NEGATIVE
+            if not (outranked or (is_doubted and (active in cues or part.joint == "turn"))):
                 active = step
             paused = False
         elif active and active.name == "question":
@@ -119,7 +127,11 @@ def _scope_continues(cue: Term, parts: list[Part], place: int) -> bool:
         return False
     if part.joint in ("or", "slash", "versus"):
         return True
-    if cue.name == "near" or (cue.kind == "hypothetical" and part.verb):
+    if (
+        cue.name in ("near", "than")
+        or cue.kind == "retracted"
+        or (cue.kind == "hypothetical" and part.verb)
+    ):
         return False
     if before.verb and before.verb.start > cue.start and cue.kind != UNCERTAIN:
         return False  # "no effusion is seen, ..." is complete
@@ -151,10 +163,15 @@ def _names_device(part: Part) -> bool:
 def _closed_by_or(parts: list[Part], place: int) -> bool:
     for part, following in zip(parts[place:], parts[place + 1 :], strict=False):
         if part.verb or following.joint not in ("comma", "or", "versus", "slash"):
-            return False
-        if following.joint != "comma":
+            return _has_nor(part)
+        if following.joint != "comma" or _has_nor(part):
             return True
-    return False
+    return _has_nor(parts[-1])
+
+
+def _has_nor(part: Part) -> bool:
+    """True of "effusion nor pneumothorax is seen", but not of "edema is mild nor is it new"."""
+    return any(c.text == "nor" and not (part.verb and part.verb.start < c.start) for c in part.cues)
 
 
 def _ends_list(parts: list[Part], place: int) -> bool:
@@ -163,7 +180,8 @@ def _ends_list(parts: list[Part], place: int) -> bool:
 
 def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) -> None:
     part = parts[place]
-    if cue.kind == UNCERTAIN and cue.text.endswith(_VAGUE) and part.has("aspects"):
+    is_vague = cue.kind == UNCERTAIN and cue.text.endswith(_VAGUE)
+    if (is_vague or cue.kind == "retracted") and part.has("aspects"):
         return  # "the cause of the effusion is unclear"
     if question := next(
         (c for c in part.cues if c.name == "question" and c.end <= cue.start), None
@@ -190,7 +208,7 @@ def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) 
         if only_part and hit.label == SUPPORT_DEVICES:
             continue
         # "No effusion is suspected" stays denied, unlike "no effusion, but it is possible".
-        if hit.status != NEGATIVE or bare:
+        if hit.status != NEGATIVE or bare or cue.kind == "retracted" or hit.cue == "absence of":
             _apply(cue, hit)
 
 
@@ -239,6 +257,35 @@ def _subjects(part: Part, before: int) -> list[Hit]:
         if len(hits) > 1 and mark.name == "givens" and mark.start >= hits[0].end:
             return [hit for hit in hits if hit.anchor < mark.start]
     return hits
+
+
+def _explain_away(words: list[str], parts: list[Part], place: int) -> None:
+    """Deny what turns out to be something else: "the nodule is a nipple shadow"."""
+    part = parts[place]
+    hedges = [cue for cue in part.cues if cue.kind == UNCERTAIN]
+    for link in (
+        term for term in (*part.marks, *hedges) if term.name == "identifying" or term in hedges
+    ):
+        at = link.end
+        while words[at] in WORDS["before_mimics"] or words[at].endswith("ly"):
+            at += 1
+        subjects = _subjects(part, link.start)
+        if not subjects and place and part.start == link.start and part.joint in ("comma", "turn"):
+            subjects = parts[place - 1].hits
+        if not subjects or subjects[-1].label == SUPPORT_DEVICES:
+            continue
+        subject = subjects[-1]
+        is_mimic = any(
+            mark.name == "mimics" and link.end <= mark.start <= at for mark in part.marks
+        )
+        is_quoted = any(m.name == "quoting" and m.start < subject.start for m in part.marks)
+        is_renamed = is_quoted and any(
+            h.start == at and h.label != subject.label for h in part.hits
+        )
+        if (is_mimic or is_renamed) and subject.status != NEGATIVE:
+            is_hedged = any(subject.end <= cue.start < at for cue in hedges)
+            subject.status = UNCERTAIN if is_hedged else NEGATIVE
+            subject.cue = " ".join(words[link.start : link.end])
 
 
 def _apply_answer(words: list[str], parts: list[Part], place: int) -> None:

@@ -14,7 +14,6 @@ from radscribe.text.labeler.headers import (
     starts_line,
 )
 from radscribe.text.labeler.phrases import TOKEN, lower
-from radscribe.text.markup import plain_text
 
 # The sections that say what was seen. "" is the text before the first header.
 _OBSERVED = ("", "findings", "impression", "addendum", "comment")
@@ -45,16 +44,10 @@ def section_name(header: str) -> str | None:
     return None if name == ORGAN else name
 
 
-def observed_spans(text: str, lowered: str) -> list[tuple[int, int]]:
-    """Where a report says what was seen. `lowered` is `lower(text)`."""
-    return [(start, end) for name, start, end in _sections(text, lowered) if name in _OBSERVED]
-
-
-def has_nothing_to_read(text: str) -> bool:
-    """Whether a report has text, but all of it in sections such as the indication."""
-    if not _LETTER.search(text := plain_text(text)):
-        return False
-    return not any(_LETTER.search(text, *span) for span in observed_spans(text, lower(text)))
+def observed_sections(text: str, lowered: str) -> list[_Section]:
+    """Where a report says what was seen, with its addenda last. `lowered` is `lower(text)`."""
+    observed = (section for section in _sections(text, lowered) if section.name in _OBSERVED)
+    return sorted(observed, key=lambda section: section.name == "addendum")
 
 
 def only_sections(text: str, names: Collection[str]) -> str | None:
@@ -83,6 +76,8 @@ def _sections(text: str, lowered: str) -> list[_Section]:
             opened = _opened_by_title(lowered, header, name, start, header.start < headed_at)
             if not opened:
                 continue
+        if name == "addendum" and opened in {section.name for section in sections} & {*_OBSERVED}:
+            opened = name  # an addendum may have an impression of its own
         sections.append(_Section(name, start, header.start))
         name, start = opened, body_start
     sections.append(_Section(name, start, len(text)))

@@ -1,11 +1,19 @@
 """Labels one sentence: finds its mentions, then their statuses, then their attributes."""
 
 import re
-import unicodedata
 from itertools import accumulate
 from typing import NamedTuple
 
-from radscribe.text.labeler import clauses, forms, lines, modifiers, scope, sites, statements
+from radscribe.text.labeler import (
+    clauses,
+    content,
+    forms,
+    lines,
+    modifiers,
+    scope,
+    sites,
+    statements,
+)
 from radscribe.text.labeler.clauses import Hit, Part
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, SUPPORT_DEVICES, UNCERTAIN
 from radscribe.text.labeler.lexicon import (
@@ -21,29 +29,32 @@ from radscribe.text.labeler.phrases import TOKEN, lower
 # Some rules take quadratic time in a sentence's length, so longer sentences are cut into pieces.
 MAX_WORDS = 150
 _GAPS_AND_TOKENS = re.compile(f"({TOKEN.pattern})")
+_CONTRACTION = re.compile(r"n't\b(?<!\bcan't)")
 _PATTERN_OF = {word: name for name, words in PATTERNS.items() for word in words}
 
 
 class SentenceLabels(NamedTuple):
     hits: list[tuple[int, int, Hit]]  # each with its span of characters within the sentence
     patterns: list[str]
-    has_text: bool
+    says_something: bool
+    foreignness: float
     says_it_recurred: bool  # of the last finding in the sentence before
 
 
 def read(sentence: str, diseases: DiseasePhrases) -> SentenceLabels:
     """Read a sentence without its full stop."""
-    text = lower(sentence)
+    text = _CONTRACTION.sub(" nt", lower(sentence))  # of the same length, so that offsets hold
     if forms.may_be_form(text):
         text = forms.rewrite(text, diseases)
     if "\n" in text.strip():
         text = lines.mark_ends(text, sentence, diseases)
     hits: list[tuple[int, int, Hit]] = []
     patterns: list[str] = []
-    at, recurred = 0, False
+    at, recurred, describes = 0, False, False
     for statement in text.split(";"):
         pieces = _GAPS_AND_TOKENS.split(statement)
-        words, edges = pieces[1::2], list(accumulate(map(len, pieces), initial=at))
+        words = ["not" if word == "nt" else word for word in pieces[1::2]]
+        edges = list(accumulate(map(len, pieces), initial=at))
         for offset in range(0, len(words), MAX_WORDS):
             for hit in _mentions([*words[offset : offset + MAX_WORDS], "."], diseases):
                 start, end = edges[2 * (offset + hit.start) + 1], edges[2 * (offset + hit.end)]
@@ -51,14 +62,9 @@ def read(sentence: str, diseases: DiseasePhrases) -> SentenceLabels:
         patterns += filter(None, map(_PATTERN_OF.get, words))
         if at == 0 and not hits:
             recurred = _says_it_recurred(words)
+        describes = describes or bool(hits) or content.describes_image(words)
         at += len(statement) + 1
-    return SentenceLabels(hits, patterns, bool(hits) or _has_words(text), recurred)
-
-
-def _has_words(text: str) -> bool:
-    # A separate accent would cut a foreign word into pieces that look English.
-    words = TOKEN.findall(unicodedata.normalize("NFC", text))
-    return any(w.isascii() and w.isalpha() and w not in WORDS["placeholders"] for w in words)
+    return SentenceLabels(hits, patterns, describes, content.foreignness(sentence), recurred)
 
 
 def _says_it_recurred(words: list[str]) -> bool:

@@ -1,11 +1,18 @@
 """Findings written as a subject and a state: "heart size and mediastinum are normal"."""
 
+import re
+
 from radscribe.text.labeler.clauses import Hit, Part
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE
 from radscribe.text.labeler.lexicon import Statement
 
 # A state's first word, the word after its last, and its status.
 _State = tuple[int, int, str]
+_RATIO = re.compile(
+    r"(?:(?:(?P<over>greater|more|over|above|exceeds)|(?P<under>less|under|below)"
+    r"|[a-z:=.-]+) ){0,5}"
+    r"(?P<value>\d+(?:\.\d+)?)(?: [/:] (?P<of>[1-9]\d*(?:\.\d+)?))? "
+)
 _AFTER_ANSWER = ("silhouette", "shadow", "compared", "from", "as", "to", "due", "likely", "by")
 
 
@@ -45,7 +52,20 @@ class _Search:
         for state in reversed(self._states(part.start, hit.start)):
             if self._joined(state[1], hit.start):
                 return part, state
-        return self._in_later_part(place) or self._in_earlier_part(place)
+        return self._measured(place) or self._in_later_part(place) or self._in_earlier_part(place)
+
+    def _measured(self, place: int) -> tuple[Part, _State] | None:
+        """A state given as a number: "61%", "0.61", "17/28" or "more than 50%"."""
+        start = self.hit.end
+        measured = _RATIO.match(" ".join(self.words[start:]))
+        if not measured or self.words[start - 1] not in self.statement.ratios:
+            return None
+        value = float(measured["value"])
+        value /= float(measured["of"] or (100 if value > 1 else 1))
+        is_large = value >= 0.5 if measured["over"] else value > 0.5 and not measured["under"]
+        state = start, start + len(measured[0].split()), POSITIVE if is_large else NEGATIVE
+        # Near the limit, the radiologist's own verdict counts: "52%, within normal limits".
+        return (0.5 < value <= 0.55 and self._in_later_part(place)) or (self.parts[place], state)
 
     def _in_later_part(self, place: int) -> tuple[Part, _State] | None:
         listing = self.parts[place].verb is None

@@ -92,11 +92,13 @@ class SentenceReader:
         kept = [one for one in sentences if _says_no_more(one, wanted, labels.other_abnormalities)]
         if missing := set(_missing(kept, wanted)):
             kept = [one for one in kept if not (one.asserts and one.asserts <= missing)]
-            kept += [self._restated(name, wanted[name], labels) for name in _missing(kept, wanted)]
+            kept += [self.restated(name, labels) for name in _missing(kept, wanted)]
         others = labels.other_abnormalities.difference(*(one.other_abnormalities for one in kept))
         return kept + [self.parse(f"There is {name}") for name in sorted(others)]
 
-    def _restated(self, disease: str, finding: Finding, labels: ReportLabels) -> Sentence:
+    def restated(self, disease: str, labels: ReportLabels) -> Sentence:
+        """What `labels` say of a disease that they have found, in stock words."""
+        finding = findings_of(labels.mentions)[disease]
         said = (m for m in labels.mentions if m.label == disease and m.status != NEGATIVE)
         zone = next((mention.zone for mention in said if mention.zone), None)
         uncertain = finding.status == UNCERTAIN
@@ -165,6 +167,11 @@ def findings_in(text: str) -> dict[str, Finding | None]:
     """All that cleaning must preserve. An abnormality outside the labels has no details."""
     labels = built_in_reader().labeler.label(text)
     return {**findings_of(labels.mentions), **dict.fromkeys(labels.other_abnormalities)}
+
+
+def states_nothing(text: str) -> bool:
+    """Whether it has words but states and denies nothing: pending, nondiagnostic, not English."""
+    return any(map(str.isalpha, text)) and not built_in_reader().labeler.label(text).diseases
 
 
 def _says_no_more(sentence: Sentence, wanted: dict[str, Finding], others: frozenset[str]) -> bool:
