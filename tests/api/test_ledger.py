@@ -1,5 +1,6 @@
 """The ledger's files: their number, their key, and those of earlier releases."""
 
+import re
 import shutil
 from datetime import datetime
 from pathlib import Path
@@ -104,6 +105,15 @@ def test_studies_share_files_and_a_running_query_finds_its_bytes_in_place(tmp_pa
             data[path] = path.read_bytes()[: -8 - pq.read_metadata(path).serialized_size]
     assert len(data) == 3
     assert query(tmp_path, 'sentences, "check", read') == [tuple(draft.values())] * 10
+
+
+def test_the_documented_query_lists_old_and_new_studies_once(old):
+    open_and_close(old)
+    ledger.append(old, [{"orthanc_id": ledger.keyer()(orthanc_id(1)), "priority": 0.5}])
+    docs = (Path(__file__).parents[2] / "docs/integration.md").read_text()
+    (documented,) = re.findall(r"```sql\n(.*?)```", docs, re.S)
+    rows = duckdb.sql(documented.replace("ledger/", f"{old}/")).fetchall()
+    assert [row[1] for row in rows] == [None, None, 0.5]
 
 
 def test_an_empty_file_is_passed_over_and_a_damaged_one_is_named(old):

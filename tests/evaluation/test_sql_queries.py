@@ -158,9 +158,19 @@ def test_csv_holds_every_row_as_text_and_survives_a_failed_query(finished, tmp_p
     out = tmp_path / "out.csv"
     sql("SELECT range AS n, '=1+1' AS text FROM range(25000)", finished, csv=out)
     with pytest.raises(InputError, match="Could not convert"):
-        sql("SELECT report::INT FROM scored", finished, csv=out)
+        sql("SELECT report::INT AS n, 1 AS text FROM scored", finished, csv=out)
     lines = out.read_text().splitlines()
     assert (len(lines), lines[0], lines[-1]) == (25001, "n,text", "24999,'=1+1")
+
+
+def test_csv_replaces_an_earlier_result_and_not_a_users_sheet(finished, tmp_path):
+    out, sheet = tmp_path / "out.csv", tmp_path / "reports.csv"
+    for number in (1, 2):
+        sql(f"SELECT {number} AS report", finished, csv=out)
+    sheet.write_bytes(mine := b"accession,report\r\n7,Clear lungs.\r\n")
+    with pytest.raises(InputError, match="did not write it"):
+        sql("SELECT 1 AS report", finished, csv=sheet)
+    assert (out.read_text(), sheet.read_bytes()) == ("report\n2\n", mine)
 
 
 def test_mistakes_are_named(workspace, tmp_path):

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from contextlib import ExitStack
+from io import StringIO
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ import typer
 
 from radscribe.cli import options
 from radscribe.core.errors import InputError
+from radscribe.core.outputs import check_file
 
 _SHOWN_ROWS = 100
 _UNLIMITED_WIDTH = 10_000
@@ -58,6 +60,7 @@ def sql(
             if result is None:  # a statement such as COPY
                 return
             if csv:
+                _check_replaceable(csv, result.columns)
                 write_csv(csv, result.columns, rows(result))
             elif as_json:
                 for (line,) in rows(result.set_alias("_row").select("to_json(_row)")):
@@ -69,3 +72,12 @@ def sql(
             raise InputError(f"{error}\nThis run has the views {', '.join(ready)}.") from None
         except duckdb.Error as error:
             raise InputError(str(error)) from None
+
+
+def _check_replaceable(csv: Path, columns: list[str]) -> None:
+    """An earlier result of the same query starts with the same header line."""
+    from radscribe.core.tables import print_csv
+
+    print_csv(text := StringIO(), columns, [])
+    header = text.getvalue().encode()
+    check_file(csv, header if csv.is_file() and csv.read_bytes().startswith(header) else None)
