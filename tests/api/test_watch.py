@@ -242,7 +242,7 @@ def test_a_corrected_study_counts_once_under_its_new_ids(orthanc, catch_up, dico
     between = modify(orthanc, ids[2], PatientID="RIGHT2")
     modify(orthanc, between, AccessionNumber="NEW2")
     orthanc.api.delete(f"/studies/{between}")
-    orthanc.send([edited(files[3], PatientID="RIGHT3")])
+    orthanc.send([edited(files[3], PatientID="RIGHT3", PixelData=bytes(range(64)) * 64)])
     orthanc.api.post(f"/studies/{ids[4]}/anonymize", json={})
     orthanc.api.delete(f"/studies/{ids[5]}")  # Orthanc recycles old studies.
     orthanc.send([dicom("same film", 6, study=7), dicom("same UID", 8, study=6, PatientID="P8")])

@@ -37,10 +37,16 @@ def earlier_copies(
             is_linked = "ModifiedFrom" in study.record | twin.record or any(
                 other[name] and other[name] == row[name] for name in ("study_uid", "accession")
             )
-            if not (is_linked and other["film_hash"] in {*films, None}):
+            # An archive that compresses a film changes its hash, but keeps its UID.
+            shares_film = other["film_hash"] in {*films, None} or _uids(study) & _uids(twin)
+            if not (is_linked and shares_film):
                 continue
             this, that = ((orthanc.arrival(s), ids.index(s.record["ID"])) for s in (study, twin))
             if this < that:
                 return None
         copies.append(key)
     return copies
+
+
+def _uids(study: Study) -> set[str]:
+    return {instance["MainDicomTags"]["SOPInstanceUID"] for instance in study.instances}
