@@ -75,12 +75,22 @@ def test_a_version_1_file_without_these_columns_reads_them_as_null(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["2021", "20210304", "20210304101500", "4.3.2021", "2021-03-04 10:15", "Mar 4, 2021"]
+    "text",
+    [
+        "2021",
+        "44259",
+        "44259,75",
+        "20210304",
+        "20210304101500",
+        "4.3.2021",
+        "2021-03-04 10:15",
+        "Mar 4, 2021",
+    ],
 )
 def test_a_year_is_found_in_any_date(text):
     assert parse_year(text) == 2021
 
 
 def test_a_doubtful_year_or_projection_is_unknown():
-    assert [parse_year(text) for text in ("4/3/21", "44259", "19000101")] == [None] * 3
+    assert [parse_year(text) for text in ("4/3/21", "21000", "19000101")] == [None] * 3
     assert [parse_projection(text) for text in ("AP/PA", "LL", "P.A.")] == [None, None, "PA"]

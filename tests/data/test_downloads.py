@@ -3,12 +3,15 @@
 import hashlib
 import io
 import threading
+import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from radscribe import __version__
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import SourceParams
@@ -26,6 +29,12 @@ class Publisher(BaseHTTPRequestHandler):
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.server.starts.append(start)
         content = self.server.content
+        self.server.clients.add(self.headers["User-Agent"])
+        if mood.startswith("busy "):
+            self.send_response(429)
+            self.send_header("Retry-After", mood.removeprefix("busy "))
+            self.end_headers()
+            return
         if mood == "down":
             self.send_error(503)
             return
@@ -45,11 +54,13 @@ class Publisher(BaseHTTPRequestHandler):
 def server(make, monkeypatch, data_params):
     monkeypatch.setattr(openi, "CHECKSUMS", {TARGET.name: hashlib.sha256(CONTENT).hexdigest()})
     monkeypatch.setattr(download, "_CHUNK", 100)
-    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Publisher) as server:
         url = f"http://127.0.0.1:{server.server_port}/"
         server.moods, server.starts, server.content, server.url = [], [], CONTENT, url
+        server.waits, server.clients = waits, set()
         server.survey = lambda accept=True: survey(
             data_params(None, dataset="openi", download_url=url, accept_licence=accept)
         )
@@ -74,6 +85,20 @@ def test_with_the_server_down_it_says_what_to_put_where_and_keeps_what_it_has(se
     assert (server.starts[-1], TARGET.read_bytes()) == (1000, CONTENT)
 
 
+def test_a_download_names_its_client_and_waits_as_long_as_the_server_asks(server):
+    server.moods = ["busy 45", f"busy {formatdate(time.time() + 300, usegmt=True)}", "busy soon"]
+    server.survey()
+    assert [wait for wait in server.waits if wait > 10] == [45, pytest.approx(270, abs=30)]
+    assert server.clients == {f"radscribe/{__version__}"} and TARGET.read_bytes() == CONTENT
+
+
+def test_a_server_that_asks_for_an_hour_is_not_asked_again(server):
+    server.moods = ["busy 3600"]
+    with pytest.raises(InputError, match="a wait of 60 minutes"):
+        server.survey()
+    assert (server.starts, server.waits) == ([0], [])
+
+
 def test_a_wrong_checksum_leaves_nothing(server):
     server.moods = ["wrong"] * 4
     with pytest.raises(InputError, match=r"hash .* does not match"):
@@ -91,7 +116,7 @@ def test_nothing_is_fetched_until_the_licence_is_accepted(server, monkeypatch, c
     assert TARGET.is_file()
 
 
-def test_chestmnist_is_fetched_once_and_read_with_nihs_labels(server, make, monkeypatch):
+def test_chestmnist_is_fetched_once_and_read_with_nihs_labels(server, make, monkeypatch, capsys):
     arrays, file = {}, io.BytesIO()
     for n, part in enumerate(("train", "val", "test")):
         arrays[f"{part}_images"] = np.stack([make.pixels(2 * n + i, 128) for i in range(2)])
@@ -110,11 +135,12 @@ def test_chestmnist_is_fetched_once_and_read_with_nihs_labels(server, make, monk
         ["No Finding"],
         ["Lung Lesion"],
         ["No Finding"],
-        ["Pleural Other"],
-        ["No Finding"],
     ]
+    assert [film["split"] for film in films] == ["train"] * 2 + ["validation"] * 2
+    assert {film["patient_id"] for film in films} == {None}
+    assert "the side and zone of a finding" in capsys.readouterr().err
     images = np.load(artifacts.PRETRAINING_IMAGES)
-    assert np.corrcoef(images[5].ravel(), make.pixels(5).ravel())[0, 1] > 0.99
+    assert np.corrcoef(images[3].ravel(), make.pixels(3).ravel())[0, 1] > 0.99
     assert server.starts == [0]
     Path("cut.npz").write_bytes(server.content[:5000])
     with pytest.raises(InputError, match=r"cut\.npz is damaged"):

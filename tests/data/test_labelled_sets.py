@@ -8,7 +8,8 @@ from radscribe.core.errors import InputError
 from radscribe.core.params.data import SourceParams
 from radscribe.data.images.pixels import decode
 from radscribe.data.phantom.dataset import make_labelled
-from radscribe.data.sources import catalogue, label_table
+from radscribe.data.sources import catalogue
+from radscribe.data.sources.entry import REFERENCE
 from radscribe.data.sources.labelled import ingest_labelled, survey_labelled
 
 
@@ -76,7 +77,7 @@ def test_a_users_table_is_read_as_people_fill_it_in(make):
         absent | {"No Finding": True},
     ]
     reasons = [row["reason"].split(":")[0] for row in schemas.read(artifacts.PRETRAINING_REJECTS)]
-    assert reasons == ["lateral", "unlabelled"]
+    assert reasons == ["lateral only", "unlabelled"]
     before = survey_labelled(["own"], SourceParams())
     make.image("own/0.png", 9)
     assert survey_labelled(["own"], SourceParams()) != before
@@ -84,8 +85,8 @@ def test_a_users_table_is_read_as_people_fill_it_in(make):
 
 def test_a_table_of_labels_gives_its_subgroups_and_leaves_out_other_modalities(make):
     rows = {"edema": "0", "hospital": "North", "view": "AP"}, {"edema": "1", "modality": "CT"}
-    film, scan = label_table.read(
-        catalogue.recognise(own_table(make, *rows), "auto", SourceParams())
+    film, scan = catalogue.read(
+        catalogue.recognise(own_table(make, *rows), "auto", SourceParams(), REFERENCE)
     )
     assert (film.acquisition.site, film.acquisition.projection) == ("North", "AP")
     assert scan.excluded == "not a radiograph: modality CT"

@@ -14,8 +14,8 @@ import pytest
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import SourceParams
-from radscribe.data.sources import chexpert, nih
-from radscribe.data.sources.entry import Source
+from radscribe.data.sources import catalogue, labels
+from radscribe.data.sources.entry import REFERENCE
 from radscribe.data.splits.split import split, write_copies
 from radscribe.text.labeler import Labeler
 
@@ -169,8 +169,8 @@ def test_chexpert_survives_a_renamed_folder_and_gives_its_labels(make, read):
         make.table(f"renamed/{part}.csv", [row | labels])
     found = read("renamed")
     assert list(found.studies) == ["patient00000/study1", "patient00001/study1"]
-    source = Source("set", "chexpert", Path("renamed"), Path("renamed/train.csv"), SourceParams())
-    assert next(chexpert.read(source)).labels == {
+    source = catalogue.recognise(Path("renamed"), "auto", SourceParams(), REFERENCE)
+    assert next(catalogue.read(source)).labels == {
         "No Finding": "negative",
         "Airspace Opacity": "positive",
         "Edema": "uncertain",
@@ -214,7 +214,7 @@ def test_image_only_pools_are_recognised_and_each_image_counts_once(make, read):
 
 
 def test_published_labels_have_the_labelers_names():
-    assert {*nih.LABELS, *chexpert.LABELS.values()} <= set(Labeler().diseases)
+    assert set(labels.NAMES.values()) == set(Labeler().diseases)
 
 
 @pytest.mark.slow
@@ -251,7 +251,7 @@ def test_chexpert_plus_copies_of_a_report_may_differ_in_dates_but_not_in_finding
     ]
     found = read(make.table("plus/df_chexpert_plus_240401.csv", rows))
     assert [row["report"] for row in found.reports.values()] == [v[0] for v in versions[:3]]
-    assert found.reasons == ["conflict"] * 2
+    assert found.reasons == ["conflict"] * 2 + ["not needed"] * 3
 
 
 def test_chexpert_plus_takes_png_beside_dicom_and_either_history(make, read):

@@ -1,5 +1,8 @@
 import gzip
+import io
 import json
+import tarfile
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -8,6 +11,7 @@ import pytest
 
 from radscribe.core.errors import InputError
 from radscribe.core.tables import read_table, write_csv
+from radscribe.data.sources import archives
 
 EXPECT = ("study_id", "report")
 ROWS = [
@@ -84,6 +88,45 @@ def test_a_broken_table_is_refused_with_the_cause(tmp_path, name, data, message)
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=message):
         read_table(tmp_path / name, EXPECT)
+
+
+@pytest.mark.parametrize("cell", ["\u22121", "\u2013", "\u00b1", "\u2713", "\u00e9", "\u22655 mm"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, cell):
+    (tmp_path / "t.csv").write_bytes(f"image,edema\na.png,{cell}\nb.png,0\n".encode())
+    assert read_table(tmp_path / "t.csv").rows[0]["edema"] == cell
+
+
+def test_a_small_file_that_unpacks_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" * 250_000) * 3000)
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/sharedStrings.xml", bytes(21_000_000))
+    for name in ("t.csv.gz", "t.xlsx"):
+        with pytest.raises(InputError, match=f"{name} holds over .* MB.*100 times its own size"):
+            read_table(tmp_path / name)
+    with tarfile.open(tmp_path / "t.tgz", "w:gz", compresslevel=1) as tar:
+        member = tarfile.TarInfo("skipped.bin")
+        member.size = 21_000_000
+        tar.addfile(member, io.BytesIO(bytes(member.size)))
+    with pytest.raises(InputError, match="more than its limit of 20,000,000 bytes"):
+        list(archives.members(tmp_path / "t.tgz", {".xml"}))
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"), [("MAX_ROWS", 100), ("MAX_CELLS", 300), ("MAX_BYTES", 10_000)]
+)
+def test_every_format_has_the_same_limits(tmp_path, monkeypatch, limit, value):
+    rows = [{"a": "1", "b": "x" * 100}] * 200
+    write_csv(tmp_path / "t.csv", "ab", (row.values() for row in rows))
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "t.parquet")
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(list(row.values()))
+    book.save(tmp_path / "t.xlsx")
+    monkeypatch.setattr(f"radscribe.core.tables.{limit}", value)
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match=r"(past the|The) limit"):
+            read_table(path)
 
 
 def test_written_text_is_no_formula_and_reads_back(tmp_path):

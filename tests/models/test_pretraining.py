@@ -1,5 +1,6 @@
 """Learning from labelled films and their boxes, and what a site takes from that."""
 
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from radscribe.models.classifier.frozen import use_feature_cache
 from radscribe.models.classifier.members import PretrainedHeads, load_member
 from radscribe.models.encoder.initialisation import from_checkpoint
 from radscribe.models.encoder.network import Encoder, EncoderConfig, finding_losses
-from radscribe.models.pretraining.films import box_attributes, hold_out, label_matrix
+from radscribe.models.pretraining.films import box_attributes, held_out_as, hold_out, label_matrix
 from radscribe.models.pretraining.folder import Pretrained
 from radscribe.models.pretraining.training import inside_boxes
 from radscribe.models.scorer.medclip import MedClip
@@ -76,6 +77,24 @@ def test_held_out_films_are_of_other_patients():
     trained, held_out = hold_out(films, torch.ones(300, 1))
     assert held_out
     assert {row // 3 for row in trained}.isdisjoint(row // 3 for row in held_out)
+
+
+def test_a_sources_own_validation_part_is_held_out_and_no_patients_are_claimed():
+    def source(name, patient, split):
+        film = {"source": name, "boxes": []}
+        return [
+            film | {"film_id": str(n), "patient_id": patient(n), "split": split(n)}
+            for n in range(40)
+        ]
+
+    mnist = source("mnist", lambda n: None, lambda n: "validation" if n >= 30 else "train")
+    nih = source("nih", lambda n: f"nih-{n}", lambda n: None)
+    _, held_out = hold_out(mnist + nih, torch.ones(80, 1))
+    by_hash = [40 + n for n in range(40) if zlib.crc32(f"nih-{n}".encode()) % 8 == 0]
+    assert by_hash and held_out == [*range(30, 40), *by_hash]
+    assert held_out_as(mnist) == "its own validation part"
+    assert held_out_as(nih) == "an eighth of its patients"
+    assert "one person can be on both sides" in held_out_as(mnist[:30])
 
 
 def test_heads_are_carried_over_by_the_name_of_their_label():

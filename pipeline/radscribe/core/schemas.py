@@ -98,7 +98,8 @@ MENTIONS = _schema(
 PRETRAINING_FILMS = _schema(
     source=_TEXT,
     film_id=_TEXT,
-    patient_id=_TEXT,
+    patient_id=_TEXT,  # null where the source names no patient
+    split=_TEXT,  # the source's own, or null
     age=pa.float32(),
     labels=pa.map_(_TEXT, pa.bool_()),  # a finding that is not in it is unknown
     # Shares of the image's width and height, from its top left corner.

@@ -7,12 +7,14 @@ import json
 import re
 import unicodedata
 import warnings
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from datetime import datetime, timedelta
+from itertools import count, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -21,12 +23,17 @@ from radscribe.core.files import atomic_write
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson")
 MAX_CELL = 1_000_000
+MAX_ROWS, MAX_CELLS, MAX_BYTES = 2_000_000, 20_000_000, 1_000_000_000
 
+_MAX_RATIO, _ALWAYS_UNPACKED = 100, 20_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:,\d{3})+)(?:[.,]00?)?")
+_ROUNDED = re.compile(r"\d([.,]\d+E\+?|E\+)\d+", re.IGNORECASE)
+_DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?(?= |$)")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # Exports write this to keep leading zeros in Excel.
 # What data frames, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
@@ -70,16 +77,47 @@ def is_blank(cell: str) -> bool:
     return cell.strip(" \t\r\n.()[]").lower() in _BLANKS
 
 
+def plain_id(cell: str) -> str:
+    """An id as it was before a spreadsheet took it for a number, as in `10450.0` or `10,450`."""
+    number = _WHOLE_NUMBER.fullmatch(cell)
+    return number[1].replace(",", "") if number else "" if is_blank(cell) else cell
+
+
+def is_rounded(cell: str) -> bool:
+    """Whether a spreadsheet has dropped an id's last digits, as in `1.23457E+15`."""
+    return bool(_ROUNDED.fullmatch(cell))
+
+
+def without_day_number(cell: str) -> str:
+    """A cell that holds Excel's number for a day of 1982 to 2064 becomes that date and time."""
+    if not (number := _DAY_NUMBER.match(cell)):
+        return cell
+    moment = datetime(1899, 12, 30) + timedelta(float(number[0].replace(",", ".")))
+    return str(moment).removesuffix(" 00:00:00") + cell[number.end() :]
+
+
 def decode(data: bytes, name: object) -> str:
     """The text of a file in one of the encodings that Excel and Notepad write."""
-    from charset_normalizer import from_bytes
+    from ftfy import guess_bytes
 
-    text = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{name} is not readable text: save it as UTF-8")
-    return str(text).removeprefix("\ufeff")
+    with suppress(UnicodeError):
+        text, _ = guess_bytes(data)
+        if "\0" not in text:
+            return text.removeprefix("\ufeff")
+    raise InputError(f"{name} is not readable text: save it as UTF-8")
+
+
+def unpacked_limit(path: Path) -> int:
+    """The most bytes that a packed file may hold. Real tables and images shrink far less."""
+    return max(_ALWAYS_UNPACKED, _MAX_RATIO * path.stat().st_size)
+
+
+def _check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
+    if size > (limit := min(limit, MAX_BYTES)):
+        raise InputError(
+            f"{path} holds over {limit // 10**6:,} MB. The limit is {MAX_BYTES // 10**6:,} MB for "
+            f"a table, and {_MAX_RATIO} times its own size for a packed one"
+        )
 
 
 def read_table(
@@ -97,6 +135,7 @@ def read_table(
     """
     if not path.is_file():
         raise InputError(f"{path} is {'a folder, not a table' if path.is_dir() else 'missing'}")
+    _check_size(path, path.stat().st_size)
     wanted = {_letters_and_digits(name): fold(name) for name in (*require, *expect)}
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers"):
@@ -109,7 +148,7 @@ def read_table(
         records = _workbook(path, wanted)
     else:
         records = _delimited(path, wanted)
-    table = _table(path, islice(records, 1 if header_only else None), wanted)
+    table = _table(path, islice(_limited(path, records), 1 if header_only else None), wanted)
     table.require(*require)
     return table
 
@@ -138,13 +177,25 @@ def _letters_and_digits(name: str) -> str:
 def _text(value: object) -> str:
     if value is None or value != value:  # Data frames write a blank as NaN.
         return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
+    if isinstance(value, float) and value.is_integer():  # A float holds 15 digits for certain.
+        return str(int(value)) if abs(value) < 1e15 else f"{value:E}"
     text = str(value).replace("\r\n", "\n").strip()
     if text.startswith("'") and _FORMULA.match(text, 1):
         return text[1:].strip()
     kept = _KEPT_AS_TEXT.fullmatch(text)
     return kept[1] if kept else text
+
+
+def _check_cells(path: Path, rows: int, width: int) -> None:
+    if rows > MAX_ROWS or rows * width > MAX_CELLS:
+        raise InputError(f"{path} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+
+
+def _limited(path: Path, records: Iterable[_Record]) -> Iterator[_Record]:
+    width = 0  # A short row is filled up to the table's width.
+    for rows, record in enumerate(records):
+        _check_cells(path, rows, width := max(width, len(record[1])))
+        yield record
 
 
 def _table(path: Path, records: Iterable[_Record], wanted: dict[str, str]) -> Table:
@@ -202,17 +253,23 @@ def _head(records: Iterable[_Record]) -> list[_Record]:
 
 
 def _delimited(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
-    data = path.read_bytes()
-    if path.suffix.lower() == ".gz":
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{path} cannot be unpacked: {error}") from None
+    data = _gunzipped(path) if path.suffix.lower() == ".gz" else path.read_bytes()
     text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", decode(data, path))
     start = text[: 2 * MAX_CELL]
     found = {s: _find_header(_head(_split(path, start, s)), wanted) for s in _SEPARATORS}
     separator = max(found, key=lambda s: found[s][0])
     return (record for record in _split(path, text, separator) if record[0] >= found[separator][1])
+
+
+def _gunzipped(path: Path) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            size = file.seek(min(unpacked_limit(path), MAX_BYTES) + 1)  # It stops at the end.
+            _check_size(path, size, unpacked_limit(path))
+            file.rewind()
+            return file.read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} cannot be unpacked: {error}") from None
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[_Record]:
@@ -241,13 +298,15 @@ def _workbook(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
     sheets: dict[str, list[_Record]] = {}
     try:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+            _check_size(path, size, unpacked_limit(path))
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state == "visible":
                     sheet.reset_dimensions()  # Some exporters state them wrongly.
-                    sheets[sheet.title] = [
-                        (line, [shown(cell.value, cell.number_format) for cell in row])
-                        for line, row in enumerate(sheet.iter_rows(), 1)
-                    ]
+                    rows = ([shown(c.value, c.number_format) for c in row] for row in sheet.rows)
+                    sheets[sheet.title] = list(_limited(path, enumerate(rows, 1)))
+    except InputError:
+        raise
     except Exception as error:  # openpyxl lets zip, XML and key errors through.
         raise InputError(f"{path} is not a readable Excel workbook: {error}") from None
     heads = {title: head for title, rows in sheets.items() if (head := _head(rows))}
@@ -264,12 +323,18 @@ def _parquet(path: Path) -> Iterator[_Record]:
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(path).read()
+        file, size = pq.ParquetFile(path), 0
+        _check_cells(path, file.metadata.num_rows, file.metadata.num_columns)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        _check_size(path, sum(group.total_byte_size for group in groups))
+        yield 0, file.schema_arrow.names
+        lines = count(1)
+        for batch in file.iter_batches(256):  # A repeated value is stored once, and grows here.
+            _check_size(path, size := size + batch.nbytes)
+            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                yield next(lines), [_text(value) for value in row]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from None
-    yield 0, table.column_names
-    for line, row in enumerate(zip(*(c.to_pylist() for c in table.columns), strict=True), 1):
-        yield line, [_text(value) for value in row]
 
 
 def _json_lines(path: Path) -> Iterator[_Record]:

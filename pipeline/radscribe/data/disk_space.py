@@ -16,10 +16,18 @@ def require_space(n_images: int, params: Params) -> None:
     pairs = _PAIR_BYTES * params.beam_size * params.max_rounds
     per_image = 2 * params.active_profile.images.size**2 + pairs + _FEATURE_BYTES
     needed = n_images * per_image + _MODEL_BYTES * (params.max_rounds + 4)
+    _require(needed, f"a run on {n_images:,} images", f"profiles.{params.profile}.images.size")
+
+
+def require_space_for_films(n_films: int, size: int) -> None:
+    """The films to pretrain on are kept in their store and in the cache of decoded images."""
+    _require(2 * n_films * size**2, f"pretraining on {n_films:,} films", "the encoder's image size")
+
+
+def _require(needed: float, work: str, size_param: str) -> None:
     free = shutil.disk_usage(Path.cwd()).free
     if needed > free:
         raise InputError(
-            f"a run on {n_images:,} images needs about {needed / 1e9:.1f} GB, and {Path.cwd()} has "
-            f"{free / 1e9:.1f} GB free. Make room, or lower "
-            f"profiles.{params.profile}.images.size"
+            f"{work} needs about {needed / 1e9:.1f} GB, and {Path.cwd()} has {free / 1e9:.1f} GB "
+            f"free. Make room, or lower {size_param}"
         )

@@ -11,12 +11,11 @@ from radscribe.api.model import BATCH_SIZE, Model
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
-from radscribe.core.tables import read_table
 from radscribe.data.images import pixels
 from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import pseudonym
-from radscribe.data.sources import catalogue, columns, label_table, patient_ids, reports, studies
-from radscribe.data.sources.entry import Entry, Source
+from radscribe.data.sources import catalogue, patient_ids, reports, studies
+from radscribe.data.sources.entry import REFERENCE
 from radscribe.data.sources.ingest import map_in_threads
 from radscribe.evaluation import training_record
 from radscribe.site.studies import SiteStudy, box_sides, report_sides
@@ -31,9 +30,9 @@ def draft_site(
 
     Only a few images are in memory at a time.
     """
-    source, record = catalogue.find_sources(data)[0], training_record.read(folder)
+    source, record = catalogue.find_sources(data, REFERENCE)[0], training_record.read(folder)
     where = source.index or source.root
-    listed = studies.group(_entries(source), data.report_section, {})
+    listed = studies.group(catalogue.read(source), data.report_section, {})
     linked = patient_ids.link(entry for study in listed for entry in study.entries)
     load = partial(pixels.decode, size=model.image_size)
     frontal = ImageParams(size=model.image_size, lateral=False)
@@ -95,16 +94,6 @@ def _draft(model: Model, batch: list[tuple[SiteStudy, list[Path]]]) -> None:
     skipped = [one for one, _ in batch if one.report is None and one.reason is None]
     for one, error in zip(skipped, errors, strict=True):
         one.reason = str(error)
-
-
-def _entries(source: Source) -> Iterator[Entry]:
-    """A user's table has either reports or a column for each finding."""
-    if source.layout == "table" and source.index:
-        named = source.params.columns
-        header = read_table(source.index, columns.headings(named), header_only=True)
-        if not columns.find_roles(header, named, strict=False).keys() & columns.TEXTS:
-            return label_table.read(source)
-    return catalogue.READERS[source.layout](source)
 
 
 def _described(study: studies.Study, section: str, labeler: Labeler) -> SiteStudy:

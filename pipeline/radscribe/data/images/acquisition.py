@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
+from radscribe.core.tables import without_day_number
 from radscribe.data.images.attributes import view_words
 
 _PROJECTIONS = {"pa": "PA", "posteroanterior": "PA", "ap": "AP", "anteroposterior": "AP"}
@@ -43,6 +44,6 @@ def parse_projection(*texts: str) -> str | None:
 
 
 def parse_year(text: str) -> int | None:
-    """The four-digit year of `2021`, `20210304`, `04/03/2021` or `4 March 2021`."""
-    match = _YEAR.search(text)
+    """The four-digit year of `2021`, `20210304`, `4 March 2021` or Excel's `44259`."""
+    match = _YEAR.search(without_day_number(text))
     return int(match[1]) if match else None

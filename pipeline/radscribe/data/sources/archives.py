@@ -10,6 +10,7 @@ from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_directory
 from radscribe.core.progress import track
+from radscribe.core.tables import unpacked_limit
 from radscribe.data.images.files import SUFFIXES
 
 MAX_MEMBER_BYTES = 200_000_000
@@ -17,9 +18,12 @@ MAX_MEMBER_BYTES = 200_000_000
 
 def members(archive: Path, suffixes: Collection[str]) -> Iterator[tuple[str, bytes]]:
     """The bare name and the content of each regular file that has one of `suffixes`."""
+    unpacked = 0
     try:
         with tarfile.open(archive) as tar:
             for member in tar:
+                if (unpacked := unpacked + member.size) > (limit := unpacked_limit(archive)):
+                    raise InputError(f"{archive} unpacks to more than its limit of {limit:,} bytes")
                 name = PureWindowsPath(member.name)  # It splits at either kind of slash.
                 wanted = name.suffix.lower() in suffixes and not name.name.startswith(".")
                 if not (member.isreg() and wanted):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from radscribe.core import artifacts, tables
 from radscribe.core.errors import InputError
-from radscribe.core.params.data import DataParams, SourceParams
+from radscribe.core.params.data import ColumnParams, DataParams, SourceParams
 from radscribe.core.progress import warn
 from radscribe.data.images.files import is_image
 from radscribe.data.sources import (
@@ -23,9 +23,9 @@ from radscribe.data.sources import (
     rsna,
     table,
 )
-from radscribe.data.sources.entry import Entry, Source
+from radscribe.data.sources.entry import POOL, PRETRAINING, REPORTS, Entry, Source
 
-READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
+_READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
     "table": table.read,
     "folder": folder.read,
     "openi": openi.read,
@@ -55,7 +55,11 @@ _MARKER_COLUMNS = (
 _LAYOUTS_WITH_A_TABLE = ("table", "chexpert", "nih", "cohen")
 
 
-def find_sources(data: DataParams) -> list[Source]:
+def read(source: Source) -> Iterator[Entry]:
+    return _READERS[source.layout](source)
+
+
+def find_sources(data: DataParams, use: str = REPORTS) -> list[Source]:
     """The data set and then the pools, each with a unique name. Open-i is fetched if need be."""
     if data.dataset == "phantom":
         index = artifacts.PHANTOM / "studies.csv"
@@ -65,14 +69,14 @@ def find_sources(data: DataParams) -> list[Source]:
             if given := getattr(data.source, name):
                 existing(given, f"source.{name}")
         path = existing(data.data_root, "data_root") if data.data_root else openi.fetch(data.source)
-        sources = [recognise(path, data.dataset, data.source)]
+        sources = [recognise(path, data.dataset, data.source, use)]
     for_pools = data.source.model_copy(update={"images_root": None, "reports_root": None})
     for pool in data.pools:
         path = existing(pool, "an entry of pools")
         name = name_of(path)
         while name in (source.name for source in sources):
             name += f"-{len(sources)}"
-        sources.append(replace(recognise(path, "auto", for_pools), name=name, is_pool=True))
+        sources.append(replace(recognise(path, "auto", for_pools, POOL), name=name))
     return sources
 
 
@@ -88,18 +92,20 @@ def existing(text: str, param: str) -> Path:
     return path
 
 
-def recognise(path: Path, asked: str, params: SourceParams) -> Source:
-    kind, root, index = _find_layout(path, asked, params)
+def recognise(path: Path, asked: str, params: SourceParams, use: str = REPORTS) -> Source:
+    unknown = Source("", asked, path, None, params, use)
+    kind, root, index = _find_layout(unknown)
     if kind == "chexpert" and index:
         batches = [one for one in index.parents[:2] if one.match(chexpert.BATCH_FOLDER)]
         root = batches[-1].parent if batches else root
-    return Source(kind, kind, root, index, params)
+    return Source(kind, kind, root, index, params, use)
 
 
-def _find_layout(path: Path, asked: str, params: SourceParams) -> tuple[str, Path, Path | None]:
-    """The layout, its folder, and the file that lists it."""
+def _find_layout(source: Source) -> tuple[str, Path, Path | None]:
+    """The layout, its folder, and the file that lists it. `source` is what the user gave."""
+    path, asked = source.root, source.layout
     if path.is_file():
-        kind = _layout_of_file(path, params) if asked == "auto" else asked
+        kind = _layout_of_file(path, source.columns) if asked == "auto" else asked
         if kind == "folder" and not is_image(path):
             raise InputError(f"{path} is neither a folder nor an image")
         return kind, path.parent, path
@@ -116,7 +122,7 @@ def _find_layout(path: Path, asked: str, params: SourceParams) -> tuple[str, Pat
     zipped = min(root.glob(f"{chexpert.BATCH_FOLDER}.zip"), default=None)
     if zipped and not any(map(Path.is_dir, root.iterdir())):
         raise InputError(f"{zipped} is an archive: unpack every batch into {root}")
-    if found := _listing_table(root, asked, params):
+    if found := _listing_table(root, source):
         return found[0], root, found[1]
     if asked not in ("auto", "table"):
         raise InputError(f"dataset is {asked}, but {path} does not hold that data set's table")
@@ -134,7 +140,7 @@ def _unwrapped(path: Path) -> Path:
     return path if is_marker or (inside[0] / "masks").is_dir() else inside[0]
 
 
-def _layout_of_file(path: Path, params: SourceParams) -> str:
+def _layout_of_file(path: Path, given: ColumnParams | None) -> str:
     for kind, patterns in _MARKER_FILES.items():
         if any(map(path.match, patterns)):
             return kind
@@ -142,27 +148,29 @@ def _layout_of_file(path: Path, params: SourceParams) -> str:
         return "r2gen"
     if path.suffix.lower() in (".zip", ".tgz", ".tar") or path.name.endswith(".tar.gz"):
         raise InputError(f"{path} is an archive: unpack it, and give the folder")
-    return "folder" if is_image(path) else _layout_of_table(path, params) or "table"
+    return "folder" if is_image(path) else _layout_of_table(path, given) or "table"
 
 
-def _layout_of_table(path: Path, params: SourceParams) -> str | None:
+def _layout_of_table(path: Path, given: ColumnParams | None) -> str | None:
     known = [name for _, names in _MARKER_COLUMNS for name in names]
-    header = tables.read_table(path, [*known, *columns.headings(params.columns)], header_only=True)
+    header = tables.read_table(path, [*known, *columns.headings(given)], header_only=True)
     letters = {name.replace("_", "") for name in header.columns}
     for kind, names in _MARKER_COLUMNS:
         if {name.replace("_", "") for name in names} <= letters:
             return kind
-    roles = columns.find_roles(header, params.columns, strict=False)
-    return "table" if roles.keys() & columns.KEYS else None
+    if columns.find_roles(header, given, strict=False).keys() & columns.KEYS:
+        return "table"
+    return "mimic" if {"subjectid", "studyid", "nofinding"} <= letters else None  # Its labels.
 
 
-def _table_precedence(name: str) -> tuple[bool, ...]:
-    """CheXpert Plus comes first, then train.csv, its relabelled copies, and valid.csv."""
-    return "plus" not in name, name != "train.csv", "train" not in name
+def _table_precedence(name: str, use: str) -> tuple[bool, ...]:
+    """CheXpert Plus for reports, or else train.csv, then its relabelled copies, and valid.csv."""
+    return ("plus" in name) == (use == PRETRAINING), name != "train.csv", "train" not in name
 
 
-def _listing_table(root: Path, asked: str, params: SourceParams) -> tuple[str, Path] | None:
+def _listing_table(root: Path, source: Source) -> tuple[str, Path] | None:
     """The one table at the top of a folder that lists its images."""
+    asked = source.layout
     paths = sorted(
         path
         for path in root.iterdir()
@@ -171,11 +179,11 @@ def _listing_table(root: Path, asked: str, params: SourceParams) -> tuple[str, P
     )
     for depth in ("", "*/"):  # Some tools unpack an archive into a second folder of its name.
         paths += root.glob(f"{chexpert.BATCH_FOLDER}/{depth}train.csv")
-    kinds = {path: _layout_of_table(path, params) for path in paths}
+    kinds = {path: _layout_of_table(path, source.columns) for path in paths}
     published = [(kind, path) for path, kind in kinds.items() if kind and kind != "table"]
     published = [found for found in published if asked in ("auto", found[0])]
     if published:
-        return min(published, key=lambda f: _table_precedence(f[1].name))
+        return min(published, key=lambda f: _table_precedence(f[1].name, source.use))
     if asked not in ("auto", "table"):
         return None
     own = [path for path, kind in kinds.items() if kind]
@@ -187,8 +195,6 @@ def _listing_table(root: Path, asked: str, params: SourceParams) -> tuple[str, P
     if own or (paths and asked == "table"):
         return "table", (own or paths)[0]
     if paths:
-        warn(
-            f"{paths[0]} is not read, since it has no column of image paths, accession numbers or "
-            "study UIDs; name that column with source.columns.image"
-        )
+        header = tables.read_table(paths[0], header_only=True)
+        warn(f"a table is not read: {columns.lacks(header, 'image', source.columns)}")
     return None

@@ -5,22 +5,25 @@ Written from the publisher's description and tested on invented files, never on 
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from radscribe.core.errors import InputError
-from radscribe.core.tables import fold, is_blank, read_table
+from radscribe.core.tables import is_blank
+from radscribe.data.sources import table
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder, path_key
-from radscribe.text.labeler.labels import CHEXPERT_LABELS, CHEXPERT_NAMES
 
-LABELS = {fold(CHEXPERT_NAMES.get(name, name)): name for name in CHEXPERT_LABELS}
-_STATUSES = {"1": "positive", "0": "negative", "-1": "uncertain"}
-_STUDY = re.compile(r"(patient\d+)[/\\](study\d+)")
-_HISTORIES = ("section_clinical_history", "section_history")
-_PLUS = ("section_findings", "section_impression", *_HISTORIES, "split")
-_ROLES = {"view": "frontal_lateral", "projection": "ap_pa", "age": "age", "sex": "sex"}
-_COLUMNS = ("path", "path_to_image", *_ROLES.values(), *_PLUS, *LABELS)
+_STUDY = re.compile(r"patient\d+[/\\]study\d+")
+_ROLES = {"image": "path_to_image path", "view": "frontal_lateral", "projection": "ap_pa"}
+# The sections are not given the roles of a user's reports, so their text stays as published.
+_SECTIONS = (
+    "section_findings",
+    "section_impression",
+    "section_clinical_history",
+    "section_history",
+)
+_ROLES |= {name: name for name in ("age", "sex", "split", *_SECTIONS)}
 
 BATCH_FOLDER = "[Cc]he[Xx]pert*batch*"
 """Stanford AIMI ships the tables in batch 1, and the training images in batches 2 to 4."""
@@ -40,7 +43,9 @@ def read(source: Source) -> Iterator[Entry]:
     has_valid = source.index.name == "train.csv" and valid.is_file()
     tables = [source.index, valid] if has_valid else [source.index]
     first_rows: dict[str, Entry] = {}
-    for entry in (entry for path in tables for entry in _read_table(path, finder)):
+    for entry in (
+        entry for path in tables for entry in _read_table(replace(source, index=path), finder)
+    ):
         if entry.findings or entry.impression:
             first = first_rows.setdefault(entry.study_id, entry)
             if _is_same_report(entry, first):
@@ -75,35 +80,13 @@ class _StudyFinder(ImageFinder):
         return exact if len(exact) == 1 else by_preference[:1]
 
 
-def _read_table(path: Path, finder: ImageFinder) -> Iterator[Entry]:
-    table = read_table(path, _COLUMNS)
-    image = "path_to_image" if "path_to_image" in table.columns else "path"
-    table.require(image)
-    for where, row in table.located():
-        entry = Entry.from_row(f"{where}: {row[image]}", row[image], row, _ROLES)
-        if ids := _STUDY.search(row[image]):
-            entry.study_id, entry.patient_id = f"{ids[1]}/{ids[2]}", ids[1]
-        entry.findings = _text(row, "section_findings")
-        entry.impression = _text(row, "section_impression")
-        entry.indication = _text(row, *_HISTORIES)
-        entry.labels = {
-            name: _status(row[column], f"{where}, {name}")
-            for column, name in LABELS.items()
-            if column in row
-        }
-        if row.get("split"):  # The test set is private, so papers test on `valid`.
-            entry.split = TRAIN if row["split"].lower() == TRAIN else TEST
-        yield finder.assign_path(entry, row[image])
-
-
-def _text(row: dict[str, str], *columns: str) -> str:
-    cells = dict.fromkeys(row.get(column, "") for column in columns)
-    return " ".join(cell for cell in cells if not is_blank(cell))
-
-
-def _status(cell: str, where: str) -> str:
-    """A blank means that the report does not mention the finding, which counts as absent."""
-    number = "0" if is_blank(cell) else re.sub(r"[.,]0+$", "", cell)
-    if number not in _STATUSES:
-        raise InputError(f"{where} is {cell[:40]!r}; CheXpert's labels are 1, 0, -1 or blank")
-    return _STATUSES[number]
+def _read_table(source: Source, finder: ImageFinder) -> Iterator[Entry]:
+    for entry, cells in table.rows(source, _ROLES):
+        texts = ["" if is_blank(cells.get(name, "")) else cells[name] for name in _SECTIONS]
+        entry.findings, entry.impression, *histories = texts
+        entry.indication = " ".join(filter(None, dict.fromkeys(histories)))
+        if cells.get("split"):  # The test set is private, so papers test on `valid`.
+            entry.split = TRAIN if cells["split"].lower() == TRAIN else TEST
+        elif "valid" in Path(cells["image"]).parts:
+            entry.split = TEST
+        yield finder.assign_path(entry, cells["image"])

@@ -1,5 +1,8 @@
 """Which column of a user's table holds what."""
 
+import re
+from collections.abc import Iterable, Mapping
+
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ColumnParams
 from radscribe.core.tables import Table, fold
@@ -44,27 +47,29 @@ _PREFERRED_HEADINGS = {
     "site": "site hospital institution institution_name facility centre center",
     "year": "year study_year study_date exam_date examination_date acquisition_date date",
     "report_date": " ".join([*_REPORT_DATES, "report_version version revision timestamp date"]),
+    "reader": "reader reader_id rad_id rater rater_id annotator annotator_id radiologist",
     "report_status": "report_status result_status status report_state report_type",
 }
+# These name an image only in a sheet that has no path, accession number or study UID.
+_IMAGE_IDS = {"image": "image_index image_id img_id dicom_id image_filename image_file_name"}
 _NAMES = "name patient_name first_name last_name surname radiologist referring_physician physician"
 NAME_COLUMNS = tuple(_NAMES.split())
 KEYS = ("image", "accession", "study_uid")
 TEXTS = ("report", "findings", "impression")
 
 
-def headings(given: ColumnParams) -> list[str]:
+def headings(given: ColumnParams | None) -> list[str]:
     usual = [name for role, others in _HEADINGS.items() for name in (role, *others.split())]
-    return [*given.model_dump(exclude_none=True).values(), *usual, *NAME_COLUMNS]
+    named = given.model_dump(exclude_none=True).values() if given else ()
+    return [*named, *usual, *_IMAGE_IDS["image"].split(), *NAME_COLUMNS]
 
 
-def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, str]:
+def find_roles(table: Table, given: ColumnParams | None, *, strict: bool) -> dict[str, str]:
     """Map each role to its column. With `strict`, a given heading must be in the table."""
-    roles = {}
-    by_letters = {column.replace("_", ""): column for column in table.columns}
-    for role, heading in given.model_dump(exclude_none=True).items():
-        if column := by_letters.get(fold(heading).replace("_", "")):
-            roles[role] = column
-        elif strict:
+    named = given.model_dump(exclude_none=True) if given else {}
+    roles = first_present(table.columns, {role: fold(heading) for role, heading in named.items()})
+    for role, heading in named.items():
+        if strict and role not in roles:
             raise InputError(
                 f"source.columns.{role} is {heading!r}, but the columns of {table.path} are "
                 + ", ".join(table.columns)
@@ -76,15 +81,37 @@ def find_roles(table: Table, given: ColumnParams, *, strict: bool) -> dict[str, 
             continue
         if len(found) > 1:
             raise InputError(
-                f"{table.path}: {' and '.join(found)} could each be the {role} column; "
-                f"say which with source.columns.{role}"
+                f"{table.path}: {' and '.join(found)} could each be the {role} column. "
+                + _advice(role, given)
             )
         roles[role] = found[0]
-    for role, names in _PREFERRED_HEADINGS.items():
-        present = (by_letters.get(name.replace("_", "")) for name in names.split())
-        if role not in roles and (column := next((c for c in present if c in free), None)):
-            roles[role] = column
+    if not roles.keys() & KEYS:
+        roles |= first_present(free, _IMAGE_IDS)
+    roles = first_present(free, _PREFERRED_HEADINGS) | roles
+    # The time of day may have a column of its own, as in `report_date` and `report_time`.
+    time, is_date = re.subn(r"(?<![a-z])date(?![a-z])", "time", roles.get("report_date", ""))
+    return roles | {"report_time": time} if is_date and time in table.columns else roles
+
+
+def first_present(columns: Iterable[str], headings: Mapping[str, str]) -> dict[str, str]:
+    """For each role, the first of its headings that is among `columns`."""
+    by_letters = {column.replace("_", ""): column for column in columns}
+    roles: dict[str, str] = {}
+    for role, names in headings.items():
+        for name in filter(by_letters.__contains__, names.replace("_", "").split()):
+            roles.setdefault(role, by_letters[name])
     return roles
+
+
+def lacks(table: Table, role: str, given: ColumnParams | None) -> str:
+    """What to tell a user whose table has no `image` or no `report` column."""
+    what = "image paths, accession numbers or study UIDs" if role == "image" else "reports"
+    listed = ", ".join(table.columns)
+    return f"{table.path} has no column of {what}; its columns are {listed}. {_advice(role, given)}"
+
+
+def _advice(role: str, given: ColumnParams | None) -> str:
+    return f"Head one `{role}`" + (f", or name it with source.columns.{role}" if given else "")
 
 
 def image_key(cells: dict[str, str]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from dateutil import parser
 
 from radscribe.core.progress import say, warn
-from radscribe.core.tables import is_blank
+from radscribe.core.tables import is_blank, without_day_number
 from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import UNKNOWN, pseudonym
 from radscribe.data.sources.columns import TEXTS, image_key
@@ -66,14 +66,11 @@ class _Report:
 
     @property
     def rank(self) -> int | None:
-        status = self.cells.get("report_status", "").lower()
-        if is_blank(status) and "pending" not in status:  # Sheets often mark only corrections.
-            return _FINAL
-        return next((rank for rank, words in _STATUSES if re.search(words, status)), None)
+        return _rank(self.cells)
 
     def time(self, day_first: bool) -> float | None:
-        """A number that grows with the date. A version or Excel's day number stands as it is."""
-        cell = self.cells.get("report_date", "")
+        """A number that grows with the date. A version number stands as it is."""
+        cell = without_day_number(self.cells.get("report_date", ""))
         if number := _NUMBER.fullmatch(cell):
             return float(number[1])
         try:
@@ -83,6 +80,17 @@ class _Report:
         except (ValueError, OverflowError):
             return None
         return None if moment.year == _NO_DATE.year else seconds
+
+
+def is_final(cells: dict[str, str]) -> bool:
+    return _rank(cells) not in (_WITHDRAWN, _PRELIMINARY)
+
+
+def _rank(cells: dict[str, str]) -> int | None:
+    status = cells.get("report_status", "").lower()
+    if is_blank(status) and "pending" not in status:  # Sheets often mark only corrections.
+        return _FINAL
+    return next((rank for rank, words in _STATUSES if re.search(words, status)), None)
 
 
 def use_latest_reports(rows: Sequence[Row], table: Path) -> None:
@@ -109,7 +117,7 @@ def use_latest_reports(rows: Sequence[Row], table: Path) -> None:
 
 def _settle(study: list[_Report], day_orders: set[bool]) -> str:
     """Rewrite one study's rows. Return what to tell the user, if anything."""
-    final = [row for row in study if row.rank not in (_WITHDRAWN, _PRELIMINARY)]
+    final = [row for row in study if is_final(row.cells)]
     not_final = [row for row in study if row.text and row not in final]
     versions = [row for row in final if row.text and not _is_addendum(row, study)]
     if not versions:

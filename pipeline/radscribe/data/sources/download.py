@@ -1,14 +1,18 @@
 """Fetches public data sets once their licence is accepted, from servers that drop connections."""
 
 import sys
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from radscribe import __version__
 from radscribe.core.errors import InputError
 from radscribe.core.files import writing
 from radscribe.core.progress import say, track
 
 RETRIES = 3
+MAX_WAIT_SECONDS = 600
 _CHUNK = 1 << 16
 
 
@@ -62,13 +66,29 @@ def _resume(url: str, output: str, _pooch: object) -> None:
             return
 
 
+def _wait(url: str, retry_after: str) -> None:
+    """Wait for as long as a busy server asks, in seconds or until a date."""
+    from urllib3 import Retry, exceptions
+
+    with suppress(exceptions.InvalidHeader):
+        seconds = Retry().parse_retry_after(retry_after)
+        if seconds > MAX_WAIT_SECONDS:  # pooch does not retry after this error.
+            raise TimeoutError(f"the server asks for a wait of {seconds / 60:.0f} minutes")
+        say(f"The server is busy, and asks for a wait of {seconds:.0f} seconds")
+        time.sleep(seconds)
+
+
 def _receive(url: str, partial: Path, have: int) -> None:
     import requests
 
-    headers = {"Range": f"bytes={have}-"} if have else {}
+    headers = {"User-Agent": f"radscribe/{__version__}"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
     with requests.get(url, headers=headers, stream=True, timeout=30) as response:
         if response.status_code == 416:  # There is nothing after the bytes that we have.
             return
+        if not response.ok and "Retry-After" in response.headers:
+            _wait(url, response.headers["Retry-After"])
         response.raise_for_status()
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise ValueError("the server answered with a web page")

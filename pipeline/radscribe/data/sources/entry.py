@@ -1,22 +1,16 @@
 """A reader's input, `Source`, and the rows that it yields, `Entry`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
-from radscribe.core.params.data import SourceParams
-from radscribe.core.tables import is_blank
-from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
-from radscribe.data.images.attributes import (
-    UNKNOWN,
-    is_radiography,
-    parse_age,
-    parse_sex,
-    parse_view,
-)
+from radscribe.core.params.data import ColumnParams, SourceParams
+from radscribe.data.images.acquisition import Acquisition
+from radscribe.data.images.attributes import UNKNOWN
+from radscribe.text.labeler.labels import POSITIVE, UNCERTAIN
 
 TRAIN, VALIDATION, TEST, POOL = "train", "validation", "test", "pool"
+REPORTS, REFERENCE, PRETRAINING = "reports", "reference", "pretraining"
 MAX_REPORT = 20_000
 
 _NOT_KNOWN = Acquisition()
@@ -40,7 +34,21 @@ class Source:
     index: Path | None
     """The table or JSON file that lists it, if one was named or recognised."""
     params: SourceParams
-    is_pool: bool = False
+    use: str = REPORTS
+    """REPORTS to train on, a POOL, the REFERENCE for a model's drafts, or PRETRAINING."""
+
+    @property
+    def is_pool(self) -> bool:
+        return self.use == POOL
+
+    @property
+    def wants_labels(self) -> bool:
+        return self.use in (REFERENCE, PRETRAINING)
+
+    @property
+    def columns(self) -> ColumnParams | None:
+        """The user's headings, or None where `source.columns` does not apply."""
+        return None if self.use == PRETRAINING else self.params.columns
 
     @property
     def images_root(self) -> Path:
@@ -70,6 +78,8 @@ class Entry:
     patient_id: str = ""
     other_patient_id: str = ""
     """A second id, where a sheet and a DICOM header each give one."""
+    is_anonymous: bool = False
+    """The publisher names no patients, so a patient id in the file's header is only the film's."""
     view: str = UNKNOWN
     split: str | None = None
     findings: str = ""
@@ -78,8 +88,8 @@ class Entry:
     age: float | None = None
     sex: str | None = None
     acquisition: Acquisition = _NOT_KNOWN
-    labels: Mapping[str, str] | None = None
-    """The publisher's labels, under the labeler's names."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The status that the source gives each finding, under the labeler's name."""
     boxes: tuple[Box, ...] = ()
     unreadable_report: bool = False
     """Its report states and denies nothing, so it counts as a study without one."""
@@ -88,32 +98,11 @@ class Entry:
     excluded: str = ""
     """Why it is left out although it is not damaged, as a CT row is."""
 
-    @classmethod
-    def from_row(
-        cls, item: str, study_id: str, row: Mapping[str, str], roles: Mapping[str, str]
-    ) -> Self:
-        """What a table's row says of its image and patient. `roles` gives each role's column."""
-        cells = {role: row.get(column, "") for role, column in roles.items()}
-        known = {role: cell for role, cell in cells.items() if not is_blank(cell)}
-        modality = cells.get("modality", "")
-        return cls(
-            item,
-            study_id,
-            patient_id=known.get("patient_id", ""),
-            view=parse_view(cells.get("view") or cells.get("projection", "")),
-            age=parse_age(cells.get("age", "")),
-            sex=parse_sex(cells.get("sex", "")),
-            acquisition=Acquisition(
-                projection=parse_projection(cells.get("projection", ""), cells.get("view", "")),
-                scanner=known.get("scanner"),
-                site=known.get("site"),
-                accession=known.get("accession"),
-                year=parse_year(cells.get("year", "")),
-            ),
-            excluded=""
-            if is_radiography(modality)
-            else f"not a radiograph: modality {modality[:16]}",
-        )
+    def known_labels(self, from_report: Mapping[str, bool] | None = None) -> dict[str, bool]:
+        """Whether it has each finding. Given labels overrule the report's, even uncertain ones."""
+        given = {name: status == POSITIVE for name, status in self.labels.items()}
+        labels = {**(from_report or {}), **given}
+        return {name: has for name, has in labels.items() if self.labels.get(name) != UNCERTAIN}
 
     @property
     def reason(self) -> str:

@@ -1,9 +1,8 @@
 """Read every source into one table of studies and one store of decoded images."""
 
-import os
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -12,19 +11,19 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+from joblib import cpu_count
 
 from radscribe.core import artifacts, schemas
-from radscribe.core.arrays import row_writer
+from radscribe.core.arrays import batches, row_writer
 from radscribe.core.errors import InputError
 from radscribe.core.files import writing
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import say, track, warn
-from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.cache import ImageCache
 from radscribe.data.images.pixels import FOR_PROCESSING, Radiograph, decode
 from radscribe.data.sources import catalogue, patient_ids, reports, studies
-from radscribe.data.sources.entry import POOL, Entry, Source
+from radscribe.data.sources.entry import POOL, REPORTS, Entry, Source
 from radscribe.data.sources.studies import Study
 
 T = TypeVar("T")
@@ -98,6 +97,7 @@ def ingest(
     cache: Path | None = None,
     before_decoding: Callable[[int], object] = lambda count: None,
     stop_on_loss: bool = True,
+    use: str = REPORTS,
 ) -> list[Listing]:
     """Write the outs of the ingest stage.
 
@@ -107,8 +107,8 @@ def ingest(
     section, size = data.report_section, images.size
     used: dict[str, Entry] = {}
     listings = [
-        Listing(source, studies.group(catalogue.READERS[source.layout](source), section, used))
-        for source in catalogue.find_sources(data)
+        Listing(source, studies.group(catalogue.read(source), section, used))
+        for source in catalogue.find_sources(data, use)
     ]
     if stop_on_loss:  # Missing files are already known, so stop before the slow decoding.
         stop_if_too_many_lost(listings)
@@ -125,7 +125,7 @@ def ingest(
         table_writer(workspace / artifacts.INGEST_REJECTS, schemas.REJECTS) as add_reject,
     ):
         for listing in listings:
-            for study in _decoded(listing, images, load):
+            for study in decoded(listing, images, load):
                 row = _row(study, listing.source, section)
                 while row["study_id"] in taken_ids:
                     row["study_id"] += "+"
@@ -156,12 +156,12 @@ def stop_if_too_many_lost(listings: Iterable[Listing]) -> None:
         raise InputError("\n".join(problems))
 
 
-def _decoded(listing: Listing, images: ImageParams, load: _Load) -> Iterator[Study]:
+def decoded(listing: Listing, images: ImageParams, load: _Load) -> Iterator[Study]:
     """The studies that have an image to store."""
     name = listing.source.name
     raw: list[Path | None] = []
-    decoded = map_in_threads(lambda study: studies.decode(study, images, load), listing.studies)
-    for study in track(decoded, f"Decoding {name}", len(listing.studies)):
+    results = map_in_threads(lambda study: studies.decode(study, images, load), listing.studies)
+    for study in track(results, f"Decoding {name}", len(listing.studies)):
         raw += [entry.path for entry, image in study.images if image.for_processing]
         if study.images:
             yield study
@@ -171,27 +171,20 @@ def _decoded(listing: Listing, images: ImageParams, load: _Load) -> Iterator[Stu
 
 def _row(study: Study, source: Source, section: str) -> schemas.Row:
     """The study's columns in the tables of studies and of reports."""
-    first, film = study.images[0]
-    # A table may give the report or the age on just one of a study's rows. Headers come after it.
-    entries = [first, *study.entries]
-    headers = [image for _, image in study.images]
-    described: list[Entry | Radiograph] = [*entries, *headers]
-    split = _first(entry.split for entry in entries if entry.split != POOL) or first.split
-    indication = " ".join((_first(entry.indication for entry in entries) or "").split())
-    return asdict(merged(one.acquisition for one in described)) | {
-        "study_id": f"{source.name}/{first.study_id}" if source.is_pool else first.study_id,
-        "patient_id": _first([e.patient_id for e in entries] + [h.patient for h in headers]),
+    entry = study.merged()
+    return asdict(entry.acquisition) | {
+        "study_id": f"{source.name}/{entry.study_id}" if source.is_pool else entry.study_id,
+        "patient_id": entry.patient_id,
         "source": source.name,
-        "image_path": str(first.path),
-        "views": [entry.view for entry, _ in study.images],
-        "age": _first(one.age for one in described),
-        "sex": _first(one.sex for one in described),
-        "projection": first.acquisition.projection or film.acquisition.projection,
-        "publisher_split": POOL if source.is_pool else split,
-        "clinical_indication": indication,
-        "indication": indication,
-        "report": _first(reports.target(entry, section) for entry in entries),
-        "impression": _first(reports.rest(entry, section) for entry in entries),
+        "image_path": str(entry.path),
+        "views": [image.view for image, _ in study.images],
+        "age": entry.age,
+        "sex": entry.sex,
+        "publisher_split": POOL if source.is_pool else entry.split,
+        "clinical_indication": entry.indication,
+        "indication": entry.indication,
+        "report": reports.target(entry, section),
+        "impression": reports.rest(entry, section) or None,
     }
 
 
@@ -211,20 +204,12 @@ def _print_summary(listing: Listing) -> None:
         )
 
 
-def _first(values: Iterable[T | None]) -> T | None:
-    return next((value for value in values if value not in (None, "")), None)
-
-
 def map_in_threads(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Yield the results in order, with only a few of them in memory at a time."""
-    threads = min(os.cpu_count() or 1, 8)
+    threads = cpu_count()  # It counts only the cores that a container or a scheduler allows.
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[U]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 4 * threads:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+        for batch in batches(items, 32 * threads):
+            yield from pool.map(work, batch)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Films that have labels and no reports, for pretraining."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,34 +11,22 @@ import numpy as np
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import row_writer
 from radscribe.core.errors import InputError
-from radscribe.core.params.data import SourceParams
-from radscribe.core.progress import say, track
-from radscribe.data.images.attributes import FRONTAL, LATERAL
+from radscribe.core.params.data import ImageParams, SourceParams
+from radscribe.core.progress import say, track, warn
+from radscribe.data.disk_space import require_space_for_films
+from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.cache import ImageCache
 from radscribe.data.images.limits import UnusableImage
-from radscribe.data.images.pixels import Pixels, scaled
+from radscribe.data.images.pixels import Pixels, Radiograph, scaled
 from radscribe.data.phantom.dataset import LABELLED_FILMS, make_labelled
-from radscribe.data.sources import catalogue, chestmnist, chexpert, label_table, nih, rsna, survey
-from radscribe.data.sources.entry import Entry, Source
-from radscribe.data.sources.ingest import (
-    Listing,
-    map_in_threads,
-    stop_if_too_many_lost,
-    table_writer,
-)
+from radscribe.data.sources import catalogue, chestmnist, studies, survey
+from radscribe.data.sources.entry import PRETRAINING, TEST, Entry, Source
+from radscribe.data.sources.ingest import Listing, decoded, stop_if_too_many_lost, table_writer
 from radscribe.data.sources.studies import Study
 
 PHANTOM, CHESTMNIST = "phantom", "chestmnist"
 
-_READERS = {
-    "nih": nih.read,
-    "chexpert": chexpert.read,
-    "rsna": rsna.read,
-    "table": label_table.read,
-}
-_LATERAL = "lateral: only frontal films are used"
-
-_Film = tuple[Entry, Pixels | None]
+_LAYOUTS = ("table", "nih", "chexpert", "mimic", "rsna")
 
 
 def survey_labelled(pretrain_on: list[str], params: SourceParams) -> list[dict[str, Any]]:
@@ -52,6 +40,8 @@ def survey_labelled(pretrain_on: list[str], params: SourceParams) -> list[dict[s
 def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cache: Path) -> None:
     """Write the films to pretrain on, their image store, and the rows that are left out."""
     images = ImageCache(cache / "pretraining", size, hash_contents=params.hash_contents)
+    spellings: dict[str, str] = {}  # "007" and "7" are one patient, who is held out as one.
+    has_boxes = False
     with (
         row_writer(artifacts.PRETRAINING_IMAGES, (size, size), np.uint8) as add_image,
         table_writer(artifacts.PRETRAINING_FILMS, schemas.PRETRAINING_FILMS) as add_film,
@@ -61,19 +51,27 @@ def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cac
             if name == CHESTMNIST:
                 name = str(chestmnist.fetch(size, cache.parent / artifacts.DOWNLOADS, params))
             source = _source(name, params)
-            listing, positives = Listing(source, []), Counter[str]()
-            films = map_in_threads(lambda film: _decode(*film, size, images), _films(source))
-            for entry, pixels in films:
-                listing.studies.append(Study([entry]))
-                if pixels is not None:
-                    add_image(pixels)
-                    add_film(row := _row(source, entry))
-                    positives.update(label for label, found in row["labels"].items() if found)
+            listing, films = _films(source, size, images)
+            stop_if_too_many_lost([listing])
+            require_space_for_films(listing.kept, size)
+            positives = Counter[str]()
+            for film, pixels in _without_test_patients(listing, films):
+                add_image(pixels)
+                if patient := film.patient_id:
+                    film.patient_id = spellings.setdefault(pseudonym(patient), patient)
+                add_film(_row(source, film))
+                positives.update(label for label, has in film.known_labels().items() if has)
+                has_boxes |= bool(film.boxes)
             for reject in listing.rejects():
                 add_reject(reject)
             stop_if_too_many_lost([listing])
             counts = ", ".join(f"{label} {count}" for label, count in positives.most_common())
             say(f"{source.name}: {listing.kept} of {listing.rows} films kept; {counts}")
+    if pretrain_on and not has_boxes:
+        warn(
+            "no film of pretrain_on has a box, so the side and zone of a finding are learned "
+            "from your reports alone. NIH's folder has boxes"
+        )
     images.prune()
 
 
@@ -85,67 +83,72 @@ def _source(name: str, params: SourceParams) -> Source:
     path = catalogue.existing(name, "a labelled set")
     if path.suffix.lower() == ".npz":
         return Source(path.stem, CHESTMNIST, path, None, params)
-    source = catalogue.recognise(path, "auto", params)
-    if source.layout not in _READERS:
+    source = catalogue.recognise(path, "auto", params, PRETRAINING)
+    if source.layout not in _LAYOUTS:
         raise InputError(
-            f"{path} has no labels that can be read. Give NIH ChestX-ray14, CheXpert, RSNA, or a "
-            "table with a column of image paths and a column for each finding"
+            f"{path} has no labels that can be read. Give NIH ChestX-ray14, CheXpert, MIMIC-CXR, "
+            "RSNA, or a table with a column of image paths and a column for each finding"
         )
     return replace(source, name=catalogue.name_of(path))
 
 
-def _films(source: Source) -> Iterator[_Film]:
-    """Each entry, with its grey values if it has no file of its own."""
+def _films(source: Source, size: int, cache: ImageCache) -> tuple[Listing, Iterator[Study]]:
+    """The source's studies, and an iterator that decodes those that can be used."""
+    values: Iterable[Pixels] | None = None
     if source.layout == PHANTOM:
-        return map(make_labelled, track(range(LABELLED_FILMS), "Drawing labelled phantoms"))
-    if source.layout == CHESTMNIST:
-        return chestmnist.read(source.root)
-    return ((entry, None) for entry in track(_entries(source), f"Decoding {source.name}"))
+        drawn = [
+            make_labelled(n) for n in track(range(LABELLED_FILMS), "Drawing labelled phantoms")
+        ]
+        listed, values = [Study([entry]) for entry, _ in drawn], [pixels for _, pixels in drawn]
+    elif source.layout == CHESTMNIST:
+        listed = [Study([entry]) for entry in chestmnist.entries(source.root)]
+        values = chestmnist.images(source.root)
+    else:
+        listed = studies.group(catalogue.read(source), "both", {})
+    for study in listed:
+        if any(entry.split == TEST for entry in study.entries):
+            study.exclude("held out: the source marks it as test")
+        elif not any(entry.known_labels() for entry in study.entries):
+            study.exclude("unlabelled: no finding is marked as present or absent")
+    listing = Listing(source, listed)
+    if values is None:
+        return listing, decoded(listing, ImageParams(size=size, lateral=False), cache.load)
+    return listing, _scaled(listed, values, size)
 
 
-def _entries(source: Source) -> list[Entry]:
-    by_file: dict[Path, Entry] = {}
-    entries = list(_READERS[source.layout](source))
-    for entry in entries:
-        if entry.view == LATERAL:
-            entry.excluded = _LATERAL
-        elif not entry.fault and set((entry.labels or {}).values()) <= {"uncertain"}:
-            entry.excluded = "unlabelled: no finding is marked as present or absent"
-        elif entry.path and (first := by_file.setdefault(entry.path, entry)) is not entry:
-            if first.labels == entry.labels:
-                entry.excluded = "repeated: an earlier row has this image"
-            else:
-                first.fault = entry.fault = "conflict: rows with this image disagree"
-    return entries
+def _scaled(listed: list[Study], values: Iterable[Pixels], size: int) -> Iterator[Study]:
+    """The films that have no file of their own. Those of a test part come last, without values."""
+    for pixels, study in zip(values, listed, strict=False):
+        (entry,) = study.entries
+        try:
+            yield Study([entry], [(entry, Radiograph(scaled(Path(entry.item), pixels, size)))])
+        except UnusableImage as error:
+            entry.fault = error.reason
 
 
-def _decode(entry: Entry, values: Pixels | None, size: int, cache: ImageCache) -> _Film:
-    """The entry and its pixels, which are None where the entry says why it is not used."""
-    if entry.reason:
-        return entry, None
-    try:
-        if values is not None:
-            return entry, scaled(Path(entry.item), values, size)
-        assert entry.path
-        image = cache.load(entry.path)
-    except UnusableImage as error:
-        entry.fault = error.reason
-        return entry, None
-    if image.view == LATERAL and entry.view != FRONTAL:
-        entry.excluded = _LATERAL
-        return entry, None
-    entry.patient_id = entry.patient_id or image.patient
-    entry.age = image.age if entry.age is None else entry.age
-    return entry, image.pixels
+def _without_test_patients(
+    listing: Listing, films: Iterable[Study]
+) -> Iterator[tuple[Entry, Pixels]]:
+    """Each study's frontal film, unless the source marks another study of its patient as test."""
+    tested = [entry for study in listing.studies for entry in study.entries if entry.split == TEST]
+    patients = {pseudonym(i) for e in tested for i in (e.patient_id, e.other_patient_id) if i}
+    for study in films:
+        film = study.merged()
+        if film.patient_id and pseudonym(film.patient_id) in patients:
+            study.exclude("held-out patient: another study of the patient is marked as test")
+            continue
+        for entry, _ in study.images[1:]:
+            entry.excluded = "not needed: only a study's frontal film is used"
+        yield film, study.images[0][1].pixels
 
 
-def _row(source: Source, entry: Entry) -> schemas.Row:
-    known = {name: one for name, one in (entry.labels or {}).items() if one != "uncertain"}
+def _row(source: Source, film: Entry) -> schemas.Row:
     return {
         "source": source.name,
-        "film_id": entry.study_id,
-        "patient_id": entry.patient_id or f"{source.name}/{entry.study_id}",
-        "age": entry.age,
-        "labels": {name: status == "positive" for name, status in known.items()},
-        "boxes": [asdict(box) for box in entry.boxes],
+        "film_id": film.study_id,
+        "patient_id": film.patient_id or None,
+        "split": film.split,
+        "age": film.age,
+        "labels": film.known_labels(),
+        "boxes": [asdict(box) for box in film.boxes],
     }

@@ -13,15 +13,18 @@ from importlib.resources.abc import Traversable
 from itertools import groupby
 from pathlib import Path
 
+from radscribe.core import tables
 from radscribe.core.errors import InputError
 from radscribe.core.progress import track, warn
-from radscribe.core.tables import Table, read_table
+from radscribe.core.tables import Table, plain_id, read_table
 from radscribe.data.images.acquisition import Acquisition, parse_projection
 from radscribe.data.images.attributes import UNKNOWN, parse_view
 from radscribe.data.images.files import SUFFIXES, walk
 from radscribe.data.sources import reports
-from radscribe.data.sources.entry import POOL, SPLIT_NAMES, Entry, Source
+from radscribe.data.sources.entry import POOL, PRETRAINING, SPLIT_NAMES, Entry, Source
 from radscribe.data.sources.finder import MISSING
+from radscribe.data.sources.labels import NAMES, LabelColumns, Labels
+from radscribe.text.labeler.labels import NEGATIVE
 
 REPORTS_ARCHIVE = "mimic-cxr-reports.zip"
 
@@ -30,12 +33,14 @@ _REPORT_NAME = re.compile(r"s\d+\.txt")
 
 
 def read(source: Source) -> Iterator[Entry]:
-    views = _view_names(source)
-    with _report_files(source) as files:
-        images = track(list(_images(source)), "Reading MIMIC-CXR")
-        for study_id, entries in groupby(images, lambda entry: entry.study_id):
+    views, labels = _view_names(source), _labels(source)
+    images = list(_images(source))
+    if labels and source.index:  # A table of labels that was named chooses the studies.
+        images = [entry for entry in images if entry.study_id in labels]
+    with _report_files(source, bool(labels)) as files:
+        for study_id, entries in groupby(track(images, "Reading MIMIC-CXR"), lambda e: e.study_id):
             study, name = Entry("", study_id), f"s{study_id}.txt"
-            if not source.is_pool:
+            if files:
                 text = reports.read_file(study, files.get(name, source.root / name))
                 reports.add_sections(study, reports.sections_of(text))
             for entry in entries:
@@ -47,8 +52,25 @@ def read(source: Source) -> Iterator[Entry]:
                     findings=study.findings,
                     impression=study.impression,
                     indication=study.indication,
+                    unreadable_report=study.unreadable_report,
+                    labels=labels.get(study_id, {}),
                     fault=entry.fault or study.fault,
                 )
+
+
+def _labels(source: Source) -> dict[str, Labels]:
+    """Each study's labels, from the table that was named or else from the CheXpert labeler's."""
+    paths = [*source.root.glob("mimic-cxr-*-chexpert.csv*")]
+    if source.index and source.index.name.lower().endswith(tables.SUFFIXES):
+        paths.insert(0, source.index)
+    for path in paths if source.wants_labels else ():
+        table = read_table(path, ("study_id", *NAMES))
+        if (given := LabelColumns(table, NEGATIVE)).columns:
+            table.require("study_id")
+            return {
+                plain_id(row["study_id"]): given.read(row, where) for where, row in table.located()
+            }
+    return {}
 
 
 def _view_names(source: Source) -> dict[str, str]:
@@ -95,15 +117,16 @@ def _images(source: Source) -> Iterator[Entry]:
 
 
 @contextmanager
-def _report_files(source: Source) -> Iterator[Mapping[str, Traversable]]:
-    """The reports by file name, loose or in their zip file. A pool needs none."""
+def _report_files(source: Source, has_labels: bool) -> Iterator[Mapping[str, Traversable]]:
+    """The reports by file name, loose or in their zip file. Labels can stand in for them."""
     place = Path(source.params.reports_root or source.root).expanduser()
-    listed = walk(place) if place.is_dir() and not source.is_pool else ()
+    is_read = source.use not in (POOL, PRETRAINING)
+    listed = walk(place) if place.is_dir() and is_read else ()
     loose = {path.name: path for path in listed if _REPORT_NAME.fullmatch(path.name)}
-    if loose or source.is_pool:
+    archive = place / REPORTS_ARCHIVE if place.is_dir() else place
+    if loose or not is_read or (has_labels and not archive.is_file()):
         yield loose
         return
-    archive = place / REPORTS_ARCHIVE if place.is_dir() else place
     if not archive.is_file():
         raise InputError(
             f"{place} has no MIMIC-CXR reports: put {REPORTS_ARCHIVE} there, or set "

@@ -1,58 +1,30 @@
 """NIH ChestX-ray14 (Wang et al. 2017; NIH Clinical Center; free use with credit). No reports."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from radscribe.core.errors import InputError
-from radscribe.core.tables import fold, read_table
-from radscribe.data.images.attributes import FRONTAL, parse_sex
+from radscribe.core.tables import read_table
+from radscribe.data.images.attributes import FRONTAL, UNKNOWN
+from radscribe.data.images.files import stem
+from radscribe.data.sources import labels, table
 from radscribe.data.sources.entry import Box, Entry, Source
-from radscribe.data.sources.finder import ImageFinder
+from radscribe.text.labeler.labels import POSITIVE
 
-# Each of the labeler's diseases, with the NIH labels that make it positive.
-LABELS = {
-    "No Finding": ("no_finding",),
-    "Airspace Opacity": ("infiltration", "consolidation"),
-    "Atelectasis": ("atelectasis",),
-    "Cardiomegaly": ("cardiomegaly",),
-    "Consolidation": ("consolidation",),
-    "Edema": ("edema",),
-    "Emphysema": ("emphysema",),
-    "Fibrosis": ("fibrosis",),
-    "Hernia": ("hernia",),
-    "Lung Lesion": ("mass", "nodule"),
-    "Pleural Effusion": ("effusion",),
-    "Pleural Other": ("pleural_thickening",),
-    "Pneumonia": ("pneumonia",),
-    "Pneumothorax": ("pneumothorax",),
-}
-_ROLES = {"age": "patient_age", "projection": "view_position"}
 _BOX_SIDE = 1024  # Boxes were drawn on images of this size, and a user's copy may be scaled down.
 
 
 def read(source: Source) -> Iterator[Entry]:
     assert source.index
-    needed = ("image_index", "finding_labels", "patient_id")
-    table = read_table(
-        source.index, (*_ROLES.values(), "patient_gender", "patient_sex"), require=needed
-    )
-    finder = ImageFinder(source.images_root)
-    boxes = {} if source.is_pool else _boxes(source.index.parent)
-    for where, row in table.located():
-        entry = Entry.from_row(f"{where}: {row['image_index']}", _film(row), row, _ROLES)
+    boxes = _boxes(source.index.parent) if source.wants_labels else {}
+    for entry in table.read(source):
         # Bare numbers would be taken for the same patients as another source's.
-        entry.patient_id = row["patient_id"] and f"nih-{row['patient_id']}"
-        entry.sex = parse_sex(row.get("patient_gender") or row.get("patient_sex", ""))
-        entry.view, entry.labels = FRONTAL, parse_labels(row["finding_labels"])
+        entry.patient_id = entry.patient_id and f"nih-{entry.patient_id}"
+        entry.view = FRONTAL if entry.view == UNKNOWN else entry.view
         entry.boxes = tuple(boxes.get(entry.study_id, ()))
-        yield finder.assign_path(entry, row["image_index"])
-
-
-def _film(row: dict[str, str]) -> str:
-    return row["image_index"].rpartition(".")[0] or row["image_index"]
+        yield entry
 
 
 def _boxes(folder: Path) -> dict[str, list[Box]]:
@@ -60,12 +32,12 @@ def _boxes(folder: Path) -> dict[str, list[Box]]:
     # The publisher's heading `Bbox [x,y,w,h]` is not quoted, and so is read as four.
     place = ("bbox_x", "y", "w", "h")
     for path in sorted(folder.glob("[Bb][Bb]ox_[Ll]ist_2017*.csv"))[:1]:
-        for where, row in read_table(
-            path, require=("image_index", "finding_label", *place)
-        ).located():
-            listed = parse_labels(row["finding_label"].replace("Infiltrate", "Infiltration"))
-            for label in (label for label, status in listed.items() if status == "positive"):
-                boxes[_film(row)].append(parse_box(label, [row[name] for name in place], where))
+        listed = read_table(path, require=("image_index", "finding_label", *place))
+        for where, row in listed.located():
+            for label, status in labels.from_list(row["finding_label"]).items():
+                if status == POSITIVE:
+                    box = parse_box(label, [row[name] for name in place], where)
+                    boxes[stem(row["image_index"])].append(box)
     return boxes
 
 
@@ -78,13 +50,3 @@ def parse_box(label: str, cells: list[str], where: str) -> Box:
     raise InputError(
         f"{where}: {', '.join(cells)[:80]} is not a box inside an image of {_BOX_SIDE} pixels"
     )
-
-
-@cache
-def parse_labels(cell: str) -> Mapping[str, str]:
-    listed = set(map(fold, cell.split("|")))
-    return {
-        ours: "negative" if listed.isdisjoint(theirs) else "positive"
-        for ours, theirs in LABELS.items()
-        if cell
-    }

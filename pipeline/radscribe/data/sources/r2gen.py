@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from radscribe.core.errors import InputError
-from radscribe.core.tables import decode
+from radscribe.core.tables import decode, plain_id
 from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
 from radscribe.data.sources.finder import ImageFinder
 
@@ -44,8 +44,8 @@ def read(source: Source) -> Iterator[Entry]:
         for path in map(str, paths if isinstance(paths, list) else [paths]):
             image = Entry(
                 f"{where}: {path}",
-                str(entry.get("study_id", entry["id"])),
-                patient_id=str(entry.get("subject_id", "")),
+                plain_id(str(entry.get("study_id", entry["id"]))),
+                patient_id=plain_id(str(entry.get("subject_id", ""))),
                 split=split,
                 findings=str(entry.get("report") or ""),
             )

@@ -66,6 +66,8 @@ def add_own_text(entry: Entry, cells: Mapping[str, str]) -> Entry:
     """De-identify a user's own text and add it: a whole `report`, or a cell for each section."""
     roles = ("report", "findings", "impression", "indication", "addendum")
     texts = {role: cells[role] for role in roles if not is_blank(cells.get(role, ""))}
+    if not texts:
+        return entry
     if any(len(text) > MAX_REPORT for text in texts.values()):
         entry.fault = TOO_LONG
         return entry

@@ -1,7 +1,8 @@
 """The RSNA Pneumonia Detection Challenge (Shih et al. 2019; the challenge's terms). No reports.
 
 Its CSV has a row per box, so the files are the list of images, and the CSV adds labels and boxes.
-Tested on invented files, never on the real ones.
+Its `patientId` names a film, and no person. Tested on invented files,
+never on the real ones.
 """
 
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def read(source: Source) -> Iterator[Entry]:
                     found.append(parse_box(_LABEL, [row[name] for name in _PLACE], where))
     for folder in sorted(source.root.glob("stage_2_*_images")):
         for path in find_images(folder):
-            entry = Entry(str(path), path.stem, path, patient_id=path.stem, view=FRONTAL)
+            entry = Entry(str(path), path.stem, path, is_anonymous=True, view=FRONTAL)
             if path.stem in boxes:
                 entry.boxes = tuple(boxes.pop(path.stem))
                 entry.labels = {_LABEL: "positive" if path.stem in opaque else "negative"}

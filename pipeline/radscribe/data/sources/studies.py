@@ -5,14 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from radscribe.core.params.data import ImageParams
-from radscribe.data.images import pixels
+from radscribe.core.progress import warn
+from radscribe.data.images import acquisition, pixels
 from radscribe.data.images.attributes import LATERAL, UNKNOWN, pseudonym
 from radscribe.data.images.choice import choose
 from radscribe.data.images.limits import UnusableImage
 from radscribe.data.sources import patient_ids, reports
-from radscribe.data.sources.entry import MAX_REPORT, Entry
+from radscribe.data.sources.entry import MAX_REPORT, POOL, Entry
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -30,6 +34,44 @@ class Study:
         usable = any(entry.view != LATERAL for entry in self.usable)
         return not usable and any(entry.fault and not entry.excluded for entry in self.entries)
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """What its rows say of each finding. An earlier row wins, and a chosen image's first."""
+        entries = [*(entry for entry, _ in self.images), *self.usable, *self.entries]
+        return {name: status for entry in entries[::-1] for name, status in entry.labels.items()}
+
+    def exclude(self, reason: str) -> None:
+        for entry in self.usable:
+            entry.excluded = reason
+
+    def merged(self) -> Entry:
+        """The entry of the first image, with what the other rows and then the headers add to it."""
+        film, image = self.images[0]
+        entries, headers = [film, *self.entries], [image for _, image in self.images]
+        described: list[Entry | pixels.Radiograph] = [*entries, *headers]
+        patients = [entry.patient_id for entry in entries]
+        patients += [header.patient for header in headers if not film.is_anonymous]
+        reported = _first(entry for entry in entries if reports.target(entry, "both")) or film
+        taken = acquisition.merged(each.acquisition for each in described)
+        projection = film.acquisition.projection or image.acquisition.projection
+        return replace(
+            film,
+            patient_id=_first(patients) or "",
+            split=_first(entry.split for entry in entries if entry.split != POOL) or film.split,
+            findings=reported.findings,
+            unreadable_report=any(entry.unreadable_report for entry in entries),
+            impression=reported.impression or _first(entry.impression for entry in entries) or "",
+            indication=" ".join((_first(entry.indication for entry in entries) or "").split()),
+            age=_first(each.age for each in described),
+            sex=_first(each.sex for each in described),
+            acquisition=replace(taken, projection=projection),
+            labels=self.labels,
+        )
+
+
+def _first(values: Iterable[T | None]) -> T | None:
+    return next((value for value in values if value not in (None, "")), None)
+
 
 def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> list[Study]:
     """Group entries by study, and mark those that repeat or contradict others.
@@ -42,7 +84,7 @@ def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> lis
     for entry in entries:
         by_id[entry.study_id].append(entry)
     studies = [Study(members) for members in by_id.values()]
-    own: dict[str, Entry] = {}
+    first_rows: dict[str, Entry] = {}
     for study in studies:
         conflict = _conflict([entry for entry in study.entries if not entry.excluded], section)
         for entry in study.usable:
@@ -53,13 +95,29 @@ def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> lis
                 entry.fault = reports.TOO_LONG
             elif file in used:
                 entry.excluded = "repeated: an earlier data set or pool has this file"
-            elif (first := own.setdefault(file, entry)) is not entry:
-                if _conflict([first, entry], section):
+            elif (first := first_rows.setdefault(file, entry)) is not entry:
+                both = first.labels and entry.labels
+                if _conflict([first, entry], section) or (both and first.labels != entry.labels):
                     first.fault = entry.fault = "conflict: rows with this image disagree"
                 else:
                     entry.excluded = "repeated: an earlier row has this image"
-    used.update(own)
+    used.update(first_rows)
+    _warn_of_unreadable_reports(studies)
     return studies
+
+
+def _warn_of_unreadable_reports(studies: list[Study]) -> None:
+    items = [
+        next(entry.item for entry in study.entries if entry.unreadable_report)
+        for study in studies
+        if any(entry.unreadable_report for entry in study.entries)
+        and not any(reports.target(entry, "both") for entry in study.entries)
+    ]
+    if items:
+        warn(
+            f"{len(items)} studies count as having no report, since their text states and denies "
+            f"no finding, or is not in English: {'; '.join(items[:3])}"
+        )
 
 
 def _conflict(entries: list[Entry], section: str) -> str:
@@ -70,7 +128,7 @@ def _conflict(entries: list[Entry], section: str) -> str:
         "patients": {pseudonym(entry.patient_id) for entry in entries if entry.patient_id},
         "reports": {reports.target(entry, section) for entry in entries} - {""},
         "impressions": {reports.rest(entry, section) for entry in entries} - {""},
-        "splits": {entry.split for entry in entries} - {None, "pool"},
+        "splits": {entry.split for entry in entries} - {None, POOL},
     }
     differing = next((what for what, found in values.items() if len(found) > 1), None)
     if differing in ("reports", "impressions"):

@@ -1,21 +1,40 @@
-"""A user's own table: a row per image, or a hospital's sheet with a row per study."""
+"""The one reader of sheets. A row names an image or a study, and gives a report, labels or both."""
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
-from radscribe.core.tables import Table, is_blank, read_table
-from radscribe.data.images.acquisition import parse_year
-from radscribe.data.images.attributes import UNKNOWN, parse_age, parse_sex, parse_view
+from radscribe.core.tables import Table, is_blank, is_rounded, plain_id, read_table
+from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
+from radscribe.data.images.attributes import (
+    UNKNOWN,
+    is_radiography,
+    parse_age,
+    parse_sex,
+    parse_view,
+)
 from radscribe.data.images.files import find_images, is_dicom, stem
-from radscribe.data.sources import columns, corrections, export, reports
-from radscribe.data.sources.entry import SPLIT_NAMES, TRAIN, Entry, Source
+from radscribe.data.sources import columns, corrections, export, labels, reports
+from radscribe.data.sources.corrections import Row
+from radscribe.data.sources.entry import (
+    PRETRAINING,
+    REFERENCE,
+    SPLIT_NAMES,
+    TEST,
+    TRAIN,
+    Entry,
+    Source,
+)
 from radscribe.data.sources.finder import ImageFinder
+from radscribe.text.labeler.labels import DISEASES, NEGATIVE
 
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+_IDS = ("study_id", "patient_id", "accession")
+_CHEXPERT_PATH = re.compile(r"\b(?P<study_id>(?P<patient_id>patient\d+)/study\d+)/")
+_MIMIC_PATH = re.compile(r"\bp(?P<patient_id>\d{8})/s(?P<study_id>\d{8})/")
+_VIEW_IN_NAME = re.compile(r"(?<![a-z])(frontal|lateral)(?![a-z])[^/]*$", re.IGNORECASE)
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -28,25 +47,18 @@ def read(source: Source) -> Iterator[Entry]:
     for entry, cells in listed:
         if not entry.fault:
             finder.assign_path(entry, cells["image"])
-        if entry.patient_id and entry.path and is_dicom(entry.path):
+        if (entry.patient_id or entry.split == TEST) and entry.path and is_dicom(entry.path):
             header = export.header_of(entry, entry.path)
             entry.other_patient_id = header.patient if header else ""
         yield reports.add_own_text(entry, cells)
 
 
-def rows(source: Source) -> Iterator[corrections.Row]:
-    """The table's rows with their final reports. No image is looked for."""
-    return _rows(source, *_open(source))
+def rows(source: Source, published: Mapping[str, str] | None = None) -> Iterator[Row]:
+    """The table's rows with their final reports and labels. No image is looked for.
 
-
-def _rows(source: Source, table: Table, roles: dict[str, str]) -> Iterator[corrections.Row]:
-    if not source.is_pool and not roles.keys() & columns.TEXTS:
-        warn(_lacks(table, "reports", "report"))
-    _warn_of_unread_cells(table, roles)
-    listed = deque(_entries(source, table, roles))
-    corrections.use_latest_reports(listed, table.path)
-    # Each row is released once it is read, so that a long table is not in memory twice.
-    return (listed.popleft() for _ in range(len(listed)))
+    `published` gives the headings of each role in a publisher's table, in place of the usual ones.
+    """
+    return _rows(source, *_open(source, published))
 
 
 def files(source: Source) -> Iterator[Path]:
@@ -64,45 +76,87 @@ def files(source: Source) -> Iterator[Path]:
         yield from filter(None, paths)
 
 
-def _open(source: Source) -> tuple[Table, dict[str, str]]:
+def _open(
+    source: Source, published: Mapping[str, str] | None = None
+) -> tuple[Table, dict[str, str]]:
     assert source.index
-    table = read_table(source.index, columns.headings(source.params.columns))
-    roles = columns.find_roles(table, source.params.columns, strict=not source.is_pool)
+    expected = [*columns.headings(source.columns), *labels.NAMES, *labels.LIST_HEADINGS]
+    table = read_table(source.index, [*expected, *" ".join((published or {}).values()).split()])
+    if published:
+        roles = columns.first_present(table.columns, published)
+    else:
+        roles = columns.find_roles(table, source.columns, strict=not source.is_pool)
     if not roles.keys() & columns.KEYS:
-        raise InputError(_lacks(table, "image paths, accession numbers or study UIDs", "image"))
+        raise InputError(columns.lacks(table, "image", source.columns))
+    if source.wants_labels and roles.get("findings") == labels.list_column(table):
+        del roles["findings"]
     return table, roles
 
 
-def _lacks(table: Table, what: str, role: str) -> str:
-    return (
-        f"{table.path} has no column of {what}; its columns are {', '.join(table.columns)}. "
-        f"Head one `{role}`, or name it with source.columns.{role}"
-    )
+def _rows(source: Source, table: Table, roles: dict[str, str]) -> Iterator[Row]:
+    given = _label_columns(source, table, roles)
+    if source.layout == "table":
+        _warn_of_unread_cells(table, roles)
+    listed = deque(_entries(source, table, roles, given))
+    corrections.use_latest_reports(listed, table.path)
+    if given:
+        is_needed = source.use == PRETRAINING or not roles.keys() & columns.TEXTS
+        if is_needed and listed and not any(NEGATIVE in e.labels.values() for e, _ in listed):
+            raise InputError(
+                f"{table.path} marks no finding as absent. A blank cell means unknown, so write 0 "
+                "where a film does not show the finding"
+            )
+        labels.count_votes(listed, bool(given.list_column))
+    # Each row is released once it is read, so that a long table is not in memory twice.
+    return (listed.popleft() for _ in range(len(listed)))
 
 
-def _entries(source: Source, table: Table, roles: dict[str, str]) -> Iterator[corrections.Row]:
-    has_split = "split" in roles and any(row[roles["split"]] for row in table.rows)
+def _label_columns(
+    source: Source, table: Table, roles: dict[str, str]
+) -> labels.LabelColumns | None:
+    """The reader of the table's labels, if it has any and they are wanted."""
+    has_reports = bool(roles.keys() & columns.TEXTS)
+    given = None
+    if source.wants_labels:
+        # In the tables of CheXpert and MIMIC-CXR a blank means "not mentioned", and so absent.
+        paths = (row.get(roles.get("image", ""), "") for row in table.rows)
+        is_published = "no_finding" in table.columns and all(map(_ids_in_path, paths))
+        given = labels.LabelColumns(table, NEGATIVE if is_published else "", lenient=has_reports)
+    if given and (given.columns or given.list_column):
+        known = {*given.columns, given.list_column, *roles.values(), *columns.NAME_COLUMNS}
+        if source.layout == "table" and (unread := [c for c in table.columns if c not in known]):
+            warn(
+                f"{table.path}: these columns give no labels, and are not read: {', '.join(unread)}"
+            )
+        return given
+    if source.use == PRETRAINING:
+        raise InputError(
+            f"{table.path} has no column of labels; its columns are {', '.join(table.columns)}. "
+            f"Head a column with each finding's name: {', '.join(DISEASES)}"
+        )
+    if source.layout == "table" and not (has_reports or source.is_pool):
+        warn(columns.lacks(table, "report", source.columns))
+    return None
+
+
+def _entries(
+    source: Source, table: Table, roles: dict[str, str], given: labels.LabelColumns | None
+) -> Iterator[Row]:
+    is_split = not source.is_pool and (source.use != REFERENCE or roles.keys() & columns.TEXTS)
+    has_split = is_split and "split" in roles and any(row[roles["split"]] for row in table.rows)
     written = {row[roles["image"]].replace("\\", "/") for row in table.rows if "image" in roles}
     stem_counts = Counter(map(stem, written))
-    # The time of day may have a column of its own, as in `report_date` and `report_time`.
-    date_column = roles.get("report_date", "")
-    time_column = re.sub(r"(?<![a-z])date(?![a-z])", "time", date_column)
-    has_time = time_column != date_column and time_column in table.columns
     for index, (where, row) in enumerate(table.located()):
-        cells = {role: row[column] for role, column in roles.items()}
-        for role in ("study_id", "split"):
-            if is_blank(cells.get(role, "")):
-                cells[role] = ""
-        if has_time:
-            cells["report_date"] = f"{cells['report_date']} {row[time_column]}".strip()
-        cells["names"] = " ".join(row.get(column, "") for column in columns.NAME_COLUMNS)
+        cells = _cells(row, roles)
         key = columns.image_key(cells)
-        study_id = cells["study_id"] or cells.get("accession") or cells.get("study_uid")
         name = key.replace("\\", "/")
+        study_id = cells["study_id"] or cells["accession"] or cells.get("study_uid")
         study_id = study_id or (name if stem_counts[stem(name)] > 1 else stem(name)) or where
-        entry = Entry.from_row(f"{where}: {key[:300]}", study_id, row, roles)
-        if has_split and not source.is_pool:
-            entry.split = SPLIT_NAMES.get(cells["split"].lower())
+        entry = _entry(f"{where}: {key[:300]}", study_id, cells)
+        if has_split:
+            entry.split = SPLIT_NAMES.get(
+                "" if is_blank(cells["split"]) else cells["split"].lower()
+            )
             if entry.split is None:
                 raise InputError(
                     f"{where}: the split is {cells['split'][:40]!r}; "
@@ -111,12 +165,56 @@ def _entries(source: Source, table: Table, roles: dict[str, str]) -> Iterator[co
         elif row.get(columns.WORKLIST_COLUMN) == columns.WORKLIST_MARK and not source.is_pool:
             # Chosen studies are rich in disease, and would bias validation and test.
             entry.split = TRAIN
-        if any(map(_ROUNDED.fullmatch, (entry.study_id, entry.patient_id))):
-            entry.fault = "a spreadsheet rounded the id, as in 1.2E+15: export that column as text"
         if file := _report_file(source, cells.get("report", "")):
             cells["report"] = reports.read_file(entry, file)
+        if given:
+            entry.labels = given.read(row, where)
         table.rows[index] = {}
         yield entry, cells
+
+
+def _cells(row: dict[str, str], roles: dict[str, str]) -> dict[str, str]:
+    """A row's cells by role. Where no column gives an id or the view, the image's path may."""
+    cells = {role: row[column] for role, column in roles.items()}
+    in_path = _ids_in_path(cells.get("image", ""))
+    for role in _IDS:
+        cells[role] = plain_id(cells.get(role, "")) or in_path.get(role, "")
+    if not cells.get("view") and (named := _VIEW_IN_NAME.search(cells.get("image", ""))):
+        cells["view"] = named[1]
+    if "report_time" in cells:
+        cells["report_date"] = f"{cells['report_date']} {cells['report_time']}".strip()
+    cells["names"] = " ".join(row.get(column, "") for column in columns.NAME_COLUMNS)
+    return cells
+
+
+def _ids_in_path(path: str) -> dict[str, str]:
+    path = path.replace("\\", "/")
+    match = _CHEXPERT_PATH.search(path) or _MIMIC_PATH.search(path)
+    return match.groupdict() if match else {}
+
+
+def _entry(item: str, study_id: str, cells: dict[str, str]) -> Entry:
+    known = {role: cells[role] for role in ("scanner", "site") if not is_blank(cells.get(role, ""))}
+    entry = Entry(
+        item,
+        study_id,
+        patient_id=cells["patient_id"],
+        view=parse_view(cells.get("view") or cells.get("projection", "")),
+        age=parse_age(cells.get("age", "")),
+        sex=parse_sex(cells.get("sex", "")),
+        acquisition=Acquisition(
+            projection=parse_projection(cells.get("projection", ""), cells.get("view", "")),
+            scanner=known.get("scanner"),
+            site=known.get("site"),
+            accession=cells["accession"] or None,
+            year=parse_year(cells.get("year", "")),
+        ),
+    )
+    if not is_radiography(modality := cells.get("modality", "")):
+        entry.excluded = f"not a radiograph: modality {modality[:16]}"
+    if any(map(is_rounded, (study_id, entry.patient_id, columns.image_key(cells)))):
+        entry.fault = "a spreadsheet rounded the id, as in 1.2E+15: export that column as text"
+    return entry
 
 
 def _report_file(source: Source, cell: str) -> Path | None:

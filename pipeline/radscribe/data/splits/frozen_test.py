@@ -5,7 +5,7 @@ from pathlib import Path
 
 from radscribe.core.errors import InputError
 from radscribe.core.schemas import Row
-from radscribe.core.tables import read_table
+from radscribe.core.tables import plain_id, read_table
 from radscribe.data.sources.entry import TEST
 
 _NAMED = 5
@@ -17,7 +17,7 @@ def read_study_ids(given: str) -> set[str]:
     if not path.is_file():
         raise InputError(f"source.frozen_test is {given}, which is not a file")
     table = read_table(path, require=["study_id"])
-    if not (study_ids := {row["study_id"] for row in table.rows} - {""}):
+    if not (study_ids := {plain_id(row["study_id"]) for row in table.rows} - {""}):
         raise InputError(f"source.frozen_test is {given}, which lists no study")
     return study_ids
 

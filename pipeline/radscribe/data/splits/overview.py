@@ -17,14 +17,16 @@ from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
 from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
-from radscribe.data.sources.entry import POOL, TEST, TRAIN, VALIDATION
+from radscribe.data.sources.entry import POOL, REFERENCE, TEST, TRAIN, VALIDATION
 from radscribe.data.sources.ingest import Listing, ingest
 from radscribe.data.splits.split import Partition, partition, write_copies
 from radscribe.text.labeler import NO_FINDING, Labeler
+from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN
 from radscribe.text.targets.sentences import whole_report
 
 _TILES, _COLUMNS = 48, 8
 _SIDE, _CAPTION, _LETTERS = 128, 28, 22
+_STATUSES = (POSITIVE, NEGATIVE, UNCERTAIN)
 _REPORTED = (TRAIN, VALIDATION, TEST)
 
 
@@ -45,7 +47,9 @@ def check_data(
         # A large image store would not fit in the system's temporary folder.
         scratch_folder = TemporaryDirectory(dir=output, prefix=".scratch")
     with scratch_folder as scratch:
-        listings = ingest(data, images, Path(scratch), cache=cache, stop_on_loss=False)
+        listings = ingest(
+            data, images, Path(scratch), cache=cache, stop_on_loss=False, use=REFERENCE
+        )
         write_copies(Path(scratch), data.source.frozen_test)
         found = partition(Path(scratch), data.source.frozen_test)
         if found.studies:
@@ -56,15 +60,18 @@ def check_data(
     tables.write_csv(reject_file, header, ([row[name] for name in header] for row in found.rejects))
 
     problems = [listing.problem() for listing in listings]
-    parts = [_source_table(listings), _split_table(found.studies)]
+    parts = [_source_table(listings)]
+    labelled = [study.labels for study in listings[0].studies if study.usable and study.labels]
+    if labelled:
+        parts.append(_label_table(labelled))
     if listings[0].reported:
-        parts.append(_finding_table(found))
+        parts += [_split_table(found.studies), _finding_table(found)]
         problems.append(found.problem())
+    elif labelled:
+        parts.append("It has no reports, so it serves pretrain_on, validate, calibrate and pools.")
     else:
-        parts.append(
-            f"No study has a report with the section `{data.report_section}`, so this data set "
-            "can serve only as a pool."
-        )
+        parts.append(_split_table(found.studies))
+        parts.append("No study has a report or labels, so this data set can serve only as a pool.")
     reasons = Counter((row["source"], row["reason"]) for row in found.rejects)
     rejects = [(f"{source}: {reason}", count) for (source, reason), count in reasons.most_common()]
     parts.append(aligned([("Left out", "rows"), *rejects]) if rejects else "Nothing is left out.")
@@ -88,6 +95,13 @@ def _split_table(studies: list[Row]) -> str:
         people = len({study["patient_id"] for study in members})
         rows.append((split, len(members), people, views[FRONTAL], views[LATERAL], views[UNKNOWN]))
     return aligned([("Split", "studies", "patients", FRONTAL, LATERAL, "unknown view"), *rows])
+
+
+def _label_table(studies: list[dict[str, str]]) -> str:
+    counts = Counter(label for labels in studies for label in labels.items())
+    names = sorted({name for name, _ in counts})
+    rows = [(name, *(counts[name, status] for status in _STATUSES)) for name in names]
+    return aligned([("Given labels, in studies", *_STATUSES), *rows])
 
 
 def _finding_table(found: Partition) -> str:

@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from radscribe.core.schemas import Row
+from radscribe.data.sources.entry import VALIDATION
 from radscribe.models.encoder.heads import ZONE_EDGES
 from radscribe.text.targets.findings import SIDES, UNKNOWN, LabelSet
 
@@ -41,17 +43,37 @@ def box_attributes(films: Sequence[Row], labels: LabelSet) -> Tensor:
 
 
 def hold_out(films: Sequence[Row], labels: Tensor) -> tuple[list[int], list[int]]:
-    """The rows to train on, and rows of other patients on which to measure a model.
+    """The rows to train on, and other rows on which to measure a model.
 
-    Every site's model reads the second, so they are only as many as each label needs.
+    A source's own validation part is held out. Without one, an eighth of its patients are, or of
+    its films if it names no patients. Every site's model reads the second list, so it is only as
+    long as each label needs.
     """
-    patients = (film["patient_id"] or film["film_id"] for film in films)
-    is_held_out = np.array([zlib.crc32(p.encode()) % _HELD_OUT_PATIENTS == 0 for p in patients])
+    patients = [film["patient_id"] or f"{film['source']}/{film['film_id']}" for film in films]
+    marked = [film.get("split") == VALIDATION for film in films]
+    validated = set(compress(patients, marked))
+    split_sources = {film["source"] for film in compress(films, marked)}
+    hashed = [zlib.crc32(patient.encode()) % _HELD_OUT_PATIENTS == 0 for patient in patients]
+    is_held_out = np.array(
+        [
+            patient in validated or (by_hash and film.get("source") not in split_sources)
+            for film, patient, by_hash in zip(films, patients, hashed, strict=True)
+        ]
+    )
     rows = np.random.default_rng(0).permutation(np.flatnonzero(is_held_out))
     boxed = np.array([bool(film["boxes"]) for film in films])
     groups = [*(labels == 1).numpy().T, *(labels == 0).numpy().T, boxed]
     chosen = {int(row) for group in groups for row in rows[group[rows]][:_MAX_HELD_OUT_CASES]}
     return np.flatnonzero(~is_held_out).tolist(), sorted(chosen)
+
+
+def held_out_as(films: Sequence[Row]) -> str:
+    """What `hold_out` holds out of these films of one source, in words for a reader."""
+    if any(film.get("split") == VALIDATION for film in films):
+        return "its own validation part"
+    if all(film["patient_id"] for film in films):
+        return "an eighth of its patients"
+    return "an eighth of its films, which lack patient ids, so one person can be on both sides"
 
 
 def as_studies(films: Sequence[Row]) -> list[Row]:

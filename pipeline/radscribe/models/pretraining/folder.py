@@ -1,7 +1,7 @@
 """The folder that pretraining writes, and from which any workspace can start."""
 
 import shutil
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig
 from radscribe.models.classifier.members import PretrainedHeads, load_member, save_member
 from radscribe.models.classifier.probes import Probes
 from radscribe.models.encoder.network import Encoder
-from radscribe.models.pretraining.films import as_studies, box_attributes, label_matrix
+from radscribe.models.pretraining.films import as_studies, box_attributes, held_out_as, label_matrix
 from radscribe.text.targets.findings import LabelSet
 from radscribe.training.batches import resize
 from radscribe.training.checkpoint import backbone_digest, snapshot
@@ -109,10 +109,17 @@ def write_pretrained(
         with row_writer(folder / name, (side, side), store.dtype) as append:
             for row in rows:
                 append(resize(torch.from_numpy(store.take([row])), side)[0].numpy())
-    boxes = Counter(film["source"] for film in films for _ in film["boxes"])
+    by_source = defaultdict(list)
+    for film in films:
+        by_source[film["source"]].append(film)
     sources = [
-        {"source": source, "films": count, "boxes": boxes[source]}
-        for source, count in Counter(film["source"] for film in films).items()
+        {
+            "source": source,
+            "films": len(members),
+            "boxes": sum(len(film["boxes"]) for film in members),
+            "held_out": held_out_as(members),
+        }
+        for source, members in by_source.items()
     ]
     description = record | {
         "sources": sources,
@@ -138,12 +145,13 @@ def _card(network: Encoder, description: dict[str, Any], held_out: int) -> str:
         "Another workspace starts from it with `start_from.pretrained`.",
         "",
         *(
-            f"- `{s['source']}`: {s['films']:,} films, {s['boxes']:,} boxes"
+            f"- `{s['source']}`: {s['films']:,} films, {s['boxes']:,} boxes. "
+            f"Held out: {s['held_out']}."
             for s in description["sources"]
         ),
         "",
-        f"**This folder holds images:** a small copy of every film, and {held_out:,} films of "
-        "patients whom it did not train on. The AUCs are from those. They share their sources with "
+        f"**This folder holds images:** a small copy of every film, and {held_out:,} films "
+        "that it did not train on. The AUCs are from those. They share their sources with "
         "the training films, so another hospital's will be lower.",
         "",
         "| Finding | Training cases | AUC |",
