@@ -19,12 +19,14 @@ from radscribe.api.model import load_model
 from radscribe.cli.check import data_params
 from radscribe.core.tables import write_csv
 from radscribe.evaluation.formats import with_interval
-from radscribe.models.thresholds import SENSITIVITY
+from radscribe.models.calibration.fitting import recalibrated
+from radscribe.models.calibration.thresholds import SENSITIVITY
+from radscribe.site.calibration import outcomes, redrafted
 from radscribe.site.figures import figures
-from radscribe.site.platt import applied, fit
 from radscribe.site.studies import SiteStudy
 from radscribe.site.validation import draft_site
 from radscribe.text.labeler import Labeler
+from radscribe.text.wording import claims
 
 _SIDED = ("Pleural Effusion", "Pneumothorax", "Atelectasis")
 _FINDINGS = (*_SIDED, "Cardiomegaly")
@@ -41,13 +43,14 @@ def measure(folder: Path, films: Path, scaling: int) -> dict[str, Any]:
     studies, notes = draft_site(data_params(films, [])[0], model, folder)
     patients = sorted({study.patient_id for study in studies})
     half = set(np.random.default_rng(0).permutation(patients)[: len(patients) // 2])
-    fits = fit([one for one in studies if one.patient_id in half], model.thresholds, SENSITIVITY)
+    old, seen = model.calibration, [study for study in studies if study.patient_id in half]
+    new = recalibrated(old, outcomes(old, seen), SENSITIVITY)
     held_out = [study for study in studies if study.patient_id not in half]
     result = notes | {
         "all_films": _all_films(studies, model.labeler),
-        "calibration_patients": {name: fits[name].patients for name in _FINDINGS},
+        "calibration_patients": {n: new.describe()["evidence"][n]["site_cases"] for n in _FINDINGS},
         "other_half_before": _operating_points(held_out),
-        "other_half_after": _operating_points([applied(study, fits) for study in held_out]),
+        "other_half_after": _operating_points(redrafted(old, new, held_out)),
     }
     if scaling:
         result["scaling"] = [_cost(folder, studies, count) for count in (scaling, 10 * scaling)]
@@ -63,7 +66,7 @@ def _all_films(studies: list[SiteStudy], labeler: Labeler) -> dict[str, Any]:
     ]
 
     def denies(study: SiteStudy, name: str) -> bool:
-        in_words = labeler.label(study.report or "").diseases.get(name) == "negative"
+        in_words = labeler.label(claims(study.report or "")).diseases.get(name) == "negative"
         return in_words or name in study.ruled_out
 
     return {
@@ -83,7 +86,13 @@ def _all_films(studies: list[SiteStudy], labeler: Labeler) -> dict[str, Any]:
 
 
 def _operating_points(studies: list[SiteStudy]) -> dict[str, Any]:
-    keys = ("rule_out_sensitivity", "rule_out_specificity", "sensitivity", "calibration_error")
+    keys = (
+        "rule_out_sensitivity",
+        "rule_out_specificity",
+        "sensitivity",
+        "ppv",
+        "calibration_error",
+    )
     return {
         row["finding"]: {"cases": row["cases"]}
         | {key: with_interval(row[key], row["intervals"][key]) for key in keys}

@@ -15,11 +15,12 @@ from radscribe.core import artifacts, params, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.schemas import Row
 from radscribe.data.splits.split import within_budget
-from radscribe.models.classifier.calibration import Calibration
+from radscribe.models.calibration.auc import mean_disease_auc
+from radscribe.models.calibration.calibration import Calibration
+from radscribe.models.calibration.scaling import fit_scale, pooled_prevalence
 from radscribe.models.classifier.frozen import use_feature_cache
 from radscribe.models.classifier.members import load_member, predict
 from radscribe.models.classifier.probes import Probes
-from radscribe.models.classifier.reliability import mean_disease_auc
 from radscribe.models.embeddings import Embeddings
 from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.encoder.inputs import InputFormat, stored_exams
@@ -55,9 +56,9 @@ def main() -> None:
             predict(probes, stored_exams(one, store), inputs, runtime).logits
             for one in (validation, studies)
         )
-        calibration = Calibration(len(label_set.names), diseases)
-        is_public = torch.zeros(len(label_set.names), dtype=torch.bool)
-        calibration.fit(held_out, labels_of(validation), labels[rows], is_public)
+        calibration, truth = Calibration(label_set), labels_of(validation)
+        prevalence = pooled_prevalence(truth, labels[rows], diseases) * labels[rows].any(0)
+        fit_scale(calibration, held_out, truth, prevalence)
         return torch.as_tensor(calibration(wanted))[:, :diseases]
 
     def figures(rows: list[int], first: list[int]) -> list[float]:

@@ -15,6 +15,7 @@ from radscribe import Draft, InputError, cli, load_model
 from radscribe.api import comparison
 from radscribe.api import model as model_module
 from radscribe.core import artifacts, manifest
+from radscribe.text.wording import DraftSentence
 
 
 def load_quietly(folder, device=None):
@@ -72,13 +73,22 @@ class StubModel:
         self.drafted.append(image.name)
         grey = float(image.decode(32)[0].mean()) / 255
         refused = Draft(image.name, warnings=[], model_id=self.model_id)
-        refused = replace(refused, synthetic=True, _views=(image,), _unread=tuple(others))
+        refused = replace(refused, synthetic=True, _views=(image,))
         if not grey:
             return replace(refused, reason="The image is blank.")
         return replace(
             refused,
-            report="Mild edema." + " No pneumothorax." * (not strict),
+            report="Mild edema. No cardiomegaly. [No pneumothorax.]" if strict else "Mild edema.",
             impression="Edema.",
+            sentences=[
+                DraftSentence("Mild edema.", "findings", "found"),
+                DraftSentence("No cardiomegaly.", "findings", "ruled_out"),
+                DraftSentence("No pneumothorax.", "findings", "template"),
+                DraftSentence("Edema.", "impression", "found"),
+            ],
+            check={"Atelectasis": 0.3},
+            priority=0.7,
+            read={"frontal": True} | ({"lateral": False} if others else {}),
             findings={"Edema": grey},
             probabilities={"Edema": grey, "Cardiomegaly": 0.01, "Pneumothorax": 0.2},
             ruled_out=["Cardiomegaly"],

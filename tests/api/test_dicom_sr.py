@@ -7,7 +7,8 @@ import pydicom
 import pytest
 from PIL import Image
 
-from radscribe.api.draft import SYNTHETIC
+from radscribe.api.draft import SILENCE, SYNTHETIC
+from radscribe.api.images import InputImage
 from radscribe.site.dicom_sr import NOTICE
 
 pytestmark = [pytest.mark.usefixtures("stub"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -35,25 +36,35 @@ def sections(report):
     }
 
 
-def test_the_report_is_an_unverified_draft_of_its_source_study(write, dicom):
+def test_the_report_is_an_unverified_draft_of_its_source_study(write, dicom, stub):
     images = [dicom("a", 0, study=1), dicom("b", 1, study=1, view="LL")]
     report, sources = write(*images), list(map(pydicom.dcmread, images))
     for keyword in ("StudyInstanceUID", "AccessionNumber", "PatientID", "PatientName"):
         assert report[keyword].value == sources[0][keyword].value
     assert (report.PreliminaryFlag, report.VerificationFlag) == ("PRELIMINARY", "UNVERIFIED")
     cited = {one.value for one in report.iterall() if one.keyword == "ReferencedSOPInstanceUID"}
-    assert cited == {one.SOPInstanceUID for one in sources}
+    assert cited == {sources[0].SOPInstanceUID}
+    edema = stub.draft([InputImage.of(images[0])]).findings["Edema"]
+    probability = f"Probability: edema {edema:.2f}."
     assert sections(report) == {
         "Summary": [
             NOTICE,
+            "Read: frontal. Not read: lateral.",
             f"Warning: {SYNTHETIC}",
             "Warning: The film is unusual.",
-            "Confidence: 0.50 that all findings are right.",
+            "Model: 0123456789abcdef",
             "Not assessed: Pneumothorax: too few training cases (0).",
+            SILENCE,
         ],
-        "Findings": ["Mild edema.", "Not ruled out: Pneumothorax."],
-        "Impressions": ["Edema.", "Not ruled out: Pneumothorax."],
+        "Findings": [f"Mild edema. No cardiomegaly. {probability}"],
+        "Impressions": [f"Edema. {probability}"],
     }
+
+
+def test_a_corrected_patient_gets_another_report_and_the_same_one_does_not(write, dicom):
+    same = {"SOPInstanceUID": "1.2.3", "SeriesInstanceUID": "1.2.4"}
+    uids = [write(dicom("a", 0, 1, PatientID=name, **same)).SOPInstanceUID for name in "AAB"]
+    assert uids[0] == uids[1] != uids[2]
 
 
 def test_a_refused_image_has_its_reason_and_no_findings(write, dicom):

@@ -90,9 +90,31 @@ def test_a_study_without_a_radiograph_is_named_and_the_rest_drafted(command, mod
     assert "scan: not a radiograph" in err
 
 
-def test_a_study_of_pictures_is_skipped_whole_if_one_is_bad(command, model_folder, films, tmp_path):
-    (tmp_path / "broken.png").write_bytes(b"text")
-    for views in ([tmp_path / "gone.png", films[0]], [films[0], tmp_path / "broken.png"]):
-        status, out, err = command("draft", "--study", *views, "--model", model_folder)
-        assert (status, out) == (1, "")
-        assert f"error: {tmp_path}" in err
+def test_a_sound_frontal_is_drafted_beside_a_damaged_image_and_says_so(
+    command, model_folder, films, dicom, tmp_path
+):
+    frontal, lateral = dicom("a", 0, study=1), dicom("b", 1, study=1, view="LL")
+    whole = lateral.read_bytes()
+    lateral.write_bytes(whole[:-2000])
+    (no_header := tmp_path / "c.dcm").write_bytes(whole[:150])
+    (picture := tmp_path / "broken.png").write_bytes(b"text")
+    for sound, damaged, unread in [
+        (frontal, lateral, "lateral"),
+        (frontal, no_header, "other images"),
+        (films[0], picture, "other images"),
+    ]:
+        status, out, _ = command(
+            "draft", "--study", damaged, sound, "--model", model_folder, "--json"
+        )
+        (row,) = rows_of(out)
+        assert (status, row["image"], bool(row["report"])) == (0, str(sound), True)
+        assert row["read"] == {"frontal": True, unread: False}
+        assert str(damaged) in row["warnings"][0]
+
+
+def test_a_study_is_an_error_if_its_frontal_is_damaged_or_a_file_is_missing(model, films, tmp_path):
+    turned = np.rot90(np.asarray(Image.open(films[0])))
+    with pytest.raises(InputError, match="<bytes>: corrupt"):
+        model.draft([b"text", turned])
+    with pytest.raises(InputError, match="gone"):
+        model.draft([films[0], tmp_path / "gone.png"])

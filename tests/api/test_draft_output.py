@@ -7,21 +7,25 @@ import pytest
 from radscribe.api.draft import SYNTHETIC
 
 pytestmark = pytest.mark.usefixtures("stub")
+REPORT = "Mild edema. No cardiomegaly. [No pneumothorax.]"
 
 
-def test_the_text_shows_all_three_outcomes(command, dicom):
-    status, out, _ = command("draft", dicom("a", 0, study=1))
+def test_the_text_shows_the_report_first_and_the_models_facts_once(command, dicom):
+    status, out, _ = command("draft", dicom("a", 0, study=1), dicom("b", 1, study=2))
     lines = [line.strip() for line in out.splitlines()]
-    assert (status, lines[1:3]) == (0, ["Mild edema.", "Impression: Edema."])
-    assert lines[3].startswith("Findings: Edema (0.")
-    assert lines[4:6] == ["Not ruled out: Pneumothorax.", "Ruled out: Cardiomegaly."]
-    assert f"Warning: {SYNTHETIC}" in lines
+    assert (status, lines[1:4]) == (0, [f"FINDINGS: {REPORT}", "IMPRESSION: Edema.", ""])
+    assert lines[4].startswith("Stated: edema 0.")
+    assert lines[5] == "Check: atelectasis 0.30."
+    assert lines[6].startswith("Priority (chance of an acute finding) 0.70.")
+    assert (lines.count(f"Warning: {SYNTHETIC}"), out.count("Not assessed")) == (2, 1)
+    assert "Not ruled out" not in out
 
 
 @pytest.mark.parametrize("flags", [[], ["--strict"], ["--no-strict"]])
 def test_a_draft_is_strict_unless_told_otherwise(command, dicom, flags):
     row = json.loads(command("draft", dicom("a", 0, study=1), "--json", *flags)[1])
-    assert ("No pneumothorax" in row["report"]) == (flags == ["--no-strict"])
+    assert (row["report"] == REPORT) == (flags != ["--no-strict"])
+    assert row["sentences"][0] == {"text": "Mild edema.", "section": "findings", "basis": "found"}
     assert (row["probabilities"]["Pneumothorax"], row["synthetic"]) == (0.2, True)
 
 
@@ -31,9 +35,9 @@ def test_a_refused_image_has_a_row_without_a_report_and_fails_the_run(command, d
     refused, drafted = map(json.loads, out.splitlines())
     assert (status, err) == (1, f"error: {blank}: no report: The image is blank.\n")
     assert (refused["report"], refused["reason"]) == (None, "The image is blank.")
-    assert (drafted["report"], drafted["reason"]) == ("Mild edema.", None)
+    assert (drafted["report"], drafted["reason"]) == (REPORT, None)
     status, out, _ = command("draft", blank, "--attention", tmp_path / "maps")
-    assert (status, "No report: The image is blank." in out, "Findings" in out) == (1, True, False)
+    assert (status, "No report: The image is blank." in out, "FINDINGS" in out) == (1, True, False)
 
 
 def test_a_bad_file_or_folder_is_named_and_the_rest_drafted(command, dicom, monkeypatch):

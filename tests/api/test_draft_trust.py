@@ -1,12 +1,15 @@
 import warnings
+from copy import deepcopy
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from radscribe import InputError
 from radscribe.api.images import RAW_DATA
-from radscribe.models.thresholds import Thresholds
+from radscribe.site.calibration import save_copy
+from radscribe.text.wording import claims
 
 
 def test_wrong_inputs_get_a_reason_and_no_report(model, films, dicom):
@@ -34,21 +37,28 @@ def test_a_folder_without_an_input_check_does_not_claim_one(model, load, edited_
     assert unchecked.draft(np.zeros((64, 64))).report is None
 
 
-def test_a_draft_states_rules_out_or_leaves_open_each_finding(model, load, films, tmp_path):
-    thresholds = {
-        "Cardiomegaly": Thresholds(state=1e-6, rule_out=None),
-        "Pleural Effusion": Thresholds(state=1 - 1e-6, rule_out=1 - 1e-5),
+def test_a_draft_claims_of_each_finding_what_its_thresholds_allow(model, load, films, tmp_path):
+    calibration, place = deepcopy(model.calibration), model.calibration.labels.diseases.index
+    calibration.wording.fill_(2)
+    calibration.rule_out.zero_()[place("Pleural Effusion")] = 1
+    for grades, name in enumerate(["Edema", "Hernia", "Cardiomegaly"], 1):
+        calibration.wording[place(name), :grades] = torch.tensor(1e-30)
+    save_copy(model.folder, tmp_path / "m", calibration, [], "")
+    drafted = load(tmp_path / "m").draft(films[0])
+    assert (list(drafted.findings), list(drafted.check)) == (["Cardiomegaly", "Hernia"], ["Edema"])
+    assert drafted.ruled_out == ["Pleural Effusion"]
+    assert model.labeler.label(claims(drafted.report)).diseases == {
+        "Cardiomegaly": "positive",
+        "Hernia": "uncertain",
+        "Pleural Effusion": "negative",
     }
-    others = dict.fromkeys(model.thresholds, Thresholds(state=None, rule_out=None))
-    model.save_calibrated(tmp_path / "m", {}, others | thresholds, "")
-    calibrated = load(tmp_path / "m")
-    drafted = calibrated.draft(films[0])
-    assert (list(drafted.findings), drafted.ruled_out) == (["Cardiomegaly"], ["Pleural Effusion"])
-    assert set(drafted.not_ruled_out) == drafted.probabilities.keys() - thresholds.keys()
-    labels = model.labeler.label(drafted.report)
-    assert labels.found == {"Cardiomegaly"}
-    assert labels.diseases.keys() - {"No Finding"} == thresholds.keys()
-    assert drafted.report != calibrated.draft(films[0], strict=False).report
+    assert "[" in drafted.report
+    assert "[" not in load(tmp_path / "m").draft(films[0], strict=False).report
+
+
+def test_an_attention_map_is_no_stronger_than_the_likeliest_finding(model, films):
+    drafted = model.draft(films[0])
+    assert drafted._maps[0][1].max() == pytest.approx(max(drafted.probabilities.values()), 0.01)
 
 
 def test_clinical_features_that_a_model_ignores_are_named(load, edited_folder, films):
@@ -63,5 +73,6 @@ def test_clinical_features_that_a_model_ignores_are_named(load, edited_folder, f
         "this model ignores the sex, which its training studies lacked",
         "this model ignores the indication: it knows none of the words",
     ]
+    assert drafted.read == {"frontal": True, "indication": False, "sex": False}
     with warnings.catch_warnings(action="error"):
-        assert drafted == model.draft(films[0])
+        assert drafted.probabilities == model.draft(films[0]).probabilities

@@ -1,4 +1,4 @@
-"""`validate` and `calibrate`, with a model whose probability is the brightness of a square."""
+"""`validate`, with a model whose probability is the brightness of a square."""
 
 import json
 import sys
@@ -19,15 +19,14 @@ from radscribe.core.tables import write_csv
 from radscribe.data.images import pixels
 from radscribe.data.sources.entry import Box
 from radscribe.evaluation import training_record
-from radscribe.models.thresholds import Thresholds
+from radscribe.models.calibration.thresholds import Thresholds
 from radscribe.site import ledger
-from radscribe.site import platt as calibration
 from radscribe.site.drift import drift
 from radscribe.site.figures import figures
 from radscribe.site.studies import SiteStudy, box_sides
 
 EFFUSION, SIZE = "Pleural Effusion", 32
-THRESHOLDS = {EFFUSION: Thresholds(0.5, 0.2)}
+THRESHOLDS = {EFFUSION: Thresholds(0.5, 0.2, 0.3)}
 
 
 def outcome(probability):
@@ -51,12 +50,11 @@ class SquareModel:
     def draft_batch(self, studies, on_error):
         levels = [(files[0], Image.open(files[0]).getpixel((0, 0))) for files in studies]
         return [
-            SimpleNamespace(image=str(file), **(outcome(level / 100) if level else REFUSED))
+            SimpleNamespace(
+                image=str(file), _details=None, **(outcome(level / 100) if level else REFUSED)
+            )
             for file, level in levels
         ]
-
-    def save_calibrated(self, *arguments):
-        self.saved = arguments
 
 
 @pytest.fixture
@@ -181,67 +179,6 @@ def test_a_box_on_the_images_left_is_on_the_patients_right():
     left, right = (Box(EFFUSION, x, 0.6, 0.2, 0.2) for x in (0.1, 0.7))
     assert box_sides([left, Box("Cardiomegaly", 0.4, 0.4, 0.4, 0.3)]) == {EFFUSION: "right"}
     assert box_sides([left, right]) == {EFFUSION: "bilateral"}
-
-
-@pytest.mark.parametrize("sensitivity", [0.8, 0.95])
-def test_calibration_holds_on_new_patients(sensitivity):
-    fits = calibration.fit(simulated(1500, 0, shift=-2), THRESHOLDS, sensitivity)
-    new = simulated(1500, 1, shift=-2)
-    before = effusion(figures(new))
-    after = effusion(figures([calibration.applied(study, fits) for study in new]))
-    assert fits[EFFUSION].slope == pytest.approx(0.5, abs=0.07)
-    assert after["rule_out_sensitivity"] == pytest.approx(sensitivity, abs=0.04)
-    assert after["calibration_error"] < 0.04 < 0.15 < before["calibration_error"]
-
-
-def test_few_or_no_cases_neither_collapse_a_model_nor_rule_anything_out():
-    normal = simulated(40, 0, labels={EFFUSION: False})
-    unchanged = calibration.Fit(1, 0, Thresholds(0.5, None), 0)
-    assert calibration.fit(normal, THRESHOLDS, 0.95) == {EFFUSION: unchanged}
-    max(normal, key=lambda study: study.probabilities[EFFUSION]).labels = {EFFUSION: True}
-    one = calibration.fit(normal, THRESHOLDS, 0.95)[EFFUSION]
-    assert 0.5 < one.slope < 1.5
-    assert one.thresholds == Thresholds(expit(one.offset), None)
-
-
-def test_a_finding_that_ranks_backwards_is_no_longer_assessed():
-    studies = simulated(200, 0)
-    for study in studies:
-        study.labels = {EFFUSION: not study.labels[EFFUSION]}
-    fits = calibration.fit(studies, THRESHOLDS, 0.95)
-    row = effusion(figures([calibration.applied(study, fits) for study in studies]))
-    assert fits[EFFUSION].thresholds == Thresholds(None, None)
-    assert row["mean_probability"] == pytest.approx(row["cases"] / 200, abs=0.01)
-
-
-def test_cross_validation_never_sees_the_patient_that_it_scores():
-    studies = simulated(200, 0)
-
-    def first_outcome():
-        fits = calibration.fit(studies, THRESHOLDS, 0.95)
-        return calibration.cross_validated(studies, THRESHOLDS, fits, 0.95)[0].probabilities
-
-    studies[1].patient_id = studies[0].patient_id
-    before = first_outcome()
-    studies[1].labels = {EFFUSION: not studies[1].labels[EFFUSION]}
-    assert first_outcome() == before
-
-
-def test_calibrate_says_how_many_cases_a_level_needs(run, square, tmp_path):
-    rows = [(n + 1, f"p{n}", int(n % 3 > (n < 40))) for n in range(80)]
-    site = write_site(tmp_path / "site", "Effusion", rows)
-    assert "cross-validated" in run("calibrate", site, "--out", "b")
-    _, _, thresholds, note = square.saved
-    assert 0 < thresholds[EFFUSION].rule_out <= thresholds[EFFUSION].state
-    assert "80 studies of 80 patients from `site`" in note
-
-    result = run("calibrate", site, "--out", "b", "--sensitivity", 0.99, "--json")
-    assert "needs 99 cases" in result["warnings"][-1]
-    assert square.saved[2][EFFUSION].rule_out is None
-    assert effusion(result)["rule_out_specificity"] == 0
-    assert effusion(result)["auc"] == effusion(result["before"])["auc"]
-    assert "already exists" in run("calibrate", site, "--out", site, status=1)
-    assert "is 95" in run("calibrate", site, "--out", "b", "--sensitivity", 95, status=1)
 
 
 def test_drift_is_flagged_for_each_kind_of_change_and_not_by_chance():

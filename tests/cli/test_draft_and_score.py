@@ -48,6 +48,7 @@ def test_a_folder_is_drafted_past_a_bad_file(command, model, images):
     keys = ["image", "report", "findings", "medclip_score", "impression", "warnings", "confidence"]
     keys += ["not_assessed", "study_uid", "accession", "model_id", "probabilities"]
     keys += ["ruled_out", "not_ruled_out", "reason", "synthetic"]
+    keys += ["sentences", "check", "priority", "read"]
     assert [list(row) for row in rows] == [keys] * 2
     assert "broken.png" in err
     assert "synthetic phantoms" in err
@@ -58,10 +59,14 @@ def test_a_draft_is_what_the_pipeline_drafted_from_the_same_pixels(finished):
     rows = [row for row in table(finished, artifacts.TEST_PREDICTIONS) if row["model"] == "best"]
     for row in rows[:3]:
         image = finished / artifacts.PHANTOM / "images" / f"{row['study_id']}.png"
-        assert loaded.draft(image).report == row["strict_report"]
+        default = loaded.draft(image)
+        assert (default.report, default.impression) == (row["strict_report"], row["impression"])
+        assert (list(default.findings), default.read) == (row["stated"], dict(row["read"]))
+        assert default.check == pytest.approx(dict(row["check"]), abs=1e-3)
+        assert default.priority == pytest.approx(row["priority"], abs=1e-3)
+        assert default.confidence == pytest.approx(row["confidence"], abs=1e-3)
         drafted = loaded.draft(image, strict=False)
         assert drafted.report == row["report"]
-        assert drafted.confidence == pytest.approx(row["confidence"], abs=1e-3)
         assert drafted.medclip_score == pytest.approx(row["medclip_score"], abs=1e-3)
 
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from radscribe.core import artifacts, params, schemas
-from radscribe.models.thresholds import Thresholds
+from radscribe.site.calibration import save_copy
 from tests.workspaces import ROOT, fork, load_quietly, read_json, run
 
 FORMATS = {"0c9ee61": 1, "a60e0c1": 2}
@@ -64,7 +64,8 @@ def test_a_released_model_folder_drafts_as_it_did(released):
             pytest.approx(score, abs=1e-3)
         ]
         assert drafted.report == report or not is_second  # The first release's was not grounded.
-        assert drafted.ruled_out == []
+        default = model.draft(released / image)
+        assert (default.findings, default.ruled_out) == ({}, [])  # Neither was ever measured.
 
 
 def image_vector(model, image):
@@ -74,10 +75,11 @@ def image_vector(model, image):
 
 def test_a_released_model_folder_can_be_calibrated(released, tmp_path):
     model = load_quietly(released / "run" / artifacts.BEST)
-    model.save_calibrated(tmp_path / "site", {}, {"Edema": Thresholds(0.75, 0.25)}, "A note.")
+    model.calibration.rule_out.fill_(0.25)
+    save_copy(model.folder, tmp_path / "site", model.calibration, [], "A note.")
     image, _, probabilities, _ = read_json(released, "drafts.json")[0]
     calibrated = load_quietly(tmp_path / "site")
-    assert calibrated.thresholds["Edema"] == Thresholds(0.75, 0.25)
+    assert calibrated.thresholds["Edema"].rule_out == 0.25
     assert calibrated.draft(released / image).probabilities == pytest.approx(
         probabilities, abs=1e-4
     )

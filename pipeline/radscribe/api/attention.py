@@ -11,10 +11,10 @@ from radscribe.api.images import InputImage
 from radscribe.core.files import atomic_write
 
 AttentionMaps = list[tuple[str, NDArray[np.float32]]]
-"""Captions, each with a square grid of weights."""
+"""Captions, each with a square grid of strengths from 0 to 1."""
 
 _SIDE, _CAPTION, _COLUMNS = 384, 44, 4
-_COLOUR, _OPACITY = (255, 140, 0), 150
+_COLOUR, _OPACITY = (255, 140, 0), 200
 
 
 def save_panels(path: Path, image: InputImage, maps: AttentionMaps) -> None:
@@ -24,8 +24,7 @@ def save_panels(path: Path, image: InputImage, maps: AttentionMaps) -> None:
     sheet = Image.new("RGB", (_SIDE * min(len(maps), _COLUMNS), height * -(-len(maps) // _COLUMNS)))
     for index, (caption, grid) in enumerate(maps):
         left, top = _SIDE * (index % _COLUMNS), height * (index // _COLUMNS)
-        strength = (grid - grid.min()) / max(float(np.ptp(grid)), 1e-9) * _OPACITY
-        mask = Image.fromarray(strength.astype(np.uint8)).resize(
+        mask = Image.fromarray((grid * _OPACITY).astype(np.uint8)).resize(
             radiograph.size, Image.Resampling.BICUBIC
         )
         sheet.paste(radiograph, (left, top))

@@ -12,6 +12,11 @@ from radscribe.core.files import atomic_write
 from radscribe.text.wording import DraftSentence
 
 SYNTHETIC = "The model was trained on synthetic phantoms: its drafts of real images mean nothing."
+BRACKETS = "Sentences in brackets are a normal template, which the model does not vouch for."
+NOTHING_STATED = "The model states no finding. That does not make the study normal."
+SILENCE = (
+    "The model is blind to whatever it has no label for, such as free air or a line's position."
+)
 _DECIMALS = 4
 
 
@@ -22,7 +27,8 @@ class Draft:
     image: str
     """The file that was read as the frontal view, or the kind of object, such as `<array>`."""
     report: str | None = None
-    """None for an image or a patient that the model should not read; see `reason`."""
+    """The findings section, with the template's sentences in square brackets. None for an image or
+    a patient that the model should not read; see `reason`."""
     findings: dict[str, float] = field(default_factory=dict)
     """The diseases that the report names, each with the classifier's probability."""
     medclip_score: float | None = None
@@ -56,8 +62,9 @@ class Draft:
     read: dict[str, bool] = field(default_factory=dict)
     """Each input that was given, and whether the findings rest on it."""
     _maps: AttentionMaps = field(default_factory=list, repr=False, compare=False)
+    _details: Any = field(default=None, repr=False, compare=False)
+    """The logits of each finding's side and zone, from which `calibrate` measures them."""
     _views: tuple[InputImage, ...] = field(default=(), repr=False, compare=False)
-    _unread: tuple[InputImage, ...] = field(default=(), repr=False, compare=False)
 
     def save_attention(self, path: File) -> None:
         """Save a picture of where the model looked, per sentence if its generator works so."""
@@ -81,23 +88,40 @@ def json_row(draft: Draft) -> dict[str, Any]:
 
 
 def as_text(draft: Draft) -> str:
+    """The report, and then a few lines about it. `model_notes` has those about the model."""
     lines = [draft.image]
     if draft.report is not None:
-        findings = ", ".join(f"{name} ({p:.2f})" for name, p in draft.findings.items())
-        lines.append(draft.report)
-        if draft.impression:
-            lines.append(f"Impression: {draft.impression}")
-        lines += [f"Findings: {findings or 'none stated'}", *_open_findings(draft)]
-        lines.append(f"Ruled out: {', '.join(draft.ruled_out) or 'none'}.")
-        lines.append(f"MedCLIPScore: {draft.medclip_score:.2f}")
+        lines.append(f"FINDINGS: {draft.report}")
+        lines += [f"IMPRESSION: {draft.impression}", ""] if draft.impression else [""]
+        if draft.findings:
+            lines.append(f"Stated: {_with_probabilities(draft.findings)}.")
+        if draft.check:
+            lines.append(f"Check: {_with_probabilities(draft.check)}.")
+        figures = {
+            "Priority (chance of an acute finding)": draft.priority,
+            "Chance that no finding is wrong or missed": draft.confidence,
+            "MedCLIPScore": draft.medclip_score,
+        }
+        lines.append(" ".join(f"{name} {v:.2f}." for name, v in figures.items() if v is not None))
     lines += _cautions(draft)
-    ids = {"Study UID": draft.study_uid, "Accession": draft.accession, "Model": draft.model_id}
+    ids = {"Study UID": draft.study_uid, "Accession": draft.accession}
     lines += [f"{label}: {value}" for label, value in ids.items() if value]
-    return "\n  ".join(lines)
+    return "\n  ".join(lines) + "\n"
+
+
+def model_notes(draft: Draft) -> list[str]:
+    """What is the same for every draft of the model that wrote this one."""
+    lines = [f"Model: {draft.model_id}"]
+    if draft.warnings is None:
+        lines.append("This model cannot check that the image is a frontal chest film.")
+    if draft.not_assessed is None:
+        lines.append("This model does not record which findings it has learned.")
+    lines += [f"Not assessed: {name}: {why}." for name, why in (draft.not_assessed or {}).items()]
+    return [*lines, SILENCE]
 
 
 def structured_report(draft: Draft) -> bytes:
-    """The content of a DICOM file."""
+    """The content of a DICOM file. It gets filed, so it holds the model's own claims alone."""
     require("dicom-sr")
     from radscribe.site import dicom_sr
 
@@ -105,30 +129,32 @@ def structured_report(draft: Draft) -> bytes:
         raise InputError(
             f"{draft.image}: a structured report needs a DICOM image with a StudyInstanceUID"
         )
-    findings = [] if draft.report is None else [draft.report, *_open_findings(draft)]
-    # Many readers stop at the impression, so the open findings stand there too.
-    impressions = [draft.impression, *_open_findings(draft)] if draft.impression else []
-    text = dicom_sr.ReportText(_cautions(draft), findings, impressions, draft.model_id)
-    return dicom_sr.encode(text, draft._views, draft._unread)
+    claims: dict[str, list[str]] = {"findings": [], "impression": []}
+    for sentence in draft.sentences:
+        if sentence.basis != "template":
+            claims[sentence.section].append(sentence.text)
+    # Many readers stop at the impression, so the probabilities stand there too.
+    sections = [[" ".join(texts)] if texts else [] for texts in claims.values()]
+    for paragraphs in filter(None, sections) if draft.findings else ():
+        paragraphs[0] += f" Probability: {_with_probabilities(draft.findings)}."
+    summary = _cautions(draft)
+    if draft.report is not None:
+        summary += [*([] if draft.findings else [NOTHING_STATED]), *model_notes(draft)]
+    return dicom_sr.encode(dicom_sr.ReportText(summary, *sections, draft.model_id), draft._views)
 
 
 def _cautions(draft: Draft) -> list[str]:
     """What a reader must know beside the report."""
-    lines = [f"Warning: {one}" for one in [SYNTHETIC] * draft.synthetic + (draft.warnings or [])]
+    lines = [f"Warning: {text}" for text in [SYNTHETIC] * draft.synthetic + (draft.warnings or [])]
     if draft.report is None:
         return [f"No report: {draft.reason}", *lines]
-    if draft.warnings is None:
-        lines.append("This model cannot check that the image is a frontal chest film.")
-    if draft.confidence is not None:
-        lines.append(f"Confidence: {draft.confidence:.2f} that all findings are right.")
-    if draft.not_assessed is None:
-        return [*lines, "This model does not record which findings it has learned."]
-    return lines + [f"Not assessed: {name}: {why}." for name, why in draft.not_assessed.items()]
+    read = ", ".join(name for name, is_read in draft.read.items() if is_read)
+    unread = ", ".join(name for name, is_read in draft.read.items() if not is_read)
+    return [f"Read: {read}. Not read: {unread}." if unread else f"Read: {read}.", *lines]
 
 
-def _open_findings(draft: Draft) -> list[str]:
-    """The line that follows a report, so that its silence on a finding is not read as a denial."""
-    return [f"Not ruled out: {', '.join(draft.not_ruled_out)}."] if draft.not_ruled_out else []
+def _with_probabilities(findings: dict[str, float]) -> str:
+    return ", ".join(f"{name.lower()} {p:.2f}" for name, p in findings.items())
 
 
 def _rounded(value: Any) -> Any:

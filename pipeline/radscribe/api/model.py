@@ -3,7 +3,8 @@
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,16 +16,16 @@ from radscribe.api.studies import StudyLike, read_study
 from radscribe.core import artifacts, manifest
 from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
+from radscribe.data.images.attributes import LATERAL
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
 from radscribe.migration import model_folder
-from radscribe.models import site_calibration
+from radscribe.models.calibration.thresholds import Thresholds
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import Exam
 from radscribe.models.inference import DraftedStudy, Predictor, WordedDraft
 from radscribe.models.input_check import InputCheck
 from radscribe.models.scorer.medclip import MedClip
-from radscribe.models.thresholds import Thresholds
 from radscribe.text import tokenization, wording
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader, whole_report
@@ -38,7 +39,7 @@ class Model:
 
     def __init__(self, folder: Path, device: str | None = None) -> None:
         saved, weights = model_folder.read_model(folder)
-        self._folder, self._is_delivered = folder, "provenance" in saved
+        self.folder = folder
         parts, phrases, provenance = folder, folder / "phrases", saved.get("provenance")
         if provenance is None:
             workspace = _workspace_of(folder)
@@ -49,9 +50,11 @@ class Model:
         self.labeler = Labeler(phrases)
         """The labeler that it was trained with."""
         drafter = Drafter.restore(saved, weights, self.labeler, graphs)
+        self.calibration = deepcopy(drafter.classifier.calibration)
+        """A copy that stays on the CPU."""
         self._scorer = MedClip.load(parts / "scorer", graphs)
         self._predictor = Predictor(drafter, runtime, BATCH_SIZE, self._scorer)
-        self._classifier, self._decoding = drafter.classifier, drafter.generator.decoding
+        self._decoding = drafter.generator.decoding
         self._input_check = None
         if (check := parts / "input_check").is_dir() and not (check / "none.json").exists():
             self._input_check = InputCheck.load(check)
@@ -64,8 +67,8 @@ class Model:
         # model.json holds the checksum of every other file that drafting reads.
         self.model_id: str = manifest.checksum(folder / "model.json")[:16]
         """A hash of the model folder's contents."""
-        self.thresholds: dict[str, Thresholds] = self._classifier.thresholds
-        """The probabilities above which each finding is stated, and below which it is ruled out."""
+        self.thresholds: dict[str, Thresholds] = self.calibration.by_finding
+        """The probabilities at which each finding is ruled out, to be checked, and stated."""
 
     def draft(
         self,
@@ -79,7 +82,8 @@ class Model:
         """A report for one image, or for the views of one study with the frontal one first.
 
         An image is a path, the bytes of a file, an array, a Pillow image or a pydicom `Dataset`.
-        The report denies only what is ruled out. Without `strict` it is the generator's own text.
+        What the report says outside brackets is measured. Without `strict`, it is the generator's
+        unrestricted text.
         """
         return self.draft_batch([images], indication=indication, age=age, sex=sex, strict=strict)[0]
 
@@ -142,18 +146,6 @@ class Model:
         vectors = self._scorer.encode_exams([exam], predictor.drafter.inputs, predictor.runtime)
         return self._scorer.score([*vectors], [report])[0]
 
-    def save_calibrated(
-        self,
-        out: Path,
-        scaling: Mapping[str, tuple[float, float]],
-        thresholds: Mapping[str, Thresholds],
-        note: str,
-    ) -> None:
-        """Write a copy of its folder with a site's own probabilities and thresholds."""
-        if not self._is_delivered:
-            raise InputError(f"{self._folder} is one round's model: calibrate models/best")
-        site_calibration.save_calibrated(self._folder, out, scaling, thresholds, note)
-
     def _read(self, images: StudyLike, given: clinical.Features) -> tuple[Draft, Exam]:
         """The study's draft, still without a report, and what the networks are given."""
         drafter = self._predictor.drafter
@@ -168,9 +160,12 @@ class Model:
         header, trained_on = study.images[0].header, self._provenance["clinical_features"]
         known: clinical.Features = {"age": header.age, "sex": header.sex} if header else {}
         unlike = clinical.unlike_training((known | given).get("age"), self._provenance.get("ages"))
-        features = {name: known[name] for name in known if name in trained_on}
+        features = {name: known[name] for name in trained_on if known.get(name) is not None}
         features |= clinical.usable(given, drafter, trained_on)
         headers = [one.header for one in study.images if one.header]
+        read = self._predictor.views_read(study.views)
+        for view in study.left_out:
+            read["lateral" if view == LATERAL and "lateral" not in read else "other images"] = False
         blank = Draft(
             image=study.images[0].name,
             reason=study.refusal or unlike,
@@ -179,10 +174,8 @@ class Model:
             accession=next((one.accession for one in headers if one.accession), None),
             model_id=self.model_id,
             synthetic=self.synthetic,
-            read=self._predictor.views_read(study.views)
-            | {name: name in features for name in given},
+            read=read | {name: name in features for name in given | features},
             _views=tuple(study.images[:count]),
-            _unread=tuple(unread),
         )
         return blank, Exam(study.pixels, study.views, features)
 
@@ -196,14 +189,15 @@ class Model:
     def _filled(
         self, blank: Draft, drafted: DraftedStudy, worded: WordedDraft, score: float
     ) -> Draft:
-        classifier, decided = self._classifier, {*worded.findings, *worded.ruled_out}
+        calibration, decided = self.calibration, {*worded.findings, *worded.ruled_out}
         return replace(
             blank,
             **vars(worded),
             not_ruled_out=[name for name in worded.probabilities if name not in decided],
             medclip_score=score,
-            not_assessed=dict(classifier.not_assessed) if classifier.reliability else None,
-            _maps=_attention_maps(drafted, worded.report),
+            not_assessed=dict(calibration.not_assessed) if calibration.reliability else None,
+            _details=drafted.details,
+            _maps=_attention_maps(drafted, worded),
         )
 
 
@@ -218,17 +212,22 @@ def _workspace_of(folder: Path) -> Path:
     )
 
 
-def _attention_maps(drafted: DraftedStudy, report: str) -> AttentionMaps:
-    """A map for each generated sentence that `report` kept, or else one for the whole draft."""
+def _attention_maps(drafted: DraftedStudy, worded: WordedDraft) -> AttentionMaps:
+    """A map for each generated sentence that the draft kept, or else one for the whole draft.
+
+    Each peaks at the probability of the likeliest finding, so that a normal film looks quiet.
+    """
     best, focus, maps = drafted.beams[0], drafted.focus, []
     if best.sentence_maps is not None:
-        grids = best.sentence_maps[:, : focus.numel()].unflatten(1, focus.shape).numpy()
-        written, kept = (
-            tokenization.sentences(best.report),
-            tokenization.sentences(wording.without_brackets(report)),
-        )
-        maps = [(one, grid) for one, grid in zip(written, grids, strict=False) if one in kept]
-    return maps or [("", focus.numpy())]
+        grids = best.sentence_maps[:, : focus.numel()].unflatten(1, focus.shape)
+        kept = tokenization.sentences(wording.without_brackets(worded.report))
+        written = zip(tokenization.sentences(best.report), grids, strict=False)
+        maps = [(sentence, grid) for sentence, grid in written if sentence in kept]
+    peak = max(worded.probabilities.values())
+    return [
+        (caption, (peak * (grid - grid.min()) / (grid.max() - grid.min() + 1e-9)).numpy())
+        for caption, grid in maps or [("", focus)]
+    ]
 
 
 def load_model(folder: File, device: str | None = None) -> Model:

@@ -8,8 +8,9 @@ import typer
 from radscribe.cli import options
 from radscribe.cli.check import data_params
 from radscribe.cli.validate import findings_table, heading
-from radscribe.core import artifacts
+from radscribe.core import artifacts, manifest
 from radscribe.core.errors import InputError
+from radscribe.core.outputs import check_folder
 
 
 def calibrate(
@@ -25,10 +26,9 @@ def calibrate(
     """Set a model's probabilities and thresholds on your own studies, without training."""
     if not 0.5 <= sensitivity < 1:
         raise InputError(f"--sensitivity is {sensitivity:g}; give a share from 0.5 to below 1")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"--out is {out}, which already exists: name a new folder")
-    if out.resolve().is_relative_to(model.resolve()):
-        raise InputError(f"--out is {out}, which is inside the model folder: name another")
+    check_folder(out, {}, [data, model])
+    if "provenance" not in manifest.read_description(model / "model.json"):
+        raise InputError(f"{model} is one round's model: calibrate models/best")
     params = data_params(data, settings or [])[0]
 
     from radscribe.api.model import load_model

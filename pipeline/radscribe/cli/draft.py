@@ -34,7 +34,9 @@ def draft(
     attention: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save pictures of where the model looked.")
     ] = None,
-    strict: Annotated[bool, typer.Option(help="Deny only the findings that are ruled out.")] = True,
+    strict: Annotated[
+        bool, typer.Option(help="--no-strict gives the unrestricted text of the papers' metrics.")
+    ] = True,
     device: options.Device = None,
     dicom_sr: Annotated[
         Path | None,
@@ -44,7 +46,7 @@ def draft(
     """Draft a report for each study. If any gets none, the exit status is 1."""
     if dicom_sr:
         require("dicom-sr")
-    from radscribe.api.draft import as_text, json_row
+    from radscribe.api.draft import BRACKETS, as_text, json_row, model_notes
     from radscribe.api.images import InputImage
     from radscribe.api.model import BATCH_SIZE, load_model
     from radscribe.api.studies import group_by_study
@@ -58,6 +60,7 @@ def draft(
 
     groups = (map(InputImage.of, files) for files in _file_groups(images, study, skip))
     studies, names = group_by_study(groups, skip), Counter[str]()
+    notes: list[str] = []
     for start in range(0, len(studies), BATCH_SIZE):
         batch = studies[start : start + BATCH_SIZE]
         for drafted in loaded.draft_batch(
@@ -66,7 +69,9 @@ def draft(
             print(json.dumps(json_row(drafted)) if as_json else as_text(drafted), flush=True)
             if drafted.report is None:
                 skip(InputError(f"{drafted.image}: no report: {drafted.reason}"))
-            elif attention:
+            else:
+                notes = model_notes(drafted) + ([BRACKETS] if strict else [])
+            if attention and drafted.report is not None:
                 name = stem(Path(drafted.image).name)
                 names[name] += 1
                 repeat = f".{names[name]}" if names[name] > 1 else ""
@@ -78,6 +83,8 @@ def draft(
                     raise
                 except InputError as error:
                     skip(error)
+    if notes and not as_json:
+        print("\n".join(notes))
     raise typer.Exit(1 if failures else 0)
 
 

@@ -9,7 +9,7 @@ from radscribe import __version__
 from radscribe.core.errors import InputError
 from radscribe.core.files import write_json
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _DIGEST = "description_sha256"
 _NOT_READ = ("README.md", "Thumbs.db", "desktop.ini")
 

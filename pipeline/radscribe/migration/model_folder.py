@@ -26,6 +26,8 @@ def read_model(folder: Path) -> tuple[Description, Weights]:
         saved = _from_format_1(saved)
     if saved["format_version"] == 2:
         saved, weights = _from_format_2(saved, weights, folder)
+    if saved["format_version"] == 3:
+        saved, weights = _from_format_3(saved, weights)
     return saved, weights
 
 
@@ -83,7 +85,22 @@ def _from_format_2(saved: Description, old: Weights, folder: Path) -> tuple[Desc
     kept = {key: saved[key] for key in ("generator", "decoding", "vocabulary", "indication_words")}
     if "provenance" in saved:
         kept |= {"provenance": _PROVENANCE | saved["provenance"], "sha256": saved["sha256"]}
-    return kept | {"members": members, "reliability": reliability}, weights
+    return kept | {"format_version": 3, "members": members, "reliability": reliability}, weights
+
+
+def _from_format_3(saved: Description, weights: Weights) -> tuple[Description, Weights]:
+    """The precision of its calls was never measured, so until it is calibrated they can only
+    stand beside the text. Nor did it count the site's patients with a critical finding."""
+    diseases = saved["members"][0]["encoder"]["labels"]["diseases"]
+    not_assessed = (saved["reliability"] or {}).get("not_assessed", {})
+    wording = torch.full((len(diseases), 3), _NEVER)
+    for d, disease in enumerate(diseases):
+        if disease not in not_assessed:
+            wording[d, 0] = weights["classifier.calibration.thresholds"][d]
+        if disease == "Pneumothorax":
+            weights["classifier.calibration.rule_out"][d] = 0
+    weights["classifier.calibration.wording"] = wording
+    return saved | {"format_version": 4}, weights
 
 
 def _combination(old: Weights, networks: int, has_probes: bool) -> Weights:

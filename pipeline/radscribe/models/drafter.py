@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from radscribe.core import manifest
 from radscribe.migration import model_folder
+from radscribe.models.calibration.calibration import Decisions
 from radscribe.models.classifier import members
-from radscribe.models.classifier.classifier import Classifier, Decisions
-from radscribe.models.classifier.reliability import Reliability
+from radscribe.models.classifier.classifier import Classifier
 from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.encoder.inputs import InputFormat
 from radscribe.models.encoder.network import Encoded, Encoder, finding_losses
@@ -90,15 +90,9 @@ class Drafter(nn.Module):
         classifier, generator, clinical = self.classifier, self.generator, self.inputs.clinical
         weights = snapshot(self) | {"indication_vectors": torch.from_numpy(clinical.vectors)}
         save_weights(weights, folder / WEIGHTS)
-        cases = classifier.reliability.cases if classifier.reliability else {}
         description = {
             "members": [members.describe(member) for member in classifier.ensemble.members],
-            "reliability": classifier.reliability and asdict(classifier.reliability),
-            "not_assessed": classifier.not_assessed,
-            "evidence": {
-                disease: cases.get(disease, {}) | asdict(thresholds)
-                for disease, thresholds in classifier.thresholds.items()
-            },
+            **classifier.calibration.describe(),
             "generator": asdict(generator.config),
             "decoding": asdict(generator.decoding),
             "vocabulary": generator.vocabulary.words,
@@ -122,8 +116,7 @@ class Drafter(nn.Module):
         network, *others = (members.build(one, graphs) for one in saved["members"])
         assert isinstance(network, Encoder)
         classifier = Classifier(network, others)
-        if saved["reliability"]:
-            classifier.reliability = TypeAdapter(Reliability).validate_python(saved["reliability"])
+        classifier.calibration.restore(saved)
         generator = new_generator(
             TypeAdapter(GeneratorConfig).validate_python(saved["generator"]),
             network,

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from radscribe.core.arrays import batches
+from radscribe.models.calibration.calibration import CHECK, HEDGED, RULED_OUT
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import Exam
 from radscribe.models.generators.interface import Candidate
+from radscribe.text.targets.findings import SIDES, ZONES
 from radscribe.text.targets.stock import Claim
 from radscribe.text.tokenization import metric_tokens
-from radscribe.text.wording import ACUTE, CRITICAL, DraftSentence, Writer, section_text
+from radscribe.text.wording import DraftSentence, Writer, section_text
 from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
 
@@ -31,9 +33,12 @@ class DraftedStudy:
     """[labels]."""
     found: list[str]
     """The diseases over the classifier's threshold."""
-    stated: list[str]
-    """Those of them that the model can assess."""
-    ruled_out: list[str]
+    grades: dict[str, int]
+    """What the default draft says of each disease, from `RULED_OUT` to `CERTAIN`."""
+    attributes: Tensor
+    """[diseases, 4]: with a side and a zone only where they may be named."""
+    details: Tensor | None
+    """[diseases, 3, 4]: the logits of side, zone and severity."""
     focus: Tensor
     """[grid, grid]."""
     pooled: Tensor
@@ -73,17 +78,23 @@ class Predictor:
 
     def default_draft(self, drafted: DraftedStudy, strict: bool = True) -> WordedDraft:
         """Without `strict`, the report is the generator's unrestricted text."""
-        classifier, generated = self.drafter.classifier, drafted.beams[0].report
-        diseases = classifier.labels.diseases
-        probabilities = dict(zip(diseases, drafted.probabilities.tolist(), strict=False))
+        calibration = self.drafter.classifier.calibration
+        generated, grades = drafted.beams[0].report, drafted.grades
+        probabilities = dict(zip(grades, drafted.probabilities.tolist(), strict=False))
         if strict:
-            likely = (name for name in drafted.stated if probabilities[name] >= 0.5)
-            stated = {name: Claim(hedged=True) for name in likely if name not in CRITICAL}
+            stated = {
+                name: Claim(grade == HEDGED, SIDES[side], ZONES[zone])
+                for (name, grade), (_, side, zone, _) in zip(
+                    grades.items(), drafted.attributes.tolist(), strict=True
+                )
+                if grade >= HEDGED
+            }
         else:
             sentences, stated = self._writer.unrestricted(generated)
-        ranked = sorted(probabilities.items(), key=lambda item: -item[1])
-        check = {name: p for name, p in ranked if name in drafted.stated and name not in stated}
-        ruled_out = [name for name in drafted.ruled_out if name not in stated]
+        unstated = [name for name in grades if name not in stated]
+        likeliest = sorted(unstated, key=probabilities.__getitem__, reverse=True)
+        check = {name: probabilities[name] for name in likeliest if grades[name] >= CHECK}
+        ruled_out = [name for name in unstated if grades[name] == RULED_OUT]
         if strict:
             sentences = self._writer.findings(generated, stated, ruled_out, check)
         if self.drafter.generator.decoding.has_impression:
@@ -96,14 +107,14 @@ class Predictor:
             check=check,
             ruled_out=ruled_out,
             probabilities=probabilities,
-            priority=max(probabilities[name] for name in ACUTE),
-            confidence=classifier.confidence(drafted.probabilities, stated),
+            priority=calibration.priority(drafted.probabilities),
+            confidence=calibration.confidence(drafted.probabilities, stated),
         )
 
     def views_read(self, views: Sequence[str]) -> dict[str, bool]:
         """Whether each of a study's chosen views is read. The first is taken for the frontal."""
         count = self.drafter.inputs.images_read(views)
-        names = ["frontal", *("lateral" if v == "lateral" else "second image" for v in views[1:])]
+        names = ["frontal", *("lateral" if v == "lateral" else "second view" for v in views[1:])]
         return {name: place < count for place, name in enumerate(names)}
 
     @cached_property
@@ -134,8 +145,9 @@ class Predictor:
             beams,
             decisions.probabilities.cpu(),
             found,
-            [[one for one in study if one not in classifier.not_assessed] for study in found],
-            [[*compress(diseases, row)] for row in decisions.ruled_out.tolist()],
+            [dict(zip(diseases, row, strict=True)) for row in decisions.grades.tolist()],
+            decisions.attributes.cpu(),
+            [None] * len(exams) if decisions.details is None else decisions.details.float().cpu(),
             encoded.focus(decisions.probabilities).cpu(),
             encoded.pooled.float().cpu(),
             vectors,

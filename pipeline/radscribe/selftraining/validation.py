@@ -4,8 +4,8 @@ import torch
 
 from radscribe.core.arrays import batches
 from radscribe.evaluation.metrics.validation import validation_scores
+from radscribe.models.calibration.auc import mean_disease_auc
 from radscribe.models.classifier.fitting import HeldOut
-from radscribe.models.classifier.reliability import mean_disease_auc
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import stored_exams
 from radscribe.selftraining.rounds import Scores, joint_score

@@ -1,59 +1,153 @@
 """Writes a copy of a model folder with a site's own probabilities and thresholds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import torch
+from sklearn.model_selection import GroupKFold
+
 from radscribe.api.model import Model
+from radscribe.core import manifest
 from radscribe.core.errors import InputError
+from radscribe.core.files import atomic_directory
 from radscribe.evaluation.formats import number
 from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.models.thresholds import cases_needed
+from radscribe.migration import model_folder
+from radscribe.models.calibration.calibration import HEDGED, RULED_OUT, Calibration
+from radscribe.models.calibration.fitting import Outcomes, recalibrated
+from radscribe.models.calibration.thresholds import CRITICAL_CASES, cases_needed
+from radscribe.models.encoder.network import Prediction
 from radscribe.site.figures import figures
-from radscribe.site.platt import FOLDS, Fit, cross_validated, fit
 from radscribe.site.studies import SiteStudy
+from radscribe.text.targets.findings import SIDES, UNKNOWN
+from radscribe.text.wording import CRITICAL
+from radscribe.training.checkpoint import WEIGHTS, save_weights
+
+FOLDS = 10
 
 
 def calibrate_model(
     model: Model, studies: Sequence[SiteStudy], name: str, sensitivity: float, out: Path
 ) -> dict[str, Any]:
     """Return the cross-validated figures, with those of the old model under `before`."""
-    before, fits = figures(studies), fit(studies, model.thresholds, sensitivity)
+    before = figures(studies)
     if all(row["too_few"] or row["auc"] is None for row in before["findings"]):
         raise InputError(
             f"{name} is too small to calibrate on: no finding has {MIN_CASES} patients with it and "
             f"{MIN_CASES} without. Ruling one out at a sensitivity of {sensitivity:g} takes "
             f"{cases_needed(sensitivity)} patients who have it"
         )
-    result = figures(cross_validated(studies, model.thresholds, fits, sensitivity))
+    result = figures(cross_validated(model.calibration, studies, sensitivity))
     # Scaling keeps the ranking. An AUC pooled over folds would measure how their scales differ.
     result["mean_auc"] = before["mean_auc"]
     for row, old in zip(result["findings"], before["findings"], strict=True):
         row["auc"], row["intervals"]["auc"] = old["auc"], old["intervals"]["auc"]
-    model.save_calibrated(
-        out,
-        {finding: (one.slope, one.offset) for finding, one in fits.items()},
-        {finding: one.thresholds for finding, one in fits.items()},
-        _card_note(result, model.model_id, name, sensitivity),
+    new = recalibrated(model.calibration, outcomes(model.calibration, studies), sensitivity)
+    save_copy(
+        model.folder, out, new, studies, _card_note(result, model.model_id, name, sensitivity)
     )
     return result | {
         "before": before | {"model_id": model.model_id},
         "cases_needed": cases_needed(sensitivity),
-        "warnings": list(_warnings(model, fits, sensitivity)),
+        "warnings": list(_warnings(model.calibration, new, sensitivity)),
     }
 
 
-def _warnings(model: Model, fits: Mapping[str, Fit], sensitivity: float) -> Iterator[str]:
-    needed = cases_needed(sensitivity)
-    assessed = {name: one for name, one in fits.items() if model.thresholds[name].state is not None}
-    if few := [
-        f"{name} ({one.patients})" for name, one in assessed.items() if one.patients < needed
-    ]:
+def outcomes(calibration: Calibration, studies: Sequence[SiteStudy]) -> Outcomes:
+    """Of the studies that got a report from the model with this `calibration`, which is undone."""
+    names, diseases = calibration.labels.names, calibration.labels.diseases
+    drafted = [study for study in studies if study.probabilities]
+    probabilities = torch.tensor([[s.probabilities.get(n, 0.5) for n in names] for s in drafted])
+    scaled = probabilities.double().logit(1e-12).float()
+    logits = (scaled - calibration.offsets) / calibration.slopes
+    details = None if drafted[0].details is None else torch.stack([s.details for s in drafted])
+    labels = torch.tensor([[float(s.labels.get(n, UNKNOWN)) for n in names] for s in drafted])
+    attributes = torch.zeros(len(drafted), len(diseases), 4, dtype=torch.long)
+    attributes[..., 1] = torch.tensor(
+        [[SIDES.index(s.sides.get(n)) for n in diseases] for s in drafted]
+    )
+    patients = [len({s.patient_id for s in drafted if s.labels.get(n)}) for n in diseases]
+    return Outcomes(Prediction(logits, details), labels, attributes, patients)
+
+
+def redrafted(old: Calibration, new: Calibration, studies: Sequence[SiteStudy]) -> list[SiteStudy]:
+    """The outcomes that `new` gives the studies. Their reports are not written again."""
+    results, diseases = list(studies), new.labels.diseases
+    if not (rows := [row for row, study in enumerate(studies) if study.probabilities]):
+        return results
+    decisions = new.decide(outcomes(old, studies).prediction)
+    columns = decisions.probabilities.tolist(), decisions.grades, decisions.attributes[..., 1]
+    for row, probabilities, grades, sides in zip(rows, *columns, strict=True):
+        stated = dict(compress(zip(diseases, sides.tolist(), strict=True), grades >= HEDGED))
+        results[row] = replace(
+            studies[row],
+            probabilities=dict(zip(diseases, probabilities, strict=False)),
+            findings=list(stated),
+            stated_sides={name: str(SIDES[side]) for name, side in stated.items() if side},
+            ruled_out=list(compress(diseases, grades == RULED_OUT)),
+        )
+    return results
+
+
+def cross_validated(
+    old: Calibration, studies: Sequence[SiteStudy], sensitivity: float
+) -> list[SiteStudy]:
+    """Each study's outcomes under a fit that saw none of its patient's studies."""
+    folds = GroupKFold(FOLDS).split(studies, groups=[study.patient_id for study in studies])
+    # A fold claims what the whole does, even if it falls just short of the cases for that.
+    patients, results = outcomes(old, studies).patients, {}
+    for train, held_out in folds:
+        seen = replace(outcomes(old, [studies[row] for row in train]), patients=patients)
+        fold = redrafted(old, recalibrated(old, seen, sensitivity), [studies[i] for i in held_out])
+        results.update(zip(held_out, fold, strict=True))
+    return [results[row] for row in range(len(studies))]
+
+
+def save_copy(
+    source: Path, out: Path, calibration: Calibration, studies: Sequence[SiteStudy], note: str
+) -> None:
+    """`studies` are those that it was calibrated on, and `note` opens its card."""
+    saved, weights = model_folder.read_model(source)
+    weights |= calibration.state_dict(prefix="classifier.calibration.")
+    with atomic_directory(out) as folder:
+        shutil.copytree(source, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        shutil.rmtree(folder / "probes", ignore_errors=True)
+        save_weights(weights, folder / WEIGHTS)
+        card = folder / "README.md"
+        earlier = card.read_text("utf-8") if card.is_file() else ""
+        card.write_text(f"{note}\n\n{earlier}", encoding="utf-8")
+        manifest.seal(folder, saved | calibration.describe())
+
+
+def _warnings(old: Calibration, new: Calibration, sensitivity: float) -> Iterator[str]:
+    assert new.reliability
+    assessed = {name: own for name, own in new.by_finding.items() if own.check}
+    needed, cases = cases_needed(sensitivity), new.reliability.cases
+
+    def counted(names: list[str]) -> str:
+        return ", ".join(f"{name} ({cases[name]['site_cases']})" for name in names)
+
+    critical = [n for n in assessed if n in CRITICAL and cases[n]["site_cases"] < CRITICAL_CASES]
+    if critical:
+        yield (
+            f"A critical finding is neither stated nor ruled out until {CRITICAL_CASES} patients "
+            f"here have had it, the fewest that can show a sensitivity of 90%: {counted(critical)}."
+        )
+    if weak := [n for n, own in assessed.items() if not own.state and n not in critical]:
+        yield (
+            "These findings were not shown to be right half of the time, and will only be listed "
+            f"to check: {counted(weak)}."
+        )
+    if few := [n for n, own in assessed.items() if not own.rule_out and n not in critical]:
         yield (
             f"A sensitivity of {sensitivity:g} needs {needed} cases, each of another patient. "
-            f"These findings have too few, and will never be ruled out: {', '.join(few)}."
+            f"These findings have too few, and will never be ruled out: {counted(few)}."
         )
-    if lost := [name for name, one in assessed.items() if one.thresholds.state is None]:
+    if lost := [name for name in new.not_assessed if name not in old.not_assessed]:
         yield f"These are no better than chance here, and no longer assessed: {', '.join(lost)}."
 
 

@@ -55,15 +55,13 @@ class ReportText(NamedTuple):
     model_id: str | None
 
 
-def encode(text: ReportText, views: Sequence[InputImage], unread: Sequence[InputImage]) -> bytes:
-    """`views` are the images that the draft was made from, and `unread` the study's others."""
+def encode(text: ReportText, views: Sequence[InputImage]) -> bytes:
+    """`views` are the images that the draft was made from, which alone are its evidence."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Warnings about a malformed name would print the name.
-        read, others = (
-            [_reference(one) for one in some if one.study_uid] for some in (views, unread)
-        )
+        read = [_reference(view) for view in views if view.study_uid]
         try:
-            _document(text, read, others).save_as(file := BytesIO(), enforce_file_format=True)
+            _document(text, read).save_as(file := BytesIO(), enforce_file_format=True)
         except (ValueError, TypeError, KeyError):  # The error's text can quote the header.
             raise InputError(
                 f"{views[0].name}: no structured report can be made, because the image's patient, "
@@ -110,12 +108,13 @@ def _cut(value: str, vr: str) -> str:
     return value.encode()[: _MAX_BYTES[vr]].decode(errors="ignore")
 
 
-def _document(text: ReportText, read: list[Dataset], unread: list[Dataset]) -> Dataset:
+def _document(text: ReportText, read: list[Dataset]) -> Dataset:
     # The same draft of the same images gets the same UIDs, so an archive stores it only once.
-    images = [one.SOPInstanceUID for one in (*read, *unread)]
-    identity = json.dumps([__version__, text, images])
+    # After a correction of the patient or the accession, it is another document.
+    attributes = [[f"{element.keyword}={element.value}" for element in image] for image in read]
+    identity = json.dumps([__version__, text, attributes])
     return sr.EnhancedSR(
-        evidence=[*read, *unread],
+        evidence=read,
         content=_content(text, read),
         series_instance_uid=generate_uid(entropy_srcs=["series", identity]),
         series_number=_SERIES_NUMBER,

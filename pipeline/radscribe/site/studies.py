@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -57,6 +58,7 @@ class SiteStudy:
     findings: list[str] = field(default_factory=list)
     ruled_out: list[str] = field(default_factory=list)
     stated_sides: dict[str, str] = field(default_factory=dict)
+    details: Any = None
 
     def add_reference(self, entry: Entry, section: str, labeler: Labeler) -> None:
         self.reference = reports.target(entry, section)

@@ -66,7 +66,7 @@ def draft_site(
     if not unseen:
         raise InputError(f"{folder} trained on every patient of {where}: give it other patients")
     met = {name for one, _ in unseen for name, has in one.labels.items() if has}
-    if blind := [name for name, own in model.thresholds.items() if name in met and not own.state]:
+    if blind := [name for name, own in model.thresholds.items() if name in met and not own.check]:
         warnings.append(f"The model does not assess, and so leaves open: {', '.join(blind)}.")
     if model.synthetic:
         warnings.append("The model was trained on phantoms, so these figures are synthetic.")
@@ -89,7 +89,7 @@ def _draft(model: Model, batch: list[tuple[SiteStudy, list[Path]]]) -> None:
         one = by_file[draft.image]
         one.report, one.reason = draft.report, draft.reason
         one.probabilities, one.ruled_out = draft.probabilities, draft.ruled_out
-        one.findings = list(draft.findings)
+        one.findings, one.details = list(draft.findings), draft._details
         one.stated_sides = report_sides(draft.report or "", model.labeler)
     skipped = [one for one, _ in batch if one.report is None and one.reason is None]
     for one, error in zip(skipped, errors, strict=True):

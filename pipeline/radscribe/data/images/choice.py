@@ -12,7 +12,7 @@ from radscribe.data.images.pixels import Pixels, Radiograph
 LATERAL_ONLY = "lateral only: the study has no usable frontal image"
 
 _VIEW_ORDER = (FRONTAL, UNKNOWN, LATERAL)
-_CLEARLY_FRONTAL = 0.6
+CLEARLY_FRONTAL = 0.6
 _MARGIN = 0.15
 """Two frontal films of one patient seldom differ by more than this in `frontality`."""
 
@@ -33,7 +33,7 @@ def choose(images: Sequence[Radiograph]) -> Choice:
         return [i for i in indices if scores[i] >= max(scores[j] for j in indices) - _MARGIN]
 
     everything = list(range(len(images)))
-    clear = max(scores) >= _CLEARLY_FRONTAL
+    clear = max(scores) >= CLEARLY_FRONTAL
     plausible = near_the_best(everything) if clear else everything
     best_rank = min(_rank(images[i]) for i in plausible)
     equals = near_the_best([i for i in plausible if _rank(images[i]) == best_rank])
@@ -42,14 +42,14 @@ def choose(images: Sequence[Radiograph]) -> Choice:
     views = {first: UNKNOWN if images[first].view == UNKNOWN else FRONTAL}
     others = [i for i in everything if i != first and not images[i].doubt]
     for index in sorted(others, key=lambda i: (images[i].demerits, scores[i])):
-        unlike_a_frontal = index not in plausible and scores[index] < _CLEARLY_FRONTAL
+        unlike_a_frontal = index not in plausible and scores[index] < CLEARLY_FRONTAL
         if images[index].view == views[first] == UNKNOWN:
             views[index] = UNKNOWN
         elif images[index].view == LATERAL or unlike_a_frontal:
             views[index] = LATERAL
         if len(views) == 2:
             break
-    return Choice(views, "" if scores[first] >= _CLEARLY_FRONTAL else objection(images[first]))
+    return Choice(views, "" if scores[first] >= CLEARLY_FRONTAL else objection(images[first]))
 
 
 def objection(image: Radiograph) -> str:

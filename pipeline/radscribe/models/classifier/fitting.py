@@ -10,11 +10,11 @@ from torch import Tensor
 from radscribe.core import schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.schemas import Row
-from radscribe.models.classifier.assessment import Outcomes, calibrate
+from radscribe.models.calibration.auc import auc
+from radscribe.models.calibration.fitting import Outcomes, calibrate
 from radscribe.models.classifier.classifier import Classifier
 from radscribe.models.classifier.members import Member, predict
 from radscribe.models.classifier.probes import Probes
-from radscribe.models.classifier.reliability import Scored
 from radscribe.models.encoder.inputs import InputFormat, stored_exams
 from radscribe.models.encoder.network import Encoder, Prediction
 from radscribe.training.device import Runtime
@@ -78,7 +78,12 @@ class HeldOut:
             prediction = classifier.ensemble([self._predict(one, self.public) for one in members])
             public = Outcomes(prediction, self.public.labels, self.public.attributes)
         calibrate(
-            classifier, site, public, self.train_labels, self.is_public, bool(self.out_of_fold)
+            classifier.calibration,
+            site,
+            public,
+            self.train_labels,
+            self.is_public,
+            bool(self.out_of_fold),
         )
         return classifier
 
@@ -91,16 +96,18 @@ class HeldOut:
     def label_aucs(self, network: Encoder) -> list[Row]:
         """The network's own AUC for each label, as in Zhou et al.'s tables 2 and 3."""
         logits, labels = self._on_validation(network).logits, network.config.labels
-        each = map(Scored.of, logits.T, self.validation.labels.T)
+        aucs = map(auc, logits.T, self.validation.labels.T)
         return [
             {
                 "split": "validation",
                 "kind": "pattern" if name in labels.others[1:] else "disease",
                 "label": name,
-                "cases": len(scored.cases),
-                "auc": scored.auc and round(scored.auc, 4),
+                "cases": int(cases),
+                "auc": value and round(value, 4),
             }
-            for name, scored in zip(labels.names, each, strict=True)
+            for name, value, cases in zip(
+                labels.names, aucs, self.validation.labels.sum(0), strict=True
+            )
         ]
 
     def _on_validation(self, member: Member) -> Prediction:

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from radscribe.core.arrays import RowFile
 from radscribe.core.params.profile import Schedule
 from radscribe.data.splits.cross_validation import folds
+from radscribe.models.calibration.auc import mean_disease_auc
 from radscribe.models.classifier.members import predict
-from radscribe.models.classifier.reliability import mean_disease_auc
 from radscribe.models.embeddings import Embeddings
 from radscribe.models.encoder.examples import Example, attributes_of, labels_of
 from radscribe.models.encoder.inputs import InputFormat, Rngs, stored_exams

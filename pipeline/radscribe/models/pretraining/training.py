@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from radscribe.core.arrays import RowFile, batches
 from radscribe.core.params.profile import Schedule
 from radscribe.core.schemas import Row
-from radscribe.models.classifier.reliability import Scored
+from radscribe.models.calibration.auc import auc
 from radscribe.models.encoder.network import Encoder, finding_losses
 from radscribe.models.pretraining.films import box_attributes, label_matrix
 from radscribe.training.batches import on_device
@@ -119,7 +119,7 @@ def held_out_aucs(
         inputs = {"images": pixels, "present": torch.ones(len(batch), 1, dtype=torch.bool)}
         logits.append(network.infer(on_device(inputs, runtime.device)).logits.cpu())
     columns = zip(names, torch.cat(logits).T, labels[rows].T, strict=True)
-    return {name: Scored.of(scores, truth).auc for name, scores, truth in columns}
+    return {name: auc(scores, truth) for name, scores, truth in columns}
 
 
 def _box_corners(films: Sequence[Row], diseases: tuple[str, ...]) -> Tensor:

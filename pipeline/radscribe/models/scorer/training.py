@@ -14,11 +14,11 @@ from torch import Tensor
 from radscribe.core.arrays import RowFile
 from radscribe.core.params.profile import ScorerParams
 from radscribe.core.progress import track
+from radscribe.models.calibration.auc import auc
 from radscribe.models.classifier.fitting import Sample
 from radscribe.models.classifier.frozen import FrozenBackbone, use_feature_cache
 from radscribe.models.classifier.members import Member, predict
 from radscribe.models.classifier.probes import Probes
-from radscribe.models.classifier.reliability import Scored
 from radscribe.models.encoder.examples import Example, is_cross_validated, labels_of
 from radscribe.models.encoder.inputs import Exam, InputFormat, Rngs, stored_exams
 from radscribe.models.pretraining.folder import Pretrained
@@ -151,8 +151,9 @@ class ScorerTraining:
         cosines = images.cpu() @ self.scorer.encode_reports(reports).cpu().T
         texts = np.unique(reports, return_inverse=True)[1]
         true, wrong = cosines.diagonal(), cosines[torch.from_numpy(texts[:, None] != texts)]
-        auc = Scored(true.contiguous(), wrong).auc
-        return true, 0.5 if auc is None else auc
+        is_true = torch.arange(len(true) + len(wrong)) < len(true)
+        separation = auc(torch.cat([true, wrong]), is_true.long())
+        return true, 0.5 if separation is None else separation
 
     def _findings(self, films: Sample, row: int) -> dict[str, str | None]:
         """A film's diseases, each with the side of its box."""

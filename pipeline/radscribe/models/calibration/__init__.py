@@ -1,0 +1,1 @@
+"""One calibration, for training and for a site: probabilities, and what a draft may claim."""

@@ -1,0 +1,128 @@
+"""What a model may claim of each finding, as measured on cases that it did not train on."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from scipy.stats import binom, mannwhitneyu
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+
+from radscribe.models.calibration.auc import auc
+from radscribe.models.calibration.calibration import Platt
+from radscribe.models.calibration.thresholds import NEVER, cases_needed
+from radscribe.text.targets.findings import UNKNOWN
+
+_MIN_HELD_OUT_CASES, _TELLING_CASES, _MIN_PLATT_CASES = 3, 10, 5
+_CHANCE_SIGNIFICANCE = 0.1
+_HEDGED_PRECISION, _CERTAIN_PRECISION = 0.5, 0.9
+_MIN_HEDGED_CALLS, _MIN_CERTAIN_CALLS = 5, 20
+_MIN_PLACE_ACCURACY, _MIN_PLACE_CASES, _PLACE_SIGNIFICANCE = 0.9, 3, 0.01
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One disease's probabilities on held-out studies, beside the truth."""
+
+    probabilities: Tensor
+    labels: Tensor
+    patients: int
+    """How many of them had it."""
+
+    @property
+    def cases(self) -> Tensor:
+        return self.probabilities[self.labels == 1]
+
+    @property
+    def count(self) -> int:
+        return min(self.patients, int((self.labels == 0).sum()))
+
+    @property
+    def is_telling(self) -> bool:
+        return self.count >= _TELLING_CASES
+
+    @property
+    def beats_chance(self) -> bool:
+        controls = self.probabilities[self.labels == 0]
+        test = mannwhitneyu(self.cases, controls, False, "greater", method="asymptotic")
+        return bool(test.pvalue < _CHANCE_SIGNIFICANCE)
+
+
+def why_not_assessed(site: Observed, public: Observed, untrained: str) -> str:
+    """Empty for a disease that the site's cases show to be learned, or the public ones unless the
+    site's speak against them. `untrained` is the reason if it had too little to learn from."""
+    site_auc = auc(site.probabilities, site.labels) or 0
+    is_refuted = site.is_telling and site_auc <= 0.5
+    if public.is_telling and public.beats_chance and not is_refuted:
+        return ""
+    if untrained:
+        return untrained
+    if site.count < _MIN_HELD_OUT_CASES:
+        return f"too few validation cases to tell it from chance ({site.count})"
+    if not site.beats_chance:
+        return f"no better than chance (AUC {site_auc:.2f} on {len(site.cases)} validation cases)"
+    return ""
+
+
+def rule_out_below(site: Observed, public: Observed, sensitivity: float) -> float:
+    """A threshold that is sensitive on all the cases together, and on each kind that has enough
+    of its own, or 0 if there are too few.
+
+    A new case falls below the k-th lowest of n with a chance of k / (n + 1), as in split
+    conformal prediction.
+    """
+    thresholds = []
+    for groups in ([site], [public], [site, public]):
+        ranked = torch.cat([group.cases for group in groups]).sort().values
+        if len(ranked) and sum(group.patients for group in groups) >= cases_needed(sensitivity):
+            rank = math.floor(round((len(ranked) + 1) * (1 - sensitivity), 6))
+            thresholds.append(float(ranked[max(rank, 1) - 1]))
+    return min(thresholds, default=0.0)
+
+
+def text_thresholds(probabilities: Tensor, labels: Tensor) -> Tensor:
+    """[diseases, 2]: from which probability each disease is stated with a hedge, and without."""
+    known = labels != UNKNOWN
+    thresholds = torch.empty(labels.shape[1], 2)
+    pooled = probabilities[known], labels[known] == 1
+    thresholds[:, 0] = _precise_from(*pooled, _HEDGED_PRECISION, _MIN_HEDGED_CALLS)
+    for d, rows in enumerate(known.T):
+        calls = probabilities[rows, d], labels[rows, d] == 1
+        thresholds[d, 1] = _precise_from(*calls, _CERTAIN_PRECISION, _MIN_CERTAIN_CALLS)
+    return thresholds.cummax(1).values
+
+
+def _precise_from(probabilities: Tensor, is_right: Tensor, precision: float, least: int) -> float:
+    ranked, order = probabilities.sort(descending=True)
+    right, calls = is_right[order].cumsum(0), 1 + torch.arange(len(order))
+    enough = (right >= precision * calls) & (calls >= least) & (ranked >= precision)
+    return float(ranked[enough].min()) if enough.any() else NEVER
+
+
+def place_thresholds(details: Tensor, attributes: Tensor) -> Tensor:
+    """[diseases, 2]: the lowest probability of a side, and of a zone, from which it was right often
+    enough and more often than a coin. It is shared by the diseases that have such cases.
+
+    `details` [studies, diseases, 3, 4] are the logits for studies with these true `attributes`.
+    To name one side of a bilateral finding is wrong.
+    """
+    thresholds = torch.full((details.shape[1], 2), NEVER)
+    for place in range(2):
+        chances, predicted = details[:, :, place].softmax(-1).max(-1)
+        stated = attributes[..., 1 + place]
+        judged = stated > 0
+        ranked, order = chances[judged].sort(descending=True)
+        right, cases = (predicted == stated)[judged][order].cumsum(0), 1 + torch.arange(len(order))
+        beats_a_coin = torch.from_numpy(binom.sf(right - 1, cases, 0.5) < _PLACE_SIGNIFICANCE)
+        if (enough := beats_a_coin & (right >= _MIN_PLACE_ACCURACY * cases)).any():
+            thresholds[judged.sum(0) >= _MIN_PLACE_CASES, place] = ranked[enough].min()
+    return thresholds
+
+
+def platt(logits: Tensor, outcomes: Tensor) -> Platt | None:
+    """None if there are too few of either outcome, or if the logits rank them backwards."""
+    if min(int(outcomes.sum()), int((~outcomes).sum())) < _MIN_PLATT_CASES:
+        return None
+    fit = LogisticRegression().fit(logits[:, None].numpy(), outcomes.numpy())
+    slope, offset = round(float(fit.coef_[0, 0]), 4), round(float(fit.intercept_[0]), 4)
+    return (slope, offset) if slope > 0 else None
