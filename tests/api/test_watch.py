@@ -13,6 +13,7 @@ import pytest
 from filelock import FileLock
 
 from benchmarks.local_orthanc import IS_INSTALLED, LocalOrthanc
+from radscribe.api.studies import read_study
 from radscribe.data.images import dicom as dicom_files
 from radscribe.data.images.attributes import pseudonym
 from radscribe.site import ledger, watch
@@ -109,6 +110,8 @@ def test_each_radiograph_study_gets_one_row_and_a_late_image_another(
     assert (good["study_date"], good["scanner"], good["age"]) == (date(2024, 1, 2), "Acme", 61)
     assert (good["findings"], good["ruled_out"]) == (["Edema"], ["Cardiomegaly"])
     assert good["probabilities"]["Pneumothorax"] == pytest.approx(0.2)
+    assert (good["priority"], good["read"]) == (0.7, {"frontal": True})
+    assert (list(good["check"]), good["sentences"][2]["basis"]) == (["Atelectasis"], "template")
     assert (blank["report"], blank["reason"]) == (None, "The image is blank.")
     assert (cut["report"], "corrupt" in cut["reason"]) == (None, True)
     assert not any(word in str([good, blank, cut]) for word in ("nitz", "MRN"))
@@ -243,7 +246,8 @@ def test_a_corrected_study_counts_once_under_its_new_ids(orthanc, catch_up, dico
     modify(orthanc, between, AccessionNumber="NEW2")
     orthanc.api.delete(f"/studies/{between}")
     orthanc.send([edited(files[3], PatientID="RIGHT3", PixelData=bytes(range(64)) * 64)])
-    orthanc.api.post(f"/studies/{ids[4]}/anonymize", json={})
+    for number in (0, 4):
+        orthanc.api.post(f"/studies/{ids[number]}/anonymize", json={})
     orthanc.api.delete(f"/studies/{ids[5]}")  # Orthanc recycles old studies.
     orthanc.send([dicom("same film", 6, study=7), dicom("same UID", 8, study=6, PatientID="P8")])
     expected = [("ACC1", "RIGHT1"), ("ACC3", "RIGHT3"), ("NEW0", "MRN77410"), ("NEW2", "RIGHT2")]
@@ -303,6 +307,33 @@ def test_other_exams_get_no_row_and_no_refusal_is_stored(orthanc, catch_up, dico
     assert ("SR" in modalities(orthanc), len(stub.drafted)) == (False, 3)
 
 
+def test_a_sound_frontal_beside_a_damaged_lateral_is_drafted(
+    orthanc, catch_up, dicom, folder, stub
+):
+    def draft_what_is_read(images):
+        study = read_study(images, 32, None)
+        return replace(draft(study.images), warnings=study.warnings)
+
+    draft, stub.draft = stub.draft, draft_what_is_read
+    orthanc.send([dicom("a", 0, 1), dicom("b", 1, 1, view="LL", Rows=128)])
+    orthanc.send([dicom("c", 2, 2, Rows=128), dicom("d", 3, 2, view="LL")])
+    for _ in range(2):
+        assert (catch_up("--store-sr")[0], accessions(folder)) == (0, ["ACC1", "ACC2"])
+    drafted, refused = latest(folder, "accession", "findings", "warnings", "reason")
+    assert (drafted[1], "could not be read" in drafted[2][0]) == (["Edema"], True)
+    assert ("corrupt" in refused[3], modalities(orthanc).count("SR")) == (True, 1)
+
+
+def test_reports_under_two_patient_ids_have_different_uids(orthanc, catch_up, dicom):
+    film = dicom("a", 0, study=1)
+    for patient in ("WRONG", "RIGHT"):
+        orthanc.send([edited(film, PatientID=patient)])
+        catch_up("--store-sr")
+    instances = orthanc.api.get("/instances?expand").json()
+    uids = {instance["MainDicomTags"]["SOPInstanceUID"] for instance in instances}
+    assert (modalities(orthanc), len(uids)) == (["DX", "DX", "SR", "SR"], 3)
+
+
 def test_a_report_that_orthanc_filters_out_is_not_done(orthanc, catch_up, dicom, folder, tmp_path):
     script = tmp_path / "filter.lua"
     script.write_text("function ReceivedInstanceFilter(tags) return tags.Modality ~= 'SR' end")
@@ -348,7 +379,7 @@ def test_lack_of_memory_is_not_recorded_for_ever(
         patch.setattr(dicom_files, "_stored_values", fail)
         assert catch_up()[0] == (error is MemoryError)
     catch_up()
-    assert latest(folder, "report") == [("Mild edema.",)]
+    assert latest(folder, "findings", "reason") == [(["Edema"], None)]
 
 
 def test_an_old_ledger_is_continued_and_its_doubles_are_withdrawn(

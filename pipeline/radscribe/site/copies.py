@@ -29,6 +29,8 @@ def earlier_copies(
         if key != row["orthanc_id"]
         if key == source or other["film_hash"] in films or other["study_uid"] == row["study_uid"]
     }
+    if related and "AnonymizedFrom" in study.record:  # It could never be joined to a report.
+        return None
     ids = orthanc.studies() if related else []
     held, copies = {keyed(study_id): study_id for study_id in ids}, []
     for key, other in related.items():

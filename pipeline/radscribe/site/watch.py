@@ -5,7 +5,6 @@ starts by comparing the ledger with all studies, so it does not matter where the
 """
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import date
@@ -17,7 +16,6 @@ from pydicom import Dataset
 from radscribe.api.draft import json_row, structured_report
 from radscribe.api.images import InputImage
 from radscribe.api.model import Model
-from radscribe.api.studies import group_by_study
 from radscribe.core.errors import InputError, OutputError
 from radscribe.core.progress import say, warn
 from radscribe.core.schemas import Row
@@ -111,13 +109,12 @@ class Watcher:
             InputImage(each["MainDicomTags"]["SOPInstanceUID"], self._orthanc.download(each["ID"]))
             for each in study.instances
         ]
-        unreadable: list[InputError] = []
-        images = [image for group in group_by_study([files], unreadable.append) for image in group]
+        images = list(filter(_has_header, files))
         row = {"orthanc_id": key, "images_hash": images_hash} | _study_columns(tags, images)
         if (copies := earlier_copies(self._orthanc, study, row, images, self._rows)) is None:
             self._withdraw([key])
             return
-        drafted = self._draft(images, unreadable)
+        drafted = self._draft(files)
         row = drafted | row | {"accession": drafted.get("accession") or row["accession"]}
         self._withdraw(copies)
         if row["reason"] and _show_another_part(images, tags.get("StudyDescription")):
@@ -141,36 +138,27 @@ class Watcher:
             and still_stands(row, study.record, instance_ids, self._keyed)
         )
 
-    def _draft(self, images: list[InputImage], unreadable: list[InputError]) -> Row:
-        row = {"model_id": self._model.model_id, "synthetic": self._model.synthetic}
+    def _draft(self, files: list[InputImage]) -> Row:
         try:
-            if not images:
-                raise unreadable[0]
-            draft = self._model.draft(images)
+            draft = self._model.draft(files)
         except InputError as error:
-            return row | self._image_columns(images) | {"reason": str(error)}
-        notes = [str(error) for error in unreadable]
+            row = _image_columns(next(filter(_has_header, files), None)) | {"reason": str(error)}
+            return row | {"model_id": self._model.model_id, "synthetic": self._model.synthetic}
+        row = json_row(draft) | _image_columns(draft._views[0])
+        row |= {"findings": list(draft.findings), "warnings": list(draft.warnings or ())}
+        if draft.reason != WARNINGS["blank"]:  # Blank films of different exams are alike.
+            row["film_hash"] = film_hash(draft._views[0])
         # The report is stored before the row. If the process dies between the two, the next run
         # stores a report with the same UID, which Orthanc keeps once.
         if self._store_sr and draft.report is not None:
             try:
                 content = structured_report(draft)
             except InputError as error:
-                notes.append(str(error))
+                warn(str(error))
+                row["warnings"].append(str(error))
             else:
                 self._orthanc.store(content)
-        for note in notes:
-            warn(note)
-        row |= json_row(draft) | self._image_columns(draft._views)
-        if draft.reason != WARNINGS["blank"]:  # Blank films of different exams are alike.
-            row["film_hash"] = film_hash(draft._views[0])
-        return row | {"findings": list(draft.findings), "warnings": (draft.warnings or []) + notes}
-
-    def _image_columns(self, images: Sequence[InputImage]) -> Row:
-        if not (images and (header := images[0].header)):
-            return {}
-        patient = {"patient_id": self._keyed(header.patient)} if header.patient else {}
-        return asdict(header.acquisition) | patient | {"age": header.age, "sex": header.sex}
+        return row
 
     def _withdraw(self, keys: list[str]) -> None:
         if known := self._rows.keys() & keys:
@@ -178,6 +166,19 @@ class Watcher:
             for key in known:
                 del self._rows[key]
             say(f"studies withdrawn from the ledger after a correction in Orthanc: {len(known)}")
+
+
+def _has_header(image: InputImage) -> bool:
+    with suppress(InputError):
+        return image.header is not None
+    return False
+
+
+def _image_columns(image: InputImage | None) -> Row:
+    if not (image and (header := image.header)):
+        return {}
+    patient = {"patient_id": ledger.keyer()(header.patient)} if header.patient else {}
+    return asdict(header.acquisition) | patient | {"age": header.age, "sex": header.sex}
 
 
 def _study_columns(tags: dict[str, str], images: list[InputImage]) -> Row:
