@@ -19,11 +19,11 @@ from radscribe.api.model import load_model
 from radscribe.cli.check import data_params
 from radscribe.core.tables import write_csv
 from radscribe.evaluation.formats import with_interval
+from radscribe.evaluation.metrics.accuracy import accuracy
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.models.calibration.fitting import recalibrated
 from radscribe.models.calibration.thresholds import SENSITIVITY
 from radscribe.site.calibration import outcomes, redrafted
-from radscribe.site.figures import figures
-from radscribe.site.studies import SiteStudy
 from radscribe.site.validation import draft_site
 from radscribe.text.labeler import Labeler
 from radscribe.text.wording import claims
@@ -57,15 +57,15 @@ def measure(folder: Path, films: Path, scaling: int) -> dict[str, Any]:
     return result
 
 
-def _all_films(studies: list[SiteStudy], labeler: Labeler) -> dict[str, Any]:
-    overall = figures(studies)
+def _all_films(studies: list[ScoredStudy], labeler: Labeler) -> dict[str, Any]:
+    overall = accuracy(studies)
     rows = {row["finding"]: row for row in overall["findings"]}
     boxed = [(one, name) for one in studies for name in _SIDED if name in one.sides]
     right = [
         one.stated_sides[name] == one.sides[name] for one, name in boxed if name in one.stated_sides
     ]
 
-    def denies(study: SiteStudy, name: str) -> bool:
+    def denies(study: ScoredStudy, name: str) -> bool:
         in_words = labeler.label(claims(study.report or "")).diseases.get(name) == "negative"
         return in_words or name in study.ruled_out
 
@@ -85,7 +85,7 @@ def _all_films(studies: list[SiteStudy], labeler: Labeler) -> dict[str, Any]:
     }
 
 
-def _operating_points(studies: list[SiteStudy]) -> dict[str, Any]:
+def _operating_points(studies: list[ScoredStudy]) -> dict[str, Any]:
     keys = (
         "rule_out_sensitivity",
         "rule_out_specificity",
@@ -96,12 +96,12 @@ def _operating_points(studies: list[SiteStudy]) -> dict[str, Any]:
     return {
         row["finding"]: {"cases": row["cases"]}
         | {key: with_interval(row[key], row["intervals"][key]) for key in keys}
-        for row in figures(studies)["findings"]
+        for row in accuracy(studies)["findings"]
         if row["finding"] in _FINDINGS
     }
 
 
-def _cost(folder: Path, studies: list[SiteStudy], count: int) -> dict[str, float]:
+def _cost(folder: Path, studies: list[ScoredStudy], count: int) -> dict[str, float]:
     """The whole command, in a process of its own, on links to the films under new names."""
     with TemporaryDirectory() as scratch:
         rows, sheet = [], Path(scratch, "labels.csv")

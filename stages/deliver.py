@@ -42,7 +42,7 @@ def main(params: Params) -> None:
         for part in parts:
             shutil.copytree(part, folder / part.name, copy_function=shutil.copyfile)
         _copy_phrases(folder / "phrases")
-        training_record.write(folder, studies, RowFile(artifacts.IMAGES))
+        training_record.write(folder, studies, RowFile(artifacts.IMAGES), artifacts.PRETRAINED)
         manifest.seal(folder, description | {"provenance": provenance})
         card = model_card.render(
             provenance, evaluation, manifest.read_description(folder / "model.json")

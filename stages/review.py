@@ -12,8 +12,8 @@ from stages.run import stage
 
 @stage
 def main(params: Params) -> None:
-    keep = parts.find("filters", params.active_profile.selection.filter)().keep
-    page = render(Path(), params.tau, Labeler(artifacts.PHRASES), keep)
+    pair_filter = parts.find("filters", params.active_profile.selection.filter)()
+    page = render(Path(), params.tau, Labeler(artifacts.PHRASES), pair_filter)
     with atomic_write(artifacts.PAGE) as partial:
         partial.write_text(page, encoding="utf-8")
     print(f"Open {artifacts.PAGE} to review this run.")

@@ -11,9 +11,9 @@ from safetensors.torch import load_file
 
 from radscribe.core import manifest
 from radscribe.core.tables import write_csv
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.models.calibration.calibration import Calibration
 from radscribe.site.calibration import cross_validated
-from radscribe.site.studies import SiteStudy
 from radscribe.text.targets.findings import LabelSet
 from radscribe.training.checkpoint import WEIGHTS, save_weights
 
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def test_cross_validation_never_sees_the_patient_that_it_scores():
     rng, studies = np.random.default_rng(0), []
     for number, chance in enumerate(rng.random(100).tolist()):
-        studies.append(SiteStudy(str(number), str(number // 2), probabilities={EFFUSION: chance}))
+        studies.append(ScoredStudy(str(number), str(number // 2), probabilities={EFFUSION: chance}))
         studies[-1].labels = {EFFUSION: bool(rng.random() < chance)}
     old = Calibration(LabelSet((EFFUSION,), ("No Finding",)))
     before = cross_validated(old, studies, 0.95)

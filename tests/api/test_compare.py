@@ -6,7 +6,9 @@ import pytest
 from radscribe import Labeler
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation import training_record
-from radscribe.evaluation.comparison import Drafts, compare_drafts
+from radscribe.evaluation.comparison import compare_drafts
+from radscribe.evaluation.metrics.verdict import change_in_words
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.models.input_check import InputCheck, Verdict
 from tests.workspaces import contents, fork, table
 
@@ -20,18 +22,21 @@ def no_java(monkeypatch, tmp_path):
 def test_differences_are_b_minus_a_and_changed_findings_come_first():
     normal, ill = "The lungs are clear.", "There is a pleural effusion."
     references = [normal] * 20 + [ill] * 20
-    studies = [
-        {"study_id": f"s{n}", "patient_id": f"p{n // 2}", "report": report}
-        for n, report in enumerate(references)
-    ]
-    blind = Drafts([normal] * 40, [{"Pleural Effusion": 0.5}] * 40)
-    right = Drafts(
-        ["Clear lungs."] * 20 + [ill] * 20,
-        [{"Pleural Effusion": float(report == ill)} for report in references],
-    )
-    result = compare_drafts(studies, blind, right, Labeler())
+    labeler = Labeler()
+
+    def drafts(reports, probabilities):
+        return [
+            ScoredStudy.from_row(
+                {"study_id": f"s{n}", "patient_id": f"p{n // 2}", "report": references[n]}, labeler
+            ).with_draft(reports[n], labeler, probabilities={"Pleural Effusion": probabilities[n]})
+            for n in range(40)
+        ]
+
+    blind = drafts([normal] * 40, [0.5] * 40)
+    right = drafts(["Clear lungs."] * 20 + [ill] * 20, [0.0] * 20 + [1.0] * 20)
+    result = compare_drafts(blind, right, labeler)
     assert result["verdict"].startswith("A has collapsed")
-    assert "B reports findings better than A" in result["verdict"]
+    assert "Against A, B is better" in result["verdict"]
     assert (result["a"]["collapsed"], result["b"]["collapsed"]) == (True, False)
     assert result["differences"]["f1_micro"] == {"value": 1, "interval": [1, 1]}
     assert result["differences"]["auc"] == {"value": 0.5, "interval": [0.5, 0.5]}
@@ -39,9 +44,18 @@ def test_differences_are_b_minus_a_and_changed_findings_come_first():
     assert (finding["cases"], finding["f1_a"], finding["difference"]["value"]) == (20, 0, 1)
     assert (result["patients"], result["drafts_changed"]) == (20, 40)
     assert [row["added"] for row in result["most_changed"]] == [["Pleural Effusion"]] * 10
-    assert "worse" in compare_drafts(studies, right, blind, Labeler())["verdict"]
-    lucky_once = Drafts([normal] * 39 + [ill], blind.probabilities)
-    assert "told apart" not in compare_drafts(studies, lucky_once, blind, Labeler())["verdict"]
+    assert "B is worse" in compare_drafts(right, blind, labeler)["verdict"]
+    backwards = drafts(references, [1.0] * 20 + [0.0] * 20)
+    assert "gains in one figure and loses" in compare_drafts(blind, backwards, labeler)["verdict"]
+
+
+@pytest.mark.parametrize(
+    "changes", [(0.03, -0.08, 0.03), (-0.08, 0.03, 0), (0.03, -0.005, 0), (0.03, 0.03, -0.08)]
+)
+def test_no_model_is_better_while_a_main_figure_fell(changes):
+    figures = [{"value": change, "interval": [change - 0.02, change + 0.02]} for change in changes]
+    said = change_in_words(dict(zip(("f1_micro", "auc", "f1_macro"), figures, strict=True)))
+    assert said.startswith("gains in one figure and loses in another")
 
 
 def test_the_record_counts_the_studies_and_the_folder_names_none(finished, model_folder):

@@ -13,6 +13,7 @@ from radscribe.evaluation.metrics.audit import audit_run
 from radscribe.evaluation.metrics.run import evaluate_run
 from radscribe.text.labeler import Labeler
 
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 TAU = 0.75
 NORMAL = "The lungs are clear. No pneumothorax."
 SENTENCES = {
@@ -56,7 +57,10 @@ def ruled_out(draft, n):
 
 
 def strict_draft(draft, n):
-    return draft.replace(NORMAL, "No pleural effusion." if ruled_out(draft, n) else "")
+    """The template denies whatever the draft neither states nor rules out, in brackets."""
+    pleura = "No pleural effusion." if ruled_out(draft, n) else "[No pleural effusion.]"
+    rest = "[The lungs are clear.] [No pneumothorax.]"
+    return draft.replace(NORMAL, rest if "effusion" in draft else f"{pleura} {rest}")
 
 
 def confidence(n):
@@ -174,6 +178,9 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
             "report": draft(n),
             "strict_report": strict_draft(draft(n), n),
             "ruled_out": ruled_out(draft(n), n),
+            "check": [("Pleural Effusion", 0.3)] * (n == 3),
+            "priority": float("Pleural Effusion" in truth(n) and n != 3) + n / 100,
+            "read": [(view, view == "frontal") for view in study["views"]],
             "medclip_score": 0.8,
             "predicted_findings": truth(n),
             # Right about effusions, and the wrong way round about the rare fractures.
@@ -195,6 +202,7 @@ def write_run(root, best=student_draft, best_round=2, open_rounds=(1, 2), **prov
         "dataset": "phantom",
         "synthetic": True,
         "profile": "quick",
+        "method": "distill",
         "generator": "guided",
         "labeled_fraction": 0.375,
         "labeled_studies": 24,
@@ -271,3 +279,34 @@ def no_java(monkeypatch, tmp_path):
     folder.mkdir()
     monkeypatch.setenv("PATH", str(folder))
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if CHROMIUM is None:
+        pytest.skip("no chromium is on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture(scope="module")
+def show(browser, tmp_path_factory):
+    """Opens a page's file or its HTML afresh, in the module's one tab."""
+    tab = browser.new_page(offline=True)
+    tab.on("request", lambda request: tab.requests.append(request.url))
+    tab.on("console", lambda message: tab.complaints.append(message.text))
+    tab.on("pageerror", lambda error: tab.complaints.append(error.message))
+
+    def opened(page):
+        if isinstance(page, str):
+            html, page = page, tmp_path_factory.mktemp("page") / "index.html"
+            page.write_text(html, encoding="utf-8")
+        tab.requests, tab.complaints = [], []
+        tab.set_viewport_size({"width": 1280, "height": 800})
+        tab.emulate_media(media="screen")
+        tab.goto(page.as_uri())
+        return tab
+
+    yield opened
+    tab.close()

@@ -174,6 +174,9 @@ def test_an_export_never_replaces_the_users_files(files, tmp_path):
     predictions, references = files()
     with pytest.raises(InputError, match="name another folder"):
         export(predictions, references, tmp_path)
+    export(predictions, references, tmp_path / "out")
+    with pytest.raises(InputError, match="holds the input"):
+        export(tmp_path / "out/predictions.csv", tmp_path / "out/references.csv", tmp_path / "out")
     assert predictions.read_text() == PREDICTIONS
 
 

@@ -5,10 +5,12 @@ import pytest
 
 from radscribe.core.errors import InputError
 from radscribe.evaluation.metrics import baselines, findings
-from radscribe.evaluation.metrics.bootstrap import interval, resampled
+from radscribe.evaluation.metrics.edits import TEMPLATE, count_edits
 from radscribe.evaluation.metrics.evaluation import evaluate
+from radscribe.evaluation.metrics.intervals import estimate, resampled
 from radscribe.evaluation.metrics.tally import total
 from radscribe.evaluation.metrics.validation import validation_scores
+from radscribe.evaluation.studies import ScoredStudy, finding_names, with_reports
 
 pytestmark = pytest.mark.usefixtures("no_java")
 
@@ -18,6 +20,44 @@ MIXED = [CLEAR, EFFUSION, HEART] * 20
 
 def scored(drafts, references):
     return evaluate(dict(enumerate(drafts)), dict(enumerate(references)))
+
+
+def tally(drafts, references, labeler):
+    rows = ({"study_id": "", "patient_id": "", "report": report} for report in references)
+    studies = with_reports([ScoredStudy.from_row(row, labeler) for row in rows], drafts, labeler)
+    return findings.finding_tally(studies, ["Pleural Effusion", "Cardiomegaly"])
+
+
+@pytest.mark.parametrize(
+    ("draft", "reference", "edits"),
+    [
+        (TEMPLATE, "Normal heart size. Clear lungs. No pneumothorax.", (0, 0, 0)),
+        (TEMPLATE, f"{EFFUSION} {HEART}", (2, 2, 0)),
+        ("[The heart size is normal.]", HEART, (1, 1, 0)),
+        ("No cardiomegaly.", TEMPLATE, (0, 0, 4)),
+        (f"{HEART} {CLEAR}", f"Normal heart size. {CLEAR}", (1, 0, 1)),
+        ("Right pleural effusion.", EFFUSION, (1, 0, 0)),
+        ("Left basal atelectasis. The lungs are otherwise clear.", "Atelectasis.", (0, 0, 0)),
+        (f"Scarring. {CLEAR}", f"{CLEAR} Scarring.", (0, 0, 0)),
+    ],
+)
+def test_edits_are_deletions_missed_findings_and_omitted_regions(draft, reference, edits, labeler):
+    assert count_edits(draft, reference, labeler) == edits
+
+
+def test_any_systems_edits_stand_beside_the_templates():
+    edits = scored(MIXED, MIXED)["edits"]
+    assert (edits["all"]["draft"]["value"], edits["acute"]["studies"]) == (0, 20)
+    assert edits["all"]["template"]["value"] == pytest.approx(4 / 3)
+    assert edits["acute"]["difference"]["value"] == -2
+
+
+def test_a_denial_counts_only_outside_brackets_and_brackets_cost_no_wording():
+    result = scored(["[No pleural effusion.] No cardiomegaly."], [f"{EFFUSION} {HEART}"])
+    denied = {row["finding"]: row["denied"] for row in result["findings"]}
+    assert denied == {"Pleural Effusion": 0, "Cardiomegaly": 1}
+    both = f"{CLEAR} No pneumothorax."
+    assert scored([f"[{CLEAR}] [No pneumothorax.]"], [both])["bleu_4"] == pytest.approx(1)
 
 
 def test_f1_counts_uncertain_as_present_and_macro_skips_absent_findings():
@@ -115,23 +155,18 @@ def test_perfect_drafts_of_a_few_studies_are_too_few_to_judge():
 
 
 def test_blind_generators_seldom_pass_by_luck(labeler):
-    labels = findings.label_all(MIXED, labeler)
     dice = np.random.default_rng(0)
     passed = 0
     for _ in range(100):
-        tally = findings.finding_tally([labels[i] for i in dice.permutation(60)], labels, labeler)
-        sums = resampled(tally, [*map(str, range(60))])
-        passed += interval(findings.lead_over_shuffle(sums))[0] > 0
+        sums = resampled(tally(dice.permutation(MIXED).tolist(), MIXED, labeler), np.arange(60))
+        passed += estimate(findings.lead_over_shuffle(sums))["interval"][0] > 0
     assert passed <= 5
 
 
 def test_the_chance_level_is_the_mean_over_every_shuffle(labeler):
-    drafts = findings.label_all([EFFUSION, f"{EFFUSION} {HEART}", CLEAR, HEART], labeler)
-    references = findings.label_all([EFFUSION, CLEAR, EFFUSION, HEART], labeler)
-    deals = [
-        total(findings.finding_tally(deal, references, labeler))
-        for deal in itertools.permutations(drafts)
-    ]
+    drafts = [EFFUSION, f"{EFFUSION} {HEART}", CLEAR, HEART]
+    references = [EFFUSION, CLEAR, EFFUSION, HEART]
+    deals = [total(tally(deal, references, labeler)) for deal in itertools.permutations(drafts)]
     f1 = [findings.f1_micro(sums) for sums in deals]
     assert findings.lead_over_shuffle(deals[0]) == pytest.approx(f1[0] - np.mean(f1))
 
@@ -141,7 +176,7 @@ def test_intervals_resample_patients_and_not_studies():
 
     def width(patients):
         sums = resampled({"sum": values, "n": np.ones(400)}, [str(one) for one in patients])
-        low, high = interval(sums["sum"] / sums["n"])
+        low, high = estimate(sums["sum"] / sums["n"])["interval"]
         return high - low
 
     assert width(range(400)) == pytest.approx(2 * 1.96 * 0.5 / 400**0.5, rel=0.15)
@@ -170,7 +205,7 @@ def test_stock_reports_say_the_predicted_findings_and_no_others(labeler):
 
 @pytest.mark.parametrize("reports", [[], [CLEAR]])
 def test_every_finding_has_a_stock_sentence_that_the_labeler_reads_back(reports, labeler):
-    names = findings.finding_names(labeler)
+    names = finding_names(labeler)
     stock = baselines.stock_reports([[name] for name in names], reports, labeler)
     assert [
         name

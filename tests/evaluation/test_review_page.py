@@ -1,55 +1,26 @@
 import shlex
-import shutil
 
 import duckdb
 import numpy as np
 import pytest
 
-from radscribe.core import artifacts, schemas
+from radscribe.core import artifacts, parts, schemas
 from radscribe.evaluation.metrics.findings import outcomes
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.review import cases, marking
 from radscribe.evaluation.review.census import census
 from radscribe.evaluation.review.page import render as render_page
-from radscribe.selftraining.filters import FILTERS
+from radscribe.evaluation.studies import ScoredStudy
+from radscribe.selftraining.filters import Filter
 
 
 def render(workspace, tau, labeler, name="threshold"):
-    return render_page(workspace, tau, labeler, FILTERS[name])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("no chromium is on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+    return render_page(workspace, tau, labeler, parts.find("filters", name)())
 
 
 @pytest.fixture(scope="module")
 def html(finished, labeler):
     return render(finished, 0.75, labeler)
-
-
-@pytest.fixture(scope="module")
-def show(browser, tmp_path_factory):
-    """Opens a page afresh, in the module's one tab."""
-    tab = browser.new_page(offline=True)
-    tab.on("request", lambda request: tab.requests.append(request.url))
-    tab.on("console", lambda message: tab.complaints.append(message.text))
-    tab.on("pageerror", lambda error: tab.complaints.append(error.message))
-
-    def opened(html):
-        path = tmp_path_factory.mktemp("page") / "index.html"
-        path.write_text(html, encoding="utf-8")
-        tab.requests, tab.complaints = [], []
-        tab.set_viewport_size({"width": 1280, "height": 800})
-        tab.goto(path.as_uri())
-        return tab
-
-    return opened
 
 
 @pytest.fixture
@@ -79,9 +50,10 @@ def test_the_page_loads_whole_from_one_file(page):
 
 
 def test_the_verdict_comes_first_and_every_section_is_marked_synthetic(page):
-    assert "The drafts follow their studies" in page.locator("main p").first.inner_text()
+    assert "for a normal template: it saves work" in page.locator("main p").first.inner_text()
+    assert "The drafts follow their studies" in page.locator(".verdict").inner_text()
     headings = page.locator("h2").all_inner_texts()
-    assert len(headings) == 9 and all(text.endswith("synthetic") for text in headings)
+    assert len(headings) == 10 and all(text.endswith("synthetic") for text in headings)
 
 
 def test_the_page_tells_how_far_to_trust_the_model(page):
@@ -100,7 +72,7 @@ def test_the_page_tells_how_far_to_trust_the_model(page):
         "#not-assessed": "Fracture: too few training cases (2)",
         "#screened": "2 of 40 (5.0%)",
         "#screened .pair >> nth=0": "The image is a negative.",
-        "#subgroups tr:has-text('Sex: M')": "too few to judge",
+        "#subgroups table >> nth=0": "too few to judge",
         "#findings tr:has-text('Fracture')": "too few to judge",
         ".precision-gain >> nth=0": "Pleural Effusion",
     }.items():
@@ -138,7 +110,10 @@ def test_findings_are_marked_as_hits_misses_false_calls_or_on_the_wrong_side(pag
         assert "effusion" in case.locator(f".{report} mark.{outcome}").inner_text()
     page.get_by_role("link", name="No finding in either report").click()
     page.locator("#cases-normal").wait_for()
-    assert visible_cases(page).count() == 6 and visible_cases(page).locator("mark").count() == 0
+    assert (
+        visible_cases(page).count() == 6
+        and visible_cases(page).locator("mark:not(.template)").count() == 0
+    )
 
 
 def test_a_finding_leads_to_its_cases_and_to_the_query_for_the_rest(page, finished):
@@ -154,6 +129,38 @@ def test_a_finding_leads_to_its_cases_and_to_the_query_for_the_rest(page, finish
     assert len(connect(finished).sql(query)) == 19
     page.go_back()
     heading.wait_for()
+
+
+def test_a_case_leads_with_the_default_draft_and_says_what_was_not_read(page):
+    draft = visible_cases(page).locator(".draft")
+    assert draft.locator("h4").first.inner_text() == "Default draft"
+    assert draft.locator("mark.template").first.inner_text() == "[The lungs are clear.]"
+    assert "Check: Pleural Effusion 0.30." in draft.inner_text()
+    assert "Pleural Effusion: miss, ruled out" in visible_cases(page).inner_text()
+    page.get_by_label("Show", exact=True).select_option("cases-false-call")
+    assert "Lateral: not read by the model" in visible_cases(page).inner_text()
+
+
+def test_captions_have_room_bars_have_labels_and_normal_studies_one_count(page):
+    assert page.locator("#screened .pair p").first.bounding_box()["width"] > 120
+    assert page.locator("#rounds th:has(.scale)").inner_text().startswith("micro-F1")
+    assert "the 28 normal studies" in page.locator("#findings").inner_text()
+    assert "of 28 (" in page.locator("#set-aside").inner_text()
+
+
+def test_a_filter_whose_tau_is_no_threshold_gets_its_own_words_and_no_slider(
+    finished, labeler, show
+):
+    class Quantile(Filter):
+        """Keeps the pairs above a quantile."""
+
+        def keep(self, pairs, tau):
+            raise AssertionError("the page must not run the filter")
+
+    section = show(render_page(finished, 0.5, labeler, Quantile())).locator("#filter")
+    assert "Keeps the pairs above a quantile." in section.inner_text()
+    assert "44 of 80 (55.0%)" in section.inner_text()
+    assert section.locator("input, line.tau").count() == 0
 
 
 def test_a_findings_name_stays_text_in_its_query(finished):
@@ -224,7 +231,6 @@ def test_a_sampled_study_shows_its_films_and_every_candidates_fate(workspace, la
     kept, dropped = shown.locator(".pair").first.locator(".candidate").all_inner_texts()
     assert kept.startswith("Kept candidate 0")
     assert dropped.startswith("Dropped candidate 1, score 0.7499")
-    assert shown.locator(".pair").last.get_by_alt_text("Lateral radiograph").count() == 1
     named = set(shown.locator(".kept .chip").all_inner_texts())
     assert named == {"No finding", "Pleural Effusion", "Cardiomegaly", "Fracture"}
 
@@ -253,9 +259,9 @@ def test_the_navigation_stays_in_view_and_no_column_hides(page):
 
 def test_folded_rounds_open_for_printing(page):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert page.locator("details[open]").count() == 2
+    assert page.locator("#pairs details[open]").count() == 2
     page.evaluate("dispatchEvent(new Event('afterprint'))")
-    assert page.locator("details[open]").count() == 1
+    assert page.locator("#pairs details[open]").count() == 1
 
 
 def test_lost_studies_are_counted_apart_from_rows(workspace):
@@ -317,9 +323,8 @@ def test_the_page_stays_small_with_large_images_long_reports_and_many_rows(works
 
 def test_marking_a_report_changes_none_of_its_text_up_to_the_cut(labeler):
     report = "İİ. No edema. Left pleural effusion with <b>cardiomegaly</b>. " * 100
-    labels = labeler.label(report)
-    pieces = [*marking.pieces(report, labeler, [*outcomes(labels, labels)], [(4, 13)])]
+    study = ScoredStudy.from_row({"study_id": "", "patient_id": "", "report": report}, labeler)
+    pieces = marking.pieces(report, labeler, [*outcomes(study.with_draft(report, labeler))])
     assert "".join(text for text, _ in pieces) == report[: marking.MAX_CHARACTERS] + " [cut]"
-    assert pieces[1] == ("No edema.", marking.UNCHECKED)
-    marked = {mark["finding"] for _, mark in pieces[2:] if mark}
+    marked = {mark["finding"] for _, mark in pieces if mark}
     assert marked == {"Pleural Effusion", "Cardiomegaly"}

@@ -1,7 +1,5 @@
 import json
-import shutil
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,20 +8,17 @@ from sklearn.metrics import roc_auc_score
 
 from radscribe.cli.evaluate import evaluate as evaluate_command
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.metrics import audit, verdict
-from radscribe.evaluation.metrics.bootstrap import bootstrap
-from radscribe.evaluation.metrics.pairs import Pairs
-from radscribe.evaluation.metrics.run import evaluate_run, headline
+from radscribe.evaluation.metrics import audit, overlap, verdict
+from radscribe.evaluation.metrics.run import evaluate_run, headline, write_evaluation
 from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, score_systems
-from stages import audit as audit_stage
-from stages import evaluate as evaluate_stage
-from stages import review as review_stage
+from radscribe.evaluation.review.page import render
+from radscribe.evaluation.studies import ScoredStudy
+from radscribe.selftraining.filters.threshold import Threshold
 from tests.evaluation.conftest import teacher_draft, truth
 
 pytestmark = pytest.mark.usefixtures("no_java")
 
 MODELS = ("best", "teacher", "supervised", "student")
-PARAMS = Path(__file__).parents[2] / "params.yaml"
 
 
 def read(workspace, path):
@@ -85,7 +80,7 @@ def test_a_student_whose_auc_fell_is_not_called_better(finished):
         "f1_micro": {"value": 0.1, "interval": [0.05, 0.15]},
     }
     said = verdict.self_training({"model-teacher": change}, read(finished, artifacts.PROVENANCE))
-    assert "better in one way and worse in another" in said
+    assert "gains in one figure and loses in another" in said
 
 
 def test_the_default_drafts_are_scored_with_what_they_deny(workspace, labeler):
@@ -104,6 +99,31 @@ def test_the_default_drafts_are_scored_with_what_they_deny(workspace, labeler):
     ruled_out = sum(n < 30 and n != 4 for n in normal)
     assert effusion["normal_ruled_out"]["value"] == ruled_out / len(normal)
     assert default["unassessed_claims"] == 3  # the fractures
+
+
+def test_the_headline_scores_the_default_draft_beside_the_template(finished):
+    evaluation = read(finished, artifacts.EVALUATION)
+    figures = headline(evaluation)["default_drafts"]
+    # Study 3 needs two edits for its miss, 4 one and 6 one. The template has each finding wrong.
+    expected = {"edits": 5 / 60, "template_edits": 2 * 38 / 60, "acute_edits": 3 / 20}
+    expected |= {"precision": 37 / 38, "recall": 37 / 38, "recall_with_check": 1}
+    assert {key: figures[key] for key in expected} == pytest.approx(expected)
+    priority = evaluation["default_drafts"]["priority"]
+    assert (priority["in_first_tenth"], priority["in_last_half"]) == (6, 1)
+    assert figures["priority_auc"] == pytest.approx(1 - 38 / (20 * 40))
+
+
+@pytest.mark.parametrize("kept_share", [0, 0.5])
+def test_a_damaged_cache_entry_is_counted_again(workspace, labeler, monkeypatch, kept_share):
+    monkeypatch.setattr(overlap, "meteor_counts", lambda drafts, *_: np.ones((len(drafts), 23)))
+    systems = {"model": ["The lungs are clear.", "Edema."]}, ["Clear lungs.", "Edema."]
+    expected = overlap.text_tallies(*systems, workspace / "cache")[0]["model"]
+    (entry,) = (workspace / "cache").iterdir()
+    content = entry.read_bytes()
+    entry.write_bytes(content[-int(len(content) * kept_share) :].rjust(len(content), b"\0"))
+    if not kept_share:
+        entry.write_bytes(b"")
+    np.testing.assert_equal(overlap.text_tallies(*systems, entry.parent)[0]["model"], expected)
 
 
 def test_findings_come_from_the_whole_report_and_wording_from_its_section(workspace, labeler):
@@ -139,21 +159,21 @@ def test_the_verdict_names_a_baseline_that_matches_the_model(finished):
     assert "1.000 against 0.974" in sentence
 
 
-def test_the_resampled_mean_auc_is_scikit_learns(labeler):
+def test_the_mean_auc_is_scikit_learns(labeler):
     dice = np.random.default_rng(0)
     names = {"Cardiomegaly": "Cardiomegaly.", "Edema": "Pulmonary edema.", "Hernia": "Hernia."}
     ill = dice.random((80, 3)) < [0.4, 0.3, 0.04]
     scores = (ill + dice.normal(size=ill.shape)).round(1)  # Rounding makes ties.
     references = [" ".join(compress(names.values(), row)) or "Normal." for row in ill]
     probabilities = [dict(zip(names, row, strict=True)) for row in scores]
-    patients = [str(n // 2) for n in range(80)]
-    pairs = Pairs([*map(str, range(80))], patients, references, references, references)
-    cards, _ = score_systems({"model": references}, {"model": probabilities}, pairs, labeler)
-    samples, weights = cards["model"].samples["auc"], bootstrap(lambda drawn: drawn, patients)
-    assert len(samples) == len(weights) == 1001
-    for n in (0, 1, 500, 1000):  # Hernia has too few cases to count.
-        expected = roc_auc_score(ill[:, :2], scores[:, :2], sample_weight=weights[n])
-        assert samples[n] == pytest.approx(expected)
+    rows = ({"study_id": "", "patient_id": n // 2, "report": references[n]} for n in range(80))
+    studies = [
+        ScoredStudy.from_row(row, labeler).with_draft("", labeler, probabilities=of_study)
+        for row, of_study in zip(rows, probabilities, strict=True)
+    ]
+    summary = score_systems({"model": studies}, labeler)[0]["model"].summary
+    # Hernia has too few cases to count.
+    assert summary["auc"] == pytest.approx(roc_auc_score(ill[:, :2], scores[:, :2]))
 
 
 def audited(rows):
@@ -208,21 +228,20 @@ def test_a_constant_teacher_is_delivered_with_warnings(make_run):
     assert read(run, artifacts.AUDIT)["rounds"] == []
 
 
-def test_the_stages_write_the_same_bytes_twice_and_agree_with_the_command(workspace, capsys):
-    shutil.copy(PARAMS, workspace)
-
+def test_a_run_writes_the_same_bytes_twice_and_agrees_with_the_command(workspace, labeler, capsys):
     # Ingest leaves no markup in a run's references, and the command removes it as ingest does.
     rewrite(artifacts.TEST, lambda rows: [r | {"report": r["report"].split(" <")[0]} for r in rows])
 
     def outs():
-        for stage in (evaluate_stage, audit_stage, review_stage):
-            stage.main()
-        return {path.name: path.read_bytes() for path in artifacts.PAGE.parent.iterdir()}
+        write_evaluation(labeler)
+        files = {path.name: path.read_bytes() for path in artifacts.PAGE.parent.iterdir()}
+        return files, audit.audit_run(labeler), render(workspace, 0.75, labeler, Threshold())
 
     assert outs() == outs()
     printed, warned = capsys.readouterr()
     assert "only 12 validation studies" in warned and "36 human reports in all" in printed
     assert "The drafts follow their studies" in printed and "synthetic" in printed
+    assert "normal template" in printed and "--no-strict" in printed
     assert artifacts.FINDINGS_PLOT.read_text().splitlines()[1].startswith("Pleural Effusion,0.95,")
     metrics = read(workspace, artifacts.METRICS)
     assert metrics["synthetic"] is True
@@ -232,12 +251,10 @@ def test_the_stages_write_the_same_bytes_twice_and_agree_with_the_command(worksp
     assert metrics["test"] == {key: command[key] for key in METRIC_KEYS} | {"auc": 0.75}
 
 
-def test_only_the_audit_needs_the_hidden_reports(workspace):
-    shutil.copy(PARAMS, workspace)
+def test_only_the_audit_needs_the_hidden_reports(workspace, labeler):
     artifacts.HIDDEN.unlink()
-    evaluate_stage.main()
-    review_stage.main()
-    assert "Checked against the hidden reports" in artifacts.PAGE.read_text()
+    write_evaluation(labeler)
+    assert "Checked against the hidden reports" in render(workspace, 0.75, labeler, Threshold())
 
 
 def test_the_audit_tells_kept_pairs_from_dropped_ones(finished):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.metrics import roc_curve
 
 import radscribe
@@ -14,6 +15,7 @@ from radscribe.evaluation.metrics.confidence import confidence_report
 from radscribe.evaluation.metrics.verdict import label_budget
 from radscribe.evaluation.metrics.weak_run import weak_run_warnings
 from radscribe.evaluation.model_card import render
+from radscribe.evaluation.studies import ScoredStudy
 
 SOUND_RUN = {
     "labeled_studies": 200,
@@ -32,24 +34,20 @@ def evaluation(finished):
     return json.loads((finished / artifacts.EVALUATION).read_text())
 
 
-def tally(drafted, cases):
-    drafted, cases = (np.array(column, float)[:, None] for column in (drafted, cases))
-    counts = {"drafted": drafted, "cases": cases, "right": drafted * cases}
-    return counts | {
-        "studies": np.ones(len(cases)),
-        "abnormal": drafted[:, 0],
-        "unlabelled": np.zeros(len(cases)),
-    }
+def study(number, drafted, case, **fields):
+    said = {"report": "", "findings": ["Edema"] * bool(drafted), "labels": {"Edema": bool(case)}}
+    return ScoredStudy(str(number), str(number), **said | fields)
 
 
 def report(confidences, drafted, cases):
-    return confidence_report(confidences, tally(drafted, cases), [*map(str, range(len(cases)))])
+    rows = enumerate(zip(confidences, drafted, cases, strict=True))
+    return confidence_report([study(n, *row[1:], confidence=row[0]) for n, row in rows])
 
 
 def test_a_runs_confidence_is_scored_by_whether_the_findings_are_all_right(evaluation):
     confidence = evaluation["confidence"]
     assert confidence["all_right"]["value"] == pytest.approx(58 / 60)
-    assert confidence["most_confident_quarter"] == {"value": 1, "interval": [1, 1]}
+    assert confidence["most_confident_quarter"] == {"value": 1, "interval": [0.781981, 1]}
     assert confidence["calibration_error"]["value"] == pytest.approx((10 * 0.35 + 50 * 0.05) / 60)
     bins = [(b["low"], b["studies"], b["all_right"]["value"]) for b in confidence["reliability"]]
     assert bins == [(0.4, 10, 0.8), (0.9, 50, 1)]
@@ -121,11 +119,31 @@ def test_subgroups_have_their_own_counts_and_small_ones_are_marked(evaluation):
     assert ages == {"18 to 39": 22, "40 to 59": 20, "60 to 79": 17, "not recorded": 1}
 
 
+def test_groups_are_compared_over_the_same_findings_and_a_real_gap_is_named():
+    random = np.random.default_rng(0)
+
+    def group(site, size, signal, hernias):
+        for n in range(size):
+            labels = {"Edema": n % 3 == 0 and site != "healthy", "Hernia": n < hernias}
+            score = float(expit(signal * labels["Edema"] + random.normal() - 1))
+            known = {"labels": labels, "probabilities": {"Edema": score, "Hernia": n / -1000}}
+            yield study(f"{site}{n}", score > 0.5, 0, site=site, sex="FM"[n % 2], **known)
+
+    studies = [*group("a", 300, 3, 40), *group("b", 200, 0, 0), *group("healthy", 40, 0, 0)]
+    result = subgroups.subgroup_analysis(studies)
+    (a, _, healthy), comparisons = result["subgroups"]["site"], result["subgroup_comparisons"]
+    assert comparisons["site"]["findings"] == ["Edema"]
+    assert a["mean_auc"] == a["findings"][0]["auc"] < a["findings"][1]["auc"] == 1
+    gap = {"figure": "mean_auc", "finding": None, "lower": "b", "higher": "a"}
+    assert gap in comparisons["site"]["gaps"] and comparisons["sex"]["gaps"] == []
+    assert healthy["mean_auc"] is None and healthy["false_call_rate"]["value"] > 0
+
+
 def test_beyond_the_largest_groups_the_rest_are_merged(monkeypatch):
     monkeypatch.setattr(subgroups, "MAX_GROUPS", 2)
-    blank = dict.fromkeys(subgroups.ATTRIBUTES) | {"patient_id": "p"}
-    studies = [blank | {"year": year} for year in (2021, 2021, 2021, 2019, 2019, 2020, 2018)]
-    rows = subgroups.subgroup_results(studies, tally([0] * 7, [0] * 7))["year"]
+    years = (2021, 2021, 2021, 2019, 2019, 2020, 2018)
+    studies = [study(n, 0, 0, year=year) for n, year in enumerate(years)]
+    rows = subgroups.subgroup_analysis(studies)["subgroups"]["year"]
     sizes = [(row["group"], row["studies"]) for row in rows]
     assert sizes == [("2019", 2), ("2021", 3), ("all others", 2)]
     assert rows[0]["f1_micro"] == {"value": None, "interval": None}
@@ -167,6 +185,7 @@ def test_the_card_tells_how_far_to_trust_the_model_and_names_no_site(evaluation)
     card = render(evaluation["provenance"], evaluation, description)
     for phrase in (
         "36 human reports in all",
+        "for a normal template: it saves work",
         "| Fracture | not recorded | not assessed: too few training cases (2) | 3 (too few",
         "| Pleural Effusion | 8 at the site, 1,200 public | stated or ruled out | 20 | 95.0% |",
         "| Edema | 8 at the site, 1,200 public | stated, never ruled out |",

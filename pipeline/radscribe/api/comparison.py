@@ -14,7 +14,8 @@ from radscribe.core.schemas import Row
 from radscribe.data.images import pixels
 from radscribe.data.images.attributes import pseudonym
 from radscribe.evaluation import training_record
-from radscribe.evaluation.comparison import Drafts, compare_drafts
+from radscribe.evaluation.comparison import compare_drafts
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.evaluation.training_record import Record, digest
 from radscribe.models.encoder.inputs import Exam
 from radscribe.text.labeler import Labeler
@@ -59,6 +60,7 @@ def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]
     workspace, folders = _Workspace(root), {"a": folder_a, "b": folder_b}
     models = {name: load_model(folder) for name, folder in folders.items()}
     test_patients = {study["patient_id"] for study in workspace.test}
+    labeler = Labeler(root / artifacts.PHRASES)
     excluded: set[str] = set()
     described, rounds = {}, (root / artifacts.Round(0).model).resolve().parent
     warnings: list[str] = []
@@ -66,8 +68,14 @@ def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]
         model, record, seen, unmatched = models[name], training_record.read(folder), None, None
         if record.images is not None:
             known = workspace.patients_by_digest(model.image_size)
-            seen = test_patients & {one for image in record.images for one in known.get(image, ())}
-            seen |= set(filter(record.has_patient, test_patients))
+            met = record.images | record.calibration
+            seen = test_patients & {patient for image in met for patient in known.get(image, ())}
+            seen |= {
+                study["patient_id"]
+                for study in workspace.test
+                if record.has_patient(study["patient_id"])
+                or record.has_image(workspace.frontal(study, model.image_size))
+            }
             unmatched = len(record.images - known.keys())
             excluded |= seen
         elif folder.resolve().is_relative_to(rounds):
@@ -87,8 +95,8 @@ def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]
             f"one model or the other trained on all {len(test_patients)} test patients, so none is "
             "left to compare them on. Keep the test set fixed with source.frozen_test"
         )
-    a, b = (_draft(models[name], studies, workspace, name.upper()) for name in folders)
-    result = compare_drafts(studies, a, b, Labeler(root / artifacts.PHRASES))
+    a, b = (_draft(models[name], studies, workspace, labeler) for name in folders)
+    result = compare_drafts(a, b, labeler)
     return result | {
         **{name: described[name] | result[name] for name in folders},
         "left_out": {"patients": len(excluded), "studies": len(workspace.test) - len(studies)},
@@ -134,10 +142,17 @@ def _warnings(
         yield f"{folder} has borrowed weights, and whom those were trained on is not recorded."
 
 
-def _draft(model: Model, studies: list[Row], workspace: _Workspace, name: str) -> Drafts:
+def _draft(
+    model: Model, studies: list[Row], workspace: _Workspace, labeler: Labeler
+) -> list[ScoredStudy]:
     """The unrestricted drafts of the frontal images, so that both models get the same input."""
     drafts = model.draft_exams(
         Exam([workspace.frontal(study, model.image_size)], study["views"][:1], {})
-        for study in track(studies, f"Drafting with {name}")
+        for study in track(studies, f"Drafting with {model.model_id}")
     )
-    return Drafts([one.report or "" for one in drafts], [one.probabilities for one in drafts])
+    return [
+        ScoredStudy.from_row(study, labeler).with_draft(
+            draft.report, labeler, probabilities=draft.probabilities
+        )
+        for study, draft in zip(studies, drafts, strict=True)
+    ]

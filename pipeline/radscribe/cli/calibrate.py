@@ -7,7 +7,6 @@ import typer
 
 from radscribe.cli import options
 from radscribe.cli.check import data_params
-from radscribe.cli.validate import findings_table, heading
 from radscribe.core import artifacts, manifest
 from radscribe.core.errors import InputError
 from radscribe.core.outputs import check_folder
@@ -32,18 +31,15 @@ def calibrate(
     params = data_params(data, settings or [])[0]
 
     from radscribe.api.model import load_model
+    from radscribe.evaluation.metrics.printout import as_text
     from radscribe.site.calibration import calibrate_model
+    from radscribe.site.summary import TEMPLATES
     from radscribe.site.validation import draft_site
 
     loaded = load_model(model)
-    studies, notes = draft_site(params, loaded, model)
+    studies, notes = draft_site(params, loaded, model, recalibrating=True)
     result = calibrate_model(loaded, studies, data.resolve().name, sensitivity, out)
     result = notes | result | {"warnings": notes["warnings"] + result["warnings"]}
     result["model_id"] = load_model(out).model_id
-    paragraphs = [
-        heading(result),
-        f"Before, as model {loaded.model_id}:\n{findings_table(result['before']['findings'])}",
-        f"After, cross-validated by patient:\n{findings_table(result['findings'])}",
-        f"Saved as {out}.",
-    ]
+    paragraphs = as_text("calibration.txt", result, TEMPLATES), f"Saved as {out}."
     options.print_result(result, as_json, paragraphs)

@@ -31,9 +31,9 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score any system's reports, beside a constant report and its own reports shuffled."""
-    from radscribe.evaluation.metrics.evaluation import evaluate_alone
+    from radscribe.evaluation.metrics.evaluation import evaluate_pairs
     from radscribe.evaluation.metrics.pairs import Columns, read_pairs
-    from radscribe.evaluation.metrics.printout import finding_table, metric_table
+    from radscribe.evaluation.metrics.printout import as_text
     from radscribe.text.labeler import Labeler
 
     if phrases and not phrases.is_dir():
@@ -42,6 +42,5 @@ def evaluate(
         id_column, text_column, reference_id_column, reference_text_column, patient_column
     )
     pairs = read_pairs(predictions, references, columns, section)
-    result = evaluate_alone(pairs, Labeler(phrases))
-    paragraphs = result["verdict"], metric_table(result), finding_table(result)
-    options.print_result(result, as_json, paragraphs)
+    result = evaluate_pairs(pairs, Labeler(phrases))
+    options.print_result(result, as_json, [as_text("evaluation.txt", result)])

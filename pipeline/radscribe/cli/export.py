@@ -22,4 +22,5 @@ def export(
     from radscribe.evaluation.metrics.pairs import Columns, read_pairs
 
     columns = Columns(id_column, text_column, reference_id_column, reference_text_column)
-    print(*export_pairs(read_pairs(predictions, references, columns), folder), sep="\n")
+    pairs = read_pairs(predictions, references, columns)
+    print(*export_pairs(pairs, folder, [predictions, references]), sep="\n")

@@ -1,6 +1,6 @@
 """The one record that every command scores: a study's draft beside what is true of it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
@@ -34,6 +34,8 @@ class ScoredStudy:
     whole_report: str = ""
     labels: dict[str, bool] = field(default_factory=dict)
     """Whether the study has each finding. A finding that is not in it is unknown."""
+    has_given_labels: bool = False
+    """Whether `labels` came with the study, and were not only read from its report."""
     sides: dict[str, str] = field(default_factory=dict)
     unlabelled_abnormality: bool = False
     """Whether the reference's only abnormality is one that has no label."""
@@ -45,10 +47,12 @@ class ScoredStudy:
     stated_sides: dict[str, str] = field(default_factory=dict)
     ruled_out: list[str] = field(default_factory=list)
     """What the model lists as ruled out, and whatever else the report denies outside brackets."""
-    check: Collection[str] = ()
+    check: dict[str, float] = field(default_factory=dict)
     probabilities: dict[str, float] = field(default_factory=dict)
     priority: float | None = None
     confidence: float | None = None
+    details: Any = None
+    """The classifier's sides and other qualifiers, which `calibrate` measures."""
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any], labeler: Labeler) -> Self:
@@ -95,7 +99,7 @@ def with_reports(
 ) -> list[ScoredStudy]:
     """The same studies, as a system that only writes text would draft them."""
     return [
-        study.with_draft(report, labeler, ruled_out=[], check=(), probabilities={}, priority=None)
+        study.with_draft(report, labeler, ruled_out=[], check={}, probabilities={}, priority=None)
         for study, report in zip(studies, reports, strict=True)
     ]
 

@@ -1,13 +1,17 @@
-"""The Jinja environment that the review page and the model card share."""
+"""The Jinja environment that the pages, the model card and the terminal's summaries share."""
 
+import base64
+import hashlib
 from pathlib import Path
 
 import jinja2
 
 from radscribe.evaluation import formats
 from radscribe.evaluation.metrics import subgroups, verdict
-from radscribe.evaluation.metrics.scorecard import MIN_CASES
+from radscribe.evaluation.metrics.tally import MIN_CASES
+from radscribe.evaluation.studies import ATTRIBUTES
 
+_SHARED = Path(__file__).with_name("review") / "templates"
 _FORMATS = (
     *(formats.number, formats.signed, formats.percent, formats.points),
     *(formats.out_of, formats.counted, formats.span, formats.with_interval),
@@ -17,7 +21,7 @@ _FORMATS = (
 def environment(*folders: Path) -> jinja2.Environment:
     """Each format is a filter, and also a name that can be passed to `span`. HTML is escaped."""
     result = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders),
+        loader=jinja2.FileSystemLoader([*folders, _SHARED]),
         autoescape=jinja2.select_autoescape(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -30,9 +34,17 @@ def environment(*folders: Path) -> jinja2.Environment:
         named,
         MIN_CASES=MIN_CASES,
         MIN_GROUP_STUDIES=subgroups.MIN_STUDIES,
-        ATTRIBUTES=subgroups.ATTRIBUTES,
+        ATTRIBUTES=ATTRIBUTES,
         UNNAMED_GROUPS=(subgroups.OTHERS, subgroups.UNKNOWN),
         model_name=verdict.model_name,
         outside_budget=verdict.outside_budget,
     )
     return result
+
+
+def render_page(template: str, *folders: Path, **values: object) -> str:
+    """A page that extends `layout.html`, whose security policy lets only our own script run."""
+    script = (_SHARED / "page.js").read_text("utf-8")
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = environment(*folders).get_template(template)
+    return page.render(values, script=script, script_hash=script_hash)

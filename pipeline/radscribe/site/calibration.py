@@ -14,15 +14,16 @@ from radscribe.api.model import Model
 from radscribe.core import manifest
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_directory
+from radscribe.evaluation import training_record
 from radscribe.evaluation.formats import number
-from radscribe.evaluation.metrics.scorecard import MIN_CASES
+from radscribe.evaluation.metrics.accuracy import accuracy
+from radscribe.evaluation.metrics.tally import MIN_CASES
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.migration import model_folder
 from radscribe.models.calibration.calibration import HEDGED, RULED_OUT, Calibration
 from radscribe.models.calibration.fitting import Outcomes, recalibrated
 from radscribe.models.calibration.thresholds import CRITICAL_CASES, cases_needed
 from radscribe.models.encoder.network import Prediction
-from radscribe.site.figures import figures
-from radscribe.site.studies import SiteStudy
 from radscribe.text.targets.findings import SIDES, UNKNOWN
 from radscribe.text.wording import CRITICAL
 from radscribe.training.checkpoint import WEIGHTS, save_weights
@@ -31,19 +32,20 @@ FOLDS = 10
 
 
 def calibrate_model(
-    model: Model, studies: Sequence[SiteStudy], name: str, sensitivity: float, out: Path
+    model: Model, studies: Sequence[ScoredStudy], name: str, sensitivity: float, out: Path
 ) -> dict[str, Any]:
     """Return the cross-validated figures, with those of the old model under `before`."""
-    before = figures(studies)
+    before = accuracy(studies)
     if all(row["too_few"] or row["auc"] is None for row in before["findings"]):
         raise InputError(
             f"{name} is too small to calibrate on: no finding has {MIN_CASES} patients with it and "
             f"{MIN_CASES} without. Ruling one out at a sensitivity of {sensitivity:g} takes "
             f"{cases_needed(sensitivity)} patients who have it"
         )
-    result = figures(cross_validated(model.calibration, studies, sensitivity))
+    result = accuracy(cross_validated(model.calibration, studies, sensitivity))
     # Scaling keeps the ranking. An AUC pooled over folds would measure how their scales differ.
     result["mean_auc"] = before["mean_auc"]
+    result["intervals"]["mean_auc"] = before["intervals"]["mean_auc"]
     for row, old in zip(result["findings"], before["findings"], strict=True):
         row["auc"], row["intervals"]["auc"] = old["auc"], old["intervals"]["auc"]
     new = recalibrated(model.calibration, outcomes(model.calibration, studies), sensitivity)
@@ -57,7 +59,7 @@ def calibrate_model(
     }
 
 
-def outcomes(calibration: Calibration, studies: Sequence[SiteStudy]) -> Outcomes:
+def outcomes(calibration: Calibration, studies: Sequence[ScoredStudy]) -> Outcomes:
     """Of the studies that got a report from the model with this `calibration`, which is undone."""
     names, diseases = calibration.labels.names, calibration.labels.diseases
     drafted = [study for study in studies if study.probabilities]
@@ -74,7 +76,9 @@ def outcomes(calibration: Calibration, studies: Sequence[SiteStudy]) -> Outcomes
     return Outcomes(Prediction(logits, details), labels, attributes, patients)
 
 
-def redrafted(old: Calibration, new: Calibration, studies: Sequence[SiteStudy]) -> list[SiteStudy]:
+def redrafted(
+    old: Calibration, new: Calibration, studies: Sequence[ScoredStudy]
+) -> list[ScoredStudy]:
     """The outcomes that `new` gives the studies. Their reports are not written again."""
     results, diseases = list(studies), new.labels.diseases
     if not (rows := [row for row, study in enumerate(studies) if study.probabilities]):
@@ -88,14 +92,16 @@ def redrafted(old: Calibration, new: Calibration, studies: Sequence[SiteStudy]) 
             probabilities=dict(zip(diseases, probabilities, strict=False)),
             findings=list(stated),
             stated_sides={name: str(SIDES[side]) for name, side in stated.items() if side},
+            check={},
+            priority=None,
             ruled_out=list(compress(diseases, grades == RULED_OUT)),
         )
     return results
 
 
 def cross_validated(
-    old: Calibration, studies: Sequence[SiteStudy], sensitivity: float
-) -> list[SiteStudy]:
+    old: Calibration, studies: Sequence[ScoredStudy], sensitivity: float
+) -> list[ScoredStudy]:
     """Each study's outcomes under a fit that saw none of its patient's studies."""
     folds = GroupKFold(FOLDS).split(studies, groups=[study.patient_id for study in studies])
     # A fold claims what the whole does, even if it falls just short of the cases for that.
@@ -108,7 +114,7 @@ def cross_validated(
 
 
 def save_copy(
-    source: Path, out: Path, calibration: Calibration, studies: Sequence[SiteStudy], note: str
+    source: Path, out: Path, calibration: Calibration, studies: Sequence[ScoredStudy], note: str
 ) -> None:
     """`studies` are those that it was calibrated on, and `note` opens its card."""
     saved, weights = model_folder.read_model(source)
@@ -120,6 +126,7 @@ def save_copy(
         card = folder / "README.md"
         earlier = card.read_text("utf-8") if card.is_file() else ""
         card.write_text(f"{note}\n\n{earlier}", encoding="utf-8")
+        training_record.add_calibration(folder, studies)
         manifest.seal(folder, saved | calibration.describe())
 
 

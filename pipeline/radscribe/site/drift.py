@@ -8,7 +8,7 @@ from typing import Any
 from scipy.stats import fisher_exact, ks_2samp
 
 from radscribe.evaluation.metrics.subgroups import MIN_STUDIES
-from radscribe.site.studies import SiteStudy
+from radscribe.evaluation.studies import ScoredStudy
 
 _FALSE_ALARMS = 0.01
 """The most that an unchanged month risks being flagged, over all of its tests."""
@@ -16,16 +16,16 @@ _FALSE_ALARMS = 0.01
 _LEAST_KS_DISTANCE, _LEAST_SHARE = 0.1, 0.05
 
 
-def drift(studies: Sequence[SiteStudy]) -> list[dict[str, Any]]:
+def drift(studies: Sequence[ScoredStudy]) -> list[dict[str, Any]]:
     """A row for each month. Its baseline is the largest group of like months among the 12 before.
 
     So a few odd films are soon outnumbered, and a lasting change is flagged until it is the norm.
     """
     # The tests assume independent studies, so a patient counts once in a month.
-    months: dict[str, dict[str, SiteStudy]] = defaultdict(dict)
+    months: dict[str, dict[str, ScoredStudy]] = defaultdict(dict)
     for study in studies:
         months[study.month or ""].setdefault(study.patient_id, study)
-    groups: list[list[SiteStudy]] = []
+    groups: list[list[ScoredStudy]] = []
     rows = []
     for month in sorted(filter(None, months)):
         now, start = list(months[month].values()), f"{int(month[:4]) - 1:04}{month[4:]}"
@@ -43,12 +43,12 @@ def drift(studies: Sequence[SiteStudy]) -> list[dict[str, Any]]:
     return rows
 
 
-def _changes(before: Sequence[SiteStudy], now: Sequence[SiteStudy]) -> list[dict[str, Any]]:
+def _changes(before: Sequence[ScoredStudy], now: Sequence[ScoredStudy]) -> list[dict[str, Any]]:
     tests = list(_tests(before, now))
     return [change for change, large in tests if large and change["p"] < _FALSE_ALARMS / len(tests)]
 
 
-def _tests(*samples: Sequence[SiteStudy]) -> Iterator[tuple[dict[str, Any], bool]]:
+def _tests(*samples: Sequence[ScoredStudy]) -> Iterator[tuple[dict[str, Any], bool]]:
     """Each measure's change from one sample to the other, and whether it is large."""
     shares = {"no report": [[one.report is None for one in sample] for sample in samples]}
     for scanner in sorted({one.scanner or "" for sample in samples for one in sample}):

@@ -1,61 +1,142 @@
-"""The offline page of a validation. It shows a fixed number of studies, so it stays small."""
+"""The folder of a validation: an offline page with every mistake, and a row for each study."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from sklearn.metrics import roc_curve
 
+from radscribe.core.files import atomic_write
+from radscribe.core.outputs import check_folder
+from radscribe.core.schemas import Row
 from radscribe.data.images import pixels
 from radscribe.data.images.limits import UnusableImage
-from radscribe.evaluation.review import pictures
-from radscribe.evaluation.templating import environment
-from radscribe.site.studies import SiteStudy, scored
+from radscribe.data.sources.ingest import map_in_threads, table_writer
+from radscribe.evaluation.metrics.accuracy import probabilities
+from radscribe.evaluation.metrics.findings import outcomes
+from radscribe.evaluation.review import marking, pictures
+from radscribe.evaluation.studies import ScoredStudy
+from radscribe.evaluation.templating import render_page
+from radscribe.evaluation.training_record import keyed_pseudonym, site_key
+from radscribe.site.summary import TEMPLATES
+from radscribe.text.labeler import Labeler
 
-EXAMPLES = 4
+FILM_SIDE = 768
+EMBEDDED_BYTES = 30_000_000
+"""The page holds the films of the worst mistakes. The rest lie beside it, so it opens quickly."""
 _CURVE_POINTS = 200
+_MISTAKES = ("ruled out though present", "missed", "on the wrong side", "stated wrongly")
+
+_SIGNATURES = {
+    "index.html": b"<title>radscribe: validation of ",
+    "studies.parquet": b"stated_sides",
+    "films/*.jpg": pictures.COMMENT,
+}
+_TEXT = pa.string()
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("study_id", "patient_id", "image_path", "month"), _TEXT),
+        **dict.fromkeys(("sex", "projection", "scanner", "site"), _TEXT),
+        "age": pa.float32(),
+        "year": pa.int32(),
+        **dict.fromkeys(("reference", "whole_report", "report", "reason"), _TEXT),
+        "labels": pa.map_(_TEXT, pa.bool_()),
+        **dict.fromkeys(("probabilities", "check"), pa.map_(_TEXT, pa.float64())),
+        "priority": pa.float64(),
+        **dict.fromkeys(("findings", "ruled_out"), pa.list_(_TEXT)),
+        **dict.fromkeys(("sides", "stated_sides"), pa.map_(_TEXT, _TEXT)),
+    }
+)
 
 
-def render(result: dict[str, Any], studies: Sequence[SiteStudy]) -> str:
+def prepare_folder(out: Path, inputs: Iterable[Path | None]) -> None:
+    """Drafting is slow, so a folder that cannot be used is refused first."""
+    check_folder(out, _SIGNATURES, inputs)
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def write_folder(
+    out: Path, result: dict[str, Any], studies: Sequence[ScoredStudy], labeler: Labeler
+) -> None:
+    key = site_key()
+    with table_writer(out / "studies.parquet", _SCHEMA) as add:
+        for study in studies:
+            keyed = replace(study, patient_id=keyed_pseudonym(key, study.patient_id))
+            row = {name: getattr(keyed, name) for name in _SCHEMA.names}
+            add({name: None if value == "" else value for name, value in row.items()})
     names = [row["finding"] for row in result["findings"]]
-    here = Path(__file__).parent
-    template = environment(here, here.with_name("evaluation")).get_template("page.html")
-    return template.render(
+    mistaken = [(mistakes, study) for study in studies if (mistakes := sorted(_mistakes(study)))]
+    mistaken.sort(key=lambda pair: (pair[0][0], pair[1].study_id))
+    shutil.rmtree(out / "films", ignore_errors=True)
+    films = _films([study for _, study in mistaken], out)
+    groups, cases = defaultdict[tuple[int, int], int](int), []
+    for (mistakes, study), film in zip(mistaken, films, strict=True):
+        keys = [(names.index(name), kind) for kind, name in mistakes]
+        for group in keys:
+            groups[group] += 1
+        cases.append(_case(study, labeler) | {"film": film, "groups": keys})
+    page = render_page(
+        "validation.html",
+        TEMPLATES,
         result=result,
         curves={name: _roc(studies, name) for name in names},
-        disagreements=[group for name in names for group in _disagreements(studies, name)],
-        EXAMPLES=EXAMPLES,
+        groups=groups,
+        cases=cases,
+        MISTAKES=_MISTAKES,
     )
+    with atomic_write(out / "index.html") as partial:
+        partial.write_text(page, "utf-8", errors="backslashreplace")
 
 
-def _roc(studies: Sequence[SiteStudy], name: str) -> list[list[float]]:
-    probability, ill, _ = scored(studies, name)
+def _mistakes(study: ScoredStudy) -> Iterator[tuple[int, str]]:
+    """Each finding that the draft has wrong, with the kind's place in `_MISTAKES`."""
+    cases, stated = study.cases, set(study.findings)
+    false_calls = (stated & study.labels.keys()) - cases
+    kinds = (cases.intersection(study.ruled_out), cases - stated, study.wrong_sides, false_calls)
+    return ((kind, name) for kind, names in enumerate(kinds) for name in names)
+
+
+def _case(study: ScoredStudy, labeler: Labeler) -> Row:
+    of_findings = list(outcomes(study))
+    return {
+        "study": study,
+        "outcomes": of_findings,
+        "reference": marking.pieces(study.whole_report, labeler, of_findings),
+        "report": marking.pieces(study.report or "", labeler, of_findings, is_draft=True),
+    }
+
+
+def _films(studies: list[ScoredStudy], out: Path) -> Iterator[str | None]:
+    """The address of each study's film, or None without one, as in a ledger."""
+
+    def encoded(study: ScoredStudy) -> bytes | None:
+        try:
+            film = study.image_path and pixels.decode(Path(study.image_path), FILM_SIDE)
+        except UnusableImage:
+            return None
+        return pictures.jpeg(film.pixels, FILM_SIDE) if film else None
+
+    size = 0
+    for number, jpeg in enumerate(map_in_threads(encoded, studies)):
+        size += len(jpeg or b"")
+        if jpeg and size > EMBEDDED_BYTES:
+            with atomic_write(out / f"films/{number}.jpg") as partial:
+                partial.write_bytes(jpeg)
+            yield f"films/{number}.jpg"
+        else:
+            yield pictures.data_uri(jpeg, "jpeg") if jpeg else None
+
+
+def _roc(studies: Sequence[ScoredStudy], name: str) -> list[list[float]]:
+    scores = probabilities(studies, [name])[:, 0]
+    ill = np.array([name in study.cases for study in studies])[~np.isnan(scores)]
     if len(set(ill)) < 2:
         return []
-    points = np.column_stack(roc_curve(ill, probability)[:2])
+    points = np.column_stack(roc_curve(ill, scores[~np.isnan(scores)])[:2])
     kept = np.linspace(0, len(points) - 1, min(len(points), _CURVE_POINTS)).astype(int)
     return list(points[kept].tolist())
-
-
-def _disagreements(studies: Sequence[SiteStudy], name: str) -> Iterator[dict[str, Any]]:
-    """The missed cases from the least likely, and the false calls from the most likely."""
-    ranked = sorted(scored(studies, name)[2], key=lambda study: study.probabilities[name])
-    groups = {
-        "missed": [one for one in ranked if one.labels[name] and name not in one.findings],
-        "stated wrongly": [s for s in ranked[::-1] if not s.labels[name] and name in s.findings],
-    }
-    for kind, wrong in groups.items():
-        if wrong:
-            shown = [(study, _picture(study)) for study in wrong[:EXAMPLES]]
-            yield {"finding": name, "kind": kind, "count": len(wrong), "shown": shown}
-
-
-def _picture(study: SiteStudy) -> str | None:
-    """A ledger's studies have no file."""
-    with suppress(UnusableImage):
-        if study.image_path:
-            film = pixels.decode(Path(study.image_path), pictures.MAX_SIDE)
-            return pictures.radiograph(film.pixels)
-    return None

@@ -10,19 +10,19 @@ from radscribe.core.schemas import Row
 from radscribe.data.sources import catalogue, export, reports, table
 from radscribe.data.sources.entry import Entry
 from radscribe.evaluation import training_record
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.site.ledger import key_id, read_ledger
-from radscribe.site.studies import SiteStudy, report_sides
 from radscribe.text.labeler import Labeler
 
 _COPIED = (
     *("sex", "age", "projection", "scanner", "site"),
-    *("report", "reason", "probabilities", "findings", "ruled_out"),
+    *("reason", "probabilities", "ruled_out", "check", "priority"),
 )
 
 
 def join_ledger(
     ledger: Path, sheet: DataParams | None, folder: Path | None
-) -> tuple[list[SiteStudy], Labeler, dict[str, Any]]:
+) -> tuple[list[ScoredStudy], Labeler, dict[str, Any]]:
     """The studies of one model: that in `folder`, or else the one that drafted last."""
     if not (rows := read_ledger(ledger)):
         raise InputError(f"the ledger {ledger} holds no study yet")
@@ -42,7 +42,9 @@ def join_ledger(
         else:
             studies.append(_study(row, labeler))
             if sheet and number in references:
-                studies[-1].add_reference(references[number], sheet.report_section, labeler)
+                sections = (sheet.report_section, "both")
+                reference, whole = (reports.target(references[number], part) for part in sections)
+                studies[-1].set_reference(reference, whole, labeler)
     if not studies:
         raise InputError(f"{ledger} holds no draft by {folder} of a patient it did not train on")
     repeats = Counter(study.study_id for study in studies)
@@ -58,15 +60,14 @@ def join_ledger(
     return studies, labeler, {"model_id": model_id, "left_out": left_out, "warnings": warnings}
 
 
-def _study(row: Row, labeler: Labeler) -> SiteStudy:
+def _study(row: Row, labeler: Labeler) -> ScoredStudy:
     day = row["study_date"] or row["time"]
-    return SiteStudy(
+    return ScoredStudy(
         study_id=row["accession"] or row["study_uid"] or row["orthanc_id"],
         patient_id=row["patient_id"] or row["orthanc_id"],
         month=f"{day:%Y-%m}",
-        stated_sides=report_sides(row["report"] or "", labeler),
         **{key: row[key] for key in _COPIED if row[key] is not None},
-    )
+    ).with_draft(row["report"], labeler)
 
 
 def _references(

@@ -1,8 +1,8 @@
 """Drafts a site's own studies with a model folder, and pairs each with its reference."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,114 +12,121 @@ from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
 from radscribe.data.images import pixels
-from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.sources import catalogue, patient_ids, reports, studies
-from radscribe.data.sources.entry import REFERENCE
+from radscribe.data.sources.entry import REFERENCE, Box
 from radscribe.data.sources.ingest import map_in_threads
 from radscribe.evaluation import training_record
-from radscribe.site.studies import SiteStudy, box_sides, report_sides
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.text.labeler import NO_FINDING, Labeler
-from radscribe.text.labeler.labels import POSITIVE, UNCERTAIN
 
 
 def draft_site(
-    data: DataParams, model: Model, folder: Path
-) -> tuple[list[SiteStudy], dict[str, Any]]:
-    """The studies of patients whom the model did not train on, and the `left_out` and `warnings`.
+    data: DataParams, model: Model, folder: Path, recalibrating: bool = False
+) -> tuple[list[ScoredStudy], dict[str, Any]]:
+    """The studies of patients who are new to the model, and the `left_out` and `warnings`.
 
-    Only a few images are in memory at a time.
+    `recalibrating` keeps the patients of an earlier calibration. Only a few images are in memory.
     """
     source, record = catalogue.find_sources(data, REFERENCE)[0], training_record.read(folder)
-    where = source.index or source.root
+    if recalibrating:
+        record = replace(record, calibration=set())
     listed = studies.group(catalogue.read(source), data.report_section, {})
     linked = patient_ids.link(entry for study in listed for entry in study.entries)
     load = partial(pixels.decode, size=model.image_size)
     frontal = ImageParams(size=model.image_size, lateral=False)
     decoded = map_in_threads(lambda study: studies.decode(study, frontal, load), listed)
 
-    found, trained_on, unusable, without_reference = [], set(), Counter[str](), 0
+    labelled, trained_on, unusable = [], set(), Counter[str]()
     for study in track(decoded, f"Reading {source.name}", len(listed)):
         if not study.images:
-            entry = study.entries[0]
-            unusable[entry.excluded or entry.fault] += 1
+            unusable[study.entries[0].reason] += 1
             continue
-        one = _described(study, data.report_section, model.labeler)
-        one.patient_id = pseudonym(linked.get(one.patient_id, one.patient_id))
-        ids = [one.patient_id, *(image.patient for _, image in study.images)]
-        ids += [each for e in study.entries for each in (e.patient_id, e.other_patient_id)]
-        seen = (training_record.digest(i.pixels) in (record.images or ()) for _, i in study.images)
-        if any(seen) or any(map(record.has_patient, filter(None, ids))):
-            trained_on.add(one.patient_id)
-        if one.labels:
-            found.append((one, [entry.path for entry, _ in study.images if entry.path]))
-        else:
-            without_reference += 1
+        scored = _with_truth(study, data.report_section, model.labeler)
+        scored.patient_id = pseudonym(linked.get(scored.patient_id, scored.patient_id))
+        is_known = any(map(record.has_patient, [scored.patient_id, *scored.known_ids]))
+        if is_known or any(record.has_image(image.pixels) for _, image in study.images):
+            trained_on.add(scored.patient_id)
+        if scored.labels:
+            labelled.append(scored)
 
-    unseen = [(one, files) for one, files in found if one.patient_id not in trained_on]
-    warnings = list(_warnings(folder, record, unusable))
-    if not found:
+    unseen, where = [s for s in labelled if s.patient_id not in trained_on], source.index
+    if not labelled:
         raise InputError(
-            f"{where} has no usable study with a report or with labels. "
+            f"{where or source.root} has no usable study with a report or with labels. "
             "`radscribe check` lists each row that is left out"
         )
     if not unseen:
-        raise InputError(f"{folder} trained on every patient of {where}: give it other patients")
-    met = {name for one, _ in unseen for name, has in one.labels.items() if has}
-    if blind := [name for name, own in model.thresholds.items() if name in met and not own.check]:
+        raise InputError(
+            f"{folder} was trained, pretrained or calibrated on every patient of "
+            f"{where or source.root}: give it other patients"
+        )
+    warnings, not_assessed = list(_warnings(folder, record, unusable)), set[str]()
+    for start in track(range(0, len(unseen), BATCH_SIZE), "Drafting"):
+        not_assessed |= _draft(model, unseen[start : start + BATCH_SIZE])
+    if blind := sorted(not_assessed & {name for study in unseen for name in study.cases}):
         warnings.append(f"The model does not assess, and so leaves open: {', '.join(blind)}.")
     if model.synthetic:
         warnings.append("The model was trained on phantoms, so these figures are synthetic.")
-    for start in track(range(0, len(unseen), BATCH_SIZE), "Drafting"):
-        _draft(model, unseen[start : start + BATCH_SIZE])
     left_out = {
-        "trained_on": len(found) - len(unseen),
-        "without_reference": without_reference,
+        "trained_on": len(labelled) - len(unseen),
+        "without_reference": len(listed) - len(labelled) - unusable.total(),
         "unusable": unusable.total(),
     }
-    notes = {"model_id": model.model_id, "left_out": left_out, "warnings": warnings}
-    return [one for one, _ in unseen], notes
+    return unseen, {"model_id": model.model_id, "left_out": left_out, "warnings": warnings}
 
 
-def _draft(model: Model, batch: list[tuple[SiteStudy, list[Path]]]) -> None:
-    by_file = {str(file): one for one, files in batch for file in files}
+def box_sides(boxes: Sequence[Box]) -> dict[str, str]:
+    """The patient's right is on the image's left. The heart has no side."""
+    named: dict[str, str] = {}
+    for box in boxes:
+        side = "right" if box.x + box.w / 2 < 0.5 else "left"
+        named[box.label] = side if named.get(box.label, side) == side else "bilateral"
+    return {name: side for name, side in named.items() if name != "Cardiomegaly"}
+
+
+def _draft(model: Model, batch: list[ScoredStudy]) -> set[str]:
+    """Give each study its default draft, and return the findings that were not assessed."""
+    by_file = {str(study.image_path): study for study in batch}
     errors: list[InputError] = []
-    drafts = model.draft_batch([files for _, files in batch], on_error=errors.append)
+    drafts = model.draft_batch([[Path(file)] for file in by_file], on_error=errors.append)
     for draft in drafts:
-        one = by_file[draft.image]
-        one.report, one.reason = draft.report, draft.reason
-        one.probabilities, one.ruled_out = draft.probabilities, draft.ruled_out
-        one.findings, one.details = list(draft.findings), draft._details
-        one.stated_sides = report_sides(draft.report or "", model.labeler)
-    skipped = [one for one, _ in batch if one.report is None and one.reason is None]
-    for one, error in zip(skipped, errors, strict=True):
-        one.reason = str(error)
+        study = by_file[draft.image]
+        for output in ("reason", "probabilities", "ruled_out", "check", "priority"):
+            setattr(study, output, getattr(draft, output))
+        study.details = draft._details
+        study.set_report(draft.report, model.labeler)
+    skipped = [study for study in batch if study.report is None and study.reason is None]
+    for study, error in zip(skipped, errors, strict=True):
+        study.reason = str(error)
+    return {name for draft in drafts for name in draft.not_assessed or ()}
 
 
-def _described(study: studies.Study, section: str, labeler: Labeler) -> SiteStudy:
-    entry, image = study.images[0]
-    rows = [entry, *study.entries]
-    patient = next((row.patient_id for row in rows if row.patient_id), image.patient)
-    acquisition = asdict(merged([*(row.acquisition for row in rows), image.acquisition]))
-    del acquisition["accession"]
-    one = SiteStudy(
+def _with_truth(study: studies.Study, section: str, labeler: Labeler) -> ScoredStudy:
+    entry = study.merged()
+    ids = [known for row in study.entries for known in (row.patient_id, row.other_patient_id)]
+    ids += [image.patient for _, image in study.images]
+    scored = ScoredStudy(
         entry.study_id,
-        pseudonym(patient or f"study {entry.study_id}"),
+        pseudonym(entry.patient_id or f"study {entry.study_id}"),
         str(Path(str(entry.path)).absolute()),
-        sex=next((row.sex for row in rows if row.sex), image.sex),
-        age=next((row.age for row in rows if row.age is not None), image.age),
-        **acquisition,
+        sex=entry.sex,
+        age=entry.age,
+        **{
+            key: getattr(entry.acquisition, key)
+            for key in ("projection", "scanner", "site", "year")
+        },
+        image_digests=[training_record.digest(image.pixels) for _, image in study.images],
+        known_ids=[*filter(None, ids)],
+        has_given_labels=bool(entry.labels),
     )
-    if reported := next((row for row in rows if reports.target(row, "both")), None):
-        one.add_reference(reported, section, labeler)
-    else:
-        one.labels = {
-            name: status == POSITIVE
-            for name, status in (entry.labels or {}).items()
-            if status != UNCERTAIN and name != NO_FINDING
-        }
-    one.sides |= box_sides(entry.boxes)
-    return one
+    if whole := reports.target(entry, "both"):
+        scored.set_reference(reports.target(entry, section), whole, labeler)
+    scored.labels = entry.known_labels(scored.labels)
+    scored.labels.pop(NO_FINDING, None)
+    sides = scored.sides | box_sides(entry.boxes)
+    scored.sides = {name: side for name, side in sides.items() if scored.labels.get(name)}
+    return scored
 
 
 def _warnings(

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation.formats import points, with_interval
-from radscribe.evaluation.metrics.bootstrap import bootstrap, estimate, share
-from radscribe.evaluation.metrics.findings import finding_names, presence
-from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.evaluation.metrics.tally import Array, Mask, defined_mean, ratio
+from radscribe.evaluation.metrics.findings import presence
+from radscribe.evaluation.metrics.intervals import bootstrap, estimate, resampled_mean
+from radscribe.evaluation.metrics.tally import MIN_CASES, Array, Mask, defined_mean, ratio
 from radscribe.evaluation.queries import connect
+from radscribe.evaluation.studies import finding_names
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import whole_report
 
@@ -69,7 +69,9 @@ class AuditedPairs:
 
     def audit(self, kept: Mask, first: Mask) -> dict[str, Any]:
         gain, score = self._precision_gain(kept, first), self.score
-        of_kept, of_dropped = (share(self.correctness, one, self.patients) for one in (kept, ~kept))
+        of_kept, of_dropped = resampled_mean(
+            self.correctness[:, None], np.c_[kept, ~kept], self.patients
+        ).T
         edges = np.quantile(score[first], np.linspace(0, 1, _BANDS + 1)[1:-1])
         band = np.searchsorted(edges, score, side="right")
         bands = [first & (band == n) for n in np.unique(band[first])]
@@ -98,7 +100,9 @@ class AuditedPairs:
         raise it.
         """
         in_kept, in_first = self.drafted * kept[:, None], self.drafted * first[:, None]
-        precision, control = (share(self.cases, one, self.patients) for one in (in_kept, in_first))
+        precision, control = (
+            resampled_mean(self.cases, n, self.patients) for n in (in_kept, in_first)
+        )
         judged = np.flatnonzero(np.minimum(in_kept.sum(axis=0), in_first.sum(axis=0)) >= MIN_CASES)
         rows = [
             {

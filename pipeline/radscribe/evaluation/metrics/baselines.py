@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import precook
 
-from radscribe.evaluation.metrics.findings import finding_names, label_all, presence
+from radscribe.evaluation.metrics.findings import finding_tally
 from radscribe.evaluation.metrics.overlap import ORDERS, bleu, tokenized
+from radscribe.evaluation.studies import ScoredStudy, finding_names
 from radscribe.text.labeler import Labeler
 from radscribe.text.tokenization import sentences
 
@@ -65,12 +66,10 @@ def _stock_sentences(reports: Sequence[str], labeler: Labeler) -> dict[str, str]
     return stock
 
 
-def shuffled(drafts: Sequence[str], references: Sequence[str], labeler: Labeler) -> list[str]:
+def shuffled(studies: Sequence[ScoredStudy], labeler: Labeler) -> list[str]:
     """The drafts in a random order. Of many permutations, this one has the most typical F1."""
-    drafted, cases = (
-        presence((one.found for one in label_all(reports, labeler)), finding_names(labeler))
-        for reports in (drafts, references)
-    )
+    tally = finding_tally(studies, finding_names(labeler))
+    drafts, drafted, cases = [s.report or "" for s in studies], tally["drafted"], tally["cases"]
     expected = drafted.sum(axis=0) @ cases.sum(axis=0) / len(drafts)
     random = np.random.default_rng(0)
     orders = (random.permutation(len(drafts)) for _ in range(_SHUFFLES))

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from radscribe.evaluation.metrics.bootstrap import bootstrap, estimate, share
 from radscribe.evaluation.metrics.findings import all_right, is_abnormal
-from radscribe.evaluation.metrics.probabilities import BINS, bins, calibration_error
-from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.evaluation.metrics.tally import Array, Mask, Tally, ratio
+from radscribe.evaluation.metrics.intervals import Estimate, bootstrap, estimate, exact, proportion
+from radscribe.evaluation.metrics.ranking import BINS, bins, calibration_error
+from radscribe.evaluation.metrics.tally import MIN_CASES, Array, Mask, ratio
+from radscribe.evaluation.studies import ScoredStudy
 
 SENSITIVITIES = (0.95, 0.99)
 _COVERAGES = np.arange(1, 21) / 20
@@ -18,25 +18,29 @@ _QUARTER = _COVERAGES.tolist().index(0.25)
 _ROUNDING = 1e-9
 
 
-def confidence_report(
-    confidences: Sequence[float | None], tally: Tally, patients: Sequence[str]
-) -> dict[str, Any] | None:
-    """`tally` is the drafts' `finding_tally`. The result is None if a draft has no confidence."""
-    confidence = np.array(confidences, float)
+def confidence_report(studies: Sequence[ScoredStudy]) -> dict[str, Any] | None:
+    """None if a draft has no confidence."""
+    confidence = np.array([study.confidence for study in studies], float)
     if np.isnan(confidence).any():
         return None
-    right, abnormal, has_finding = all_right(tally), is_abnormal(tally), tally["abnormal"] > 0
+    patients, everyone = [study.patient_id for study in studies], np.ones(len(studies), bool)
+    right, abnormal = all_right(studies), is_abnormal(studies)
+    has_finding = np.array([bool(study.findings) for study in studies])
     accuracy = bootstrap(partial(_share_by_coverage, confidence, right), patients)
     with_a_finding = bootstrap(partial(_share_by_coverage, confidence, has_finding), patients)
     error = bootstrap(partial(calibration_error, confidence, right), patients)
-    overall, quarter = accuracy[:, -1], accuracy[:, _QUARTER]
+
+    def among_surest(curves: Array, step: int) -> Estimate:
+        shares = curves[:, step].clip(0, 1)
+        return exact(shares[0], _COVERAGES[step] * len(studies), shares.var())
+
     return {
-        "all_right": estimate(overall),
-        "always_normal": estimate(share(~abnormal, tally["studies"], patients)),
-        "all_right_with_a_finding": estimate(share(right, has_finding, patients)),
-        "most_confident_quarter": estimate(quarter),
-        "quarter_with_a_finding": estimate(with_a_finding[:, _QUARTER]),
-        "quarter_minus_all": estimate(quarter - overall),
+        "all_right": proportion(right, everyone, patients),
+        "always_normal": proportion(~abnormal, everyone, patients),
+        "all_right_with_a_finding": proportion(right & has_finding, has_finding, patients),
+        "most_confident_quarter": among_surest(accuracy, _QUARTER),
+        "quarter_with_a_finding": among_surest(with_a_finding, _QUARTER),
+        "quarter_minus_all": estimate(accuracy[:, _QUARTER] - accuracy[:, -1]),
         "calibration_error": estimate(error),
         "reliability": [
             {
@@ -44,15 +48,15 @@ def confidence_report(
                 "high": (i + 1) / BINS,
                 "studies": int(in_bin.sum()),
                 "mean_confidence": float(confidence[in_bin].mean()),
-                "all_right": estimate(share(right, in_bin, patients)),
+                "all_right": proportion(right & in_bin, in_bin, patients),
                 "too_few": bool(in_bin.sum() < MIN_CASES),
             }
             for i, in_bin in enumerate(bins(confidence).T)
             if in_bin.any()
         ],
         "risk_coverage": [
-            {"coverage": float(coverage), "risk": estimate(1 - column)}
-            for coverage, column in zip(_COVERAGES, accuracy.T, strict=True)
+            {"coverage": float(coverage), "risk": among_surest(1 - accuracy, step)}
+            for step, coverage in enumerate(_COVERAGES)
         ],
         "set_aside": [
             _set_aside(confidence, ~has_finding, abnormal, sensitivity, patients)

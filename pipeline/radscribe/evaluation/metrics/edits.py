@@ -1,9 +1,15 @@
 """What a draft costs its reader: the sentences to change before it says what the reference does."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from radscribe.evaluation.studies import ScoredStudy, read_sentences
+import numpy as np
+
+from radscribe.evaluation.metrics.intervals import estimate, resampled_mean
+from radscribe.evaluation.metrics.tally import Mask
+from radscribe.evaluation.studies import ScoredStudy, read_sentences, with_reports
 from radscribe.text.labeler import Labeler
+from radscribe.text.wording import ACUTE
 
 TEMPLATE = (
     "The heart size is normal. The mediastinal contours are normal. The lungs are clear. "
@@ -29,6 +35,34 @@ class Edits(NamedTuple):
     """Regions that the reference calls normal and the draft does not."""
 
 
+def edit_summary(studies: Sequence[ScoredStudy], labeler: Labeler) -> dict[str, Any]:
+    """The mean edits of draft and template in `all` and in `acute` studies, or None without any.
+
+    The reader of a study without a report starts from the template.
+    """
+    known = [study for study in studies if study.labels]
+    patients = [study.patient_id for study in known]
+    blank = with_reports(known, [TEMPLATE] * len(known), labeler)
+    drafts = [b if study.report is None else study for study, b in zip(known, blank, strict=True)]
+    edits = {
+        name: np.array([study_edits(study, labeler) for study in system])
+        for name, system in (("draft", drafts), ("template", blank))
+    }
+
+    def summary(among: Mask) -> dict[str, Any]:
+        means = {name: resampled_mean(n.sum(axis=1), among, patients) for name, n in edits.items()}
+        parts = {name: Edits(*n[among].mean(axis=0).tolist()) for name, n in edits.items()}
+        return {
+            "studies": int(among.sum()),
+            **{name: estimate(means[name]) | parts[name]._asdict() for name in edits},
+            "difference": estimate(means["draft"] - means["template"]),
+        }
+
+    acute = np.array([bool(ACUTE & study.cases) for study in known])
+    groups = {"all": np.ones(len(known), bool), "acute": acute}
+    return {kind: summary(among) if among.any() else None for kind, among in groups.items()}
+
+
 def count_edits(draft: str, whole_report: str, labeler: Labeler) -> Edits:
     study = ScoredStudy("", "")
     study.set_reference(whole_report, whole_report, labeler)
@@ -42,10 +76,13 @@ def study_edits(study: ScoredStudy, labeler: Labeler) -> Edits:
     # A reference may say "the lungs are clear" beside a scar. Its own sentences need no edit.
     agreed = {sentence.tokens for sentence in read_sentences(study.whole_report, labeler)}
     sentences = [s for s in read_sentences(report, labeler) if s.tokens not in agreed]
+    unstated = cases.difference(study.findings)
+    # "The lungs are otherwise clear" does not deny what the draft states.
+    denied = (s.denies & (unstated if "otherwise" in s.tokens else cases) for s in sentences)
     omitted = _normal_regions(study.whole_report, labeler) - _normal_regions(report, labeler)
     return Edits(
-        delete=sum(bool(s.asserts & false or s.denies & cases) for s in sentences),
-        add_finding=len(cases.difference(study.findings)),
+        delete=sum(bool(s.asserts & false or d) for s, d in zip(sentences, denied, strict=True)),
+        add_finding=len(unstated),
         add_normal=len(omitted),
     )
 

@@ -1,33 +1,40 @@
-"""Whether drafts say what the references say: findings, their sides and Zhou et al.'s nKTD."""
+"""Whether drafts say what the references say: each study's findings and sides, as counts."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from radscribe.evaluation.metrics.tally import Array, Mask, Tally, ratio
-from radscribe.text.labeler import NO_FINDING, Labeler, ReportLabels
-from radscribe.text.labeler.labels import SUPPORT_DEVICES, findings_of
-
-
-def finding_names(labeler: Labeler) -> list[str]:
-    """The labels that F1 covers, in the order of a tally's columns."""
-    return [disease for disease in labeler.diseases if disease != NO_FINDING]
-
-
-def label_all(reports: Sequence[str], labeler: Labeler) -> list[ReportLabels]:
-    labels = {report: labeler.label(report) for report in set(reports)}
-    return [labels[report] for report in reports]
+from radscribe.evaluation.studies import ScoredStudy
+from radscribe.text.labeler import ReportLabels
 
 
 def presence(found: Iterable[Collection[str]], names: Sequence[str]) -> Array:
     """[studies, findings]: 1 where a study has the finding."""
-    rows = [[name in one for name in names] for one in found]
-    return np.array(rows, float).reshape(-1, len(names))
+    return np.array([[name in findings for name in names] for findings in found], float)
 
 
-def sides(labels: ReportLabels) -> dict[str, str]:
-    """Left, right or bilateral, for each finding that the report gives a side."""
-    return {name: one.side for name, one in findings_of(labels.mentions).items() if one.side}
+def finding_tally(studies: Sequence[ScoredStudy], names: Sequence[str]) -> Tally:
+    """Counts of [studies, findings]. What a draft says counts only where the truth is known."""
+    known, cases, drafted, check, ruled_out, placed, named, wrong_side = (
+        presence((getattr(study, field) for study in studies), names)
+        for field in (
+            *("labels", "cases", "findings", "check", "ruled_out"),
+            *("sides", "stated_sides", "wrong_sides"),
+        )
+    )
+    return {
+        "known": known,
+        "cases": cases,
+        "drafted": drafted * known,
+        "right": drafted * cases,
+        "checked": check * (1 - drafted) * cases,
+        "ruled_out": ruled_out * known,
+        "denied": ruled_out * cases,
+        "placed": placed * cases,
+        "named": placed * named * cases,
+        "wrong_side": wrong_side * cases,
+    }
 
 
 def key_terms(labels: ReportLabels) -> set[str]:
@@ -36,64 +43,31 @@ def key_terms(labels: ReportLabels) -> set[str]:
     return asserted | labels.patterns
 
 
-def outcomes(draft: ReportLabels, reference: ReportLabels) -> Iterator[dict[str, str | None]]:
-    """What became of each finding that either report has, as in the `outcomes` view."""
-    found = sorted(draft.found | reference.found)
+def outcomes(study: ScoredStudy) -> Iterator[dict[str, str | None]]:
+    """What became of each finding that the draft or the truth has, as in the `outcomes` view."""
+    cases = study.cases
+    found = sorted(cases.union(study.findings) & study.labels.keys())
     for name in found:
-        hit = "hit" if name in reference.found else "false call"
-        outcome = hit if name in draft.found else "miss"
-        yield {"finding": name, "outcome": outcome, "side": _hit_sides(draft, reference).get(name)}
-    if _is_abnormal_outside_labels(reference):
-        yield {"outcome": "miss"}
-    elif not found:
-        yield {"outcome": "normal"}
+        outcome = "false call" if name not in cases else "hit" if name in study.findings else "miss"
+        side = None
+        if outcome == "hit" and name in study.sides:
+            named = "wrong" if name in study.wrong_sides else "correct"
+            side = named if name in study.stated_sides else "omitted"
+        yield {"finding": name, "outcome": outcome, "side": side}
+    if study.unlabelled_abnormality or not found:
+        outcome = "miss" if study.unlabelled_abnormality else "normal"
+        yield {"finding": None, "outcome": outcome, "side": None}
 
 
-def _is_abnormal_outside_labels(labels: ReportLabels) -> bool:
-    return not labels.is_normal and labels.found <= {SUPPORT_DEVICES}
-
-
-def _hit_sides(draft: ReportLabels, reference: ReportLabels) -> dict[str, str]:
-    """What became of the side of each hit that the reference puts on one side."""
-    named = sides(draft)
-    return {
-        name: "correct" if named.get(name) == side else "wrong" if name in named else "omitted"
-        for name, side in sides(reference).items()
-        if name in draft.found and side != "bilateral"
-    }
-
-
-def finding_tally(
-    drafts: Sequence[ReportLabels], references: Sequence[ReportLabels], labeler: Labeler
-) -> Tally:
-    names = finding_names(labeler)
-    drafted, cases = (presence((one.found for one in of), names) for of in (drafts, references))
-    pairs = list(zip(drafts, references, strict=True))
-    hits = [[*_hit_sides(*pair).values()] for pair in pairs]
-    wrong_terms = np.array([len(key_terms(a) ^ key_terms(b)) for a, b in pairs], float)
-    return {
-        "studies": np.ones(len(pairs)),
-        "drafted": drafted,
-        "cases": cases,
-        "right": drafted * cases,
-        "abnormal": drafted.max(axis=1),
-        "unlabelled": np.array([_is_abnormal_outside_labels(one) for one in references], float),
-        "one_sided": np.array([len(one) for one in hits], float),
-        "named_side": np.array([len(one) - one.count("omitted") for one in hits], float),
-        "right_side": np.array([one.count("correct") for one in hits], float),
-        # Zhou et al., eq. 11: the Hamming distance over the number of labels.
-        "nktd": wrong_terms / (len(labeler.diseases) + len(labeler.patterns)),
-    }
-
-
-def is_abnormal(tally: Tally) -> Mask:
+def is_abnormal(studies: Sequence[ScoredStudy]) -> Mask:
     """Whether each reference has a finding, or an abnormality that has no label."""
-    return np.asarray(tally["cases"].any(axis=1) | (tally["unlabelled"] > 0))
+    return np.array([bool(study.cases) or study.unlabelled_abnormality for study in studies])
 
 
-def all_right(tally: Tally) -> Mask:
+def all_right(studies: Sequence[ScoredStudy]) -> Mask:
     """Whether each draft has exactly its reference's findings, whatever their sides."""
-    return np.asarray((tally["drafted"] == tally["cases"]).all(axis=1) & (tally["unlabelled"] == 0))
+    said = ({row["outcome"] for row in outcomes(study)} for study in studies)
+    return np.array([kinds <= {"hit", "normal"} for kinds in said])
 
 
 def f1_per_finding(sums: Tally) -> Array:
@@ -106,18 +80,5 @@ def f1_micro(sums: Tally) -> Array:
 
 def lead_over_shuffle(sums: Tally) -> Array:
     """`f1_micro`, less its mean over every way of dealing the same drafts to the same studies."""
-    by_chance = sums["drafted"] * sums["cases"] / sums["studies"][:, None]
+    by_chance = ratio(sums["drafted"] * sums["cases"], sums["known"], 0)
     return f1_micro(sums) - f1_micro(sums | {"right": by_chance})
-
-
-def finding_scores(sums: Tally) -> dict[str, Array]:
-    in_references = (sums["cases"] > 0).sum(axis=1)
-    return {
-        "f1_micro": f1_micro(sums),
-        "f1_macro": ratio(np.nansum(f1_per_finding(sums), axis=1), in_references, 0),
-        "nktd": sums["nktd"] / sums["studies"],
-        "side_accuracy": ratio(sums["right_side"], sums["one_sided"]),
-        "named_side_accuracy": ratio(sums["right_side"], sums["named_side"]),
-        "side_named_share": ratio(sums["named_side"], sums["one_sided"]),
-        "abnormal_share": sums["abnormal"] / sums["studies"],
-    }

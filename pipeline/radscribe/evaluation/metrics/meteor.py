@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -78,7 +79,11 @@ def _paraphrases(drafted: set[bytes], referred: set[bytes], cache: Path) -> byte
     five million. Those with a phrase in the references' words are kept for the next drafts.
     """
     kept = cache / f"{hashlib.sha256(b' '.join(sorted(referred))).hexdigest()}.gz"
-    if not kept.exists():
+    try:
+        possible = gzip.decompress(kept.read_bytes())
+    except (OSError, EOFError, zlib.error):  # It is missing or damaged.
+        possible = b""
+    if not possible:
         possible = b"".join(
             probability + first + second
             for probability, first, second in _entries(_HOME / "data" / "paraphrase-en.gz")

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
@@ -64,8 +66,8 @@ def text_tallies(
         drafts = [tokenized(report) for report in reports]
         file = f"{hashlib.sha256(json.dumps([drafts, truth]).encode()).hexdigest()}.npz"
         files[name] = file
-        if cache and (cache / file).exists():
-            counted[file] = dict(np.load(cache / file))
+        if cache and (tally := _cached(cache / file)):
+            counted[file] = tally
         else:
             new[file] = drafts
     tallies, warnings = _count([*new.values()], truth, cache) if new else ([], [])
@@ -75,6 +77,15 @@ def text_tallies(
             with atomic_write(cache / file) as partial, partial.open("wb") as out:
                 np.savez_compressed(out, allow_pickle=False, **tally)
     return {name: counted[file] for name, file in files.items()}, warnings
+
+
+def _cached(file: Path) -> Tally | None:
+    """None for an entry that is missing, or that the archive's checksums show to be damaged."""
+    try:
+        with np.load(file) as archive:
+            return dict(archive)
+    except (OSError, EOFError, ValueError, BadZipFile, zlib.error):
+        return None
 
 
 def _count(

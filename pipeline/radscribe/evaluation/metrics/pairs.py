@@ -1,10 +1,13 @@
-"""Drafts and references joined on `study_id`, from mappings or from users' tables."""
+"""Drafts and references joined on `study_id`, from mappings or from users' tables.
+
+A pair is a row of reported studies with a `draft`. Pairs are sorted by study, so that the order of
+a file's rows changes no result.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ColumnParams, SourceParams
@@ -14,34 +17,11 @@ from radscribe.core.tables import Table, fold, read_table
 from radscribe.data.sources import reports as report_text
 from radscribe.data.sources.columns import KEYS, TEXTS, find_roles, headings
 from radscribe.data.sources.entry import Entry, Source
-from radscribe.text.targets.sentences import whole_report
 from radscribe.text.tokenization import metric_tokens
 
 # ROUGE-L's time grows with the product of two reports' lengths.
 MAX_CHARACTERS = 10_000
 _NAMED = 10
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Aligned lists, sorted by study so that the order of a file's rows changes no result."""
-
-    study_ids: list[str]
-    patients: list[str]
-    drafts: list[str]
-    references: list[str]
-    whole_reports: list[str]
-    """What the references' findings are read from, which may be more than the scored section."""
-
-    @classmethod
-    def of(cls, studies: Sequence[Row], drafts: Sequence[str]) -> Self:
-        return cls(
-            study_ids=[study["study_id"] for study in studies],
-            patients=[study["patient_id"] for study in studies],
-            drafts=list(drafts),
-            references=[study["report"] for study in studies],
-            whole_reports=[whole_report(study) for study in studies],
-        )
 
 
 @dataclass(frozen=True)
@@ -55,11 +35,11 @@ class Columns:
     patient: str | None = None
 
 
-def join_sections(predictions: Mapping[str, str], references: Mapping[str, str]) -> Pairs:
+def join_sections(predictions: Mapping[str, str], references: Mapping[str, str]) -> list[Row]:
     """For reports as people write them, of which the findings sections are scored."""
     names = ("predictions", "references")
     _check(predictions, references, names)
-    drafts = {i: _as_ingested({"report": predictions[i]}, "findings")["report"] for i in references}
+    drafts = {i: _draft_section(predictions[i], "findings") for i in references}
     truth = {i: _as_ingested({"report": references[i]}, "findings") for i in references}
     return _join(drafts, truth, {}, names)
 
@@ -69,13 +49,12 @@ def _join(
     truth: Mapping[str, Row],
     patients: Mapping[str, str],
     names: tuple[object, object],
-) -> Pairs:
+) -> list[Row]:
     """A study with no known patient counts as a patient of its own."""
     _check(drafts, {i: study["report"] for i, study in truth.items()}, names)
     ids = sorted(truth, key=str)
     patient = {i: f"patient {patients[i]}" if i in patients else f"study {i}" for i in ids}
-    studies = [truth[i] | {"study_id": i, "patient_id": patient[i]} for i in ids]
-    return Pairs.of(studies, [drafts[i] for i in ids])
+    return [truth[i] | {"study_id": i, "patient_id": patient[i], "draft": drafts[i]} for i in ids]
 
 
 def _check(
@@ -110,7 +89,7 @@ def _check(
 
 def read_pairs(
     predictions: Path, references: Path, columns: Columns, section: str = "findings"
-) -> Pairs:
+) -> list[Row]:
     """The references are read as ingest reads a sheet. Either table may have a patient id."""
     drafts, draft_patients = _read_drafts(predictions, columns, section)
     versions, patients = _read_references(references, columns, section)
@@ -137,6 +116,13 @@ def _as_ingested(cells: Mapping[str, str], section: str, where: str = "") -> Row
     }
 
 
+def _draft_section(draft: str, section: str, where: str = "") -> str:
+    """Ingest drops a text that states and denies nothing, but a draft's wording is still scored."""
+    ingested: str = _as_ingested({"report": draft}, section, where)["report"]
+    sections = report_text.sections_of(draft)
+    return ingested or sections.get(section) or sections.get("findings", "")
+
+
 def _read_drafts(
     path: Path, columns: Columns, section: str
 ) -> tuple[dict[str, str], dict[str, str]]:
@@ -149,8 +135,7 @@ def _read_drafts(
     for index, row in enumerate(table.rows):
         i = row[id_column]
         lines[i].append(table.line(index))
-        study = _as_ingested({"report": row[text_column]}, section, f"{path}, {id_column} {i},")
-        drafts[i] = study["report"]
+        drafts[i] = _draft_section(row[text_column], section, f"{path}, {id_column} {i},")
     if "" in lines:
         raise InputError(f"{path} has no {id_column} on line {_some(lines[''])}")
     if repeated := [f"{i} (lines {_some(at)})" for i, at in lines.items() if len(at) > 1]:

@@ -2,28 +2,32 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from sklearn.metrics import roc_auc_score
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
+from radscribe.core.files import write_json
+from radscribe.core.progress import warn
 from radscribe.core.schemas import Row
-from radscribe.evaluation.metrics import baselines, verdict
+from radscribe.core.tables import write_csv
+from radscribe.evaluation.metrics import baselines, printout, verdict
+from radscribe.evaluation.metrics.accuracy import accuracy, judged_findings
 from radscribe.evaluation.metrics.confidence import confidence_report
-from radscribe.evaluation.metrics.denials import denial_report
+from radscribe.evaluation.metrics.edits import edit_summary
 from radscribe.evaluation.metrics.evaluation import against_baselines
-from radscribe.evaluation.metrics.findings import finding_names, key_terms, label_all, outcomes
-from radscribe.evaluation.metrics.pairs import Pairs
-from radscribe.evaluation.metrics.probabilities import weighted_auc
-from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, MIN_CASES, score_systems
-from radscribe.evaluation.metrics.subgroups import subgroup_results
-from radscribe.evaluation.metrics.tally import plain
+from radscribe.evaluation.metrics.findings import is_abnormal, key_terms, outcomes
+from radscribe.evaluation.metrics.intervals import proportion
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, score_systems
+from radscribe.evaluation.metrics.subgroups import subgroup_analysis
 from radscribe.evaluation.metrics.weak_run import weak_run_warnings
-from radscribe.text.labeler import Labeler, ReportLabels
+from radscribe.evaluation.studies import ScoredStudy, with_reports
+from radscribe.text.labeler import Labeler
 
 _OUTCOMES = pa.schema(
     dict.fromkeys(("study_id", "finding", "outcome", "side", "reference", "report"), pa.string()),
@@ -36,12 +40,31 @@ _COMPARED = (
     ("student", "teacher"),
     ("teacher", "supervised"),
 )
+_PLOTTED = ("finding", "f1", "precision", "recall", "cases", "too_few")
 
 
-def evaluate_run(labeler: Labeler, cache: Path | None = None) -> tuple[Pairs, dict[str, Any]]:
-    """The delivered model's drafts, and their evaluation beside the other models and baselines.
+def write_evaluation(labeler: Labeler, cache: Path | None = None) -> dict[str, Any]:
+    """Write and print the run's figures. `cache` is a folder for the counts of text metrics."""
+    studies, evaluation = evaluate_run(labeler, cache)
+    for path, text in ((artifacts.PREDICTIONS, "report"), (artifacts.REFERENCES, "reference")):
+        write_csv(path, ("study_id", "report"), ((s.study_id, getattr(s, text)) for s in studies))
+    findings = evaluation["default_drafts"]["findings"].values()
+    rows = ([row[key] for key in _PLOTTED] for row in findings if row["cases"] or row["drafted"])
+    write_csv(artifacts.FINDINGS_PLOT, _PLOTTED, rows)
+    write_json(artifacts.EVALUATION, evaluation)
+    write_json(artifacts.METRICS, headline(evaluation))
+    print(printout.as_text("run.txt", evaluation))
+    for warning in evaluation["warnings"]:
+        warn(warning)
+    return evaluation
 
-    The table of each study's outcomes is written on the way.
+
+def evaluate_run(
+    labeler: Labeler, cache: Path | None = None
+) -> tuple[list[ScoredStudy], dict[str, Any]]:
+    """The delivered model's unrestricted drafts, and the evaluation of all models and baselines.
+
+    The table of each default draft's outcomes is written on the way.
     """
     provenance = json.loads(artifacts.PROVENANCE.read_bytes())
     scorer = json.loads(artifacts.SCORER_METRICS.read_bytes())
@@ -51,97 +74,131 @@ def evaluate_run(labeler: Labeler, cache: Path | None = None) -> tuple[Pairs, di
     test = sorted(schemas.read(artifacts.TEST), key=lambda study: study["study_id"])
     if not test:
         raise InputError(f"{artifacts.TEST} has no studies to score: the data set is too small")
-    drafted = {(row["model"], row["study_id"]): row for row in _predictions()}
-    others = {
-        name: [drafted[name, study["study_id"]] for study in test] for name in provenance["models"]
-    }
-    best = others.pop("best")
-    others["strict"] = [row | {"report": row["strict_report"]} for row in best]
-    pairs = Pairs.of(test, [row["report"] for row in best])
-    truth = label_all(pairs.whole_reports, labeler)
-    schemas.write(artifacts.TEST_OUTCOMES, _outcomes(pairs, truth, labeler), _OUTCOMES)
+    truth = {row["study_id"]: ScoredStudy.from_row(row, labeler) for row in test}
+    models, best = _predictions(truth, labeler)
+    studies, default = models.pop("best"), models["strict"]
+    rows = (
+        {"study_id": study.study_id, "reference": study.whole_report, "report": study.report} | row
+        for study in default
+        for row in outcomes(study)
+    )
+    schemas.write(artifacts.TEST_OUTCOMES, rows, _OUTCOMES)
 
-    systems, probabilities = _baseline_drafts(best, pairs, labeler), {}
-    for name, rows in {"model": best, **others}.items():
-        systems[name] = [row["report"] for row in rows]
-        probabilities[name] = [row["probabilities"] for row in rows]
-    cards, warnings = score_systems(systems, probabilities, pairs, labeler, cache)
+    systems = {"model": studies, **models, **_baselines(studies, best, labeler)}
+    cards, warnings = score_systems(systems, labeler, cache)
     warnings += weak_run_warnings(provenance, scorer)
-    evaluation, tally = against_baselines(cards, warnings, pairs, labeler), cards["model"].tally
+    evaluation = against_baselines(cards, warnings, studies, labeler)
     differences = {f"{a}-{b}": cards[a].minus(cards[b]) for a, b in _COMPARED if a in cards}
-    by_label = _label_aucs(probabilities["model"], truth, labeler)
-    return pairs, evaluation | {
-        "models": {name: cards[name].summary() for name in others},
+    return studies, evaluation | {
+        "models": {name: cards[name].summary for name in models},
         "differences": differences,
         "self_training": verdict.self_training(differences, provenance),
-        "classifier": {"mean_auc": evaluation["auc"], **by_label},
-        "confidence": confidence_report([row["confidence"] for row in best], tally, pairs.patients),
-        "default_drafts": denial_report(best, truth, pairs.patients, not_assessed, labeler),
+        "classifier": {
+            "mean_auc": evaluation["auc"],
+            "averaged": len(judged_findings(studies)),
+            "labels": _label_aucs(studies, labeler),
+        },
+        "confidence": confidence_report(default),
+        "default_drafts": _default_drafts(default, not_assessed, labeler),
         "not_assessed": not_assessed,
         "unseen_findings": list(labeler.unseen_findings),
-        "subgroups": subgroup_results(test, tally),
+        **subgroup_analysis(default),
         "label_budget": verdict.label_budget(provenance),
         "provenance": provenance,
     }
 
 
-def _predictions() -> Iterator[Row]:
-    """There are several for each test study, so they are kept small."""
+def _predictions(
+    truth: dict[str, ScoredStudy], labeler: Labeler
+) -> tuple[dict[str, list[ScoredStudy]], list[Row]]:
+    """Each model's drafts, with the default ones as "strict", and the delivered model's rows."""
+    drafted: dict[str, dict[str, ScoredStudy]] = defaultdict(dict)
+    best = {}
     for row in schemas.each_row(artifacts.TEST_PREDICTIONS):
-        del row["attention"]
-        yield row | {"probabilities": {sys.intern(name): p for name, p in row["probabilities"]}}
+        study_id = row["study_id"]
+        probabilities = {sys.intern(name): p for name, p in row["probabilities"]}
+        study = truth[study_id].with_draft(row["report"], labeler, probabilities=probabilities)
+        drafted[row["model"]][study_id] = study
+        if row["model"] == "best":
+            outputs = {key: row[key] for key in ("ruled_out", "priority", "confidence")}
+            drafted["strict"][study_id] = study.with_draft(
+                row["strict_report"], labeler, check=dict(row["check"]), **outputs
+            )
+            best[study_id] = {key: row[key] for key in ("predicted_findings", "nearest_study_id")}
+    models = {name: [studies[i] for i in truth] for name, studies in drafted.items()}
+    return models, [best[i] for i in truth]
 
 
-def _outcomes(pairs: Pairs, truth: list[ReportLabels], labeler: Labeler) -> Iterator[Row]:
-    for i, draft in enumerate(pairs.drafts):
-        texts = {"study_id": pairs.study_ids[i], "reference": pairs.whole_reports[i]}
-        for outcome in outcomes(labeler.label(draft), truth[i]):
-            yield texts | outcome | {"report": draft}
-
-
-def _baseline_drafts(best: list[Row], pairs: Pairs, labeler: Labeler) -> dict[str, list[str]]:
+def _baselines(
+    studies: list[ScoredStudy], best: list[Row], labeler: Labeler
+) -> dict[str, list[ScoredStudy]]:
     train, validation = (
         {row["study_id"]: row["report"] for row in schemas.read(path, ["study_id", "report"])}
         for path in (artifacts.TRAIN, artifacts.VALIDATION)
     )
     ranked = baselines.rank_constants(train.values(), [*validation.values()])
     predicted = [row["predicted_findings"] for row in best]
-    return {
+    reports = {
         "constant": [ranked[0]] * len(best),
         "nearest": [train[row["nearest_study_id"]] for row in best],
         "classifier": baselines.stock_reports(predicted, ranked, labeler),
-        "shuffled": baselines.shuffled(pairs.drafts, pairs.whole_reports, labeler),
+        "shuffled": baselines.shuffled(studies, labeler),
+    }
+    return {name: with_reports(studies, drafts, labeler) for name, drafts in reports.items()}
+
+
+def _default_drafts(studies: list[ScoredStudy], not_assessed: Row, labeler: Labeler) -> Row:
+    """The figures of `validate`, with the findings by name."""
+    figures, normal = accuracy(studies), ~is_abnormal(studies)
+    patients = [study.patient_id for study in studies]
+    for row in figures["findings"]:
+        ruled_out = normal & [row["finding"] in study.ruled_out for study in studies]
+        row["normal_ruled_out"] = proportion(ruled_out, normal, patients)
+        denied = row["cases_denied"], row["intervals"].pop("cases_denied")
+        row["cases_denied"] = dict(zip(("value", "interval"), denied, strict=True))
+    claims = ({*study.findings, *study.ruled_out} for study in studies)
+    return figures | {
+        "findings": {row["finding"]: row for row in figures["findings"]},
+        "edits": edit_summary(studies, labeler),
+        "normal_studies": int(normal.sum()),
+        "unassessed_claims": sum(not claimed.isdisjoint(not_assessed) for claimed in claims),
     }
 
 
-def _label_aucs(
-    probabilities: list[dict[str, float]], truth: list[ReportLabels], labeler: Labeler
-) -> dict[str, Any]:
-    """The AUC of each label, and how many of them the mean AUC covers."""
-    terms, rows, averaged = [key_terms(labels) for labels in truth], [], 0
+def _label_aucs(studies: list[ScoredStudy], labeler: Labeler) -> list[Row]:
+    terms, rows = [key_terms(labeler.label(study.whole_report)) for study in studies], []
     for name in (*labeler.diseases, *labeler.patterns):
-        if all(name in study for study in probabilities):
-            ill = np.array([name in one for one in terms])
-            scores = np.array([study[name] for study in probabilities])
-            auc = plain(weighted_auc(scores, ill, np.ones((1, len(ill))))[0])
+        if name in studies[0].probabilities:
+            ill = np.array([name in present for present in terms])
+            scores = [study.probabilities[name] for study in studies]
+            auc = float(roc_auc_score(ill, scores)) if ill.any() and not ill.all() else None
             kind = "disease" if name in labeler.diseases else "pattern"
             rows.append({"kind": kind, "label": name, "cases": int(ill.sum()), "auc": auc})
-            averaged += name in finding_names(labeler) and MIN_CASES <= int(ill.sum()) < len(ill)
-    return {"averaged": averaged, "labels": rows}
+    return rows
 
 
 def headline(evaluation: dict[str, Any]) -> dict[str, Any]:
     """The few numbers that `dvc metrics show` and `dvc exp show` print."""
-    provenance, models = evaluation["provenance"], evaluation["models"]
+    provenance, default = evaluation["provenance"], evaluation["default_drafts"]
 
     def scores(model: dict[str, Any]) -> dict[str, Any]:
         return {key: model.get(key) for key in (*METRIC_KEYS, "auc")}
 
+    every, acute = (default["edits"][kind] or {} for kind in ("all", "acute"))
+    estimates = {
+        "edits": every.get("draft"),
+        "template_edits": every.get("template"),
+        "acute_edits": acute.get("draft"),
+        "acute_template_edits": acute.get("template"),
+        **{key: default[key] for key in (*printout.POOLED, "cases_denied")},
+        "priority_auc": (default["priority"] or {}).get("auc"),
+    }
     validation = provenance["validation"]["best"]
     others = ("strict", "teacher", "supervised", "student")
     return {
+        "default_drafts": {key: figure and figure["value"] for key, figure in estimates.items()},
         "test": scores(evaluation),
-        **{f"{name}_test": scores(models.get(name, {})) for name in others},
+        **{f"{name}_test": scores(evaluation["models"].get(name, {})) for name in others},
         "validation": {key: validation.get(key) for key in ("score", "auc", "f1_micro", "bleu_4")},
         "pairs": provenance["pairs"],
         "human_reports": provenance["human_reports"],

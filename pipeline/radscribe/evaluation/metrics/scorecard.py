@@ -1,4 +1,4 @@
-"""Every metric, with its interval, for several systems on the same studies."""
+"""Every metric of the papers, with its interval, for several systems on the same studies."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from radscribe.evaluation.metrics import findings
-from radscribe.evaluation.metrics.bootstrap import bootstrap, estimate, interval, resampled
+from radscribe.evaluation.metrics import findings, intervals
+from radscribe.evaluation.metrics.accuracy import mean_auc
+from radscribe.evaluation.metrics.intervals import Estimate, estimate
 from radscribe.evaluation.metrics.overlap import text_scores, text_tallies, tokenized
-from radscribe.evaluation.metrics.pairs import Pairs
-from radscribe.evaluation.metrics.probabilities import weighted_auc
-from radscribe.evaluation.metrics.tally import Array, Tally, defined_mean, plain, ratio
+from radscribe.evaluation.metrics.ranking import auc_estimate, auc_samples
+from radscribe.evaluation.metrics.tally import Array, Tally, ratio
 from radscribe.evaluation.metrics.wording import wording_tally
+from radscribe.evaluation.studies import ScoredStudy, finding_names
 from radscribe.text.labeler import Labeler
+from radscribe.text.wording import without_brackets
 
 METRIC_KEYS = (
     *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider"),
@@ -22,89 +24,84 @@ METRIC_KEYS = (
     *("unsupported_claims", "contradictions"),
 )
 
-# With fewer cases than this, one study moves a finding's recall by more than 0.1.
-MIN_CASES = 10
-
-Probabilities = Sequence[Mapping[str, float]]
-
 
 @dataclass(frozen=True)
 class Scorecard:
-    """One system's counts for each study, and their sums and scores in each bootstrap sample."""
+    """One system's counts and scores in each bootstrap sample, and the figures that it reports."""
 
-    tally: Tally
     sums: Tally
     samples: dict[str, Array]
-    distinct_reports: int
+    summary: dict[str, Any]
 
-    def summary(self) -> dict[str, Any]:
-        return {
-            **{key: plain(scores[0]) for key, scores in self.samples.items()},
-            "distinct_reports": self.distinct_reports,
-            "one_sided_findings": int(self.sums["one_sided"][0]),
-            "named_sides": int(self.sums["named_side"][0]),
-            "intervals": {key: interval(scores) for key, scores in self.samples.items()},
-        }
-
-    def minus(self, other: "Scorecard") -> dict[str, dict[str, Any]]:
+    def minus(self, other: "Scorecard") -> dict[str, Estimate]:
         return {key: estimate(self.samples[key] - theirs) for key, theirs in other.samples.items()}
-
-    def per_finding(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        """A row for each finding that a reference or a draft reports, commonest first."""
-        cases, drafted, right = (self.sums[key][0] for key in ("cases", "drafted", "right"))
-        f1 = findings.f1_per_finding(self.sums)
-        return [
-            {
-                "finding": names[i],
-                "cases": int(cases[i]),
-                "drafted": int(drafted[i]),
-                "right": int(right[i]),
-                "precision": plain(ratio(right, drafted)[i]),
-                "recall": plain(ratio(right, cases)[i]),
-                "f1": plain(f1[0, i]),
-                "f1_interval": interval(f1[:, i]),
-                "too_few": bool(cases[i] < MIN_CASES),
-            }
-            for i in np.argsort(-cases, kind="stable")
-            if cases[i] or drafted[i]
-        ]
 
 
 def score_systems(
-    systems: Mapping[str, Sequence[str]],
-    probabilities: Mapping[str, Probabilities],
-    pairs: Pairs,
-    labeler: Labeler,
-    cache: Path | None = None,
+    systems: Mapping[str, Sequence[ScoredStudy]], labeler: Labeler, cache: Path | None = None
 ) -> tuple[dict[str, Scorecard], list[str]]:
-    """Each system's scorecard, with `auc` if it has `probabilities`, and any warnings."""
-    truth = findings.label_all(pairs.whole_reports, labeler)
-    of_texts, warnings = text_tallies(systems, pairs.references, cache)
-    cards = {}
-    for name, drafts in systems.items():
-        tally = findings.finding_tally(findings.label_all(drafts, labeler), truth, labeler)
-        faults = wording_tally(drafts, labeler)
-        sums = resampled(of_texts[name] | tally | faults, pairs.patients)
-        samples = text_scores(sums) | findings.finding_scores(sums)
-        samples |= {key: sums[key] / sums["studies"] for key in faults}
-        if name in probabilities:
-            samples["auc"] = _mean_auc(probabilities[name], tally["cases"], pairs.patients, labeler)
-        cards[name] = Scorecard(tally, sums, samples, len(set(map(tokenized, drafts))))
+    """Each system's scorecard, and any warnings. A study without a report says nothing."""
+    reports = {
+        name: [without_brackets(study.report or "") for study in studies]
+        for name, studies in systems.items()
+    }
+    references = [study.reference for study in next(iter(systems.values()))]
+    overlaps, warnings = text_tallies(reports, references, cache)
+    cards = {
+        name: _score(systems[name], reports[name], overlaps[name], labeler) for name in reports
+    }
     return cards, warnings
 
 
-def _mean_auc(
-    probabilities: Probabilities, cases: Array, patients: Sequence[str], labeler: Labeler
-) -> Array:
-    """In each sample, the mean over the findings that have enough cases to judge."""
-    judged = [
-        (np.array([study[name] for study in probabilities]), ill)
-        for name, ill in zip(findings.finding_names(labeler), cases.T > 0, strict=True)
-        if ill.sum() >= MIN_CASES and all(name in study for study in probabilities)
-    ]
+def _score(
+    studies: Sequence[ScoredStudy], reports: list[str], overlap: Tally, labeler: Labeler
+) -> Scorecard:
+    patients, everyone = [study.patient_id for study in studies], np.ones(len(studies))
+    tally = findings.finding_tally(studies, finding_names(labeler))
+    one_sided, named, right_side = np.array([_side_counts(study) for study in studies]).T
+    shares = {
+        "side_accuracy": (right_side, one_sided),
+        "named_side_accuracy": (right_side, named),
+        "side_named_share": (named, one_sided),
+        "abnormal_share": (tally["drafted"].max(axis=1), everyone),
+        **{key: (faulty, everyone) for key, faulty in wording_tally(reports, labeler).items()},
+    }
+    counts = overlap | {key: tally[key] for key in ("known", "cases", "drafted", "right")}
+    counts |= {key: np.column_stack(share) for key, share in shares.items()}
+    distances = [_nktd(a, b.whole_report, labeler) for a, b in zip(reports, studies, strict=True)]
+    sums = intervals.resampled(
+        counts | {"studies": everyone, "nktd": np.array(distances)}, patients
+    )
+    in_references = np.count_nonzero(sums["cases"], axis=1)
+    samples = text_scores(sums) | {
+        "f1_micro": findings.f1_micro(sums),
+        "f1_macro": ratio(np.nansum(findings.f1_per_finding(sums), axis=1), in_references, 0),
+        "nktd": sums["nktd"] / sums["studies"],
+        **{key: ratio(*sums[key].T) for key in shares},
+    }
+    figures = {key: estimate(scores) for key, scores in samples.items()}
+    figures |= {key: intervals.proportion(*share, patients) for key, share in shares.items()}
+    if (either := np.maximum(tally["drafted"], tally["cases"]).sum(axis=1)).any():
+        figures["f1_micro"] = intervals.f1_estimate(tally["right"].sum(axis=1), either, patients)
+    if any(study.probabilities for study in studies):
+        auc = mean_auc(studies)
+        samples["auc"], figures["auc"] = auc_samples(auc, patients), auc_estimate(auc, patients)
+    summary = intervals.flattened(figures) | {
+        "distinct_reports": len(set(map(tokenized, reports))),
+        "one_sided_findings": int(one_sided.sum()),
+        "named_sides": int(named.sum()),
+    }
+    return Scorecard(sums, samples, summary)
 
-    def mean(weights: Array) -> Array:
-        aucs = [weighted_auc(scores, ill, weights) for scores, ill in judged]
-        return defined_mean(np.reshape(aucs, (-1, len(weights))).T)
 
-    return bootstrap(mean, patients)
+def _side_counts(study: ScoredStudy) -> tuple[int, int, int]:
+    """The hits that the reference puts on one side, those with a side, and with the right one."""
+    hits = {name for name in study.findings if study.sides.get(name) in ("left", "right")}
+    named = hits & study.stated_sides.keys()
+    return len(hits), len(named), len(named - study.wrong_sides)
+
+
+def _nktd(draft: str, reference: str, labeler: Labeler) -> float:
+    """Zhou et al., eq. 11: the Hamming distance over the number of labels."""
+    drafted, true = (findings.key_terms(labeler.label(text)) for text in (draft, reference))
+    return len(drafted ^ true) / (len(labeler.diseases) + len(labeler.patterns))

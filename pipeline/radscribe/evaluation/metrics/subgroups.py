@@ -1,16 +1,14 @@
-"""Test results by sex, age band, projection, scanner, site and year."""
+"""Accuracy by sex, age band, projection, scanner, site, year and month, and where groups differ."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from radscribe.core.schemas import Row
-from radscribe.evaluation.metrics.bootstrap import estimate, resampled
-from radscribe.evaluation.metrics.findings import all_right
-from radscribe.evaluation.metrics.scorecard import MIN_CASES
-from radscribe.evaluation.metrics.tally import Tally, ratio
+from radscribe.evaluation.metrics.accuracy import accuracy, judged_findings
+from radscribe.evaluation.metrics.tally import MIN_CASES
+from radscribe.evaluation.studies import ATTRIBUTES, ScoredStudy
 
-ATTRIBUTES = ("sex", "age", "projection", "scanner", "site", "year")
 MIN_STUDIES = 30
 MAX_GROUPS = 20
 OTHERS, UNKNOWN = "all others", "not recorded"
@@ -20,56 +18,59 @@ _AGE_BANDS = {"under 18": 18, "18 to 39": 40, "40 to 59": 60, "60 to 79": 80}
 _OLDEST = "80 and over"
 
 
-def by_subgroup(
-    column: Callable[[str], list[Any]], score: Callable[[list[int]], dict[str, Any]]
-) -> dict[str, list[dict[str, Any]]]:
-    """The `score` of each group's rows. An attribute that no study records is left out."""
-    groups = {attribute: _groups(attribute, column(attribute)) for attribute in ATTRIBUTES}
-    return {
-        attribute: [{"group": name} | score(rows) for name, rows in named.items()]
-        for attribute, named in groups.items()
-        if named.keys() != {UNKNOWN}
-    }
+def subgroup_analysis(studies: Sequence[ScoredStudy]) -> dict[str, dict[str, Any]]:
+    """`subgroups` and `subgroup_comparisons`, for each attribute that some study records.
+
+    Every group's mean AUC covers the same findings: those that the two largest groups can judge.
+    """
+    subgroups, comparisons = {}, {}
+    for attribute in (*ATTRIBUTES, "month"):
+        groups = _groups(attribute, studies)
+        if not (recorded := [members for name, members in groups.items() if name != UNKNOWN]):
+            continue
+        judged = (set(judged_findings(members)) for members in sorted(recorded, key=len)[-2:])
+        shared = sorted(set.intersection(*judged))
+        rows = [{"group": name} | accuracy(members, shared) for name, members in groups.items()]
+        for row in rows:
+            row["too_few"] = row["studies"] < MIN_STUDIES or row["abnormal_studies"] < MIN_CASES
+        subgroups[attribute] = rows
+        comparisons[attribute] = {"findings": shared, "gaps": list(_gaps(rows[: len(recorded)]))}
+    return {"subgroups": subgroups, "subgroup_comparisons": comparisons}
 
 
-def _groups(attribute: str, values: list[Any]) -> dict[str, list[int]]:
-    """Each group's rows, in the order of its values. Beyond the largest, groups are merged."""
+def _groups(attribute: str, studies: Sequence[ScoredStudy]) -> dict[str, list[ScoredStudy]]:
+    """Each group's studies, in the order of its values. Beyond the largest, groups are merged."""
 
     def name(value: Any) -> str:
         if attribute != "age":
             return str(value)
         return next((band for band, end in _AGE_BANDS.items() if value < end), _OLDEST)
 
-    recorded = {row: value for row, value in enumerate(values) if value not in (None, "")}
-    sizes = Counter(map(name, sorted(recorded.values())))
-    largest = dict(sizes.most_common(MAX_GROUPS))
-    rows = defaultdict(list)
-    for row, value in enumerate(values):
-        if row not in recorded:
-            rows[UNKNOWN].append(row)
+    values = [getattr(study, attribute) for study in studies]
+    sizes = Counter(map(name, sorted(value for value in values if value not in (None, ""))))
+    largest = dict(sizes.most_common(None if attribute == "month" else MAX_GROUPS))
+    groups: dict[str, list[ScoredStudy]] = {group: [] for group in (*sizes, OTHERS, UNKNOWN)}
+    for study, value in zip(studies, values, strict=True):
+        if value in (None, ""):
+            groups[UNKNOWN].append(study)
         else:
-            rows[name(value) if name(value) in largest else OTHERS].append(row)
-    return {group: rows[group] for group in (*sizes, OTHERS, UNKNOWN) if group in rows}
+            groups[name(value) if name(value) in largest else OTHERS].append(study)
+    return {group: members for group, members in groups.items() if members}
 
 
-def subgroup_results(studies: Sequence[Row], tally: Tally) -> dict[str, list[dict[str, Any]]]:
-    """`tally` is the drafts' `finding_tally`."""
-    counts = tally | {"all_right": all_right(tally).astype(float)}
-
-    def score(rows: list[int]) -> dict[str, Any]:
-        patients = [studies[row]["patient_id"] for row in rows]
-        sums = resampled({key: column[rows] for key, column in counts.items()}, patients)
-        right, drafted, cases = (sums[key].sum(axis=1) for key in ("right", "drafted", "cases"))
-        abnormal = int(tally["cases"][rows].any(axis=1).sum())
-        return {
-            "studies": len(rows),
-            "patients": len(set(patients)),
-            "abnormal_studies": abnormal,
-            "f1_micro": estimate(ratio(2 * right, drafted + cases)),
-            "precision": estimate(ratio(right, drafted)),
-            "recall": estimate(ratio(right, cases)),
-            "all_right": estimate(sums["all_right"] / sums["studies"]),
-            "too_few": len(rows) < MIN_STUDIES or abnormal < MIN_CASES,
+def _gaps(rows: list[Row]) -> Iterator[Row]:
+    """The figures in which two groups' intervals do not overlap, each with its widest gap."""
+    ends: dict[tuple[str, str | None], dict[str, list[float]]] = {}
+    for row in rows:
+        pooled = {
+            key: row[key]["interval"] for key in ("recall", "false_call_rate", "cases_denied")
         }
-
-    return by_subgroup(lambda attribute: [study[attribute] for study in studies], score)
+        figures = {(key, None): interval for key, interval in (row["intervals"] | pooled).items()}
+        figures |= {("auc", f["finding"]): f["intervals"]["auc"] for f in row["findings"]}
+        for figure in filter(figures.get, figures):
+            ends.setdefault(figure, {})[row["group"]] = figures[figure]
+    for (figure, finding), by_group in ends.items():
+        top, lower = min((high, group) for group, (_, high) in by_group.items())
+        bottom, higher = max((low, group) for group, (low, _) in by_group.items())
+        if top < bottom:
+            yield {"figure": figure, "finding": finding, "lower": lower, "higher": higher}

@@ -7,6 +7,9 @@ row of sums, and of a thousand bootstrap samples, from a thousand rows.
 import numpy as np
 from numpy.typing import NDArray
 
+# With fewer cases than this, one study moves a finding's recall by more than 0.1.
+MIN_CASES = 10
+
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from radscribe.evaluation.formats import counted, number, percent, signed, with_interval
 from radscribe.evaluation.metrics.overlap import tokenized
-from radscribe.evaluation.metrics.scorecard import MIN_CASES
+from radscribe.evaluation.metrics.tally import MIN_CASES
 
 Evaluation = Mapping[str, Any]
 
@@ -61,28 +61,32 @@ def self_training(differences: Mapping[str, Any], provenance: Mapping[str, Any])
     """
     delivered = f"The delivered model is {model_name(provenance, 'best')}"
     if provenance["round"]:
-        change = _change(differences["model-teacher"])
+        change = change_in_words(differences["model-teacher"])
         return f"{delivered}. Against the teacher, which saw no unreported image, it {change}."
     delivered += ", and it gained nothing from the unreported images."
     if "student-teacher" not in differences:
         return f"{delivered} No student was trained."
-    change = _change(differences["student-teacher"])
+    change = change_in_words(differences["student-teacher"])
     return f"{delivered} The student was not delivered. Against the teacher, it {change}."
 
 
-def _change(difference: Mapping[str, Any]) -> str:
-    """A model is better only if one interval lies above zero and the other figure did not fall."""
-    names = {"auc": "mean AUC", "f1_micro": "micro-F1"}
-    judged = {name: difference[key] for key, name in names.items() if difference[key]["interval"]}
-    values = [one["value"] for one in judged.values()]
-    if all(one["interval"][0] <= 0 <= one["interval"][1] for one in judged.values()):
-        outcome = "is level within chance"
+def change_in_words(difference: Mapping[str, Any]) -> str:
+    """A model is better only if AUC or micro-F1 rose beyond chance and the other did not fall.
+
+    A loss in macro-F1 that is beyond chance also counts against it, since rare findings matter.
+    """
+    names = {"auc": "mean AUC", "f1_micro": "micro-F1", "f1_macro": "macro-F1"}
+    figures = {key: difference[key] for key in names if difference.get(key, {}).get("interval")}
+    clear = {key for key, f in figures.items() if f["interval"][0] > 0 or f["interval"][1] < 0}
+    values = [f["value"] for key, f in figures.items() if key != "f1_macro" or key in clear]
+    if not clear - {"f1_macro"}:
+        outcome = "is level within chance" if not clear else "differs only in macro-F1"
     elif min(values) < 0 < max(values):
-        outcome = "is better in one way and worse in another"
+        outcome = "gains in one figure and loses in another"
     else:
         outcome = "is better" if max(values) > 0 else "is worse"
-    figures = (f"{name} {with_interval(**one, style=signed)}" for name, one in judged.items())
-    return f"{outcome}: {' and '.join(figures)}"
+    listed = (f"{names[key]} {with_interval(**f, style=signed)}" for key, f in figures.items())
+    return f"{outcome}: {', '.join(listed)}"
 
 
 def model_name(provenance: Mapping[str, Any], key: str) -> str:
@@ -161,7 +165,7 @@ def _unbeaten_baselines(evaluation: Evaluation) -> Iterator[tuple[str, bool]]:
         figures = f"{number(theirs)} against {number(evaluation['f1_micro'])}"
         low, high = above[name]["f1_micro"]["interval"]
         is_far_ahead = theirs > evaluation["intervals"]["f1_micro"][1]
-        if is_far_ahead or high < 0:
+        if high < 0:
             yield f"{subject} has a higher micro-F1 than the model: {figures}.", is_far_ahead
         elif low <= 0:
             meaning = ", so the generator adds only wording" if name == "classifier" else ""

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from radscribe.evaluation.metrics.tally import Tally
+from radscribe.evaluation.studies import read_sentences
 from radscribe.text.history import mentions_history
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.claims import contradicts, repeats, unsupported_claims
-from radscribe.text.targets.sentences import SentenceReader
-from radscribe.text.tokenization import sentence_tokens
 from radscribe.text.wording import ALL_OPEN
 
 
-def _faults(report: str, reader: SentenceReader) -> dict[str, bool]:
+def _faults(report: str, labeler: Labeler) -> dict[str, bool]:
     report = report.removesuffix(ALL_OPEN)  # It is about the model, and claims nothing.
-    said = [reader.sentence(tuple(one)) for one in sentence_tokens(report)]
-    kinds = {kind for one in said for kind in unsupported_claims(one)}
+    said = read_sentences(report, labeler)
+    kinds = {kind for sentence in said for kind in unsupported_claims(sentence)}
     return {
         "unsupported_claims": bool(kinds),
         "contradictions": contradicts(said),
@@ -27,7 +26,6 @@ def _faults(report: str, reader: SentenceReader) -> dict[str, bool]:
 
 
 def wording_tally(reports: Sequence[str], labeler: Labeler) -> Tally:
-    reader = SentenceReader(labeler)
-    faults = {report: _faults(report, reader) for report in set(reports)}
+    faults = {report: _faults(report, labeler) for report in set(reports)}
     rows = [faults[report] for report in reports]
     return {key: np.array([row[key] for row in rows], float) for key in rows[0]}

@@ -11,7 +11,6 @@ from radscribe.core.schemas import Row
 from radscribe.evaluation.queries import literal, records
 from radscribe.evaluation.review import marking
 from radscribe.text.labeler import Labeler
-from radscribe.text.targets.sentences import SentenceReader
 
 CASES_PER_GROUP = 6
 
@@ -64,22 +63,21 @@ def case_groups(db: duckdb.DuckDBPyConnection, findings: Sequence[str]) -> list[
 
 
 def studies_with_a_side(db: duckdb.DuckDBPyConnection) -> int:
-    """How many drafts could have a side wrong: those that give one to a one-sided hit."""
+    """How many drafts could have a side wrong: those that name one for a hit with a side."""
     return len(db.sql("SELECT DISTINCT study_id FROM outcomes WHERE side IN ('correct', 'wrong')"))
 
 
 def embedded_cases(db: duckdb.DuckDBPyConnection, groups: list[Row], labeler: Labeler) -> list[Row]:
     """Each study that a group shows, once, with the keys of those groups."""
-    reader, keys = SentenceReader(labeler), defaultdict(list)
+    keys = defaultdict(list)
     for group in groups:
         for study in group["shown"] or ():
             keys[study].append(group["key"])
     cases = records(db, _CASES, list(keys))
     for case in cases:
         case["groups"] = keys[case["study_id"]]
-        case["unchecked"] = unchecked = marking.unchecked_sentences(case["report"], reader)
-        case["report"] = marking.pieces(case["report"], labeler, case["outcomes"], unchecked)
-        case["reference"] = marking.pieces(case["reference"], labeler, case["outcomes"], [])
+        case["draft"] = marking.pieces(case["strict_report"], labeler, case["outcomes"], True)
+        case["reference"] = marking.pieces(case["reference"], labeler, case["outcomes"])
     return cases
 
 

@@ -47,7 +47,7 @@ _SCREENED = """
 """
 # Each warning gets one example before any gets a second.
 _SCREENED_EXAMPLES = """
-    SELECT study_id, warnings, image_rows, views FROM screened_out JOIN studies USING (study_id)
+    SELECT study_id, warnings, image_rows FROM screened_out JOIN studies USING (study_id)
     ORDER BY row_number() OVER (PARTITION BY warnings ORDER BY md5(study_id)), md5(study_id) LIMIT ?
 """
 

@@ -5,8 +5,8 @@ DuckDB does the counting, so that the page holds counts and a few examples, and 
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Protocol
 
 import duckdb
 import numpy as np
@@ -18,8 +18,6 @@ LEVELS_PER_UNIT = 10_000
 _MAX_BINS, _MAX_TICKS = 40, 10
 # How many studies are shown of each fate. Those with both fates show most of what the filter does.
 _EXAMPLES = {"Some candidates kept": 6, "Every candidate kept": 2, "Every candidate dropped": 2}
-
-PairFilter = Callable[[duckdb.DuckDBPyRelation, float], duckdb.DuckDBPyRelation]
 
 _FINDINGS = "unnest(if(len(findings) > 0, findings, ['No finding']))"
 # floor() would put a score of 0.57 one level too low, since 0.57 * 10000 is just under 5700.
@@ -42,7 +40,7 @@ _STUDIES = f"""
             }} ORDER BY beam) AS candidates
         FROM this_round GROUP BY study_id
     )
-    SELECT count(*) OVER () AS count, study_id, candidates, image_rows, views
+    SELECT count(*) OVER () AS count, study_id, candidates, image_rows
     FROM fates JOIN studies USING (study_id) WHERE fate = ?
     ORDER BY row_number() OVER (PARTITION BY chosen ORDER BY md5(study_id)),
         count(*) OVER (PARTITION BY chosen) DESC, md5(study_id)
@@ -50,26 +48,38 @@ _STUDIES = f"""
 """
 
 
+class PairFilter(Protocol):
+    """What the page needs of a run's filter. `selftraining.filters.Filter` explains both."""
+
+    @property
+    def description(self) -> str: ...
+
+    def eligible(self, pairs: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation | None: ...
+
+
 def filtered_rounds(
-    db: duckdb.DuckDBPyConnection, tau: float, keep: PairFilter
+    db: duckdb.DuckDBPyConnection, tau: float, pair_filter: PairFilter
 ) -> Iterator[dict[str, Any]]:
     for (number,) in db.sql("SELECT DISTINCT round FROM scored ORDER BY round").fetchall():
         pairs = db.view("pairs").filter(f"round = {number}").create_view("this_round")
         scored = pairs.filter("isfinite(medclip_score)")
-        # A filter may drop some pairs at any tau, as one that keeps a single pair per image does.
-        everything, eligible = _levels(scored), _levels(keep(scored, -math.inf))
+        # Where tau is no threshold on the score, the page can show only what the run kept.
+        keepable = pair_filter.eligible(scored)
+        everything = _levels(scored)
+        eligible = _levels(scored.filter("kept") if keepable is None else keepable)
         yield {
             "round": number,
             "pairs": len(pairs),
             "kept": len(pairs.filter("kept")),
             "findings": records(db, _PER_FINDING),
             "levels": eligible,
+            "is_threshold": keepable is not None,
             "is_plain_threshold": everything == eligible,
             "examples": {
                 title: records(db, _STUDIES, fate, limit)
                 for fate, (title, limit) in enumerate(_EXAMPLES.items())
             },
-            **_histogram(everything[None], eligible[None], tau),
+            **_histogram(everything[None], eligible[None], None if keepable is None else tau),
         }
 
 
@@ -83,9 +93,12 @@ def _levels(pairs: duckdb.DuckDBPyRelation) -> dict[str | None, dict[int, int]]:
     return counts
 
 
-def _histogram(everything: dict[int, int], eligible: dict[int, int], tau: float) -> dict[str, Any]:
+def _histogram(
+    everything: dict[int, int], eligible: dict[int, int], tau: float | None
+) -> dict[str, Any]:
     """The bins have round edges, and reach tau even where no score does."""
-    reached = [*everything, round(tau * LEVELS_PER_UNIT)]
+    reached = [*everything] or [0]
+    reached += [] if tau is None else [round(tau * LEVELS_PER_UNIT)]
     width = _round_step(max(max(reached) - min(reached), LEVELS_PER_UNIT / 5) / _MAX_BINS)
     edges = np.arange(min(reached) // width, max(reached) // width + 2) * width
     tick = _round_step((edges[-1] - edges[0]) / _MAX_TICKS)

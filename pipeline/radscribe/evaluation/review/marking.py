@@ -1,39 +1,38 @@
-"""A report cut into pieces, so that the page can mark its findings and its unchecked claims."""
+"""A report cut into pieces, so that a page can mark its findings and its unchecked claims."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from radscribe.core.schemas import Row
+from radscribe.evaluation.studies import read_sentences
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.claims import unsupported_claims
-from radscribe.text.targets.sentences import SentenceReader
 
 MAX_CHARACTERS = 3000
-UNCHECKED = {"outcome": "unchecked"}
+UNCHECKED, TEMPLATE = {"outcome": "unchecked"}, {"outcome": "template"}
 
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|\Z)", re.DOTALL)
-
-
-def unchecked_sentences(report: str, reader: SentenceReader) -> list[tuple[int, int]]:
-    """The spans of the sentences that count towards `unsupported_claims`."""
-    return [
-        sentence.span()
-        for sentence in _SENTENCE.finditer(report[:MAX_CHARACTERS])
-        if any(map(unsupported_claims, reader.target(sentence[0])))
-    ]
+_BRACKETED_OR_SENTENCE = re.compile(r"\[[^\]]*\]|\S.*?(?:[.!?](?=\s)|\Z)", re.DOTALL)
 
 
 def pieces(
-    report: str, labeler: Labeler, outcomes: Sequence[Row], unchecked: Sequence[tuple[int, int]]
-) -> Iterator[tuple[str, Row | None]]:
-    """The report up to `MAX_CHARACTERS`, in pieces that each have one outcome or none."""
-    of_finding = {outcome["finding"]: outcome for outcome in outcomes}
-    marks: dict[int, Row] = {i: UNCHECKED for span in unchecked for i in range(*span)}
-    for mention in reversed(labeler.label(report).mentions):  # Of two that overlap, the first wins.
+    report: str, labeler: Labeler, outcomes: Sequence[Row], is_draft: bool = False
+) -> list[tuple[str, Row | None]]:
+    """The report up to `MAX_CHARACTERS`, in pieces that each have one outcome or none.
+
+    In a draft, the template's sentences are marked, and those that `unsupported_claims` counts.
+    """
+    shown, of_finding = report[:MAX_CHARACTERS], {row["finding"]: row for row in outcomes}
+    marks: dict[int, Row | None] = {}
+    for match in _BRACKETED_OR_SENTENCE.finditer(shown) if is_draft else ():
+        if match[0].startswith("["):
+            marks |= dict.fromkeys(range(*match.span()), TEMPLATE)
+        elif any(map(unsupported_claims, read_sentences(match[0], labeler))):
+            marks |= dict.fromkeys(range(*match.span()), UNCHECKED)
+    # Of two mentions that overlap, the first wins. Spaces in place of brackets keep the offsets.
+    for mention in reversed(labeler.label(re.sub(r"[\[\]]", " ", report)).mentions):
         if mention.status != "negative":
-            marks |= dict.fromkeys(range(mention.start, mention.end), of_finding[mention.label])
-    for mark, letters in groupby(enumerate(report[:MAX_CHARACTERS]), lambda at: marks.get(at[0])):
-        yield "".join(letter for _, letter in letters), mark
-    if len(report) > MAX_CHARACTERS:
-        yield " [cut]", None
+            marks |= dict.fromkeys(range(mention.start, mention.end), of_finding.get(mention.label))
+    runs = groupby(enumerate(shown), lambda at: marks.get(at[0]))
+    marked = [("".join(letter for _, letter in letters), mark) for mark, letters in runs]
+    return marked if shown == report else [*marked, (" [cut]", None)]

@@ -10,26 +10,21 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from radscribe.core.arrays import RowFile
-from radscribe.core.schemas import Row
 
 MAX_SIDE = 384
+COMMENT = b"A copy made by radscribe"
 _MAX_GRID = 64
 _GLOW = (255, 140, 0)
 
 
-def films(images: RowFile, study: Row) -> dict[str, str]:
-    """A study's first image and its lateral, if it has one, each under its caption."""
-    rows, views = study["image_rows"], study["views"]
-    shown = {"Radiograph": radiograph(images.row(rows[0]))}
-    if "lateral" in views[1:]:
-        shown["Lateral radiograph"] = radiograph(images.row(rows[views.index("lateral", 1)]))
-    return shown
+def radiograph(images: RowFile, row: int) -> str:
+    return data_uri(jpeg(images.row(row), MAX_SIDE), "jpeg")
 
 
-def radiograph(pixels: NDArray[np.uint8]) -> str:
+def jpeg(pixels: NDArray[np.uint8], side: int) -> bytes:
     image = Image.fromarray(np.array(pixels))
-    image.thumbnail((MAX_SIDE, MAX_SIDE))
-    return _data_uri(image, "jpeg")
+    image.thumbnail((side, side))
+    return _encoded(image, "jpeg")
 
 
 def attention_overlay(weights: Sequence[float] | None) -> str | None:
@@ -41,10 +36,14 @@ def attention_overlay(weights: Sequence[float] | None) -> str | None:
     layer = Image.new("RGBA", (side, side), _GLOW)
     layer.putalpha(Image.fromarray(((grid - grid.min()) / np.ptp(grid) * 150).astype(np.uint8)))
     layer.thumbnail((_MAX_GRID, _MAX_GRID))
-    return _data_uri(layer, "png")
+    return data_uri(_encoded(layer, "png"), "png")
 
 
-def _data_uri(image: Image.Image, kind: str) -> str:
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _encoded(image: Image.Image, kind: str) -> bytes:
     data = io.BytesIO()
-    image.save(data, kind, quality=85)
-    return f"data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+    image.save(data, kind, quality=85, comment=COMMENT)
+    return data.getvalue()

@@ -49,6 +49,7 @@ function setUpTau(round) {
 // The address holds the chosen group of cases, so links and the Back button work.
 function setUpCases() {
   const menu = document.querySelector("#case-group");
+  if (!menu) return;
   function show(key) {
     menu.value = key;
     for (const group of all(".case-group")) group.hidden = group.id !== key;

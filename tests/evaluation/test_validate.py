@@ -1,9 +1,9 @@
 """`validate`, with a model whose probability is the brightness of a square."""
 
 import json
+import re
 import sys
 from datetime import date
-from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -12,31 +12,34 @@ from PIL import Image
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from radscribe import Labeler, cli
+from radscribe import Draft, Labeler, cli
 from radscribe.api import model as model_module
 from radscribe.core.arrays import RowFile
 from radscribe.core.tables import write_csv
 from radscribe.data.images import pixels
+from radscribe.data.phantom import dataset as phantoms
 from radscribe.data.sources.entry import Box
 from radscribe.evaluation import training_record
-from radscribe.models.calibration.thresholds import Thresholds
+from radscribe.evaluation.metrics.accuracy import accuracy
+from radscribe.evaluation.studies import ScoredStudy
 from radscribe.site import ledger
+from radscribe.site import page as site_page
 from radscribe.site.drift import drift
-from radscribe.site.figures import figures
-from radscribe.site.studies import SiteStudy, box_sides
+from radscribe.site.validation import box_sides
 
 EFFUSION, SIZE = "Pleural Effusion", 32
-THRESHOLDS = {EFFUSION: Thresholds(0.5, 0.2, 0.3)}
 
 
 def outcome(probability):
     stated = probability > 0.5
     return {
-        "report": "Small left pleural effusion." if stated else "The heart size is normal.",
+        "report": "Small left pleural effusion. Scarring." if stated else "[No pleural effusion.]",
         "reason": None,
         "probabilities": {EFFUSION: probability},
         "findings": [EFFUSION] * stated,
         "ruled_out": [EFFUSION] * (probability < 0.2),
+        "check": {EFFUSION: probability} if 0.2 < probability <= 0.5 else {},
+        "priority": probability,
     }
 
 
@@ -44,15 +47,13 @@ REFUSED = {"report": None, "reason": "a knee", "probabilities": {}, "findings": 
 
 
 class SquareModel:
-    model_id, synthetic, image_size, thresholds = "square", False, SIZE, THRESHOLDS
+    model_id, synthetic, image_size = "square", False, SIZE
     labeler = Labeler()
 
     def draft_batch(self, studies, on_error):
         levels = [(files[0], Image.open(files[0]).getpixel((0, 0))) for files in studies]
         return [
-            SimpleNamespace(
-                image=str(file), _details=None, **(outcome(level / 100) if level else REFUSED)
-            )
+            Draft(str(file), **(outcome(level / 100) if level else REFUSED))
             for file, level in levels
         ]
 
@@ -102,7 +103,7 @@ def simulated(count, seed, shift=0.0, **fields):
     random = np.random.default_rng(seed)
     logits = random.normal(-1, 1.5, count)
     return [
-        SiteStudy(
+        ScoredStudy(
             f"{seed}-{n}",
             f"{seed}-{n}",
             **{"labels": {EFFUSION: bool(random.random() < expit(logit))}}
@@ -129,9 +130,12 @@ def test_labels_alone_give_the_figures_at_both_thresholds(run, tmp_path):
     assert [group["studies"] for group in result["subgroups"]["sex"]] == [20, 20]
     missed = f"labels['{EFFUSION}'] AND '{EFFUSION}' IN ruled_out"
     assert len(duckdb.sql(f"FROM 'out/studies.parquet' WHERE {missed}").fetchall()) == 3
-    page = (tmp_path / "out/index.html").read_text()
-    assert (page.count("<polyline"), page.count("<img")) == (1, 6)
-    assert "0.60 (" in run("validate", site)
+    assert (result["recall_with_check"]["value"], result["unchecked"]) == (0.8, {"Fibrosis": 14})
+    # Seven drafts and the template for the refused film deny a case; two state one falsely.
+    assert result["edits"]["all"]["draft"]["value"] == (2 * 8 + 2) / 40
+    assert "stated 14 times, wrong in 2; ruled out 13 times, present in 3" in run("validate", site)
+    [(patient,)] = duckdb.sql("SELECT min(patient_id) FROM 'out/studies.parquet'").fetchall()
+    assert patient.startswith("key-")
 
 
 def test_reports_are_labelled_whole_and_stay_text_in_the_page(run, tmp_path):
@@ -142,9 +146,8 @@ def test_reports_are_labelled_whole_and_stay_text_in_the_page(run, tmp_path):
     row = effusion(result)
     assert (row["cases"], row["too_few"], row["named_side_accuracy"]) == (3, True, 0.5)
     assert result["text"]["baselines"].keys() == {"constant", "shuffled"}
-    assert "<script" not in (tmp_path / "out/index.html").read_text()
-    assert f"Too few cases to tell: {EFFUSION} (3)" in run("validate", site)
-    assert "takes 19 patients" in run("calibrate", site, "--out", "b", status=1)
+    assert (tmp_path / "out/index.html").read_text().count("<script") == 1
+    assert "stated 2 times, wrong in 0 and on the wrong side in 1" in run("validate", site)
 
 
 def test_training_patients_are_left_out_by_image_or_by_keyed_id(run, tmp_path, monkeypatch):
@@ -167,12 +170,113 @@ def test_training_patients_are_left_out_by_image_or_by_keyed_id(run, tmp_path, m
     assert "Patient ids cannot be checked" in result["warnings"][0]
 
 
+def test_calibration_patients_are_left_out_by_image_or_by_id(run, tmp_path):
+    rows = [(90, patient, n % 2) for n, patient in enumerate(["x", "x", "42", "", ""])]
+    site, folder = write_site(tmp_path / "site", "Effusion", rows), tmp_path / "model"
+    folder.mkdir()
+    seen = training_record.digest(pixels.decode(site / "0.png", SIZE).pixels)
+    training_record.add_calibration(folder, [ScoredStudy("3.png", "", image_digests=[seen])])
+    training_record.add_calibration(folder, [ScoredStudy("", "", known_ids=["0042"])])
+    assert run("validate", site, "--model", folder, "--json")["left_out"]["trained_on"] == 3
+
+
+def test_a_resized_copy_of_a_pretraining_film_is_known_without_its_picture(square, tmp_path):
+    def film(number, side):
+        image = Image.fromarray(phantoms.make(number).pixels)
+        return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+
+    np.save("thumbnails.npy", np.stack([film(number, 64) for number in range(30)]))
+    (folder := tmp_path / "model").mkdir()
+    training_record.write(folder, [], None, tmp_path)
+    record = training_record.read(folder)
+    assert [record.has_image(film(n, 112)) for n in range(60)] == [True] * 30 + [False] * 30
+    assert record.pretraining.nbytes == 30 * 64
+
+
+def test_given_labels_overrule_a_report(run, tmp_path):
+    site = write_site(tmp_path / "site", "report", [(90, "a", "")])
+    write_csv(site / "sheet.csv", ["image", "report", "Effusion"], [["0.png", "No effusion.", 1]])
+    assert effusion(run("validate", site, "--json"))["right"] == 1
+
+
+def test_out_replaces_only_an_earlier_validation(run, tmp_path, monkeypatch):
+    site = write_site(tmp_path / "site", "Effusion", [(90, "a", 0), (10, "b", 1)])
+    with monkeypatch.context() as patch:
+        patch.setattr(site_page, "EMBEDDED_BYTES", 0)
+        run("validate", site, "--out", "out")
+    assert len([*(tmp_path / "out/films").iterdir()]) == 2
+    run("validate", site, "--out", "out")
+    assert not (tmp_path / "out/films").exists()
+    for name in ("model/model.json", "export/studies.parquet"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("the user's")
+    refusals = {site: "input", site / "new": "input", "model": "model folder", "export": "holds"}
+    for out, reason in refusals.items():
+        assert reason in run("validate", site, "--out", out, status=1)
+    assert (tmp_path / "export/studies.parquet").read_text() == "the user's"
+
+
+def test_the_page_gives_a_verdict_and_opens_every_miss(run, tmp_path, show, monkeypatch):
+    monkeypatch.setattr(site_page, "EMBEDDED_BYTES", 1_000_000)  # Some films lie beside the page.
+    levels = [10] * 15 + [90] * 5 + [90] * 30 + [30] * 30
+    rows = [(level, f"p{n}", int(n < 20)) for n, level in enumerate(levels)]
+    run("validate", write_site(tmp_path / "<b>ward", "Effusion", rows), "--out", "out")
+    page = show(tmp_path / "out/index.html")
+    for place, phrase in {
+        "#scope": "The data is <b>ward, with no dates. For 80 studies, the reference is the labels",
+        "#summary .lead": "30 (85.7%) disagree with the reference",
+        "#verdicts": "Mostly wrong when stated\nstated 35 times, wrong in 30",
+        "#next-steps": f"Do not rely on a draft that rules out: {EFFUSION}.",
+        "#unchecked": "Fibrosis (35 drafts)",
+        "#subgroups": "No difference is shown",
+    }.items():
+        assert phrase in page.locator(place).inner_text()
+    page.get_by_role("link", name="missed in 15 of 20 cases").click()
+    page.get_by_role("heading", name=f"{EFFUSION}: 15 missed").wait_for()
+    assert page.locator(".case:visible img").count() == 15
+    page.get_by_label("Show", exact=True).select_option(label=f"{EFFUSION}: 30 stated wrongly")
+    page.locator(".case:visible .enlarge").last.click()
+    film = page.locator("#viewer img")
+    assert film.get_attribute("src").startswith("films/") and film.bounding_box()["width"] > 600
+    assert film.evaluate("img => img.decode().then(() => img.naturalWidth)") == site_page.FILM_SIDE
+    page.keyboard.press("Escape")
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    table = page.locator("#figures .scroll").first
+    assert table.evaluate("table => { table.scrollLeft = 999; return table.scrollLeft }") > 100
+    assert table.locator("th[scope=row]").first.bounding_box()["x"] > 0
+    page.emulate_media(media="print")
+    assert page.locator("#subgroups table").first.is_visible()
+    assert page.locator("img:visible").count() == 0 and page.complaints == []
+    assert len(re.findall(rb"/Type /Page\b", page.pdf())) <= 3
+
+
+def test_a_ledgers_page_shows_its_period_and_its_drift(run, tmp_path, show):
+    def row(number):
+        ids = {"orthanc_id": f"o{number}", "accession": f"A{number}", "patient_id": f"p{number}"}
+        month = 1 + number // 40
+        taken = {"study_date": date(2025, month, 1), "scanner": "<i>new" if month == 3 else "old"}
+        return ids | taken | {"model_id": "square"} | outcome(number % 10 / 10)
+
+    ledger.append(tmp_path / "ledger", [row(number) for number in range(120)])
+    run("validate", "--ledger", "ledger", "--out", "out")
+    page = show(tmp_path / "out/index.html")
+    assert "from 2025-01 to 2025-03" in page.locator("#scope").inner_text()
+    assert "Find out what changed in 2025-03" in page.locator("#next-steps").inner_text()
+    page.get_by_role("link", name="Drift").click()
+    assert "scanner <i>new: from 0.0% to 100.0%" in page.locator("#drift").inner_text()
+    assert page.complaints == []
+
+
 def test_intervals_count_patients_and_are_never_a_point():
     studies = simulated(100, 0)
-    once, tenfold = (effusion(figures(one))["intervals"] for one in (studies, studies * 10))
-    assert tenfold["sensitivity"] == once["sensitivity"]
-    row = effusion(figures(simulated(100, 0, ruled_out=[])))
-    assert row["intervals"]["rule_out_sensitivity"] == [0.025 ** (1 / row["cases"]), 1]
+    once, tenfold = (effusion(accuracy(one))["intervals"] for one in (studies, studies * 10))
+    assert tenfold["sensitivity"] == pytest.approx(once["sensitivity"])
+    row = effusion(accuracy(simulated(100, 0, ruled_out=[])))
+    assert row["intervals"]["rule_out_sensitivity"] == pytest.approx(
+        [0.025 ** (1 / row["cases"]), 1]
+    )
 
 
 def test_a_box_on_the_images_left_is_on_the_patients_right():
