@@ -95,7 +95,7 @@ class InputImage:
             return pixels.scaled(path, values, size, refuse_masks=False), TWO_TONES
         return np.zeros((size, size), np.uint8), WARNINGS["blank"]
 
-    def _grey_values(self) -> NDArray[Any]:
+    def _grey_values(self) -> pixels.GreyValues:
         path, content = Path(self.name), self.content
         if isinstance(content, np.ndarray):
             return _array_as_grey(path, content)
@@ -111,7 +111,7 @@ class InputImage:
 ImageLike: TypeAlias = "File | bytes | NDArray[Any] | Image.Image | Dataset | InputImage"
 
 
-def _array_as_grey(name: Path, array: NDArray[Any]) -> NDArray[Any]:
+def _array_as_grey(name: Path, array: NDArray[Any]) -> pixels.GreyValues:
     is_colour = array.ndim == 3 and array.shape[2] in (3, 4)
     is_grey = array.ndim == 2 or (array.ndim == 3 and array.shape[2] == 1)
     if array.dtype.kind not in "buif" or not (is_grey or is_colour):

@@ -33,6 +33,8 @@ _MASK_EXTREMES = 0.95
 
 Pixels = NDArray[np.uint8]
 """[size, size], grey, with bone bright."""
+GreyValues = NDArray[np.generic] | Image.Image
+"""Of any range and shape. An 8-bit picture stays Pillow's, since copying a large one is slow."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def decode(path: Path, size: int) -> Radiograph:
     return Radiograph.of(scaled(path, values, size), header)
 
 
-def read_picture(path: Path, content: bytes | Image.Image | None = None) -> NDArray[np.generic]:
+def read_picture(path: Path, content: bytes | Image.Image | None = None) -> GreyValues:
     """Grey values at full size. With `content`, `path` is only the name for error messages."""
     try:
         if isinstance(content, Image.Image):
@@ -91,7 +93,7 @@ def read_picture(path: Path, content: bytes | Image.Image | None = None) -> NDAr
         raise UnusableImage(path, "corrupt: the image is cut short or damaged") from None
 
 
-def _grey_values(path: Path, image: Image.Image) -> NDArray[np.generic]:
+def _grey_values(path: Path, image: Image.Image) -> GreyValues:
     check_size(path, *image.size)
     white_is_zero = False
     if isinstance(image, TiffImageFile):
@@ -103,25 +105,26 @@ def _grey_values(path: Path, image: Image.Image) -> NDArray[np.generic]:
         return -np.asarray(image, np.float64) if white_is_zero else np.asarray(image)
     if image.has_transparency_data:
         black = Image.new("RGBA", image.size, "black")
-        return np.asarray(Image.alpha_composite(black, image.convert("RGBA")).convert("L"))
-    return np.asarray(image.convert("L"))
+        return Image.alpha_composite(black, image.convert("RGBA")).convert("L")
+    return image if image.mode == "L" else image.convert("L")
 
 
-def scaled(path: Path, values: NDArray[np.generic], size: int, refuse_masks: bool = True) -> Pixels:
+def scaled(path: Path, values: GreyValues, size: int, refuse_masks: bool = True) -> Pixels:
     """Grey values of any range and shape as the pixels that a model reads."""
     # Scaling to 8 bits before the resize gives the same result for every bit depth.
-    image = Image.fromarray(_stretched(path, values))
+    image = _stretched(path, values)
     counts = np.array(image.histogram())
     extremes = (counts[:16].sum() + counts[-16:].sum()) / counts.sum()
     two_tones = extremes > _MASK_EXTREMES and counts[-16:].sum() > 0.01 * counts.sum()
     if refuse_masks and (np.count_nonzero(counts) <= _MASK_LEVELS or two_tones):
         raise FeaturelessImage(path, "not a radiograph: a mask or drawing, with almost no greys")
     small = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3)
-    return _stretched(path, np.asarray(small))
+    return np.array(_stretched(path, small))
 
 
-def _stretched(path: Path, values: NDArray[np.generic]) -> NDArray[np.uint8]:
-    low, high = float(values.min()), float(values.max())
+def _stretched(path: Path, values: GreyValues) -> Image.Image:
+    present = np.flatnonzero(values.histogram()) if isinstance(values, Image.Image) else values
+    low, high = float(present.min()), float(present.max())
     if not np.isfinite(high - low):
         raise UnusableImage(path, "corrupt: some pixels are not numbers")
     if low == high:
@@ -132,6 +135,8 @@ def _stretched(path: Path, values: NDArray[np.generic]) -> NDArray[np.uint8]:
         rounded = (levels.astype(np.float64) - low) * (255 / (high - low)) + 0.500001
         return rounded.clip(0, 255).astype(np.uint8)
 
+    if isinstance(values, Image.Image):
+        return values if high - low == 255 else values.point(stretch(np.arange(256)).tolist())
     if values.dtype.kind == "u" and values.dtype.itemsize <= 2:
-        return stretch(np.arange(int(high) + 1))[values.view(values.dtype.str)]
-    return stretch(values)
+        return Image.fromarray(stretch(np.arange(int(high) + 1))[values.view(values.dtype.str)])
+    return Image.fromarray(stretch(values))
