@@ -40,6 +40,20 @@ def test_check_lists_the_rejects_of_a_data_set_that_would_stop_a_run(make):
     assert len(read_table(Path("reports/check/rejects.csv")).rows) == 3
 
 
+@pytest.mark.parametrize("name", ["rejects.csv", "contact_sheet.png"])
+def test_check_replaces_only_its_own_files(make, name):
+    table = make.table("set/t.csv", [{"image": make.image("set/a.png", 1).name}])
+    for _ in range(2):
+        check(table, output=Path("out"))
+    mine = make.image(Path("mine/a.png"), 2).rename(Path("mine", name))
+    before = mine.read_bytes()
+    with pytest.raises(InputError, match="this command did not write it"):
+        check(table, output=mine.parent)
+    assert mine.read_bytes() == before
+    with pytest.raises(InputError, match="would change the input set"):
+        check(Path("set"), output=Path("set/out"))
+
+
 @pytest.mark.parametrize("setting", ["source.colums.report=x", "pools", "pools.a=1", "dataset=[x"])
 def test_a_mistaken_setting_is_named(make, setting):
     with pytest.raises(InputError, match=setting[:5]):

@@ -23,6 +23,7 @@ def two_versions(make, first, second):
         ("last_updated", "9 Mar 2021", "10 Mar 2021"),
         ("REPORTDATE", "20210304", "20210403"),
         ("report_date", "44259.5", "44260"),
+        ("report_date", "2021-03-04", "44260"),
         ("Version", "9", "10"),
         ("Status", "Preliminary", "FINAL"),
         ("Status", "unverified", "verified"),

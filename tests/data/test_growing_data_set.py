@@ -64,8 +64,11 @@ def test_a_damaged_entry_another_size_or_another_decoder_decodes_again(make, dec
     table = make.table("set/t.csv", make.rows(1))
     decoded(table)
     (entry,) = artifacts.CACHE.glob("images/32/*/*")
-    entry.write_bytes(entry.read_bytes()[:-9])
-    assert [decoded(table), decoded(table), decoded(table, size=48)] == [["0.png"], [], ["0.png"]]
+    whole = entry.read_bytes()
+    for damaged in (whole[:-9], b"", whole[:600] + bytes(len(whole) - 600)):
+        entry.write_bytes(damaged)
+        assert [decoded(table), decoded(table)] == [["0.png"], []]
+    assert decoded(table, size=48) == ["0.png"]
     monkeypatch.setattr(cache, "version", lambda library: "newer")
     assert decoded(table) == ["0.png"]
 

@@ -175,7 +175,7 @@ def test_signs_and_dashes(sheet, cells, expected):
     assert truth(sheet("image,Effusion", *rows)) == expected
 
 
-@pytest.mark.parametrize("written", ["10450.0", '"10450,00"', '"10,450"', "010450"])
+@pytest.mark.parametrize("written", ["10450.0", '"10450,00"', '"10,450"', "10\u00a0450", "010450"])
 def test_a_patient_marked_test_is_not_pretrained_on_however_the_id_is_written(sheet, written):
     rows = ["a.png,10450,train,1", f"b.png,{written},test,0", "c.png,2,val,0", "d.png,3,train,1"]
     found = films(sheet("image,patient_id,split,Effusion", *rows))
@@ -250,6 +250,12 @@ def test_films_that_the_disk_cannot_hold_are_not_decoded(sheet, monkeypatch):
     with pytest.raises(InputError, match="pretraining on 1 films needs about"):
         films(sheet("image,Effusion", "a.png,0"))
     assert not any(artifacts.CACHE.glob("pretraining/images/32/*"))
+
+
+def test_texts_that_state_nothing_are_counted(sheet, capsys):
+    path = sheet("image,report", "a.png,Report to follow.", "b.png,No effusion.")
+    assert [entry.unreadable_report for entry in references(path)] == [True, False]
+    assert re.search("1 studies count as having no report.*line 2", capsys.readouterr().err)
 
 
 def test_check_counts_a_label_sheets_labels(sheet, capsys):

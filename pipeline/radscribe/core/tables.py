@@ -13,7 +13,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from itertools import count, islice
 from pathlib import Path
 from typing import TextIO
@@ -31,9 +30,8 @@ _HEADER_WITHIN = 30
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
-_WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:,\d{3})+)(?:[.,]00?)?")
+_WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,\xa0\u202f]\d{3})+)(?:[.,]00?)?")
 _ROUNDED = re.compile(r"\d([.,]\d+E\+?|E\+)\d+", re.IGNORECASE)
-_DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?(?= |$)")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')  # Exports write this to keep leading zeros in Excel.
 # What data frames, databases and spreadsheets write for a missing value.
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "-", "?", "unknown"}
@@ -79,21 +77,14 @@ def is_blank(cell: str) -> bool:
 
 def plain_id(cell: str) -> str:
     """An id as it was before a spreadsheet took it for a number, as in `10450.0` or `10,450`."""
-    number = _WHOLE_NUMBER.fullmatch(cell)
-    return number[1].replace(",", "") if number else "" if is_blank(cell) else cell
+    if number := _WHOLE_NUMBER.fullmatch(cell):
+        return re.sub(r"\D", "", number[1])
+    return "" if is_blank(cell) else cell
 
 
 def is_rounded(cell: str) -> bool:
     """Whether a spreadsheet has dropped an id's last digits, as in `1.23457E+15`."""
     return bool(_ROUNDED.fullmatch(cell))
-
-
-def without_day_number(cell: str) -> str:
-    """A cell that holds Excel's number for a day of 1982 to 2064 becomes that date and time."""
-    if not (number := _DAY_NUMBER.match(cell)):
-        return cell
-    moment = datetime(1899, 12, 30) + timedelta(float(number[0].replace(",", ".")))
-    return str(moment).removesuffix(" 00:00:00") + cell[number.end() :]
 
 
 def decode(data: bytes, name: object) -> str:
@@ -179,7 +170,7 @@ def _text(value: object) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():  # A float holds 15 digits for certain.
         return str(int(value)) if abs(value) < 1e15 else f"{value:E}"
-    text = str(value).replace("\r\n", "\n").strip()
+    text = unicodedata.normalize("NFC", str(value)).replace("\r\n", "\n").strip()
     if text.startswith("'") and _FORMULA.match(text, 1):
         return text[1:].strip()
     kept = _KEPT_AS_TEXT.fullmatch(text)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
 from typing import Any
 
-from radscribe.core.tables import without_day_number
 from radscribe.data.images.attributes import view_words
 
+_DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?(?= |$)")
 _PROJECTIONS = {"pa": "PA", "posteroanterior": "PA", "ap": "AP", "anteroposterior": "AP"}
 # De-identification moves dates outside these years: to 1900, or in MIMIC-CXR to after 2100.
 _YEAR = re.compile(r"(?<!\d)(19[5-9]\d|20\d\d)(?:[01]\d[0-3]\d(?:\d{4}|\d{6})?)?(?!\d)")
@@ -41,6 +42,14 @@ def parse_projection(*texts: str) -> str | None:
         if len(named := {_PROJECTIONS.get(word) for word in view_words(text)} - {None}) == 1:
             return named.pop()
     return None
+
+
+def without_day_number(cell: str) -> str:
+    """A cell that holds Excel's number for a day of 1982 to 2064 becomes that date and time."""
+    if not (number := _DAY_NUMBER.match(cell)):
+        return cell
+    moment = datetime(1899, 12, 30) + timedelta(float(number[0].replace(",", ".")))
+    return str(moment).removesuffix(" 00:00:00") + cell[number.end() :]
 
 
 def parse_year(text: str) -> int | None:

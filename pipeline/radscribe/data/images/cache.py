@@ -16,6 +16,8 @@ from radscribe.data.images import pixels
 from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.pixels import Radiograph
 
+_DECODERS = ("imagecodecs", "numpy", "pillow", "pydicom")
+
 
 def file_version(path: Path, hash_contents: bool) -> str:
     """A text that changes whenever the file does."""
@@ -79,7 +81,7 @@ class ImageCache:
 
 def _decoder_version() -> str:
     """A hash of this package's code and of the versions of the libraries that decode."""
-    digest = hashlib.sha256(" ".join(map(version, ("numpy", "pillow", "pydicom"))).encode())
+    digest = hashlib.sha256(" ".join(map(version, _DECODERS)).encode())
     for module in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(module.read_bytes())
     return digest.hexdigest()[:16]

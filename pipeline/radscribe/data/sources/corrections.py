@@ -10,8 +10,8 @@ from pathlib import Path
 from dateutil import parser
 
 from radscribe.core.progress import say, warn
-from radscribe.core.tables import is_blank, without_day_number
-from radscribe.data.images.acquisition import merged
+from radscribe.core.tables import is_blank
+from radscribe.data.images.acquisition import merged, without_day_number
 from radscribe.data.images.attributes import UNKNOWN, pseudonym
 from radscribe.data.sources.columns import TEXTS, image_key
 from radscribe.data.sources.entry import POOL, Entry

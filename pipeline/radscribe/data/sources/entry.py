@@ -7,7 +7,6 @@ from pathlib import Path
 from radscribe.core.params.data import ColumnParams, SourceParams
 from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.attributes import UNKNOWN
-from radscribe.text.labeler.labels import POSITIVE, UNCERTAIN
 
 TRAIN, VALIDATION, TEST, POOL = "train", "validation", "test", "pool"
 REPORTS, REFERENCE, PRETRAINING = "reports", "reference", "pretraining"
@@ -100,9 +99,9 @@ class Entry:
 
     def known_labels(self, from_report: Mapping[str, bool] | None = None) -> dict[str, bool]:
         """Whether it has each finding. Given labels overrule the report's, even uncertain ones."""
-        given = {name: status == POSITIVE for name, status in self.labels.items()}
+        given = {name: status == "positive" for name, status in self.labels.items()}
         labels = {**(from_report or {}), **given}
-        return {name: has for name, has in labels.items() if self.labels.get(name) != UNCERTAIN}
+        return {name: has for name, has in labels.items() if self.labels.get(name) != "uncertain"}
 
     @property
     def reason(self) -> str:

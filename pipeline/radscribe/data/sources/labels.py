@@ -46,7 +46,7 @@ NIH_NAMES = (
     "hernia",
 )
 NIH_FINDINGS = frozenset(NAMES[name] for name in NIH_NAMES)
-LIST_HEADINGS = ("finding_labels", "labels", "label", "class_name", "diagnosis", "findings")
+LIST_HEADINGS = ("finding_labels", "labels", "label", "class_name", "findings")
 
 # Where several cells of a row give one finding, the earliest of these statuses wins.
 _CELLS = {
@@ -97,7 +97,8 @@ class LabelColumns:
             if _plain(cell) not in self._statuses and not is_blank(_plain(cell)):
                 raise ValueError(f"{column} is {cell[:40]!r}")
             marks[NAMES[column]].append(self._statuses.get(_plain(cell)) or self._blank)
-        if "infiltration" in self.columns:  # NIH has two names for an airspace opacity.
+        # NIH has two names for an airspace opacity.
+        if any(column.startswith("infiltrat") for column in self.columns):
             marks[_OPACITY] += marks["Consolidation"]
         labels = {name: _strongest(statuses) for name, statuses in marks.items() if statuses}
         for name, status in from_list(listed, self._listed).items():

@@ -80,8 +80,10 @@ def _open(
     source: Source, published: Mapping[str, str] | None = None
 ) -> tuple[Table, dict[str, str]]:
     assert source.index
-    expected = [*columns.headings(source.columns), *labels.NAMES, *labels.LIST_HEADINGS]
-    table = read_table(source.index, [*expected, *" ".join((published or {}).values()).split()])
+    expected = [*columns.headings(source.columns), *" ".join((published or {}).values()).split()]
+    if source.wants_labels:
+        expected += [*labels.NAMES, *labels.LIST_HEADINGS]
+    table = read_table(source.index, expected)
     if published:
         roles = columns.first_present(table.columns, published)
     else:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +13,7 @@ from radscribe.core import artifacts, tables
 from radscribe.core.alignment import aligned
 from radscribe.core.arrays import RowFile
 from radscribe.core.files import atomic_write, writing
+from radscribe.core.outputs import check_file
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
@@ -26,6 +27,7 @@ from radscribe.text.targets.sentences import whole_report
 
 _TILES, _COLUMNS = 48, 8
 _SIDE, _CAPTION, _LETTERS = 128, 28, 22
+_REJECT_COLUMNS = ("source", "item", "reason")
 _STATUSES = (POSITIVE, NEGATIVE, UNCERTAIN)
 _REPORTED = (TRAIN, VALIDATION, TEST)
 
@@ -42,6 +44,9 @@ def check_data(
 ) -> Overview:
     """Ingest and split the data, and write rejects.csv and contact_sheet.png into `output`."""
     sheet, reject_file = output / "contact_sheet.png", output / "rejects.csv"
+    inputs = [Path(given).expanduser() for given in (data.data_root, *data.pools) if given]
+    check_file(reject_file, ",".join(_REJECT_COLUMNS).encode(), inputs)
+    check_file(sheet, b"PNG" if reject_file.exists() else None, inputs)
     with writing(output):
         output.mkdir(parents=True, exist_ok=True)
         # A large image store would not fit in the system's temporary folder.
@@ -56,8 +61,7 @@ def check_data(
             _write_contact_sheet(sheet, Path(scratch) / artifacts.IMAGES, found.studies)
         else:
             sheet.unlink(missing_ok=True)
-    header = ("source", "item", "reason")
-    tables.write_csv(reject_file, header, ([row[name] for name in header] for row in found.rejects))
+    tables.write_csv(reject_file, _REJECT_COLUMNS, map(itemgetter(*_REJECT_COLUMNS), found.rejects))
 
     problems = [listing.problem() for listing in listings]
     parts = [_source_table(listings)]
