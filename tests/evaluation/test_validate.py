@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from datetime import date
+from datetime import date, datetime
 
 import duckdb
 import numpy as np
@@ -17,6 +17,7 @@ from radscribe.api import model as model_module
 from radscribe.core.arrays import RowFile
 from radscribe.core.tables import write_csv
 from radscribe.data.images import pixels
+from radscribe.data.images.attributes import pseudonym
 from radscribe.data.phantom import dataset as phantoms
 from radscribe.data.sources.entry import Box
 from radscribe.evaluation import training_record
@@ -26,6 +27,7 @@ from radscribe.site import ledger
 from radscribe.site import page as site_page
 from radscribe.site.drift import drift
 from radscribe.site.validation import box_sides
+from tests.api.old_ledger import write_old_file
 
 EFFUSION, SIZE = "Pleural Effusion", 32
 
@@ -327,3 +329,25 @@ def test_later_reports_are_joined_to_the_ledger(run, tmp_path):
     assert (effusion(january)["sensitivity"], effusion(february)["cases"]) == (0.5, 0)
     assert f"{EFFUSION}: 1 missed" in (tmp_path / "out/index.html").read_text()
     assert "2025-02: baseline" in run("validate", "--ledger", "ledger", "--out", "out")
+
+
+def test_an_old_ledger_joins_to_labels_and_leaves_out_training_patients(run, tmp_path):
+    np.save("store.npy", np.zeros((1, SIZE, SIZE), np.uint8))
+    (model := tmp_path / "model").mkdir()
+    trained = {"study_id": "s", "patient_id": "mrn0", "image_rows": [0], "split": "train"}
+    training_record.write(model, [trained], RowFile(tmp_path / "store.npy"))
+    rows = [
+        {"orthanc_id": f"o{n}", "accession": f"A{n}", "patient_id": pseudonym(f"mrn{patient}")}
+        | {"model_id": "square"}
+        | outcome(0.9)
+        for n, patient in enumerate([0, 1, 1, 2])
+    ]
+    write_old_file(tmp_path / "ledger", datetime(2025, 1, 1), rows)
+    sheet = [[f"A{n}", label] for n, label in enumerate([1, 1, 0, 0])]
+    write_csv(tmp_path / "labels.csv", ["accession", "Effusion"], sheet)
+    for _ in range(2):  # Before and after the upgrade.
+        result = run("validate", "labels.csv", "--ledger", "ledger", "--model", model, "--json")
+        assert (result["left_out"]["trained_on"], result["patients"]) == (1, 2)
+        assert (effusion(result)["cases"], effusion(result)["ppv"]) == (1, pytest.approx(1 / 3))
+        with ledger.opened_for_writing(tmp_path / "ledger"):
+            pass

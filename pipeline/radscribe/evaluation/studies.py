@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
+from radscribe.data.sources.entry import Entry
+from radscribe.data.sources.reports import target
 from radscribe.text import tokenization, wording
 from radscribe.text.labeler import NO_FINDING, Labeler, ReportLabels
 from radscribe.text.labeler.labels import SUPPORT_DEVICES, findings_of
@@ -79,6 +81,14 @@ class ScoredStudy:
         self.labels = dict.fromkeys(finding_names(labeler), False)
         self.labels |= dict.fromkeys(labels.found, True)
         self.unlabelled_abnormality = not labels.is_normal and labels.found <= {SUPPORT_DEVICES}
+
+    def set_truth(self, entry: Entry, section: str, labeler: Labeler) -> None:
+        """Take a sheet's report and its given labels, which overrule the report."""
+        if whole := target(entry, "both"):
+            self.set_reference(target(entry, section), whole, labeler)
+        self.labels, self.has_given_labels = entry.known_labels(self.labels), bool(entry.labels)
+        self.labels.pop(NO_FINDING, None)
+        self.sides = {name: side for name, side in self.sides.items() if self.labels.get(name)}
 
     def set_report(self, report: str | None, labeler: Labeler) -> None:
         """A sentence in brackets is the template's, so what it denies is not ruled out."""

@@ -8,7 +8,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams
 from radscribe.core.schemas import Row
 from radscribe.data.sources import catalogue, export, reports, table
-from radscribe.data.sources.entry import Entry
+from radscribe.data.sources.entry import REFERENCE, Entry
 from radscribe.evaluation import training_record
 from radscribe.evaluation.studies import ScoredStudy
 from radscribe.site.ledger import key_id, read_ledger
@@ -42,9 +42,7 @@ def join_ledger(
         else:
             studies.append(_study(row, labeler))
             if sheet and number in references:
-                sections = (sheet.report_section, "both")
-                reference, whole = (reports.target(references[number], part) for part in sections)
-                studies[-1].set_reference(reference, whole, labeler)
+                studies[-1].set_truth(references[number], sheet.report_section, labeler)
     if not studies:
         raise InputError(f"{ledger} holds no draft by {folder} of a patient it did not train on")
     repeats = Counter(study.study_id for study in studies)
@@ -73,8 +71,8 @@ def _study(row: Row, labeler: Labeler) -> ScoredStudy:
 def _references(
     sheet: DataParams, rows: list[Row]
 ) -> tuple[dict[int, Entry], Counter[str], list[str]]:
-    """The final report of each ledger row that has one, by the row's number."""
-    source = catalogue.find_sources(sheet)[0]
+    """The final report or the labels of each ledger row that has any, by the row's number."""
+    source = catalogue.find_sources(sheet, REFERENCE)[0]
     if source.layout != "table":
         raise InputError(f"{sheet.data_root} is not a sheet of accession numbers and reports")
     by_uid, by_accession = defaultdict(list), defaultdict(list)
@@ -82,7 +80,7 @@ def _references(
         by_uid[row["study_uid"]].append(number)
         by_accession[export.normalized(row["accession"] or "")].append(number)
 
-    found: dict[int, list[Entry]] = defaultdict(list)
+    entries_of: dict[int, list[Entry]] = defaultdict(list)
     left_out, faults = Counter[str](), []
     for entry, cells in table.rows(source):
         uid, accession = cells.get("study_uid"), cells.get("accession")
@@ -94,13 +92,13 @@ def _references(
             entry.fault = "ambiguous: the ledger has this id for several patients"
         if reports.add_own_text(entry, cells).fault:
             faults.append(f"{entry.item}: {entry.fault}")
-        elif not entry.excluded and reports.target(entry, "both"):
+        elif not entry.excluded and any(_content(entry)):
             left_out["not_in_ledger"] += not matches
             for number in matches:
-                found[number].append(entry)
+                entries_of[number].append(entry)
     references = {}
-    for number, entries in found.items():
-        if len({reports.target(entry, "both") for entry in entries}) > 1:
+    for number, entries in entries_of.items():
+        if len(set(map(_content, entries))) > 1:
             faults.append(f"{entries[-1].item}: conflict: the study has different reports")
         else:
             references[number] = entries[0]
@@ -112,3 +110,7 @@ def _references(
     left_out["unusable"] = len(faults)
     warnings = [f"{len(faults)} reports are not used, such as {faults[0]}"] if faults else []
     return references, left_out, warnings
+
+
+def _content(entry: Entry) -> tuple[str, frozenset[tuple[str, str]]]:
+    return reports.target(entry, "both"), frozenset(entry.labels.items())

@@ -13,12 +13,12 @@ from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
 from radscribe.data.images import pixels
 from radscribe.data.images.attributes import pseudonym
-from radscribe.data.sources import catalogue, patient_ids, reports, studies
+from radscribe.data.sources import catalogue, patient_ids, studies
 from radscribe.data.sources.entry import REFERENCE, Box
 from radscribe.data.sources.ingest import map_in_threads
 from radscribe.evaluation import training_record
 from radscribe.evaluation.studies import ScoredStudy
-from radscribe.text.labeler import NO_FINDING, Labeler
+from radscribe.text.labeler import Labeler
 
 
 def draft_site(
@@ -118,14 +118,11 @@ def _with_truth(study: studies.Study, section: str, labeler: Labeler) -> ScoredS
         },
         image_digests=[training_record.digest(image.pixels) for _, image in study.images],
         known_ids=[*filter(None, ids)],
-        has_given_labels=bool(entry.labels),
     )
-    if whole := reports.target(entry, "both"):
-        scored.set_reference(reports.target(entry, section), whole, labeler)
-    scored.labels = entry.known_labels(scored.labels)
-    scored.labels.pop(NO_FINDING, None)
-    sides = scored.sides | box_sides(entry.boxes)
-    scored.sides = {name: side for name, side in sides.items() if scored.labels.get(name)}
+    scored.set_truth(entry, section, labeler)
+    scored.sides |= {
+        name: side for name, side in box_sides(entry.boxes).items() if name in scored.cases
+    }
     return scored
 
 
