@@ -1,12 +1,13 @@
-# A stage depends on its data, its params and data/code/<stage>: a hash of the code that it imports,
-# with the resolved values of its params and of the profile's keys that it names under meta.profile.
+# A stage is given only the params that it lists: under params and meta.params, and the profile's
+# keys under meta.profile. survey writes their resolved values, with a hash of the code that the
+# stage imports, to data/code/<stage>. So a stage runs again exactly when one of those changes.
 
 vars:
   - rounds: {"1": 0, "2": 1, "3": 2}  # each round, and the one before it
 
 stages:
   survey:
-    desc: Validate params, list the source files and hash each stage's code
+    desc: Check the params, list the source files and hash each stage's code
     cmd: python -m stages.survey
     outs: [
       data/survey.json, data/pretraining_survey.json, data/borrowed.json, data/borrowed_scorer.json,
@@ -17,36 +18,32 @@ stages:
     desc: Read the labelled films of pretrain_on
     cmd: python -m stages.pretraining_data
     deps: [data/code/pretraining_data, data/pretraining_survey.json]
-    meta: {params: [pretrain_on, source.max_lost], profile: [images.size, encoder.image_size]}
+    params: [
+      pretrain_on, source.max_lost, source.hash_contents, source.accept_licence,
+      source.chestmnist_url]
+    meta: {profile: [images.size, encoder.image_size]}
     outs: [data/pretraining]
 
   pretrain:
-    desc: Learn chests from labelled films, once for every site, seed, budget and tau
+    desc: Pretrain the image encoder, once for every site, seed, budget, method and tau
     cmd: python -m stages.pretrain
     deps: [data/code/pretrain, data/pretraining, data/pretraining_survey.json]
-    params: [compute.precision, compute.deterministic]
     meta:
+      params: [start_from.pretrained, compute]
       profile: [
-        pretrain, encoder.backbone, encoder.pretrained, encoder.stride, encoder.width,
-        encoder.stochastic_depth, scorer.probe]
+        pretrain, images.size, encoder.image_size, encoder.backbone, encoder.pretrained,
+        encoder.stride, encoder.width, encoder.stochastic_depth, scorer.probe]
     outs: [models/pretrained]
 
-  phantom:
-    desc: Draw the synthetic data set
-    cmd: python -m stages.phantom
-    deps: [data/code/phantom, data/survey.json]
-    params: [dataset, phantom]
-    outs: [data/phantom]
-
   ingest:
-    desc: Read studies and decode their images once
+    desc: Draw or read the studies, and decode their images once
     cmd: python -m stages.ingest
-    deps: [data/code/ingest, data/survey.json, data/phantom]
-    params: [dataset, data_root, pools, report_section, source]
+    deps: [data/code/ingest, data/survey.json]
+    params: [dataset, data_root, pools, report_section, source, phantom]
     meta: {profile: [images]}
     outs: [
-      data/ingest/studies.parquet, data/ingest/reports.parquet, data/ingest/images.npy,
-      data/ingest/copies.json, data/ingest/rejects.parquet]
+      data/phantom, data/ingest/studies.parquet, data/ingest/reports.parquet,
+      data/ingest/images.npy, data/ingest/copies.json, data/ingest/rejects.parquet]
 
   split:
     desc: Split by patient and apply the label budget
@@ -55,130 +52,104 @@ stages:
       data/code/split, data/ingest/studies.parquet, data/ingest/reports.parquet,
       data/ingest/copies.json, data/ingest/images.npy, data/ingest/rejects.parquet,
       data/survey.json]
-    params: [dataset, labeled_fraction, seed]
-    meta: {params: [use.cross_validation, use.budget_validation]}
+    params: [
+      labeled_fraction, seed, source.frozen_test, use.cross_validation, use.budget_validation]
     outs: [
       data/split/studies.parquet, data/split/train.parquet, data/split/validation.parquet,
       data/split/test.parquet, data/split/hidden.parquet, data/split/indications.parquet,
       data/split/rejects.parquet]
 
-  overlap:
-    desc: Find validation and test images among the pretraining films
-    cmd: python -m stages.overlap
-    deps: [data/code/overlap, data/split/studies.parquet, data/ingest/images.npy, models/pretrained]
-    outs: [data/pretraining_overlap.parquet]
-
   screen:
-    desc: Learn what a frontal film looks like, and screen the pool
+    desc: Fit the input check, screen the pool, and find test images among the pretraining films
     cmd: python -m stages.screen
     deps: [
       data/code/screen, data/split/studies.parquet, data/ingest/images.npy, data/pretraining,
       models/pretrained]
-    params: [seed]
-    meta: {params: [use.pool_screening]}
-    outs: [models/input_check, data/screened_out.parquet]
+    params: [seed, use.pool_screening]
+    outs: [models/input_check, data/screened_out.parquet, data/pretraining_overlap.parquet]
 
   labels:
-    desc: Read each visible report once, into the targets of every trainer
+    desc: Read each visible report once, into labels, targets and embeddings
     cmd: python -m stages.labels
     deps: [data/code/labels, data/split/train.parquet, data/split/validation.parquet, phrases]
-    meta: {profile: [model.drop_history, model.findings_first]}
-    outs: [data/labels/targets.parquet, data/labels/labels.parquet, data/labels/mentions.parquet]
-
-  embed:
-    desc: Embed words, sentences and reports
-    cmd: python -m stages.embed
-    deps: [data/code/embed, data/split/train.parquet, data/labels/targets.parquet, phrases]
-    meta: {profile: [sentence_encoder]}
-    outs: [data/embeddings]
+    meta:
+      params: [compute.device]
+      profile: [model.drop_history, model.findings_first, sentence_encoder]
+    outs: [
+      data/labels/targets.parquet, data/labels/labels.parquet, data/labels/mentions.parquet,
+      data/embeddings]
 
   encoder:
-    desc: Train the supervised network and its peers
+    desc: Train the supervised network
     cmd: python -m stages.encoder
     deps: [
       data/code/encoder, data/ingest/images.npy, data/embeddings, models/pretrained, phrases,
       data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet,
       data/borrowed.json]
     params: [
-      seed, compute.precision, compute.deterministic, compute.processes, compute.machines,
-      use.description_patterns, use.self_attention, use.report_embedding,
-      use.encoder_clinical_features]
-    meta:
-      params: [start_from.encoder, start_from.model]
-      profile: [images, encoder, decoding.use_clinical]
-    outs: [models/encoder, data/out_of_fold/network.parquet]
-
-  probes:
-    desc: Fit the teacher's probe on frozen backbones
-    cmd: python -m stages.probes
-    deps: [
-      data/code/probes, data/ingest/images.npy, models/pretrained, phrases,
-      data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet]
-    params: [use.description_patterns, compute.precision]
-    meta: {profile: [features]}
-    outs: [models/probes, data/out_of_fold/probes.parquet]
+      seed, inputs, use.description_patterns, use.self_attention, use.report_embedding,
+      use.encoder_clinical_features, start_from.encoder, start_from.model]
+    meta: {params: [compute], profile: [images, encoder]}
+    outs: [models/encoder]
 
   scorer:
-    desc: Train MedCLIP
+    desc: Train the scorer
     cmd: python -m stages.scorer
     deps: [
-      data/code/scorer, data/ingest/images.npy, data/embeddings, data/borrowed.json, phrases,
+      data/code/scorer, data/ingest/images.npy, data/borrowed.json, data/borrowed_scorer.json,
       data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet,
-      data/borrowed_scorer.json, data/pretraining, models/pretrained]
-    params: [seed, compute.precision, compute.deterministic, compute.processes, compute.machines]
+      data/pretraining, models/pretrained, phrases]
+    params: [seed, scorers, start_from.scorer, start_from.model]
     meta:
-      params: [start_from.scorer, start_from.model]
+      params: [compute]
       profile: [scorer, model.findings_first, encoder.backbone, encoder.lateral]
     outs: [models/scorer, reports/scorer.json]
 
   teacher:
-    desc: Train on the human pairs, and join the probes and peers as the first teacher
+    desc: Fit the members, and train the first teacher on the human pairs
     cmd: python -m stages.teacher
     deps: [
       data/code/teacher, data/ingest/images.npy, data/embeddings, data/borrowed.json, phrases,
       data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet,
       data/split/studies.parquet, data/split/indications.parquet, data/screened_out.parquet,
-      models/pretrained, models/encoder, models/probes, data/out_of_fold]
+      models/pretrained, models/encoder]
     params: [
-      generator, beam_size, seed, use, report_section, compute.precision, compute.deterministic,
-      compute.processes, compute.machines]
+      generator, generators, members, inputs, beam_size, seed, use, report_section,
+      start_from.encoder, start_from.model]
     meta:
-      params: [start_from.model]
-      profile: [images, encoder, model, decoding, teacher]
-    outs: [models/rounds/0, data/rounds/0/validation.json, reports/encoder_auc.csv]
+      params: [compute]
+      profile: [
+        images, encoder, features, model, decoding, teacher, student.members, student.inputs,
+        student.recombined]
+    outs: [models/members, models/rounds/0, data/rounds/0/validation.json, reports/encoder_auc.csv]
 
   predict_teacher:
-    desc: Draft the test split with the first teacher and the supervised model, and export graphs
+    desc: Export the graphs, and draft the test split with round 0's models
     cmd: python -m stages.predict_teacher
     deps: [
-      data/code/predict_teacher, models/rounds/0, models/scorer, data/split/train.parquet,
-      data/split/test.parquet, data/ingest/images.npy, phrases]
-    params: [compute.precision]
+      data/code/predict_teacher, models/rounds/0, data/rounds/0/validation.json, models/scorer,
+      data/split/train.parquet, data/split/test.parquet, data/ingest/images.npy, phrases]
+    meta:
+      params: [generator, compute.device]
+      profile: [
+        decoding.batch_size, scorer.kind, teacher.members, teacher.inputs, student.members,
+        student.inputs]
     outs: [data/teacher_predictions.parquet, models/graphs]
-
-  gate:
-    foreach: ${rounds}
-    do:
-      desc: Go on only while validation improves
-      cmd: python -m stages.gate ${key}
-      deps: [
-        data/code/gate, "data/rounds/${item}/validation.json", data/split/studies.parquet,
-        data/split/indications.parquet, data/screened_out.parquet]
-      params: [max_rounds]
-      outs: ["data/rounds/${key}/gate.json"]
 
   generate:
     foreach: ${rounds}
     do:
-      desc: The teacher writes pseudo-reports by beam search
+      desc: While validation improves, the teacher writes pseudo-reports by beam search
       cmd: python -m stages.generate ${key}
       deps: [
-        data/code/generate, "data/rounds/${key}/gate.json", "models/rounds/${item}",
-        data/split/studies.parquet, data/split/indications.parquet, data/screened_out.parquet,
-        data/ingest/images.npy, phrases]
-      params: [compute.precision]
-      meta: {profile: [decoding]}
-      outs: ["data/rounds/${key}/generated.parquet"]
+        data/code/generate, "data/code/round-${key}", "data/rounds/${item}/validation.json",
+        "models/rounds/${item}", data/split/studies.parquet, data/split/indications.parquet,
+        data/screened_out.parquet, data/ingest/images.npy, phrases]
+      params: [method, methods]
+      meta:
+        params: [generator, compute]
+        profile: [decoding.batch_size, teacher.members, teacher.inputs]
+      outs: ["data/rounds/${key}/gate.json", "data/rounds/${key}/generated.parquet"]
 
   score:
     foreach: ${rounds}
@@ -188,8 +159,8 @@ stages:
       deps: [
         data/code/score, "data/rounds/${key}/generated.parquet", models/scorer,
         data/split/studies.parquet, data/split/indications.parquet, data/screened_out.parquet,
-        data/ingest/images.npy, data/embeddings]
-      params: [compute.precision]
+        data/ingest/images.npy]
+      meta: {params: [compute], profile: [scorer.kind, encoder.lateral]}
       outs: ["data/rounds/${key}/scored.parquet"]
 
   threshold:
@@ -198,7 +169,7 @@ stages:
       desc: Keep the pairs at or above tau
       cmd: python -m stages.threshold ${key}
       deps: [data/code/threshold, "data/rounds/${key}/scored.parquet"]
-      params: [tau]
+      params: [tau, filters]
       meta: {profile: [selection]}
       outs: ["data/rounds/${key}/selected.parquet"]
 
@@ -212,78 +183,60 @@ stages:
         "models/rounds/${item}", data/ingest/images.npy, data/embeddings, data/borrowed.json,
         phrases, data/split/train.parquet, data/split/validation.parquet,
         data/labels/targets.parquet, data/split/studies.parquet, data/split/indications.parquet,
-        data/screened_out.parquet, models/pretrained, models/encoder, models/probes,
-        data/out_of_fold]
+        data/screened_out.parquet, models/pretrained, models/encoder, models/members]
       params: [
-        generator, beam_size, seed, use, compute.precision, compute.deterministic,
-        compute.processes, compute.machines, pseudo_ratio, noise]
+        method, methods, generator, generators, members, inputs, beam_size, seed, use,
+        report_section, pseudo_ratio, noise, start_from.model]
       meta:
-        params: [start_from.model]
-        profile: [model, decoding, sentence_encoder, student, encoder, teacher]
+        params: [compute]
+        profile: [images, encoder, model, decoding, sentence_encoder, teacher, student]
       outs: ["models/rounds/${key}", "data/rounds/${key}/validation.json"]
 
-  choose:
-    desc: Choose the best round on validation
-    cmd: python -m stages.choose
-    deps: [
-      data/code/choose, data/rounds, data/split/studies.parquet, data/split/indications.parquet,
-      data/screened_out.parquet, data/split/train.parquet, data/split/validation.parquet,
-      models/pretrained, data/pretraining_overlap.parquet]
-    params: [
-      dataset, report_section, profile, generator, labeled_fraction, seed, tau, start_from]
-    meta: {profile: [sentence_encoder, encoder, scorer, features]}
-    outs: [data/rounds.parquet, data/provenance.json, reports/rounds.csv]
-
   predict:
-    desc: Draft the test split
+    desc: Choose the best round on validation, and draft the test split
     cmd: python -m stages.predict
     deps: [
-      data/code/predict, data/provenance.json, data/teacher_predictions.parquet, models/rounds,
-      models/scorer, models/graphs, data/split/test.parquet, data/ingest/images.npy, phrases]
-    params: [compute.precision]
-    meta: {profile: [decoding.batch_size]}
-    outs: [data/test_predictions.parquet]
+      data/code/predict, data/rounds, models/rounds, models/scorer, models/graphs,
+      models/pretrained, data/teacher_predictions.parquet, data/split/studies.parquet,
+      data/split/indications.parquet, data/screened_out.parquet, data/split/train.parquet,
+      data/split/validation.parquet, data/split/test.parquet, data/pretraining_overlap.parquet,
+      data/ingest/images.npy, phrases]
+    params: [
+      dataset, report_section, method, profile, generator, labeled_fraction, seed, tau, start_from]
+    meta:
+      params: [compute.device]
+      profile: [
+        decoding.batch_size, sentence_encoder, encoder, scorer, features, teacher.members,
+        teacher.inputs, student.members, student.inputs]
+    outs: [
+      data/rounds.parquet, data/provenance.json, reports/rounds.csv, data/test_predictions.parquet]
 
   evaluate:
-    desc: Score the drafts beside the baselines
+    desc: Score the drafts beside the baselines, and deliver the best model with its card
     cmd: python -m stages.evaluate
     deps: [
       data/code/evaluate, data/test_predictions.parquet, data/provenance.json,
-      data/split/train.parquet, data/split/validation.parquet, data/split/test.parquet, phrases,
-      models/rounds, reports/scorer.json]
+      data/split/train.parquet, data/split/validation.parquet, data/split/test.parquet,
+      data/split/studies.parquet, data/ingest/images.npy, phrases, reports/scorer.json,
+      models/rounds, models/scorer, models/graphs, models/input_check, models/pretrained]
     outs: [
       reports/evaluation.json, reports/findings.csv, reports/predictions.csv,
-      reports/references.csv, data/test_outcomes.parquet]
+      reports/references.csv, data/test_outcomes.parquet, models/best]
     metrics:
       - reports/metrics.json: {cache: false}
 
-  deliver:
-    desc: Assemble the best model with its scorer and card
-    cmd: python -m stages.deliver
-    deps: [
-      data/code/deliver, data/provenance.json, reports/evaluation.json, models/rounds,
-      models/scorer, models/graphs, models/input_check, phrases, data/split/studies.parquet,
-      data/split/test.parquet, data/ingest/images.npy]
-    outs: [models/best]
-
-  audit:
-    desc: Compare pseudo-reports with the hidden reports
-    cmd: python -m stages.audit
-    deps: [data/code/audit, data/split/hidden.parquet, data/rounds, phrases]
-    outs: [reports/audit.json]
-
   review:
-    desc: Write the review page
+    desc: Audit the pseudo-reports against the hidden reports, and write the review page
     cmd: python -m stages.review
     deps: [
-      data/code/review, reports/evaluation.json, reports/audit.json, reports/scorer.json,
+      data/code/review, data/split/hidden.parquet, reports/evaluation.json, reports/scorer.json,
       reports/encoder_auc.csv, data/rounds.parquet, data/test_predictions.parquet,
       data/split/studies.parquet, data/split/test.parquet, data/split/rejects.parquet,
       data/labels/labels.parquet, data/ingest/images.npy, data/rounds, phrases,
       data/screened_out.parquet, data/test_outcomes.parquet]
-    params: [tau]
+    params: [tau, filters]
     meta: {profile: [selection]}
-    outs: [reports/index.html]
+    outs: [reports/audit.json, reports/index.html]
 
 plots:
   - Validation by round:

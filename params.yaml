@@ -5,8 +5,9 @@ data_root: null            # the table or folder of the reported studies
 pools: []                  # folders of unreported images
 pretrain_on: [auto]        # labelled image sets to pretrain on: paths, or chestmnist
 report_section: findings   # findings, impression or both
-profile: quick             # quick, cpu, gpu, paper_remote or paper_zhou
-generator: auto            # guided, transformer or hierarchical; auto is the profile's
+method: auto               # distill or remote; auto is distill, except in the papers' profiles
+profile: quick             # size and device: quick, cpu, gpu, paper_remote or paper_zhou
+generator: auto            # guided, transformer or hierarchical; auto is the method's
 labeled_fraction: auto     # share of the training reports used; auto is 0.1 for phantom, else 1
 tau: 0.75                  # pairs with a lower MedCLIPScore are dropped
 beam_size: 3
@@ -53,11 +54,24 @@ compute:
   launcher: []
   rendezvous: null
 
+# Each part's own params, by its name in pipeline/radscribe/core/parts.py.
+methods:
+  distill: {reverse_decisions: true, support_weight: 2.5, normal_weight: 0.3, loss_weight: 0.25}
+members:
+  heads: {share: 0.5, halving_cases: 15}
+  probes: {share: 0.6}
+inputs: {}
+generators: {}
+scorers: {}
+filters: {}
+
 profiles:
   # Every profile starts from these, and states only what it changes. To set a key that a profile
   # does not state, put ++ before it: -S ++profiles.cpu.model.dropout=0.2
+  # The method decides the keys that are auto.
   defaults:
-    generator: guided
+    method: distill
+    generator: auto
     device: auto
     images: {size: 224, lateral: false}
     sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
@@ -80,27 +94,30 @@ profiles:
         learning_rate: 0.0001, backbone_learning_rate: 0.0001}
     features: {probes: {}}
     scorer:
+      kind: auto
       checkpoint: null
       probe: null
-      backbone: resnet50.a1_in1k
+      backbone: auto
       pretrained: true
-      image_size: 224
+      image_size: auto
       tuned_groups: null
       text_width: 256
       text_layers: 4
-      w: null
+      w: auto
       training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 64, checks: 10,
-        learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 1}
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: auto}
     model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
-      min_word_count: null, max_tokens: 160, drop_history: true, findings_first: true,
-      lstm_step_factor: 2, stop_weight: 5, reads_regions: true}
-    decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
-      diverse_candidates: true, use_clinical: false, batch_size: 256}
-    selection: {filter: threshold, balance: true}
-    teacher: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
-      learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 1, earlier_models: true}
-    student: {epochs: 5, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
-      learning_rate: 0.0001, backbone_learning_rate: 0.0001, warm_start: true}
+      min_word_count: null, max_tokens: 160, drop_history: auto, findings_first: auto,
+      lstm_step_factor: 2, stop_weight: 5}
+    decoding: {length_penalty: 1.0, min_length_quantile: auto, block_repeats: auto, consensus: auto,
+      batch_size: 256}
+    selection: {filter: threshold, balance: auto}
+    teacher: {members: auto, inputs: [], epochs: 10, min_steps: 500, max_steps: null,
+      batch_size: 16, checks: 10, learning_rate: 0.0001, backbone_learning_rate: auto,
+      recombined: auto}
+    student: {members: [heads], inputs: [], epochs: 5, min_steps: 500, max_steps: null,
+      batch_size: 16, checks: 10, learning_rate: 0.0001, backbone_learning_rate: 0.0001,
+      warm_start: auto}
 
   # The first run, on phantoms.
   quick:
@@ -113,10 +130,11 @@ profiles:
       width: 128
       training: {min_steps: 150, max_steps: 150, checks: 1, learning_rate: 0.002,
         backbone_learning_rate: 0.0002}
+    features:
+      probes:
+        resnet: {backbone: resnet18.tv_in1k, image_size: 112, stride: 16}
     scorer:
-      backbone: resnet18.tv_in1k
-      image_size: 96
-      tuned_groups: 5
+      probe: {backbone: resnet18.tv_in1k, image_size: 112, stride: 16}
       text_width: 64
       text_layers: 2
       training: {min_steps: 100, max_steps: 100, batch_size: 16, checks: 1, learning_rate: 0.002,
@@ -125,7 +143,7 @@ profiles:
       lstm_step_factor: 3}
     decoding: {min_length_quantile: 0, batch_size: 128}
     teacher: {min_steps: 250, max_steps: 250, batch_size: 8, checks: 1, learning_rate: 0.002,
-      backbone_learning_rate: 0.0002}
+      backbone_learning_rate: auto}
     student: {min_steps: 200, max_steps: 200, batch_size: 21, checks: 1, learning_rate: 0.001,
       backbone_learning_rate: 0.0002}
 
@@ -151,15 +169,14 @@ profiles:
       text_layers: 2
       training: {epochs: 3, max_steps: 250, batch_size: 16, checks: 1, learning_rate: 0.002,
         backbone_learning_rate: 0.0003}
-    model: {width: 192, layers: 2, heads: 4, feedforward: 384, stochastic_depth: 0, max_tokens: 100,
-      reads_regions: false}
+    model: {width: 192, layers: 2, heads: 4, feedforward: 384, stochastic_depth: 0, max_tokens: 100}
     decoding: {batch_size: 128}
     teacher: {epochs: 4, min_steps: 250, max_steps: 400, checks: 1, learning_rate: 0.001,
-      backbone_learning_rate: 0, earlier_models: false}
+      backbone_learning_rate: auto}
     student: {epochs: 3.5, min_steps: 250, max_steps: 6000, batch_size: 14, checks: 1,
       learning_rate: 0.0003, backbone_learning_rate: 0.0002}
 
-  # The same method at full size, on a GPU with 16 GiB.
+  # Full size, on a GPU with 16 GiB.
   gpu:
     device: cuda
     images: {size: 448, lateral: true}
@@ -167,7 +184,7 @@ profiles:
       training: {batch_size: 64, micro_batch_size: 16, backbone_learning_rate: 0.0001}
     encoder:
       backbone: convnext_tiny.fb_in22k
-      peers: [resnet50.a1_in1k]
+      peers: []
       image_size: 384
       lateral: false
       stochastic_depth: 0.1
@@ -176,15 +193,15 @@ profiles:
       probes:
         vit: {backbone: microsoft/rad-dino, image_size: 448, blocks: null}
     scorer:
+      probe: {backbone: microsoft/rad-dino, image_size: 448, blocks: null}
       training: {min_steps: 500, batch_size: 128, micro_batch_size: 32, learning_rate: 0.0005}
-    decoding: {use_clinical: true}
     teacher: {min_steps: 1000, batch_size: 64, micro_batch_size: 16, checks: 5,
-      learning_rate: 0.0003, backbone_learning_rate: 0}
+      learning_rate: 0.0003, backbone_learning_rate: auto}
     student: {min_steps: 1000, batch_size: 112, micro_batch_size: 14, checks: 5}
 
-  # Wang, Liu and Peng's REMOTE.
+  # The sizes of Wang, Liu and Peng's REMOTE.
   paper_remote:
-    generator: transformer
+    method: remote
     encoder:
       backbone: resnet50.a1_in1k
       evidence_maps: false
@@ -192,18 +209,15 @@ profiles:
     scorer:
       text_width: 512
       text_layers: 6
-      w: 2.5
-      training: {beta2: 0.999, recombined: 0}
-    model: {min_word_count: 3, drop_history: false, findings_first: false, lstm_step_factor: 1,
-      stop_weight: 100}
-    decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
-      diverse_candidates: false}
-    selection: {balance: false}
-    teacher: {epochs: 20, beta2: 0.999, recombined: 0, earlier_models: false}
-    student: {epochs: 20, beta2: 0.999, warm_start: false}
+      w: auto
+      training: {beta2: 0.999}
+    model: {min_word_count: 3, lstm_step_factor: 1, stop_weight: 100}
+    teacher: {epochs: 20, beta2: 0.999}
+    student: {epochs: 20, beta2: 0.999}
 
-  # Zhou et al.'s semantic consistency model.
+  # Zhou et al.'s semantic consistency model. With a pool, it self-trains as REMOTE does.
   paper_zhou:
+    method: remote
     generator: hierarchical
     images: {lateral: false}
     encoder:
@@ -212,15 +226,13 @@ profiles:
       training: {epochs: 20, batch_size: 128, micro_batch_size: 32, learning_rate: 0.001,
         backbone_learning_rate: 0.001, beta1: 0.5, beta2: 0.999, weight_decay: 0}
     scorer:
+      backbone: resnet50.a1_in1k
       text_width: 512
       text_layers: 6
-      training: {beta2: 0.999, recombined: 0}
-    model: {layers: 2, feedforward: 512, min_word_count: 3, drop_history: false,
-      findings_first: false, lstm_step_factor: 1, stop_weight: 100}
-    decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
-      diverse_candidates: false, use_clinical: true}
-    selection: {balance: false}
-    teacher: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,
-      beta2: 0.999, weight_decay: 0, recombined: 0, earlier_models: false}
-    student: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,
-      beta2: 0.999, weight_decay: 0, warm_start: false}
+      w: null
+      training: {beta2: 0.999}
+    model: {layers: 2, feedforward: 512, min_word_count: 3, lstm_step_factor: 1, stop_weight: 100}
+    teacher: {inputs: [clinical], epochs: 30, batch_size: 32, learning_rate: 0.0002,
+      backbone_learning_rate: 0.0002, beta2: 0.999, weight_decay: 0}
+    student: {inputs: [clinical], epochs: 30, batch_size: 32, learning_rate: 0.0002,
+      backbone_learning_rate: 0.0002, beta2: 0.999, weight_decay: 0}

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from stages.round_model import RoundModel
 
 from radscribe.core import artifacts, params
 from radscribe.selftraining.mixture import Mixture, PseudoPairs
 from radscribe.selftraining.pool import read_pool
 from radscribe.training.batches import on_device
 from radscribe.training.loop import fit
-from stages.round_model import RoundModel
 
 _STEPS, _TURNS = 30, 5
 

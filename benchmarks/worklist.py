@@ -9,6 +9,8 @@ import math
 from statistics import fmean
 
 import torch
+from radscribe.models.classifier.probes import Probes
+from radscribe.models.encoder.clinical import ClinicalFeatures
 from torch import Tensor
 
 from radscribe.core import artifacts, params, schemas
@@ -20,9 +22,7 @@ from radscribe.models.calibration.calibration import Calibration
 from radscribe.models.calibration.scaling import fit_scale, pooled_prevalence
 from radscribe.models.classifier.frozen import use_feature_cache
 from radscribe.models.classifier.members import load_member, predict
-from radscribe.models.classifier.probes import Probes
 from radscribe.models.embeddings import Embeddings
-from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.encoder.inputs import InputFormat, stored_exams
 from radscribe.selftraining.worklist import choose
 from radscribe.text.labeler import Labeler

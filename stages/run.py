@@ -1,9 +1,8 @@
-"""What all stages share: loading the params, reporting input errors and starting processes."""
+"""What all stages share: loading their params, and reporting errors without a traceback."""
 
 import atexit
 import gc
 import os
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,8 @@ from pathlib import Path
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError, exit_on_input_error
 from radscribe.core.params import Params, load
+from radscribe.core.progress import say
+from stages.declared import declared_params, declared_stages
 
 _MEMORY_PARAMS = {
     "pretrain": "pretrain.training.micro_batch_size",
@@ -18,20 +19,22 @@ _MEMORY_PARAMS = {
     "scorer": "scorer.training.micro_batch_size",
     "teacher": "teacher.micro_batch_size, or decoding.batch_size if it was validating",
     "student": "student.micro_batch_size, or decoding.batch_size if it was validating",
-    "probes": "features.probes.<name>.image_size",
 }
 """What bounds a stage's memory on a GPU. The other stages decode."""
 
 
 def stage(work: Callable[[Params], None]) -> Callable[[], None]:
+    """`work` gets only the params that `dvc.yaml` declares for it, so it cannot read one that
+    would fail to outdate it. A stage that always runs gets them all."""
+
     def main() -> None:
         # Importing torch makes millions of objects, and collecting among them costs a second.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
         with exit_on_input_error():
-            params = load()
+            params, declared = load(), declared_stages()[name()]
             try:
-                work(params)
+                work(params if "always_changed" in declared else declared_params(declared, params))
             except RuntimeError as error:
                 # It is known by name, so that the light stages need not import torch.
                 if type(error).__name__ != "OutOfMemoryError":
@@ -58,16 +61,6 @@ def this_round() -> artifacts.Round:
     return artifacts.Round(int(sys.argv[1]))
 
 
-def relaunch_with_torchrun(params: Params) -> None:
-    """Run this stage again under torchrun and exit, if params ask for several processes."""
-    compute = params.compute
-    if compute.processes * compute.machines == 1 or "RANK" in os.environ:
-        return
-    meeting = ["--standalone", "--local-addr=127.0.0.1"]
-    if compute.rendezvous:
-        meeting = ["--rdzv-backend=c10d", f"--rdzv-endpoint={compute.rendezvous}"]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting]
-    torchrun += [f"--nnodes={compute.machines}", f"--nproc-per-node={compute.processes}"]
-    sys.exit(
-        subprocess.call([*compute.launcher, *torchrun, "-m", f"stages.{name()}", *sys.argv[1:]])
-    )
+def say_skipped(this: artifacts.Round, reason: str) -> None:
+    """DVC cannot leave a stage out, so a closed round's stages start and then do nothing."""
+    say(f"Skipped: round {this.number} does not run. {reason}")

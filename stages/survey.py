@@ -1,60 +1,74 @@
-"""Before any work starts: validate the params, list the source files and hash the code."""
+"""Before any work starts: check the params, list the source files and hash the code."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 from radscribe.core import artifacts, manifest, parts
 from radscribe.core.errors import InputError
 from radscribe.core.files import write_json
-from radscribe.core.params import Params, migration
+from radscribe.core.params import ROUND_SLOTS, Params
 from radscribe.core.progress import warn
 from radscribe.data.sources.labelled import survey_labelled
 from radscribe.data.sources.survey import survey
-from radscribe.models.generators.registry import GENERATORS
-from stages.code_hashes import write_code_hashes
+from radscribe.models.hub import check_backbone
+from radscribe.training import device
+from stages.declared import declared_params, declared_stages, fingerprint
 from stages.run import stage
 
 _USUAL_MAX_SCORE = 3
+_GENERATOR_SWITCHES = ("mmsa", "matching_loss", "description_loss", "clinical_features")
 
 
 @stage
 def main(params: Params) -> None:
-    if migration.is_outdated(migration.read(Path("params.yaml"))):
-        warn(
-            "params.yaml is an earlier release's. The values that you changed are used, and "
-            "today's defaults for the rest. `radscribe upgrade` rewrites the file and lists them"
-        )
-    choices: dict[str, tuple[str, Collection[str]]] = {
-        "generator": (params.generator, GENERATORS),
-        "selection.filter": (params.active_profile.selection.filter, parts.PARTS["filters"]),
-    }
-    for param, (chosen, known) in choices.items():
-        if chosen not in known:
-            raise InputError(f"params.yaml: {param}: {chosen!r} is none of {', '.join(known)}")
-    # A missing GPU stops the run before ingest. A launcher's GPUs may be on other machines.
-    if params.compute.device == "cuda" and not params.compute.launcher:
-        from radscribe.training import device
-
-        device.for_run(params.compute)
-    scorer = params.active_profile.scorer
-    if params.tau > (scorer.w or _USUAL_MAX_SCORE):
+    profile = params.active_profile
+    if params.tau > (profile.scorer.w or _USUAL_MAX_SCORE):
         warn(
             f"tau = {params.tau} will probably keep no pair. MedCLIPScore is w times a cosine, "
             "and true pairs score about 0.75 to 1.5"
         )
-    # DVC cannot depend on a path that a param may leave null, so a borrowed model's checksums are
-    # written to a file that the stages depend on.
-    borrowed = {
-        part: folder and _checksums(Path(folder), part) for part, folder in params.start_from
-    }
-    # Pretraining and the networks must not run again for another part's sake.
-    start, scorer_start = borrowed.pop("pretrained"), borrowed.pop("scorer")
+    _check_parts(params)
+    # A missing GPU stops the run before ingest. A launcher's GPUs may be on other machines.
+    if params.compute.device == "cuda" and not params.compute.launcher:
+        device.for_run(params.compute)
     write_json(artifacts.SURVEY, survey(params.data))
     labelled = survey_labelled(params.pretrain_on, params.source)
-    write_json(artifacts.PRETRAINING_SURVEY, [start, labelled])
-    write_json(artifacts.BORROWED_SCORER, scorer_start)
+    _check_backbones(params)
+    # DVC cannot depend on a path that a param may leave null, so a borrowed model's checksums are
+    # written to files. There are three, so that no stage runs again for another part's sake.
+    borrowed = {part: path and _checksums(Path(path), part) for part, path in params.start_from}
+    write_json(artifacts.PRETRAINING_SURVEY, [borrowed.pop("pretrained"), labelled])
+    write_json(artifacts.BORROWED_SCORER, borrowed.pop("scorer"))
     write_json(artifacts.BORROWED, borrowed)
-    write_code_hashes(artifacts.CODE, params)
+    for number in range(1, ROUND_SLOTS + 1):
+        write_json(artifacts.Round(number).allowed, number <= params.max_rounds)
+    for name, declared in declared_stages().items():
+        (artifacts.CODE / name).write_text(fingerprint(name, declared_params(declared, params)))
+
+
+def _check_parts(params: Params) -> None:
+    given_params = [(kind, name) for kind in parts.PARTS for name in getattr(params, kind)]
+    for kind, name in [*(named[1:] for named in params.named_parts()), *given_params]:
+        params.part(kind, name)
+    profile = params.active_profile
+    for role, chosen in (("teacher", profile.teacher), ("student", profile.student)):
+        for name in chosen.members:
+            member, param = parts.find("members", name), f"params.yaml: {role}.members"
+            if lacking := set(member.reads) - set(chosen.inputs):
+                raise InputError(f"{param}: {name} reads {min(lacking)}. Add it to {role}.inputs")
+            if role == "student" and not member.deliverable:
+                raise InputError(f"{param}: {name} cannot be delivered, so it can only teach")
+    known = parts.find("generators", params.generator).Params.model_fields
+    for switch in _GENERATOR_SWITCHES:
+        if not getattr(params.use, switch) and switch not in known:
+            warn(f"use.{switch} changes nothing in the {params.generator} generator")
+
+
+def _check_backbones(params: Params) -> None:
+    for param, name, is_pretrained in params.active_profile.backbones():
+        if not (param.startswith("scorer.") and params.start_from.scorer):
+            check_backbone(name, is_pretrained, param)
+    if params.pretrain_on and (probe := params.active_profile.scorer.probe):
+        check_backbone(probe.backbone, True, "scorer.probe.backbone")
 
 
 def _checksums(folder: Path, part: str) -> object:

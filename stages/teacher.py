@@ -1,32 +1,32 @@
-"""Round 0: train on the human pairs alone, and join the probes and peers as the first teacher."""
+"""Round 0: fit the members, train on the human pairs alone, and join them as the first teacher."""
+
+from itertools import chain
 
 from radscribe.core import artifacts
 from radscribe.core.params import Params
 from radscribe.core.tables import write_csv
-from radscribe.models.classifier.members import Member, load_member
-from stages.resume import scratch
-from stages.round_model import RoundModel
-from stages.run import relaunch_with_torchrun, stage
-
-
-def first_members(params: Params) -> list[Member]:
-    """Those that the first teacher has beside the supervised network and the pretrained heads."""
-    profile = params.active_profile
-    folders = [artifacts.PEERS / str(number) for number in range(len(profile.encoder.peers))]
-    return [load_member(one) for one in folders + [artifacts.PROBES] * bool(profile.probes)]
+from radscribe.models.classifier.frozen import prune_feature_cache
+from radscribe.models.training_context import TrainingContext
+from radscribe.selftraining.round_model import finish_round, fit_members, model_with_new_generator
+from radscribe.selftraining.training import train_teacher
+from stages.run import cache_folder, stage
+from stages.workers import resumable_work
 
 
 @stage
 def main(params: Params) -> None:
-    relaunch_with_torchrun(params)
-    run = RoundModel(params)
-    drafter = run.untrained()
-    with scratch(params) as folder:
-        run.trainer.train_teacher(drafter, params.seed, folder)
-        if run.runtime.is_main_process:
-            held_out = run.finish(artifacts.Round(0), drafter, first_members(params))
-            aucs = held_out.label_aucs(drafter.classifier.network)
+    with resumable_work(params) as scratch:
+        context = TrainingContext(params, cache_folder(), scratch, params.use.description_patterns)
+        fit_members(context)
+        teacher = model_with_new_generator(context, params.active_profile.teacher.inputs)
+        train_teacher(teacher, context)
+        if context.runtime.is_main_process:
+            held_out = finish_round(artifacts.Round(0), teacher, context)
+            aucs = held_out.label_aucs(teacher.classifier.network)
             write_csv(artifacts.ENCODER_AUC, list(aucs[0]), [list(row.values()) for row in aucs])
+            stores = [sample.store for sample in (held_out.validation, held_out.public) if sample]
+            images = chain(*(map(store.row, range(len(store))) for store in stores))
+            prune_feature_cache(context.cache, images)
 
 
 if __name__ == "__main__":

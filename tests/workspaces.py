@@ -14,15 +14,16 @@ import yaml
 
 import radscribe
 from radscribe.core import schemas
+from radscribe.core.params import validated
 from radscribe.data.sources import labelled
 
 ROOT = Path(__file__).parents[1]
 PRETRAINING = ["survey", "pretraining_data", "pretrain"]
-DATA = [*PRETRAINING, "phantom", "ingest", "split", "overlap", "screen", "labels", "embed"]
-TEACHER = ["encoder", "probes", "teacher"]
-ROUND = ["gate", "generate", "score", "threshold", "student"]
+DATA = [*PRETRAINING, "ingest", "split", "screen", "labels"]
+TEACHER = ["encoder", "teacher"]
+ROUND = ["generate", "score", "threshold", "student"]
 ROUNDS = [f"{stage} {number}" for number in (1, 2, 3) for stage in ROUND]
-RESULTS = ["choose", "predict_teacher", "predict", "evaluate", "deliver", "audit", "review"]
+RESULTS = ["predict_teacher", "predict", "evaluate", "review"]
 ALL = [*DATA, *TEACHER, "scorer", *ROUNDS, *RESULTS]
 
 _STEPS = {"min_steps": 4, "max_steps": 4, "batch_size": 4, "checks": 1}
@@ -68,13 +69,19 @@ def tiny_params(weights=None):
         "@pretrain.training": _STEPS,
         "@scorer.training": _STEPS,
         "@model": {"width": 16, "layers": 1, "heads": 2, "feedforward": 16, "max_tokens": 40},
-        "@teacher": _STEPS,
+        "@teacher": _STEPS | {"backbone_learning_rate": 0.0002},
         "@student": _STEPS | {"batch_size": 7},
     }
     params = default_params()
     quick = params["profiles"]["quick"]
     quick["scorer"] = {"training": quick["scorer"]["training"]}
+    del quick["features"]
     return changed(params, changes)
+
+
+def scorer_params(**changes):
+    stated = changed(tiny_params(), {"method": "remote"})
+    return validated(stated, Path()).active_profile.scorer.model_copy(update=changes)
 
 
 def start(folder, params):

@@ -61,11 +61,12 @@ def test_an_attention_map_is_no_stronger_than_the_likeliest_finding(model, films
     assert drafted._maps[0][1].max() == pytest.approx(max(drafted.probabilities.values()), 0.01)
 
 
-def test_clinical_features_that_a_model_ignores_are_named(load, edited_folder, films):
+def test_clinical_features_that_a_model_ignores_are_named(load, edited_folder, films, monkeypatch):
     def trained_without_sexes(description):
         description["provenance"]["clinical_features"] = ["indication", "age"]
-        description["decoding"]["use_clinical"] = True
+        description["inputs"] = {"clinical": {}}
 
+    monkeypatch.setattr("radscribe.models.generators.guided.GuidedGenerator.reads_clinical", True)
     model = load(edited_folder(trained_without_sexes))
     with pytest.warns(UserWarning) as caught:
         drafted = model.draft(films[0], sex="F", indication="zzz")

@@ -27,7 +27,7 @@ OWN = {
 }
 
 
-@pytest.fixture(params=["0c9ee61", "a60e0c1"])
+@pytest.fixture(params=["0c9ee61", "a60e0c1", "8f6b4f3"])
 def released(request, tmp_path):
     names = ["dvc.yaml", "params.yaml", "stages", "pipeline", "phrases", ".gitignore"]
     command = ["git", "archive", request.param, *names]
@@ -47,38 +47,57 @@ def edited(folder, changes):
     return path
 
 
+def upgraded_params(folder, changes):
+    upgrade(path := edited(folder, changes))
+    return load(path)
+
+
 def files(folder):
     return {name: data for name, data in contents(folder).items() if not name.startswith(".git/")}
 
 
 def test_unedited_params_get_todays_defaults(released):
-    assert load(released / "params.yaml") == load(ROOT / "params.yaml")
+    with pytest.raises(InputError, match="Run `radscribe upgrade`"):
+        load(released / "params.yaml")
+    before = (released / "params.yaml").read_bytes()
+    assert upgraded_params(released, {}) == load(ROOT / "params.yaml")
+    assert yaml.safe_load((released / "params.yaml.before-upgrade-1").read_bytes()) == (
+        yaml.safe_load(before)
+    )
+
+
+def test_switches_that_have_a_successor_are_carried_to_it(released):
+    changes = {"profile": "cpu", "profiles.cpu.decoding.use_clinical": True}
+    read = upgraded_params(released, changes | {"profiles.cpu.decoding.diverse_candidates": False})
+    assert read.active_profile.teacher.inputs == read.active_profile.student.inputs == ["clinical"]
+    assert not read.part("methods", "distill").reverse_decisions
 
 
 def test_a_users_own_profiles_and_scorer_are_kept(released):
     profiles = yaml.safe_load((released / "params.yaml").read_bytes())["profiles"]
     changes = {f"profiles.my_{name}": copy.deepcopy(one) for name, one in profiles.items()}
     changes |= {"profiles.cpu.scorer.probe": None, "profiles.cpu.scorer.backbone": "resnet34"}
-    changes |= {"profiles.quick.scorer.checkpoint": "local-dir:clip"}
+    changes |= {"profiles.gpu.scorer.checkpoint": "local-dir:clip"}
     changes |= {"profiles.gpu.features.probes.mine": {"backbone": "resnet34", "image_size": 96}}
-    read = load(edited(released, changes)).profiles
+    read = upgraded_params(released, changes).profiles
     for name, one in profiles.items():
-        assert read[f"my_{name}"].teacher.epochs == one["teacher"]["epochs"]
+        assert read[f"my_{name}"].teacher.batch_size == one["teacher"].get("batch_size", 16)
     scorer = read["cpu"].scorer
     assert (scorer.probe, scorer.backbone, scorer.image_size) == (None, "resnet34", 128)
     assert read["gpu"].probes["mine"].image_size == 96
-    assert read["quick"].scorer.checkpoint == "local-dir:clip"
+    assert read["gpu"].scorer.checkpoint == "local-dir:clip"
 
 
 def test_an_upgrade_keeps_values_and_edits_and_says_so(released, capsys):
-    before = load(edited(released, OWN))
-    (released / "stages/gate.py").write_text("committed")
-    workspace.commit(released, ["stages"], "Change the gate")
+    edited(released, OWN)
+    (released / "stages/score.py").write_text("committed")
+    workspace.commit(released, ["stages"], "Change a stage")
     (released / "stages/mine.py").write_text("untracked")
     (released / "phrases/mine.txt").write_text("phrase")
     upgrade(released)
 
-    assert (after := load(released / "params.yaml")) == before
+    after = load(released / "params.yaml")
+    assert after.active_profile.student.learning_rate == 0.00002
     assert (after.tau, after.pretrain_on, after.source.columns.study_id) == (
         0.8,
         ["/data/nih"],
@@ -89,9 +108,9 @@ def test_an_upgrade_keeps_values_and_edits_and_says_so(released, capsys):
     for line in ("Kept tau: 0.8", "Dropped profiles.cpu.features.pool_views: 3", "stages/mine.py"):
         assert line in said
     assert said.count("You had changed") == 2
-    assert (released / "before-upgrade-1/stages/gate.py").read_text() == "committed"
+    assert (released / "before-upgrade-1/stages/score.py").read_text() == "committed"
     assert (released / "before-upgrade-1/stages/mine.py").read_text() == "untracked"
-    assert (released / "stages/gate.py").read_bytes() == (ROOT / "stages/gate.py").read_bytes()
+    assert (released / "stages/score.py").read_bytes() == (ROOT / "stages/score.py").read_bytes()
     assert workspace.git(released, "status", "--short") == "?? phrases/mine.txt\n"
 
     upgraded = files(released)

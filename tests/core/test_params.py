@@ -5,8 +5,8 @@ import yaml
 
 from radscribe import InputError
 from radscribe.core import params
-from stages.code_hashes import declared_stages, resolved_params
-from tests.workspaces import ROOT, changed, default_params, run, start
+from stages.declared import declared_params, declared_stages, fingerprint
+from tests.workspaces import ROOT, changed, default_params, run, start, tiny_params
 
 
 @pytest.fixture
@@ -29,11 +29,17 @@ def load(tmp_path):
         ({"max_rounds": 4}, "max_rounds: "),
         ({"profile": "fast"}, "profile: 'fast' is none of"),
         ({"profiles.cpu.scorer.image_size": 96}, "image_size would be ignored, because probe"),
-        ({"@scorer.checkpoint": "local-dir:clip"}, "text_layers would be ignored"),
+        ({"@scorer.checkpoint": "local-dir:clip"}, "checkpoint and probe each give"),
+        ({"@scorer": {"checkpoint": "x/y", "probe": None}}, "text_layers would be ignored"),
         ({"profiles.defaults.model.depth": 2}, "yaml: profiles.defaults.model.depth: [^;]*$"),
         ({"dataset": "openi", "pretrain_on": "phantom"}, "pretrain_on: phantoms are drawings"),
         ({"dataset": "table"}, "data_root must say"),
         ({"@model.heads": 7}, "profiles.quick.model: width 128 is not a multiple"),
+        ({"method": "fixmatch"}, "method: 'fixmatch' is none of distill, remote"),
+        ({"generator": "gpt"}, "generator: 'gpt' is none of"),
+        ({"@selection.filter": "gpt"}, "selection.filter: 'gpt' is none of"),
+        ({"@teacher.members": ["oracle"]}, "teacher.members: 'oracle' is none of"),
+        ({"filters.quantile.share": 1}, "filters: 'quantile' is none of"),
         ({"compute.machines": 2}, "needs launcher and rendezvous"),
     ],
 )
@@ -42,16 +48,53 @@ def test_a_mistake_is_named(load, changes, message):
         load(changes)
 
 
-@pytest.mark.parametrize("key", ["generator", "@selection.filter"])
-def test_survey_names_an_unknown_generator_or_filter(tmp_path, capsys, key):
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"methods.distill.loss_weight": -1}, "methods.distill.loss_weight: Input should be"),
+        ({"members.probes.shares": 1}, "members.probes.shares: there is no such param"),
+        ({"@encoder.backbone": "resnet81"}, "encoder.backbone: timm has no pretrained model"),
+        ({"@encoder.peers": ["resnet81"]}, "encoder.peers: timm has no"),
+        ({"@features.probes.tiny.backbone": "/no/folder"}, "features.probes.tiny.backbone: "),
+        ({"profiles.defaults.scorer.backbone": "resnet81"}, "scorer.backbone: timm has no"),
+    ],
+)
+def test_survey_stops_at_a_mistake_that_only_a_part_can_see(
+    tmp_path, capsys, tiny_weights, changes, message
+):
     with pytest.raises(SystemExit):
-        run(start(tmp_path, changed(default_params(), {key: "gpt"})), ["survey"])
-    assert f"{key.lstrip('@')}: 'gpt' is none of" in capsys.readouterr().err
+        run(start(tmp_path, changed(tiny_params(tiny_weights), changes)), ["survey"])
+    assert message in capsys.readouterr().err
 
 
-def test_survey_questions_a_tau_that_no_pair_can_reach(tmp_path, capsys):
-    run(start(tmp_path, changed(default_params(), {"tau": 75})), ["survey"])
-    assert "tau = 75.0 will probably keep no pair" in capsys.readouterr().err
+def test_survey_questions_values_that_can_have_no_use(tmp_path, capsys, tiny_weights):
+    changes = {"tau": 75, "use.mmsa": False}
+    run(start(tmp_path, changed(tiny_params(tiny_weights), changes)), ["survey"])
+    said = capsys.readouterr().err
+    assert "tau = 75.0 will probably keep no pair" in said
+    assert "use.mmsa changes nothing in the guided generator" in said
+
+
+@pytest.mark.parametrize("method", ["distill", "remote"])
+def test_a_method_is_the_same_in_every_profile_for_a_machine(load, method):
+    def rules(name):
+        loaded = load({"method": method, "profile": name})
+        profile, teacher = loaded.active_profile, loaded.active_profile.teacher
+        members = teacher.members, teacher.inputs, len(profile.probes), profile.encoder.peers
+        training = bool(teacher.backbone_learning_rate), profile.student.warm_start
+        return loaded.generator, profile.scorer.kind, profile.decoding.consensus, members, training
+
+    assert rules("quick") == rules("cpu") == rules("gpu")
+    expected = (
+        ("guided", "probe", True) if method == "distill" else ("transformer", "medclip", False)
+    )
+    assert rules("cpu")[:3] == expected
+
+
+def test_a_papers_profile_brings_its_method_unless_the_user_names_one(load):
+    assert (load({}).method, load({"profile": "paper_remote"}).method) == ("distill", "remote")
+    assert load({"profile": "paper_remote", "method": "distill"}).generator == "guided"
+    assert load({"method": "remote", "@scorer.w": 2}).active_profile.scorer.w == 2
 
 
 def test_a_profile_fills_in_only_what_the_user_left_on_auto(load):
@@ -71,15 +114,33 @@ def test_the_gpu_profile_asks_for_a_gpu_unless_the_user_asks_for_the_cpu(load):
     assert load({"profile": "gpu", "compute.device": "cpu"}).compute.device == "cpu"
 
 
-def test_an_inherited_value_outdates_only_the_stages_that_read_it(load, monkeypatch):
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"profiles.defaults.student.warm_start": False}, ["student"]),
+        ({"@student.recombined": 1}, ["teacher", "student"]),
+        ({"@decoding.batch_size": 7, "compute.processes": 2, "compute.device": "cpu"}, []),
+        ({"max_rounds": 3}, []),
+    ],
+)
+def test_a_value_outdates_only_the_stages_that_it_can_change(load, monkeypatch, changes, expected):
     monkeypatch.chdir(ROOT)
-    before, after = load({}), load({"profiles.defaults.student.warm_start": False})
+    both = load({}), load(changes)
     outdated = [
         name
         for name, stage in declared_stages().items()
-        if resolved_params(stage, before) != resolved_params(stage, after)
+        if len({fingerprint(name, declared_params(stage, one)) for one in both}) > 1
     ]
-    assert outdated == ["student"]
+    assert outdated == expected
+
+
+def test_a_stage_cannot_read_a_param_that_it_does_not_declare(load, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    given = declared_params(declared_stages()["teacher"], load({}))
+    assert given.active_profile.student.recombined == 0
+    for read in (lambda: given.tau, lambda: given.active_profile.student.weight_decay):
+        with pytest.raises(AttributeError):
+            read()
 
 
 def test_a_small_number_is_read_as_dvc_writes_it(load):

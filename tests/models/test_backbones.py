@@ -13,13 +13,12 @@ from timm.layers import DropPath
 from timm.models._hub import save_for_hf
 
 from radscribe import InputError
-from radscribe.core.params.profile import ScorerParams
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
 from radscribe.models.embeddings import SentenceEncoder
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.training.noise import set_model_noise
-from tests.workspaces import tiny_params
+from tests.workspaces import scorer_params
 
 MEAN, STD = (0.2, 0.3, 0.4), (0.5, 0.6, 0.7)
 PIXELS = torch.randint(256, (2, 64, 64), generator=torch.Generator().manual_seed(0)).byte()
@@ -142,9 +141,8 @@ def test_a_vision_transformer_keeps_its_model_args_and_gets_stochastic_depth(tmp
 
 def test_a_vision_transformer_scores_away_from_its_native_size(tmp_path):
     MAKERS["timm vit"](tmp_path)
-    fields = tiny_params()["profiles"]["defaults"]["scorer"]
-    fields |= {"backbone": str(tmp_path), "pretrained": True, "image_size": 48, "probe": None}
-    scorer = MedClip.start(ScorerParams(**fields)).eval()
+    sizes = scorer_params(backbone=str(tmp_path), pretrained=True, image_size=48)
+    scorer = MedClip.start(sizes).eval()
     batch = {"images": PIXELS, "present": torch.ones(2, 1, dtype=torch.bool)}
     scorer.save(tmp_path / "saved")
     reloaded = MedClip.load(tmp_path / "saved")

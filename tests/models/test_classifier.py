@@ -10,13 +10,13 @@ from sklearn.linear_model import Ridge
 from radscribe.core.arrays import RowFile
 from radscribe.core.params.profile import ProbeParams
 from radscribe.data.splits.cross_validation import folds
-from radscribe.models.classifier import ridge
+from radscribe.models.classifier import frozen, ridge
 from radscribe.models.classifier.frozen import (
     FrozenBackbone,
     prune_feature_cache,
     use_feature_cache,
 )
-from radscribe.models.classifier.probes import Probes
+from radscribe.models.classifier.members.probes import Probes
 from radscribe.training.device import Runtime
 
 
@@ -60,7 +60,7 @@ def test_the_ridge_solver_equals_scikit_learns():
 def test_a_probe_learns_from_every_study_and_scores_each_without_its_patient(probe, tmp_path):
     studies, store, inputs = stored(tmp_path, 600)
     labels = labelled(600, 300, 0, 0)
-    held_out = probe.fit(studies, labels, 3, store, Runtime(), out_of_fold=True)
+    probe.regress(studies, labels, 3, store, Runtime(), out_of_fold=True)
     features, targets = probe.backbones[0](inputs), ridge.shared_targets(labels, 3)
     features = features - features.mean(0)
 
@@ -72,17 +72,33 @@ def test_a_probe_learns_from_every_study_and_scores_each_without_its_patient(pro
     torch.testing.assert_close(probe.infer(inputs).logits, scores(everything), atol=0.01, rtol=0)
     patients = folds(studies)[0]
     fold = torch.tensor([study["patient_id"] in patients for study in studies])
-    found = torch.stack([held_out[study["study_id"]] for study in studies])
+    found = torch.stack([probe.out_of_fold[study["study_id"]] for study in studies])
     torch.testing.assert_close(found[fold], scores(~fold)[fold], atol=0.01, rtol=0)
 
 
 def test_features_are_computed_once_and_leave_the_cache_with_their_image(probe, tmp_path):
     studies, store, _ = stored(tmp_path, 6)
     use_feature_cache(probe, tmp_path / "cache")
-    probe.cache_features(studies, store, Runtime())
+    probe._cache_features(studies, store, Runtime())
     prune_feature_cache(tmp_path / "cache", store.take(range(4)))
-    assert len([*(tmp_path / "cache").rglob("*.npy")]) == 4
+    assert len([*(tmp_path / "cache").glob("features/*/*/*")]) == 4
     backbone = probe.backbones[0]
     with mock.patch.object(backbone, "_compute", wraps=backbone._compute) as compute:
-        probe.cache_features(studies, store, Runtime())
+        probe._cache_features(studies, store, Runtime())
     assert [len(call.args[0]) for call in compute.call_args_list] == [2]
+
+
+@pytest.mark.parametrize("fault", ["empty", "half zeroed", "other code"])
+def test_a_damaged_or_stale_cache_entry_is_computed_again(probe, tmp_path, monkeypatch, fault):
+    backbone, inputs = probe.backbones[0], stored(tmp_path, 2)[2]
+    use_feature_cache(probe, tmp_path / "cache")
+    expected = backbone(dict(inputs))
+    entry = next((tmp_path / "cache").glob("features/*/*/*"))
+    half = entry.read_bytes()[: entry.stat().st_size // 2]
+    if fault == "other code":
+        monkeypatch.setattr(frozen, "_code_hash", lambda module: b"edited")
+        monkeypatch.setattr(frozen, "pooled", lambda grid, real=frozen.pooled: 2 * real(grid))
+        expected = 2 * expected
+    else:
+        entry.write_bytes(half + bytes(len(half)) if fault == "half zeroed" else b"")
+    torch.testing.assert_close(backbone(dict(inputs)), expected)

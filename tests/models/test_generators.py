@@ -15,8 +15,12 @@ from radscribe.models.generators import guided
 from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consensus import NgramCounts
 from radscribe.models.generators.grounding import Grounding, known_sentences
-from radscribe.models.generators.hierarchical.generator import HierarchicalGenerator
-from radscribe.models.generators.interface import Context, DecodingConfig, GeneratorConfig
+from radscribe.models.generators.hierarchical.generator import (
+    HierarchicalConfig,
+    HierarchicalGenerator,
+)
+from radscribe.models.generators.interface import Context, DecodingConfig
+from radscribe.models.generators.transformer import TransformerConfig
 from radscribe.models.generators.vocabulary import Vocabulary
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
@@ -38,8 +42,8 @@ def generator():
     targets = [[token for one in read(report) for token in one.tokens] for report in reports]
     words = Vocabulary.of((token for target in targets for token in target), 1)
     ngrams, known = NgramCounts.of(reports, words.words), known_sentences(targets)
-    decoding = DecodingConfig(SEARCH, True, True, False, False, ngrams, known_sentences=known)
-    config = GeneratorConfig("guided", 16, 1, 2, 16, 24, 2, 0, True, True, True, 1, False)
+    decoding = DecodingConfig(SEARCH, True, True, False, ngrams, known_sentences=known)
+    config = TransformerConfig(width=16, max_tokens=24, layers=1, heads=2, feedforward=16)
     torch.manual_seed(0)
     encoder = SimpleNamespace(labels=LABELS)
     return guided.GuidedGenerator(config, encoder, words, READER, decoding).eval()
@@ -55,15 +59,13 @@ def choices():
 
 
 @torch.no_grad()
-def write(generator, choices, clinical=None):
-    encoded = SimpleNamespace(visible=torch.ones(len(choices), 1, dtype=torch.bool))
-    clinical = torch.zeros(len(choices), 2) if clinical is None else clinical
-    context = Context(encoded, None, choices[:, 0], clinical, choices[:, 1:])
+def write(generator, choices):
+    context = Context(None, None, choices[:, 0], None, choices[:, 1:])
     return [[one.report for one in study] for study in generator.write(context, SEARCH)]
 
 
 def test_each_candidate_is_sound_and_is_the_draft_for_its_own_findings(generator, choices):
-    written = write(generator, choices, torch.eye(4, 2))
+    written = write(generator, choices)
     for reports, study in zip(written, choices, strict=True):
         assert not any(faults.any() for faults in wording_tally(reports, LABELER).values())
         for report, findings in zip(reports, study, strict=True):
@@ -71,7 +73,7 @@ def test_each_candidate_is_sound_and_is_the_draft_for_its_own_findings(generator
             assert LABELER.label(report).found == expected
     generator.train().eval()
     alone = [write(generator, study[None].flip(1))[0][::-1] for study in choices]
-    assert alone[2:] == written[2:]
+    assert alone == written
 
 
 def test_a_set_of_findings_is_decoded_once_until_the_weights_change(generator, choices):
@@ -88,11 +90,10 @@ def test_a_set_of_findings_is_decoded_once_until_the_weights_change(generator, c
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
 def test_other_processes_check_the_same_candidates(generator, choices):
-    clinical = torch.eye(4, 2)
     with generator.checker.in_processes(2):
-        shared = write(generator, choices, clinical)
+        shared = write(generator, choices)
     assert "_rewriter" not in vars(generator.checker)
-    assert write(generator.train().eval(), choices, clinical) == shared
+    assert write(generator.train().eval(), choices) == shared
     assert "_rewriter" in vars(generator.checker)
 
 
@@ -112,8 +113,10 @@ def test_the_evaluation_counts_broken_sentences():
 @torch.no_grad()
 def write_hierarchically(guided_generator, choices, other_margins, **decoding):
     torch.manual_seed(0)
+    sizes = {"width": 16, "max_tokens": 24, "clinical_width": 2, "embedding_width": 8}
+    switches = {"mmsa": True, "matching_loss": True, "description_loss": True, "stop_weight": 1}
     generator = HierarchicalGenerator(
-        replace(guided_generator.config, embedding_width=8),
+        HierarchicalConfig(**sizes, **switches),
         SimpleNamespace(labels=LABELS, width=4, self_attention=True),
         guided_generator.vocabulary,
         READER,

@@ -5,23 +5,23 @@ import torch
 from pytest import approx
 from torch import tensor
 
-from radscribe.core.params.profile import ScorerParams
-from radscribe.models.scorer.medclip import MedClip, medclip_score
-from radscribe.models.scorer.objective import ScorerObjective, affinity, contrastive_loss
-from radscribe.models.scorer.training import fit_w
+from radscribe.models.scorer.interface import medclip_score
+from radscribe.models.scorer.medclip import MedClip, affinity, contrastive_loss
+from radscribe.models.scorer.training import ScorerObjective
 from radscribe.models.scorer.unpaired import UnpairedReports
+from radscribe.models.scorer.validation import fit_w
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
+from radscribe.text.targets.findings import LabelSet
 from radscribe.text.targets.sentences import SentenceReader
-from tests.workspaces import tiny_params
+from tests.workspaces import scorer_params
 
 REPORTS = ["The lungs are clear.", "Small left effusion. No pneumothorax is seen on either side."]
 
 
 def scorer(**changes):
     torch.manual_seed(0)
-    fields = tiny_params()["profiles"]["defaults"]["scorer"] | changes
-    return MedClip.start(ScorerParams(**fields)).eval()
+    return MedClip.start(scorer_params(**changes)).eval()
 
 
 def test_the_score_is_w_times_the_cosine_and_never_negative():
@@ -59,9 +59,15 @@ def test_a_fitted_w_keeps_most_true_pairs_at_075_and_fewer_at_08():
 
 def test_a_film_without_a_report_gets_sentences_that_have_its_labels_and_sides():
     reader, rng = SentenceReader(Labeler()), np.random.default_rng(0)
-    unpaired = UnpairedReports([reader.target(report) for report in REPORTS], reader)
+    labels = LabelSet.of(reader.labeler, patterns=False)
+    unpaired = UnpairedReports([reader.target(report) for report in REPORTS], reader, labels)
     for findings in ({}, {"Pleural Effusion": "left"}, {"Pleural Effusion": "right"}) * 4:
-        words = (token for one in unpaired.draw(findings, rng) for token in one.tokens)
+        boxes = [
+            {"label": label, "x": 0.7 if side == "left" else 0.1, "y": 0.5, "w": 0.2, "h": 0.2}
+            for label, side in findings.items()
+        ]
+        film = {"labels": dict.fromkeys(findings, True), "boxes": boxes}
+        words = (token for one in unpaired.draw(film, rng) for token in one.tokens)
         read = reader.labeler.label(tokenization.readable(words))
         assert {m.label: m.side for m in read.mentions if m.label in read.found} == findings
 

@@ -11,7 +11,8 @@ from radscribe.core import artifacts
 from radscribe.core.arrays import RowFile
 from radscribe.models.backbones.backbone import locate
 from radscribe.models.classifier.frozen import use_feature_cache
-from radscribe.models.classifier.members import PretrainedHeads, load_member
+from radscribe.models.classifier.members import load_member
+from radscribe.models.classifier.members.heads import PretrainedHeads
 from radscribe.models.encoder.initialisation import from_checkpoint
 from radscribe.models.encoder.network import Encoder, EncoderConfig, finding_losses
 from radscribe.models.pretraining.films import box_attributes, held_out_as, hold_out, label_matrix
@@ -143,6 +144,6 @@ def test_a_test_image_among_the_pretraining_films_is_reported(finished, tmp_path
     images = np.load(folder / artifacts.IMAGES)
     images[study["image_rows"][0]] = 0.8 * RowFile(folder / artifacts.PRETRAINING_IMAGES).row(5)
     np.save(folder / artifacts.IMAGES, images)
-    found = table(run(folder, ["overlap"]), artifacts.PRETRAINING_OVERLAP)
+    found = table(run(folder, ["screen"]), artifacts.PRETRAINING_OVERLAP)
     assert found == [{"film": 5, "study_id": study["study_id"], "split": "test"}]
     assert "also validation or test images" in capsys.readouterr().err

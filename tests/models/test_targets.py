@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from radscribe.data.phantom.dataset import make
-from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.generators.consensus import ConsensusRewriter, NgramCounts
 from radscribe.models.generators.transformer import tokens_of
+from radscribe.models.inputs.clinical import ClinicalFeatures
 from radscribe.text import tokenization
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.recombination import Recombiner

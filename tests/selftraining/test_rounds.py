@@ -3,7 +3,6 @@ import pytest
 from radscribe.core import schemas
 from radscribe.core.artifacts import Round
 from radscribe.selftraining.rounds import (
-    is_open,
     joint_score,
     record_validation,
     summarise,
@@ -12,15 +11,19 @@ from radscribe.selftraining.rounds import (
 )
 
 
+def figures(score, deliverable=True):
+    return {"score": score, "deliverable": deliverable}
+
+
 def play(scores, max_rounds=3, pool=10):
-    record_validation(Round(0), {"alone": {"score": scores[0]}})
+    record_validation(Round(0), {"alone": figures(scores[0])})
     for this in map(Round, (1, 2, 3)):
-        write_gate(this, max_rounds, pool)
+        closed = write_gate(this, this.number <= max_rounds, pool)
         schemas.write(this.scored, [], schemas.SCORED)
         schemas.write(this.selected, [], schemas.SELECTED)
-        record_validation(this, {"alone": {"score": scores[this.number]}} if is_open(this) else {})
+        record_validation(this, {} if closed else {"alone": figures(scores[this.number])})
     rows = summarise(3)
-    return [row["best"] for row in rows], why_stopped(rows, 3, pool, 0.75)
+    return [row["best"] for row in rows], why_stopped(rows, 3, 0.75)
 
 
 @pytest.mark.parametrize(
@@ -39,12 +42,15 @@ def test_rounds_stop_and_the_best_is_chosen(tmp_path, monkeypatch, scores, optio
     assert reason in why
 
 
-@pytest.mark.parametrize(("ensemble", "is_chosen"), [(0.504, False), (0.52, True)])
-def test_an_ensemble_must_be_clearly_better_than_one_network(
+@pytest.mark.parametrize(
+    ("ensemble", "is_chosen"),
+    [(figures(0.504), False), (figures(0.52), True), (figures(0.9, deliverable=False), False)],
+)
+def test_an_ensemble_must_be_deliverable_and_clearly_better_than_one_network(
     tmp_path, monkeypatch, ensemble, is_chosen
 ):
     monkeypatch.chdir(tmp_path)
-    record_validation(Round(0), {"alone": {"score": 0.5}, "ensemble": {"score": ensemble}})
+    record_validation(Round(0), {"alone": figures(0.5), "ensemble": ensemble})
     assert summarise(0)[0]["ensemble"] == is_chosen
 
 

@@ -6,8 +6,7 @@ import pytest
 from pytest import approx
 from scipy.special import expit
 
-from radscribe.core import params, schemas
-from radscribe.core.params.profile import SelectionParams
+from radscribe.core import params, parts, schemas
 from radscribe.selftraining.mixture import Mixture, PseudoPairs, batch_shares
 from radscribe.selftraining.selection import select_pairs
 from radscribe.text.labeler import Labeler
@@ -17,6 +16,7 @@ from tests.workspaces import ROOT
 
 READER = SentenceReader(Labeler())
 LABELS = LabelSet.of(READER.labeler, patterns=False)
+DISTILL = params.load(ROOT / "params.yaml").part("methods", "distill")
 TEACHERS = 0.25
 """The teacher's probability of every label."""
 
@@ -33,23 +33,24 @@ def pair(study, report="Clear.", score=0.9):
 
 def select(folder, pairs, tau=0.75, balance=True, rule="threshold"):
     schemas.write(folder / "scored", pairs, schemas.SCORED)
-    selection = SelectionParams(balance=balance, filter=rule)
-    select_pairs(folder / "selected", folder / "scored", tau, selection)
+    select_pairs(
+        folder / "selected", folder / "scored", parts.find("filters", rule)(), tau, balance
+    )
     return schemas.read(folder / "selected")
 
 
 def pseudo_pairs(folder, pairs, pool, tau=0.75):
     select(folder, pairs, tau)
     pool = pa.table({"study_id": pool, "image_rows": [[row] for row in range(len(pool))]})
-    return PseudoPairs(folder / "selected", pool, LABELS, READER)
+    return PseudoPairs(folder / "selected", pool, DISTILL, LABELS, READER)
 
 
 def taught(folder, scores, tau):
     """What the student learns of an image whose candidates have these scores."""
     pairs = [pair("x", report, score) for report, score in scores.items()]
     drawn = pseudo_pairs(folder, pairs, ["x"], tau).draw(10, np.random.default_rng(0))
-    assert all((one.log_odds == drawn[0].log_odds).all() for one in drawn)
-    return dict(zip(LABELS.names, expit(drawn[0].log_odds).tolist(), strict=True))
+    assert all((one.target_logits == drawn[0].target_logits).all() for one in drawn)
+    return dict(zip(LABELS.names, expit(drawn[0].target_logits).tolist(), strict=True))
 
 
 def shares(selected, key):
@@ -89,7 +90,7 @@ def test_a_label_that_the_teacher_never_learned_is_taught_by_its_ranking(tmp_pat
         for study, chance in (("x", 1e-7), ("y", 1e-5))
     ]
     drawn = pseudo_pairs(tmp_path, pairs, ["x", "y"]).draw(20, np.random.default_rng(0))
-    log_odds = {one.study["study_id"]: one.log_odds[0] for one in drawn}
+    log_odds = {one.study["study_id"]: one.target_logits[0] for one in drawn}
     assert log_odds == approx({"x": -6 - np.log(10), "y": -6 + np.log(10)}, abs=1e-3)
 
 

@@ -7,13 +7,13 @@ from unittest import mock
 import torch
 from safetensors.torch import save_file
 
-from radscribe.models.scorer.objective import ScorerObjective
+from radscribe.models.scorer.training import ScorerObjective
 from radscribe.selftraining import pseudo_reports
 from radscribe.training import loop
 from tests.workspaces import run
 
 STAGES = ("pretrain", "encoder", "scorer", "teacher", "student 1")
-SHARED = ("probes", "generate 1", "score 1", "pretrain")
+SHARED = ("generate 1", "score 1", "teacher", "pretrain")
 """The stages that the two processes then run to their end."""
 
 

@@ -10,12 +10,14 @@ from safetensors.torch import load_file
 from radscribe.core import artifacts, params, schemas
 from radscribe.models.classifier.members import load_member
 from radscribe.models.drafter import Drafter
+from radscribe.models.training_context import TrainingContext
 from radscribe.selftraining.mixture import Mixture
 from radscribe.selftraining.pool import read_pool
+from radscribe.selftraining.round_model import model_with_new_generator
+from radscribe.selftraining.training import training_data
 from radscribe.text.labeler import Labeler
 from radscribe.training import noise
 from radscribe.training.checkpoint import WEIGHTS
-from stages.round_model import RoundModel
 from tests.workspaces import (
     DATA,
     ROUND,
@@ -69,9 +71,13 @@ def hierarchical(finished, folder, changes):
     """The names and shapes of a model's weights, and its losses on one batch."""
     changes = {"generator": "hierarchical", "@encoder.training.max_steps": 1} | changes
     with chdir(run(fork(finished, folder, changes), ["encoder"])):
-        model = RoundModel(params.load())
-        drafter, pairs = model.untrained(), Mixture(model.train, None, 4, 0, 0)
-        data = model.trainer.data(drafter, pairs, model.trainer.profile.teacher, False)
+        loaded = params.load()
+        context = TrainingContext(loaded, artifacts.CACHE, folder, loaded.use.description_patterns)
+        drafter, pairs = (
+            model_with_new_generator(context, []),
+            Mixture(context.train, None, 4, 0, 0),
+        )
+        data = training_data(drafter, pairs, loaded.active_profile.teacher, context, False)
         losses = drafter(data.collate(pairs(0), np.random.default_rng(0).spawn(4)))
     weights = drafter.generator.state_dict() | drafter.classifier.network.state_dict()
     return {name: value.shape for name, value in weights.items()} | dict.fromkeys(losses)
@@ -140,7 +146,7 @@ def test_a_whole_model_can_be_the_start_of_another(finished, tmp_path):
     changes = {"start_from.model": str(finished / artifacts.BEST), "seed": 5}
     changes |= {"@encoder.training": still, "@teacher": still, "labeled_fraction": 0.2}
     folder = fork(finished, tmp_path / "w", changes)
-    run(folder, ["split", "labels", "embed", "encoder", "teacher"])
+    run(folder, ["split", "labels", "encoder", "teacher"])
     theirs, ours = (
         load_file(one / WEIGHTS) for one in (finished / artifacts.BEST, folder / source)
     )
@@ -152,19 +158,23 @@ def test_a_whole_model_can_be_the_start_of_another(finished, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("profile", "architecture", "generator"),
+    ("profile", "method", "architecture", "generator"),
     [
-        ("paper_remote", "resnet50", "transformer"),
-        ("paper_zhou", "densenet201", "hierarchical"),
-        ("gpu", "convnext_tiny", "guided"),
-        ("cpu", "resnet18", "guided"),
+        ("paper_remote", "auto", "resnet50", "transformer"),
+        ("paper_zhou", "auto", "densenet201", "hierarchical"),
+        ("gpu", "auto", "convnext_tiny", "guided"),
+        ("cpu", "auto", "resnet18", "guided"),
+        ("cpu", "remote", "resnet18", "transformer"),
     ],
 )
-def test_every_profile_takes_a_step(tmp_path, tiny_weights, profile, architecture, generator):
+def test_every_profile_takes_a_step(
+    tmp_path, tiny_weights, profile, method, architecture, generator
+):
     """With its own networks and rules, on small images, and without pretraining."""
     step = {"min_steps": 1, "max_steps": 1, "batch_size": 2, "checks": 1}
     changes = {
         "profile": profile,
+        "method": method,
         "pretrain_on": [],
         "phantom.studies": 30,
         "labeled_fraction": 0.8,
@@ -188,4 +198,6 @@ def test_every_profile_takes_a_step(tmp_path, tiny_weights, profile, architectur
     model = read_json(folder, artifacts.Round(1).model / "model.json")
     assert model["members"][0]["encoder"]["backbone"]["architecture"] == architecture
     assert model["generator"]["name"] == generator
-    assert (read_json(folder, artifacts.SCORER_METRICS)["w"] == 2.5) == (profile == "paper_remote")
+    assert (read_json(folder, artifacts.SCORER_METRICS)["w"] == 2.5) == (generator == "transformer")
+    scorer = read_json(folder, artifacts.SCORER / "scorer.json")["kind"]
+    assert scorer == ("probe" if generator == "guided" else "medclip")

@@ -13,7 +13,7 @@ from PIL import Image
 from radscribe import InputError
 from radscribe.core import artifacts
 from radscribe.data.phantom.dataset import make
-from radscribe.models.classifier.fitting import read_scores
+from radscribe.models.classifier.members import load_member
 from radscribe.selftraining.pool import read_pool
 from tests.workspaces import (
     ALL,
@@ -86,7 +86,8 @@ def hospital(finished, export, tiny_weights, tmp_path_factory):
         "use.encoder_clinical_features": True,
         "@images.lateral": True,
         "@encoder": {"lateral": True, "peers": [resnet]},
-        "@decoding.use_clinical": True,
+        "@teacher.inputs": ["clinical"],
+        "@student.inputs": ["clinical"],
         "@scorer.probe": {"backbone": resnet, "image_size": 32, "stride": 4},
     }
     folder = start(tmp_path_factory.mktemp("hospital"), changed(tiny_params(tiny_weights), changes))
@@ -98,7 +99,8 @@ def hospital(finished, export, tiny_weights, tmp_path_factory):
 @pytest.fixture(scope="module")
 def frontal_only(hospital, tmp_path_factory):
     """Its first teacher again, now told to read no lateral view and no clinical features."""
-    changes = {"@encoder": {"lateral": False, "peers": []}, "@decoding.use_clinical": False}
+    changes = {"@encoder": {"lateral": False, "peers": []}}
+    changes |= {"@teacher.inputs": [], "@student.inputs": []}
     changes |= {"@encoder.training.max_steps": 1, "@teacher.max_steps": 1}
     folder = fork(hospital, tmp_path_factory.mktemp("frontal") / "w", changes)
     return run(folder, [*TEACHER, "predict_teacher"])
@@ -178,8 +180,10 @@ def test_too_small_a_validation_split_turns_cross_validation_on(hospital):
     train, provenance = table(hospital, artifacts.TRAIN), read_json(hospital, artifacts.PROVENANCE)
     assert provenance["cross_validation"]
     assert provenance["human_reports"] == len(train) == round(0.7 * 36) + 6
-    for path in (artifacts.NETWORK_OUT_OF_FOLD, artifacts.PROBES_OUT_OF_FOLD):
-        assert read_scores(hospital / path).keys() == {study["study_id"] for study in train}
+    for path in (artifacts.ENCODER, artifacts.MEMBERS / "probes-0"):
+        assert load_member(hospital / path).out_of_fold.keys() == {
+            study["study_id"] for study in train
+        }
 
 
 def test_it_starts_from_another_workspaces_pretraining(hospital, finished):
@@ -188,11 +192,11 @@ def test_it_starts_from_another_workspaces_pretraining(hospital, finished):
     assert [one["source"] for one in sources] == ["phantom"]
 
 
-def test_peers_and_each_student_join_the_next_teacher(hospital):
+def test_each_student_joins_the_same_members_as_the_next_teacher(hospital):
     for number in range(3):
         members = read_json(hospital, artifacts.Round(number).model / "model.json")["members"]
         kinds = sorted(member["kind"] for member in members)
-        assert kinds == ["heads", *["network"] * (2 + number), "probes"]
+        assert kinds == ["heads", "network", "network", "probes"]
 
 
 def test_a_child_gets_no_report_from_a_model_of_adults(hospital, export):

@@ -5,14 +5,23 @@ import json
 import numpy as np
 import pytest
 import torch
+from scipy.special import logit
 
 from radscribe.core import artifacts, schemas
+from radscribe.core.arrays import RowFile
+from radscribe.core.files import write_json
 from radscribe.data.phantom.cases import Finding
 from radscribe.data.phantom.drawing import draw
+from radscribe.models.classifier.members import predict
+from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.heads import Evidence
+from radscribe.models.encoder.inputs import stored_exams
+from radscribe.models.inference import Predictor
+from radscribe.selftraining.pool import read_pool
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.findings import SIDES
-from tests.workspaces import ALL, changed, run, start, table, tiny_params
+from radscribe.training.device import Runtime
+from tests.workspaces import ALL, changed, fork, read_json, run, start, table, tiny_params
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +42,8 @@ def trained(tmp_path_factory, tiny_weights):
     }
     folder = start(tmp_path_factory.mktemp("learns"), changed(tiny_params(tiny_weights), changes))
     schemas.write(folder / artifacts.SCREENED_OUT, [], schemas.SCREENED_OUT)
+    schemas.write(folder / artifacts.PRETRAINING_OVERLAP, [], schemas.PRETRAINING_OVERLAP)
+    write_json(folder / artifacts.INPUT_CHECK / "none.json", {})
     stages = [stage for stage in ALL[: ALL.index("evaluate") + 1] if stage != "screen"]
     return run(folder, stages, labelled_films=600)
 
@@ -59,6 +70,66 @@ def test_it_puts_an_effusion_on_the_side_where_it_was_drawn(trained):
     ]
     assert len(right) >= 4
     assert np.mean(right) > 0.85
+
+
+@pytest.mark.parametrize("kind", ["medclip", "probe"])
+def test_a_trained_scorer_prefers_the_true_report(trained, tiny_weights, tmp_path, kind):
+    steps = {"min_steps": 80, "max_steps": 80, "batch_size": 16, "backbone_learning_rate": 0.002}
+    probe = {"backbone": str(tiny_weights / "resnet"), "image_size": 32, "stride": 8}
+    changes = {"@scorer": {"kind": kind, "probe": probe}, "@scorer.training": steps}
+    changes |= {"profiles.defaults.scorer": {"image_size": 64, "tuned_groups": None}}
+    folder = run(fork(trained, tmp_path / "w", changes), ["scorer"])
+    assert read_json(folder, artifacts.SCORER_METRICS)["auc"] > 0.62
+
+
+@pytest.mark.parametrize("generator", ["transformer", "hierarchical"])
+def test_each_papers_generator_learns_to_write_what_it_sees(trained, tmp_path, generator):
+    steps = {"min_steps": 250, "max_steps": 250, "batch_size": 8, "learning_rate": 0.006}
+    changes = {"method": "remote", "generator": generator, "@teacher": steps}
+    changes |= {"@teacher.members": [], "@student.members": []}
+    changes |= {"@model": {"width": 48, "feedforward": 96, "lstm_step_factor": 1, "dropout": 0}}
+    folder = run(fork(trained, tmp_path / "w", changes), ["teacher"])
+    figures = read_json(folder, artifacts.Round(0).validation)
+    assert figures["bleu_4"] > 0.05, figures
+    assert figures["f1_micro"] > 0.25, figures
+
+
+def taught_student(finished, folder, changes, edit):
+    """The teacher's and the student's models, once `edit` has changed each kept pair."""
+    steps = {"min_steps": 40, "max_steps": 40, "learning_rate": 0.01, "warm_start": True}
+    fork(finished, folder, changes | {"@student": steps | {"backbone_learning_rate": 0.003}})
+    selected = folder / artifacts.Round(1).selected
+    schemas.write(selected, map(edit, schemas.read(selected)), schemas.SELECTED)
+    run(folder, ["student 1"])
+    return [Drafter.load(folder / artifacts.Round(n).model, Labeler()) for n in (0, 1)]
+
+
+def test_a_distilled_student_learns_its_teachers_logits(finished, tmp_path):
+    taught = {"Edema": 0.9, "Pneumothorax": 0.003}
+    models = taught_student(
+        finished,
+        tmp_path / "w",
+        {},
+        lambda pair: pair | {"probability": dict(pair["probability"]) | taught},
+    )
+    pool, store = read_pool(finished).to_pylist(), RowFile(finished / artifacts.IMAGES)
+    before, after = (
+        predict(m.classifier.network, stored_exams(pool, store), m.inputs, Runtime()).logits.mean(0)
+        for m in models
+    )
+    for name, probability in taught.items():
+        label, target = models[0].classifier.labels.names.index(name), logit(probability)
+        assert abs(after[label] - target) < 0.5 * abs(before[label] - target)
+
+
+def test_a_remote_student_learns_to_write_the_kept_reports(finished, tmp_path):
+    changes, taught = {"method": "remote"}, "Pneumothorax heart lungs."
+    teacher = run(fork(finished, tmp_path / "teacher", changes), ["teacher"])
+    models = taught_student(teacher, tmp_path / "w", {}, lambda pair: pair | {"report": taught})
+    exams = [*stored_exams(table(finished, artifacts.TEST), RowFile(finished / artifacts.IMAGES))]
+    written = [{d.beams[0].report for d in Predictor(m, Runtime(), 8).draft(exams)} for m in models]
+    assert taught not in written[0]
+    assert written[1] == {taught}
 
 
 @pytest.mark.parametrize(("side", "half"), [("left", 1), ("right", 0)])

@@ -2,36 +2,43 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pyarrow.parquet as pq
 import pytest
-import yaml
 
+from radscribe import InputError
+from radscribe.cli.upgrade import upgrade
 from radscribe.core import artifacts, params, schemas
+from radscribe.selftraining.worklist import worklist
 from radscribe.site.calibration import save_copy
 from tests.workspaces import ROOT, fork, load_quietly, read_json, run
 
-FORMATS = {"0c9ee61": 1, "a60e0c1": 2}
+FORMATS = {"0c9ee61": 1, "a60e0c1": 2, "8f6b4f3": 3}
 TRAIN_AND_DRAFT = """
 import json, pathlib, sys
 import radscribe
 from tests import workspaces as w
-weights, is_second = pathlib.Path(sys.argv[1]), sys.argv[2] == "2"
+weights, has_ensemble = pathlib.Path(sys.argv[1]), sys.argv[2] != "1"
 changes = {"phantom.studies": 50}
-if is_second:
+if has_ensemble:
     resnet = str(weights / "resnet")
     probe = {"backbone": resnet, "image_size": 32, "stride": 4}
     changes |= {"@scorer.probe": probe, "@encoder.peers": [resnet]}
+if sys.argv[2] == "3":
+    changes |= {"@model.reads_regions": False}  # As in the cpu profile.
 folder = w.start(pathlib.Path("run"), w.changed(w.tiny_params(weights), changes))
 w.run(folder, w.ALL[: w.ALL.index("predict")])
-if is_second:  # It delivers its ensemble, whichever model validation preferred.
+if has_ensemble:  # It delivers its ensemble, whichever model validation preferred.
     chosen = json.loads((folder / "data/provenance.json").read_text())
     chosen["models"]["best"], chosen["ensemble"] = [chosen["round"], "ensemble"], True
     (folder / "data/provenance.json").write_text(json.dumps(chosen))
 model = radscribe.load_model(w.run(folder, ["predict", "evaluate", "deliver"]) / "models/best")
-drafts = [model.draft(image) for image in sorted(folder.glob("data/phantom/images/*"))[:6]]
+options = {"strict": False} if sys.argv[2] == "3" else {}
+images = sorted(folder.glob("data/phantom/images/*"))[:6]
+drafts = [model.draft(image, **options) for image in images]
 rows = [[d.image, d.report, d.probabilities, d.medclip_score] for d in drafts]
 pathlib.Path("drafts.json").write_text(json.dumps(rows))
 """
@@ -63,9 +70,12 @@ def test_a_released_model_folder_drafts_as_it_did(released):
         assert model._scorer.score([image_vector(model, released / image)], [report]) == [
             pytest.approx(score, abs=1e-3)
         ]
-        assert drafted.report == report or not is_second  # The first release's was not grounded.
+        if is_second:  # Its decoder also attended to the regions, so the wording may differ.
+            assert model.labeler.label(drafted.report).found == model.labeler.label(report).found
+        assert drafted.report == report or saved["format_version"] < 3
         default = model.draft(released / image)
-        assert (default.findings, default.ruled_out) == ({}, [])  # Neither was ever measured.
+        assert default.findings == {}  # Their precision was never measured.
+        assert default.ruled_out == [] or saved["format_version"] == 3
 
 
 def image_vector(model, image):
@@ -93,15 +103,17 @@ def test_released_tables_open_whole(released):
         assert schemas.read_arrow(path).select(stored.column_names).equals(stored)
 
 
-def test_released_params_open_and_have_every_key_that_dvc_looks_up(released):
-    values = yaml.safe_load((released / "run/params.yaml").read_bytes())
-    for stage in yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"].values():
-        for key in stage.get("do", stage).get("params", []):
-            group = values
-            for part in key.split("."):
-                assert part in group, key
-                group = group[part]
-    assert params.load(released / "run/params.yaml").active_profile.encoder.width == 16
+def test_an_upgraded_workspace_has_its_params_and_a_worklist_or_asks_for_a_run(
+    released, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(folder := shutil.copytree(released / "run", tmp_path / "run"))
+    upgrade(folder / "params.yaml")
+    assert params.load().active_profile.encoder.width == 16
+    if read_json(folder, artifacts.BEST / "model.json")["format_version"] == 3:
+        assert len([*worklist(2)]) == 2
+    else:
+        with pytest.raises(InputError, match="run `dvc repro` in this folder first"):
+            next(worklist(2))
 
 
 def test_a_run_can_start_from_a_released_model(released, finished, tmp_path):

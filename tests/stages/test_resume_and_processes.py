@@ -6,7 +6,8 @@ import sys
 
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from filelock import FileLock, Timeout
+from safetensors.torch import load_file
 
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError
@@ -124,11 +125,8 @@ def test_two_processes_agree_with_one(finished, tmp_path):
     changes = {f"@{schedule}.batch_size": 5 for schedule in schedules}
     folder = fork(finished, tmp_path / "w", changes | {"@decoding.batch_size": 8})
     save_gradients(folder, "one")
-    this, probe = artifacts.Round(1), artifacts.PROBES / "weights.safetensors"
-    save_file(
-        {name: 0 * value for name, value in load_file(folder / probe).items()}, folder / probe
-    )
-    for path in (this.generated, this.scored):
+    this, probe = artifacts.Round(1), artifacts.MEMBERS / "probes-0/weights.safetensors"
+    for path in (this.generated, this.scored, probe):
         (folder / path).unlink()
     shutil.rmtree(folder / artifacts.CACHE)
 
@@ -157,3 +155,16 @@ def test_a_stage_starts_its_own_processes(finished, tmp_path, monkeypatch):
         with pytest.raises(SystemExit):
             run(folder, [stage])
         assert " ".join(commands[-1]).endswith(f"--nproc-per-node=2 -m stages.{stage}")
+
+
+def test_two_experiments_take_turns_at_a_stage_that_they_share(finished, tmp_path, monkeypatch):
+    def generate(*arguments):
+        (lock,) = (tmp_path / "w/.cache/locks").glob("generate-1-*")
+        with pytest.raises(Timeout):
+            FileLock(lock).acquire(blocking=False)
+        real(*arguments)
+
+    real = pseudo_reports.generate
+    monkeypatch.setattr(pseudo_reports, "generate", generate)
+    shutil.rmtree(fork(finished, folder := tmp_path / "w") / artifacts.CACHE)
+    run(folder, ["generate 1"])

@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from radscribe.core import artifacts, params
-from stages.code_hashes import code_hash, resolved_params
+from stages.declared import declared_params, fingerprint
 from tests.workspaces import ALL, ROOT, changed, contents, default_params, fork, run, table
 
 PIPELINE = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())
 STAGES = {name: stage.get("do", stage) for name, stage in PIPELINE["stages"].items()}
-RESULTS = {"predict_teacher", "predict", "evaluate", "deliver", "audit", "review"}
+RESULTS = {"predict_teacher", "predict", "evaluate", "review"}
 
 
 def paths(stage, kind):
@@ -49,7 +49,7 @@ def test_a_stage_makes_the_same_outs_from_its_declared_deps_alone(finished, tmp_
     assert [p for p in paths(stage, "outs") if held(tmp_path / p) != held(finished / p)] == []
 
 
-def test_hidden_and_test_reports_reach_no_stage_that_learns(finished, tmp_path):
+def test_hidden_and_test_reports_reach_no_stage_that_learns(finished, tmp_path, monkeypatch):
     secret = [artifacts.HIDDEN, artifacts.TEST]
     ids = {study["study_id"] for split in secret for study in table(finished, split)}
     folder = fork(finished, tmp_path / "w")
@@ -62,14 +62,15 @@ def test_hidden_and_test_reports_reach_no_stage_that_learns(finished, tmp_path):
             row["report"] = row["report"].partition("FINDINGS:")[0] + "FINDINGS: Large zebra."
     with sheet.open("w", newline="") as file:
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    monkeypatch.setattr("stages.ingest.write_dataset", lambda *_: None)
     run(folder, ["ingest", "split"])
 
     outs = paths("ingest", "outs") + paths("split", "outs")
     differing = {path for path in outs if held(folder / path) != held(finished / path)}
-    assert differing == {artifacts.INGESTED_REPORTS, *secret}
+    assert differing == {artifacts.PHANTOM, artifacts.INGESTED_REPORTS, *secret}
     for path in (artifacts.PHANTOM, artifacts.INGESTED_REPORTS):
         assert {s for s in ALL if path in paths(s, "deps")} <= {"ingest", "split"}
-    assert downstream_of(artifacts.HIDDEN) == {"audit", "review"}
+    assert downstream_of(artifacts.HIDDEN) == {"review"}
     assert downstream_of(artifacts.TEST) <= RESULTS
 
 
@@ -90,13 +91,14 @@ def readers_of_params(folder, before, changes):
     return {
         name
         for name, stage in STAGES.items()
-        if resolved_params(stage, loaded[0]) != resolved_params(stage, loaded[1])
+        if len({fingerprint(name, declared_params(stage, one)) for one in loaded}) > 1
     }
 
 
 def test_pretraining_depends_on_no_site_seed_budget_or_tau(tmp_path):
     site = {"dataset": "table", "data_root": "here.csv", "pretrain_on": ["chestmnist"]}
     changes = {"data_root": "there.csv", "seed": 1, "labeled_fraction": 0.2, "tau": 0.8}
+    changes |= {"method": "remote", "@teacher.members": []}
     outdated = readers_of_params(tmp_path, site, changes | {"source.columns.image": "film"})
     outdated |= downstream_of(artifacts.SURVEY) | downstream_of(artifacts.PHRASES)
     assert "split" in outdated
@@ -110,13 +112,40 @@ def test_a_stage_has_one_dependency_for_its_code(name):
     assert code == [f"data/code/{name}"]
 
 
-def stages_outdated_by(tmp_path, additions):
+def stages_outdated_by(tmp_path, additions, changes=None):
+    """Each addition is appended to a file of the library, which may be a new one."""
     for folder in ("stages", "pipeline"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.pyc"))
     for file, addition in additions.items():
-        edited = tmp_path / "pipeline/radscribe" / file
-        edited.write_text(edited.read_text() + addition)
-    return {name for name in STAGES if code_hash(name, tmp_path) != code_hash(name, ROOT)}
+        with (tmp_path / "pipeline/radscribe" / file).open("a") as edited:
+            edited.write(addition)
+    loaded = params.validated(changed(default_params(), changes or {}), Path())
+    return {
+        name
+        for name, stage in STAGES.items()
+        if len({fingerprint(name, declared_params(stage, loaded), r) for r in (tmp_path, ROOT)}) > 1
+    }
+
+
+def test_stray_files_and_parts_that_no_param_names_retrain_nothing(tmp_path):
+    strays = ["../../stages/student.py~", "../../stages/notes.txt", "core/files.py.orig"]
+    strays += ["text/labeler/vocabulary/cues.toml~", "text/labeler/vocabulary/#cues.toml#"]
+    unused = ["models/inputs/lateral.py", "selftraining/methods/remote.py"]
+    additions = dict.fromkeys(strays + unused, "x = 1\n")
+    additions["core/parts.py"] = 'PARTS["members"]["mine"] = "radscribe.mine:Mine"\n'
+    assert stages_outdated_by(tmp_path, additions) == set()
+
+
+@pytest.mark.parametrize("statement", ["from . import mine", "from ..filters.mine import x"])
+def test_a_module_that_is_imported_relatively_is_hashed(tmp_path, statement):
+    hashes = set()
+    for value in "12":
+        additions = {"mine.py": f"x = {value}\n", "threshold.py": statement}
+        additions = {f"selftraining/filters/{file}": text for file, text in additions.items()}
+        stages_outdated_by(tmp_path / value, additions)
+        given = declared_params(STAGES["threshold"], params.load(ROOT / "params.yaml"))
+        hashes.add(fingerprint("threshold", given, tmp_path / value))
+    assert len(hashes) == 2
 
 
 def test_edits_to_the_page_to_comments_and_to_the_checks_of_params_retrain_nothing(tmp_path):
@@ -129,10 +158,18 @@ def test_edits_to_the_page_to_comments_and_to_the_checks_of_params_retrain_nothi
 
 
 def test_an_edit_to_a_loss_retrains_what_uses_it(tmp_path):
-    outdated = stages_outdated_by(tmp_path, {"models/generators/hierarchical/losses.py": "x = 1\n"})
+    additions = {"models/generators/hierarchical/losses.py": "x = 1\n"}
+    outdated = stages_outdated_by(tmp_path, additions, {"generator": "hierarchical"})
     assert {"teacher", "student"} <= outdated
     assert outdated.isdisjoint({"pretrain", "ingest", "labels", "scorer"})
 
 
 def test_the_params_allow_as_many_rounds_as_there_are_slots():
     assert PIPELINE["vars"][0]["rounds"] == {str(n + 1): n for n in range(params.ROUND_SLOTS)}
+
+
+def test_a_closed_round_says_that_it_was_skipped_and_leaves_no_model(finished, tmp_path, capsys):
+    folder = run(fork(finished, tmp_path / "w"), [stage for stage in ALL if stage.endswith("2")])
+    said = capsys.readouterr().err.splitlines()
+    assert [line.startswith("Skipped: round 2 does not run.") for line in said] == [True] * 4
+    assert [*contents(folder / artifacts.Round(2).model)] == ["skipped.json"]

@@ -30,7 +30,7 @@ def check(
 
     data, images = data_params(data_root, settings or [])
     if data.dataset == "phantom" and not (artifacts.PHANTOM / "studies.csv").is_file():
-        raise InputError("the phantoms are not drawn yet: run `dvc repro phantom`, or give a path")
+        raise InputError("the phantoms are not drawn yet: run `dvc repro ingest`, or give a path")
     in_workspace = data_root is None and Path("params.yaml").is_file()
     overview = check_data(data, images, output, artifacts.CACHE if in_workspace else None)
     print(overview.text)

@@ -18,7 +18,7 @@ from radscribe.core import artifacts, schemas
 from radscribe.core.alignment import aligned
 from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.core.params import load, migration
+from radscribe.core.params import load, read
 from radscribe.core.params.profile import merged
 from radscribe.core.progress import say
 from radscribe.models.encoder.inputs import stored_exams
@@ -60,14 +60,14 @@ class Trial:
         self._folder, self._has_gpu = folder, choose(None).type == "cuda"
         own = folder / "params.yaml"
         load(source or own)
-        chosen = migration.up_to_date(migration.read(source or own))
+        chosen = read(source or own)
         chosen |= {
             "profile": profile,
             "dataset": "phantom",
             "data_root": None,
             "pools": [],
             "pretrain_on": ["phantom"],
-            "source": migration.read(own)["source"],
+            "source": read(own)["source"],
             "phantom": {"studies": studies or (2000 if self._has_gpu else 40)},
             "labeled_fraction": 0.4,
             "tau": 0,

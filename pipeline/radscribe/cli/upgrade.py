@@ -14,10 +14,10 @@ import typer
 from radscribe import __version__
 from radscribe.cli import workspace
 from radscribe.core.errors import InputError
-from radscribe.core.files import writing
+from radscribe.core.files import atomic_write, writing
 
 if TYPE_CHECKING:
-    from radscribe.core.params.migration import Migration
+    from radscribe.migration.params import Migration
 
 _CODE = ("dvc.yaml", "stages", workspace.LIBRARY)
 _IGNORE_LISTS = (".gitignore", ".dvcignore")
@@ -25,23 +25,31 @@ _REPLACED = (*_CODE, "params.yaml", *_IGNORE_LISTS, workspace.STAMP)
 
 
 def upgrade(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A workspace.")] = Path(),
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A workspace, or a params file alone.")
+    ] = Path(),
 ) -> None:
     """Update a workspace's code, dvc.yaml and params.yaml, and keep your own values.
 
     The earlier files go to a folder in the workspace. Data, models and phrases are not touched.
     """
+    if folder.is_file():
+        _upgrade_params(folder)
+        return
     if not (folder / workspace.STAMP).is_file():
         raise InputError(
             f"{folder} is no workspace of `radscribe init`: it has no {workspace.STAMP}"
         )
     if workspace.PACKAGE.resolve() == (folder / workspace.LIBRARY).resolve():
         raise InputError("this is the workspace's own code: run the installed radscribe instead")
+    from radscribe.core.params import PACKAGED
+
     edited = _edited_code(folder)
     with writing(folder), TemporaryDirectory(prefix=".upgrade-", dir=folder) as temporary:
         new = Path(temporary)
         workspace.copy_template(new)
-        migration = _carry_params(folder, new)
+        unedited = folder / workspace.LIBRARY / PACKAGED
+        migration = _carry_params(folder / "params.yaml", unedited, new / "params.yaml")
         for name in _IGNORE_LISTS:
             _carry_ignored(folder / name, new / name)
         if all(_contents(folder / name) == _contents(new / name) for name in _REPLACED):
@@ -49,15 +57,36 @@ def upgrade(
             return
         backup = _swap(folder, new)
     print(f"Replaced {', '.join(_REPLACED)}. The earlier ones are in {backup}.")
+    _describe(migration)
+    for name in edited:
+        print(f"You had changed {name}. Your version is in {backup}; apply the change again.")
+    print("The next run trains anew, so first copy models/best if it is in use.")
+    workspace.commit(folder, _REPLACED, f"Upgrade the workspace to radscribe {__version__}")
+
+
+def _upgrade_params(path: Path) -> None:
+    from radscribe.core import params
+
+    if not params.is_outdated(params.read(path)):
+        params.load(path)
+        print(f"{path} is up to date.")
+        return
+    backups = (path.with_name(f"{path.name}.before-upgrade-{n}") for n in itertools.count(1))
+    backup = next(name for name in backups if not name.exists())
+    with atomic_write(path) as new:
+        shutil.copyfile(params.template(), new)
+        migration = _carry_params(path, None, new)
+        shutil.copy(path, backup)
+    print(f"Replaced {path}. The earlier one is {backup}.")
+    _describe(migration)
+
+
+def _describe(migration: "Migration") -> None:
     for key, value in migration.kept.items():
         print(f"Kept {'.'.join(key)}: {json.dumps(value)}")
     for key, value in migration.dropped.items():
         print(f"Dropped {'.'.join(key)}: {json.dumps(value)}, which nothing reads now")
     print(f"Every other param has its default of radscribe {__version__}.")
-    for name in edited:
-        print(f"You had changed {name}. Your version is in {backup}; apply the change again.")
-    print("The next run trains anew, so first copy models/best if it is in use.")
-    workspace.commit(folder, _REPLACED, f"Upgrade the workspace to radscribe {__version__}")
 
 
 def _edited_code(folder: Path) -> list[str]:
@@ -69,29 +98,29 @@ def _edited_code(folder: Path) -> list[str]:
     return sorted((changed + added).splitlines())
 
 
-def _carry_params(folder: Path, new: Path) -> "Migration":
+def _carry_params(own: Path, unedited: Path | None, new: Path) -> "Migration":
+    """Set the values in which `own` differs from its release's `unedited` file in `new`."""
     from ruamel.yaml import YAML
 
-    from radscribe.core.params import load, migration
+    from radscribe.core.params import is_outdated, load, read, validated
+    from radscribe.migration import params as migration
 
-    load(own := folder / "params.yaml")
-    values, unedited = migration.read(own), folder / workspace.LIBRARY / migration.PACKAGED
-    original = migration.read(unedited if unedited.is_file() else migration.template())
-    if migration.is_outdated(values):
+    if is_outdated(values := read(own)):
         original = migration.nearest_release(values)
+    else:
+        load(own)
+        original = read(unedited if unedited and unedited.is_file() else new)
     carried = migration.migrate(values, original)
-    if original == migration.read(new / "params.yaml"):
-        shutil.copyfile(own, new / "params.yaml")
+    if original == read(new):
+        shutil.copyfile(own, new)
     elif carried.kept:
         yaml, text = YAML(), io.StringIO()  # It keeps the file's comments.
         yaml.preserve_quotes, yaml.width = True, 100
         # Text stays in quotes, or a column named No would be read back as false.
         kept = {k: yaml.load(json.dumps(v, ensure_ascii=False)) for k, v in carried.kept.items()}
-        yaml.dump(
-            migration.apply(replace(carried, kept=kept), yaml.load(new / "params.yaml")), text
-        )
-        (new / "params.yaml").write_text(text.getvalue(), "utf-8")
-    load(new / "params.yaml")
+        yaml.dump(migration.apply(replace(carried, kept=kept), yaml.load(new)), text)
+        new.write_text(text.getvalue(), "utf-8")
+    validated(read(new), own)
     return carried
 
 

@@ -35,8 +35,6 @@ TARGETS = Path("data/labels/targets.parquet")
 LABELS = Path("data/labels/labels.parquet")
 MENTIONS = Path("data/labels/mentions.parquet")
 EMBEDDINGS = Path("data/embeddings")
-NETWORK_OUT_OF_FOLD = Path("data/out_of_fold/network.parquet")
-PROBES_OUT_OF_FOLD = Path("data/out_of_fold/probes.parquet")
 PRETRAINING_OVERLAP = Path("data/pretraining_overlap.parquet")
 SCREENED_OUT = Path("data/screened_out.parquet")
 ROUNDS = Path("data/rounds.parquet")
@@ -49,8 +47,7 @@ PRETRAINED = Path("models/pretrained")
 THUMBNAILS = Path("thumbnails.npy")
 """In a pretrained folder: a small copy of each film, by which copies of it are found."""
 ENCODER = Path("models/encoder")
-PEERS = ENCODER / "peers"
-PROBES = Path("models/probes")
+MEMBERS = Path("models/members")
 INPUT_CHECK = Path("models/input_check")
 SCORER = Path("models/scorer")
 GRAPHS = Path("models/graphs")
@@ -74,6 +71,8 @@ class Round:
     def __init__(self, number: int) -> None:
         self.number = number
         self.folder = Path(f"data/rounds/{number}")
+        self.allowed = CODE / f"round-{number}"
+        """Whether `max_rounds` allows it. Raising that then repeats no earlier round."""
         self.gate = self.folder / "gate.json"
         self.generated = self.folder / "generated.parquet"
         self.scored = self.folder / "scored.parquet"

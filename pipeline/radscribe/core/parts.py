@@ -6,6 +6,8 @@ A part is imported only when it is used, so that the light stages never import t
 from pkgutil import resolve_name
 from typing import Any
 
+from radscribe.core.errors import InputError
+
 PARTS = {
     "methods": {
         "distill": "radscribe.selftraining.methods.distill:Distill",
@@ -40,4 +42,10 @@ PARTS = {
 
 def find(kind: str, name: str) -> Any:
     """The class of a part, such as `find("filters", "threshold")`."""
+    require(kind, name, kind)
     return resolve_name(PARTS[kind][name])
+
+
+def require(kind: str, name: object, param: str) -> None:
+    if name not in list(PARTS[kind]):
+        raise InputError(f"{param}: {name!r} is none of {', '.join(PARTS[kind])}")

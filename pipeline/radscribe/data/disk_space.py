@@ -6,17 +6,16 @@ from pathlib import Path
 from radscribe.core.errors import InputError
 from radscribe.core.params import Params
 
-_MODEL_BYTES = 200e6
-_PAIR_BYTES = 500
+_MODELS_BYTES = 1e9
+_PAIRS_BYTES = 5_000
 _FEATURE_BYTES = 48_000
 
 
 def require_space(n_images: int, params: Params) -> None:
     """It takes an upper estimate for the image store, its cache, features, pairs and models."""
-    pairs = _PAIR_BYTES * params.beam_size * params.max_rounds
-    per_image = 2 * params.active_profile.images.size**2 + pairs + _FEATURE_BYTES
-    needed = n_images * per_image + _MODEL_BYTES * (params.max_rounds + 4)
-    _require(needed, f"a run on {n_images:,} images", f"profiles.{params.profile}.images.size")
+    per_image = 2 * params.active_profile.images.size**2 + _PAIRS_BYTES + _FEATURE_BYTES
+    needed = n_images * per_image + _MODELS_BYTES
+    _require(needed, f"a run on {n_images:,} images", "the profile's images.size")
 
 
 def require_space_for_films(n_films: int, size: int) -> None:

@@ -27,12 +27,19 @@ def read_model(folder: Path) -> tuple[Description, Weights]:
     if saved["format_version"] == 2:
         saved, weights = _from_format_2(saved, weights, folder)
     if saved["format_version"] == 3:
-        saved, weights = _from_format_3(saved, weights)
+        saved, weights = _from_format_3(*_with_named_inputs(saved, weights))
     return saved, weights
 
 
-def read_probe_tower(saved: Description, weights: Weights) -> tuple[list[Description], Weights]:
-    """The members and weights of a scorer's image tower, from its `scorer.json` and its file."""
+def read_scorer(folder: Path) -> Description:
+    """The contents of `scorer.json`. Before format 4, only its files told a scorer's kind."""
+    kind = "probe" if (folder / "probe" / WEIGHTS).exists() else "medclip"
+    return {"kind": kind} | manifest.read_description(folder / "scorer.json")
+
+
+def read_probe_tower(saved: Description, folder: Path) -> tuple[list[Description], Weights]:
+    """The members and weights of a scorer's image tower, from its `scorer.json` and its folder."""
+    weights = load_file(folder / WEIGHTS)
     if saved["format_version"] > 2:
         return saved["members"], weights
     own = _renamed(weights, "backbone.", "frozen.0.") | _renamed(weights, "probe.", "")
@@ -101,6 +108,17 @@ def _from_format_3(saved: Description, weights: Weights) -> tuple[Description, W
             weights["classifier.calibration.rule_out"][d] = 0
     weights["classifier.calibration.wording"] = wording
     return saved | {"format_version": 4}, weights
+
+
+def _with_named_inputs(saved: Description, weights: Weights) -> tuple[Description, Weights]:
+    """Up to format 3, a switch stood for the inputs. The guided decoder could also attend to the
+    regions and the clinical features, which changed its wording and never its findings."""
+    if saved["generator"]["name"] == "guided":
+        slots = ("generator.regions.", "generator.clinical.")
+        weights = {name: value for name, value in weights.items() if not name.startswith(slots)}
+    return saved | {
+        "inputs": {"clinical": {}} if saved["decoding"]["use_clinical"] else {}
+    }, weights
 
 
 def _combination(old: Weights, networks: int, has_probes: bool) -> Weights:

@@ -1,20 +1,20 @@
 """A classifier and a generator as one model, which is what a teacher or a student is."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
-from radscribe.core import manifest
+from radscribe.core import manifest, parts
+from radscribe.core.params.group import filled
 from radscribe.migration import model_folder
 from radscribe.models.calibration.calibration import Decisions
 from radscribe.models.classifier import members
 from radscribe.models.classifier.classifier import Classifier
-from radscribe.models.encoder.clinical import ClinicalFeatures
 from radscribe.models.encoder.inputs import InputFormat
 from radscribe.models.encoder.network import Encoded, Encoder, finding_losses
 from radscribe.models.generators.interface import (
@@ -24,32 +24,29 @@ from radscribe.models.generators.interface import (
     Generator,
     GeneratorConfig,
 )
-from radscribe.models.generators.registry import GENERATORS
 from radscribe.models.generators.vocabulary import Vocabulary
+from radscribe.models.inputs.clinical import ClinicalFeatures
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.findings import UNKNOWN
 from radscribe.text.targets.sentences import SentenceReader
 from radscribe.training.checkpoint import WEIGHTS, save_weights, snapshot
 
-_PSEUDO_WEIGHT = 0.25
+CandidateSearch = Callable[[Generator, Context, Decisions], list[list[Candidate]]]
+"""A way to get each study's candidates from a generator."""
 
 
-def generator_class(name: str) -> type[Generator]:
-    found: type[Generator] = resolve_name(GENERATORS[name])
-    return found
+def best_beams(
+    generator: Generator, context: Context, decisions: Decisions
+) -> list[list[Candidate]]:
+    return generator.write(context, generator.decoding.search)
 
 
 class Drafter(nn.Module):
-    def __init__(
-        self, classifier: Classifier, generator: Generator, clinical: ClinicalFeatures
-    ) -> None:
+    def __init__(self, classifier: Classifier, generator: Generator, inputs: InputFormat) -> None:
         super().__init__()
         self.classifier, self.generator = classifier, generator
-        decoding, lateral = generator.decoding, classifier.network.config.lateral
-        self.inputs = InputFormat(clinical, decoding.use_clinical, lateral, decoding.several_views)
-
-    def with_classifier(self, classifier: Classifier) -> "Drafter":
-        return Drafter(classifier, self.generator, self.inputs.clinical).eval()
+        lateral, several_views = classifier.network.config.lateral, generator.decoding.several_views
+        self.inputs = replace(inputs, lateral=lateral, several_views=several_views)
 
     @property
     def trains_network(self) -> bool:
@@ -61,39 +58,43 @@ class Drafter(nn.Module):
         return self
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The losses of a model whose classifier is its network alone."""
         if not self.trains_network and (losses := self.generator.losses_without_image(batch)):
             return losses
+        return self.losses(self.encode(batch), batch)
+
+    def encode(self, batch: dict[str, Tensor]) -> Encoded:
         detach_heads = self.generator.encoder_learns_from == "words"
-        encoded = self.classifier.network(batch, detach_heads)
-        decisions = self.classifier.decide(encoded)
-        losses = self.generator.losses(_context(encoded, decisions, batch["clinical"], 0), batch)
+        encoded: Encoded = self.classifier.network(batch, detach_heads)
+        return encoded
+
+    def losses(self, encoded: Encoded, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The generator learns from every pair, and the network's heads from the human ones."""
+        context = _context(encoded, self.classifier.decide(encoded), batch["clinical"])
+        losses = self.generator.losses(context, batch)
         if self.trains_network:
-            human = batch["hard_labels"].masked_fill(batch["is_pseudo"], UNKNOWN)
-            losses |= finding_losses(encoded, human, batch["attributes"])
-            # Cross-entropy would teach little of a rare disease, whose probabilities are near 0.
-            errors = (encoded.logits - batch["log_odds"]) * batch["is_pseudo"]
-            taught = errors[:, : len(self.classifier.labels.diseases) + 1]  # With No Finding.
-            losses["pseudo_labels"] = _PSEUDO_WEIGHT * taught.square().sum(1).mean()
+            human_labels = batch["hard_labels"].masked_fill(batch["is_pseudo"], UNKNOWN)
+            losses |= finding_losses(encoded, human_labels, batch["attributes"])
         return losses
 
     @torch.no_grad()
     def write(
-        self, encoded: Encoded, decisions: Decisions, clinical: Tensor, diverse: bool = False
+        self,
+        encoded: Encoded,
+        decisions: Decisions,
+        clinical: Tensor,
+        search: CandidateSearch = best_beams,
     ) -> list[list[Candidate]]:
-        """With `diverse`, a study's candidates differ in their findings if the generator can."""
-        search = self.generator.decoding.search
-        context = _context(encoded, decisions, clinical, search.beams - 1 if diverse else 0)
-        return self.generator.write(context, search)
+        return search(self.generator, _context(encoded, decisions, clinical), decisions)
 
     def save(self, folder: Path) -> None:
         classifier, generator, clinical = self.classifier, self.generator, self.inputs.clinical
         weights = snapshot(self) | {"indication_vectors": torch.from_numpy(clinical.vectors)}
         save_weights(weights, folder / WEIGHTS)
         description = {
-            "members": [members.describe(member) for member in classifier.ensemble.members],
+            "members": [member.describe() for member in classifier.ensemble.members],
+            "inputs": {name: given.model_dump() for name, given in self.inputs.given.items()},
             **classifier.calibration.describe(),
-            "generator": asdict(generator.config),
+            "generator": generator.config.model_dump(),
             "decoding": asdict(generator.decoding),
             "vocabulary": generator.vocabulary.words,
             "indication_words": clinical.words,
@@ -113,19 +114,21 @@ class Drafter(nn.Module):
         labeler: Labeler,
         graphs: Path | None = None,
     ) -> Self:
-        network, *others = (members.build(one, graphs) for one in saved["members"])
-        assert isinstance(network, Encoder)
+        network, *others = (members.build(member, graphs) for member in saved["members"])
         classifier = Classifier(network, others)
         classifier.calibration.restore(saved)
         generator = new_generator(
-            TypeAdapter(GeneratorConfig).validate_python(saved["generator"]),
+            filled(parts.find("generators", saved["generator"]["name"]).Params, saved["generator"]),
             network,
             Vocabulary(saved["vocabulary"]),
             TypeAdapter(DecodingConfig).validate_python(saved["decoding"]),
             labeler,
         )
-        vectors = weights.pop("indication_vectors").numpy()
-        drafter = cls(classifier, generator, ClinicalFeatures(saved["indication_words"], vectors))
+        inputs = InputFormat(
+            ClinicalFeatures(saved["indication_words"], weights.pop("indication_vectors").numpy()),
+            {name: parts.find("inputs", name)(**own) for name, own in saved["inputs"].items()},
+        )
+        drafter = cls(classifier, generator, inputs)
         drafter.load_state_dict(weights)
         return drafter.eval()
 
@@ -138,18 +141,10 @@ def new_generator(
     labeler: Labeler,
 ) -> Generator:
     reader = SentenceReader(labeler, findings_first=decoding.findings_first)
-    return generator_class(config.name)(config, network.config, vocabulary, reader, decoding)
+    generator_class: type[Generator] = parts.find("generators", config.name)
+    return generator_class(config, network.config, vocabulary, reader, decoding)
 
 
-def _context(
-    encoded: Encoded, decisions: Decisions, clinical: Tensor, alternatives: int
-) -> Context:
-    attributes = decisions.attributes
-    margins = decisions.margins[:, : attributes.shape[1]]
-    found, others = margins > 0, None
-    if alternatives:
-        # Each alternative reverses one decision, beginning with the closest to its threshold.
-        closest = margins.abs().argsort(dim=1, stable=True)[:, :alternatives]
-        reversed_one = found[:, None] ^ nn.functional.one_hot(closest, found.shape[1]).bool()
-        others = attributes[:, None] * reversed_one[..., None]
-    return Context(encoded, decisions.margins, attributes * found[..., None], clinical, others)
+def _context(encoded: Encoded, decisions: Decisions, clinical: Tensor) -> Context:
+    is_found = decisions.margins[:, : decisions.attributes.shape[1], None] > 0
+    return Context(encoded, decisions.margins, decisions.attributes * is_found, clinical)

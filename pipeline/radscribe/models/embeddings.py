@@ -17,7 +17,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.progress import track
 from radscribe.models.backbones.from_transformers import load_pretrained
 from radscribe.models.hub import fetch
-from radscribe.text import tokenization
+from radscribe.models.inputs.clinical import words_of
 from radscribe.training.device import choose
 
 _BATCH = 64
@@ -85,10 +85,6 @@ class Embeddings:
         """Embed, in memory, whichever of `texts` are new."""
         if new := {one for one in texts if one not in self._rows}:
             self._added.update(encoder.embed(new))
-
-
-def words_of(indication: str | None) -> list[str]:
-    return [word for word in tokenization.metric_tokens(indication or "") if word.isalpha()]
 
 
 def write_embeddings(

@@ -4,25 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from radscribe.core.arrays import batches
 from radscribe.models.calibration.calibration import CHECK, HEDGED, RULED_OUT
-from radscribe.models.drafter import Drafter
+from radscribe.models.drafter import CandidateSearch, Drafter, best_beams
 from radscribe.models.encoder.inputs import Exam
 from radscribe.models.generators.interface import Candidate
+from radscribe.models.scorer.interface import Scorer
 from radscribe.text.targets.findings import SIDES, ZONES
 from radscribe.text.targets.stock import Claim
 from radscribe.text.tokenization import metric_tokens
 from radscribe.text.wording import DraftSentence, Writer, section_text
 from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
-
-if TYPE_CHECKING:
-    from radscribe.models.scorer.medclip import MedClip
 
 
 @dataclass(frozen=True)
@@ -66,15 +63,17 @@ class Predictor:
     drafter: Drafter
     runtime: Runtime
     batch_size: int
-    scorer: "MedClip | None" = None
+    scorer: Scorer | None = None
 
     def __post_init__(self) -> None:
         for model in filter(None, (self.drafter, self.scorer)):
             model.to(self.runtime.device).eval()
 
-    def draft(self, exams: Iterable[Exam], diverse: bool = False) -> Iterator[DraftedStudy]:
+    def draft(
+        self, exams: Iterable[Exam], search: CandidateSearch = best_beams
+    ) -> Iterator[DraftedStudy]:
         for batch in batches(exams, self.batch_size):
-            yield from self._draft_together(batch, diverse)
+            yield from self._draft_together(batch, search)
 
     def default_draft(self, drafted: DraftedStudy, strict: bool = True) -> WordedDraft:
         """Without `strict`, the report is the generator's unrestricted text."""
@@ -132,12 +131,12 @@ class Predictor:
         return Writer(generator.reader, sorted(counts.sentences, key=share, reverse=True))
 
     @torch.no_grad()
-    def _draft_together(self, exams: list[Exam], diverse: bool) -> list[DraftedStudy]:
+    def _draft_together(self, exams: list[Exam], search: CandidateSearch) -> list[DraftedStudy]:
         classifier = self.drafter.classifier
         inputs = on_device(self.drafter.inputs.clean(exams), self.runtime.device)
         with self.runtime.autocast():
             encoded, decisions = classifier(inputs)
-            beams = self.drafter.write(encoded, decisions, inputs["clinical"], diverse)
+            beams = self.drafter.write(encoded, decisions, inputs["clinical"], search)
             vectors = [*self.scorer.encode_studies(inputs)] if self.scorer else [None] * len(exams)
         diseases = classifier.labels.diseases
         found = [[*compress(diseases, row)] for row in (decisions.margins > 0).tolist()]

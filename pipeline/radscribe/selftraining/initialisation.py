@@ -9,50 +9,37 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from radscribe.core import parts
 from radscribe.core.errors import InputError
 from radscribe.core.params import Params
+from radscribe.core.params.group import filled
 from radscribe.core.schemas import Row
 from radscribe.models.classifier.classifier import Classifier
-from radscribe.models.drafter import Drafter, generator_class, new_generator
-from radscribe.models.embeddings import Embeddings
-from radscribe.models.encoder.clinical import ClinicalFeatures
-from radscribe.models.encoder.examples import Example
+from radscribe.models.drafter import Drafter, new_generator
 from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consensus import NgramCounts
 from radscribe.models.generators.grounding import known_sentences
-from radscribe.models.generators.interface import DecodingConfig, Generator, GeneratorConfig
+from radscribe.models.generators.interface import DecodingConfig, Generator
 from radscribe.models.generators.vocabulary import Vocabulary, default_min_count
+from radscribe.models.training_context import TrainingContext
 from radscribe.text.deidentification.allow_list import AllowList
 from radscribe.text.labeler import Labeler
 
 _MAX_STOCK_SENTENCES = 150
 
 
-def new_model(
-    classifier: Classifier,
-    train: list[Example],
-    embeddings: Embeddings,
-    labeler: Labeler,
-    params: Params,
+def with_new_generator(
+    classifier: Classifier, context: TrainingContext, inputs: list[str]
 ) -> Drafter:
     """A generator on a trained network. Its weights are random, or `start_from.model`'s."""
-    model, use = params.active_profile.model, params.use
-    reports = [[*map(sys.intern, " ".join(example.sentences).split())] for example in train]
-    clinical = ClinicalFeatures.of_embeddings(embeddings)
-    config = GeneratorConfig(
-        params.generator,
-        model.width,
-        model.layers,
-        model.heads,
-        model.feedforward,
-        model.max_tokens,
-        clinical.width if use.clinical_features else 0,
-        embeddings.width,
-        use.mmsa,
-        use.matching_loss,
-        use.description_loss,
-        model.stop_weight,
-        model.reads_regions,
+    params, labeler, input_format = context.params, context.labeler, context.input_format(inputs)
+    reports = [[*map(sys.intern, " ".join(e.sentences).split())] for e in context.train]
+    config = params.part("generators", params.generator).model_copy(
+        update={
+            "name": params.generator,
+            "clinical_width": input_format.clinical.width,
+            "embedding_width": context.embeddings.width,
+        }
     )
     checkpoint = None
     words: tuple[str, ...] = ()
@@ -61,16 +48,16 @@ def new_model(
         checkpoint = Drafter.load(folder, Labeler(folder / "phrases")).generator
         # A model that was not de-identified may know names, which must not pass into this one.
         is_allowed, is_clean = AllowList(labeler).is_allowed, checkpoint.decoding.deidentify
-        words = tuple(one for one in checkpoint.vocabulary.words if is_clean or is_allowed(one))
-    min_count = model.min_word_count or default_min_count(len(reports))
+        words = tuple(w for w in checkpoint.vocabulary.words if is_clean or is_allowed(w))
+    min_count = params.active_profile.model.min_word_count or default_min_count(len(reports))
     vocabulary = Vocabulary.of(chain(*reports, words * min_count), min_count)
-    decoding = _decoding([example.study for example in train], reports, vocabulary, params)
+    decoding = _decoding([example.study for example in context.train], reports, vocabulary, params)
     torch.manual_seed(params.seed)
     generator = new_generator(config, classifier.network, vocabulary, decoding, labeler)
-    generator.before_training(embeddings.of)
+    generator.before_training(context.embeddings.of)
     if checkpoint:
         _copy_weights(checkpoint, generator, str(params.start_from.model))
-    return Drafter(classifier, generator, clinical)
+    return Drafter(classifier, generator, input_format)
 
 
 def _decoding(
@@ -78,7 +65,7 @@ def _decoding(
 ) -> DecodingConfig:
     profile = params.active_profile
     model, decoding = profile.model, profile.decoding
-    follows_findings = generator_class(params.generator).follows_findings
+    follows_findings = parts.find("generators", params.generator).follows_findings
     ngrams, min_tokens = None, 0
     if decoding.consensus and follows_findings:
         ngrams = NgramCounts.of([study["report"] for study in train], vocabulary.words)
@@ -86,18 +73,10 @@ def _decoding(
     elif decoding.min_length_quantile:
         shortest = np.quantile(list(map(len, reports)), decoding.min_length_quantile)
         min_tokens = min(int(shortest), model.max_tokens // 2)
-    search = BeamConfig(
-        params.beam_size,
-        model.max_tokens,
-        min_tokens,
-        decoding.length_penalty,
-        decoding.block_repeats,
-    )
-    return DecodingConfig(
-        search,
-        model.drop_history,
-        model.findings_first,
-        decoding.use_clinical,
+    return filled(
+        DecodingConfig,
+        model,
+        search=filled(BeamConfig, model, decoding, beams=params.beam_size, min_tokens=min_tokens),
         several_views=any(
             len(study["views"]) > 1 and (profile.encoder.lateral or study["views"][0] != "frontal")
             for study in train

@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy.special import logit
 
 from radscribe.core import schemas
 from radscribe.core.schemas import Row
 from radscribe.models.encoder.examples import Example
+from radscribe.selftraining.methods import Method
 from radscribe.text import tokenization
-from radscribe.text.labeler import NO_FINDING
 from radscribe.text.targets.findings import LabelSet
 from radscribe.text.targets.labels import from_sentences
 from radscribe.text.targets.sentences import SentenceReader
@@ -20,11 +19,6 @@ from radscribe.training.loop import batch_indices
 
 _MAX_EXTRA_EXPOSURE = 2
 """A pool image is shown at most this many times as often as a reported one."""
-_OWN_SHIFT, _SHARED_SHIFT = 2.5, 0.3
-"""How far the filter moves a disease's log-odds: by its own support, and against No Finding's."""
-_LOWEST_MEAN = -6.0
-"""A label that the teacher never learned has log-odds far below any network's. Only its ranking
-is worth learning, so their mean is raised to this."""
 
 
 def batch_shares(batch_size: int, ratio: float, human: int, pool_images: int) -> tuple[int, int]:
@@ -36,23 +30,16 @@ def batch_shares(batch_size: int, ratio: float, human: int, pool_images: int) ->
     return humans, max(1, round(humans * ratio))
 
 
-def moved(
-    log_odds: NDArray[np.float32], support: dict[str, float], labels: LabelSet
-) -> NDArray[np.float32]:
-    """The teacher's log-odds, moved toward the findings of the image's kept candidates.
-
-    The kept reports alone would say that every finding just under the threshold is absent.
-    """
-    shifts = _OWN_SHIFT * np.array([support.get(name, 0) for name in labels.names])
-    shifts[: len(labels.diseases)] -= _SHARED_SHIFT * support.get(NO_FINDING, 0)
-    return np.asarray(log_odds + shifts, np.float32)
-
-
 class PseudoPairs:
     """A round's selected pairs, held compactly: about 250 bytes for each."""
 
     def __init__(
-        self, selected: Path, pool: pa.Table, labels: LabelSet, reader: SentenceReader
+        self,
+        selected: Path,
+        pool: pa.Table,
+        method: Method,
+        labels: LabelSet,
+        reader: SentenceReader,
     ) -> None:
         self._pool, self._labels, self._reader = pool, labels, reader
         source = schemas.open_table(selected)
@@ -61,17 +48,21 @@ class PseudoPairs:
         self._bounds = np.cumsum(keys["weight"].to_numpy())
         self.pool_images = len(pool)
         self.images = len(np.unique(self._studies))
-        reports, support, probabilities = [], [], []
+        columns = {name: column for column, name in enumerate(labels.names)}
+        reports, probabilities, supports = [], [], []
         for batch in source.iter_batches(columns=["report", "support", "probability"]):
             reports.append(batch["report"].dictionary_encode())
-            support.append(batch["support"])
             probabilities.append(batch["probability"].items.to_numpy().reshape(len(batch), -1))
-        self._reports, self._support = pa.chunked_array(reports), pa.chunked_array(support)
-        log_odds = logit(np.concatenate(probabilities).clip(1e-12, 1 - 1e-6))
-        self._log_odds = log_odds + np.maximum(_LOWEST_MEAN - log_odds.mean(0), 0)
+            supports.append(support := np.zeros_like(probabilities[-1]))
+            for row, entries in enumerate(batch["support"].to_pylist()):
+                for finding, value in entries or ():
+                    support[row, columns[finding]] = value
+        self._reports = pa.chunked_array(reports)
+        logits = logit(np.concatenate(probabilities).clip(1e-12, 1 - 1e-6))
+        self._targets = method.target_logits(logits, np.concatenate(supports), len(labels.diseases))
 
     def reports(self) -> set[str]:
-        return {one for part in self._reports.chunks for one in part.dictionary.to_pylist()}
+        return {text for part in self._reports.chunks for text in part.dictionary.to_pylist()}
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Example]:
         rows = np.searchsorted(self._bounds, rng.random(count) * self._bounds[-1], side="right")
@@ -80,16 +71,15 @@ class PseudoPairs:
     def _example(self, row: int) -> Example:
         study: Row = self._pool.slice(self._studies[row], 1).to_pylist()[0]
         tokens = tokenization.sentence_tokens(self._reports[row].as_py())
-        report = [self._reader.sentence(tuple(one)) for one in tokens]
+        report = [self._reader.sentence(tuple(words)) for words in tokens]
         labels, attributes = from_sentences(report, self._labels)
-        support = dict(self._support[row].as_py() or ())
         return Example(
             study,
             labels,
             # No side or zone is learned: the teacher's are guesses, which the student would copy.
             np.zeros_like(attributes),
-            [" ".join(one) for one in tokens],
-            moved(self._log_odds[row], support, self._labels),
+            [" ".join(words) for words in tokens],
+            self._targets[row],
         )
 
 

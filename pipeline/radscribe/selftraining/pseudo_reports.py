@@ -3,7 +3,6 @@
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +14,10 @@ from radscribe.core.arrays import RowFile
 from radscribe.models.encoder.inputs import InputFormat, stored_exams
 from radscribe.models.generators.guided import GuidedGenerator
 from radscribe.models.inference import Predictor
+from radscribe.models.scorer.interface import Scorer
+from radscribe.selftraining.methods import Method
 from radscribe.training.device import Runtime
 from radscribe.training.shards import run_in_shards
-
-if TYPE_CHECKING:
-    from radscribe.models.scorer.medclip import MedClip
 
 _SHARD = 256
 
@@ -29,7 +27,7 @@ def generate(
     predictor: Predictor,
     pool: pa.Table,
     store: RowFile,
-    diverse: bool,
+    method: Method,
     number: int,
     scratch: Path,
 ) -> None:
@@ -39,7 +37,7 @@ def generate(
 
     def write(shard: slice, part: Path) -> None:
         studies = pool[shard].to_pylist()
-        drafts = predictor.draft(stored_exams(studies, store), diverse)
+        drafts = predictor.draft(stored_exams(studies, store), method.candidates)
         rows = (
             {
                 "round": number,
@@ -56,7 +54,8 @@ def generate(
         )
         schemas.write(part, rows, schemas.GENERATED)
 
-    shard_size, shards = max(_SHARD, predictor.batch_size), scratch / "pairs.parquet"
+    shard_size = max(_SHARD, predictor.batch_size)
+    shards = scratch / f"pairs-{shard_size}.parquet"  # A resumed run may have another batch size.
     generator, runtime = predictor.drafter.generator, predictor.runtime
     # A GPU would wait for one core to check its sentences.
     checking: AbstractContextManager[None] = nullcontext()
@@ -72,7 +71,7 @@ def generate(
 def score(
     path: Path,
     generated: Path,
-    scorer: "MedClip",
+    scorer: Scorer,
     pool: pa.Table,
     store: RowFile,
     inputs: InputFormat,

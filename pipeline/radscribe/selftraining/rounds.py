@@ -14,7 +14,7 @@ from radscribe.core.schemas import Row
 
 Scores = dict[str, Any]
 _F1_WEIGHT, _CHANCE_AUC = 0.5, 0.5
-_LEVEL = 0.005
+_NEAR_TIE = 0.005
 """One network within this of an ensemble's score is preferred, since it is cheaper to run."""
 
 
@@ -26,36 +26,49 @@ def joint_score(scores: Mapping[str, Any]) -> float:
 
 
 def record_validation(
-    this: Round, variants: Mapping[str, Scores], cross_validated: bool = False, steps: int = 0
+    this: Round, variants: Mapping[str, Scores], cross_validated: bool = False, **notes: Any
 ) -> None:
     """`variants` has the figures of the round's network "alone", and of its "ensemble" if it has
-    one. The better of them stands for the round. It is empty if the round trained no model.
+    one. The better of those that can be delivered stands for the round. It is empty if the round
+    trained no model.
 
     Cross-validation leaves no reports on which to compare rounds, so each counts as improved.
     """
     if not variants:
         write_json(this.validation, {"improved": False})
         return
-    worth = {name: one["score"] + _LEVEL * (name == "alone") for name, one in variants.items()}
-    best = max(sorted(worth), key=worth.__getitem__)
-    improved = cross_validated or not this.number or worth[best] > _gate(this)["score_to_beat"]
-    record = {"improved": improved, **variants[best], "ensemble": best == "ensemble"}
-    write_json(
-        this.validation, record | {"worth": worth[best], "steps": steps, "variants": variants}
-    )
+    scores = {
+        name: figures["score"] + _NEAR_TIE * (name == "alone")
+        for name, figures in variants.items()
+        if figures["deliverable"]
+    }
+    best = max(sorted(scores), key=scores.__getitem__)
+    is_first = cross_validated or not this.number
+    improved = is_first or scores[best] > _read(this.gate)["score_to_beat"]
+    record = {"improved": improved, **variants[best], "ensemble": best == "ensemble", **notes}
+    write_json(this.validation, record | {"selection_score": scores[best], "variants": variants})
 
 
-def write_gate(this: Round, max_rounds: int, pool_size: int) -> None:
-    """The file does not hold `max_rounds`, so raising that retrains no earlier round."""
-    before = _validation(Round(this.number - 1))
-    if this.number <= max_rounds and pool_size and before["improved"]:
-        write_json(this.gate, {"open": True, "score_to_beat": before["worth"]})
+def write_gate(this: Round, is_allowed: bool, pool_size: int) -> str | None:
+    """Returns why the round is closed, if it is. It `is_allowed` if `max_rounds` reaches it."""
+    number, before = this.number - 1, validation_of(this.number - 1)
+    if not pool_size:
+        reason = "The pool is empty, so only the teacher was trained."
+    elif "score" not in before:
+        reason = f"Round {number} trained no model."
+    elif not before["improved"]:
+        reason = f"Round {number} did not improve on validation."
+    elif not is_allowed:
+        reason = f"Self-training reached max_rounds ({number})."
     else:
-        write_json(this.gate, {"open": False})
+        write_json(this.gate, {"open": True, "score_to_beat": before["selection_score"]})
+        return None
+    write_json(this.gate, {"open": False, "reason": reason})
+    return reason
 
 
-def is_open(this: Round) -> bool:
-    return bool(_gate(this)["open"])
+def why_closed(this: Round) -> str | None:
+    return _read(this.gate).get("reason")
 
 
 def pair_count(path: Path) -> int:
@@ -74,7 +87,7 @@ def summarise(slots: int) -> list[Row]:
     """A row of `schemas.ROUNDS` for each round that trained a model."""
     rows: list[Row] = []
     for this in map(Round, range(slots + 1)):
-        if "score" in (figures := _validation(this)):
+        if "score" in (figures := validation_of(this.number)):
             counts = [
                 pair_count(path) if this.number else 0 for path in (this.scored, this.selected)
             ]
@@ -84,14 +97,14 @@ def summarise(slots: int) -> list[Row]:
                 "selected_pairs": counts[1],
             }
             rows.append({key: row.get(key) for key in schemas.ROUNDS.names})
-    best = [row for row in rows if _validation(Round(row["round"]))["improved"]][-1]
+    best = [row for row in rows if validation_of(row["round"])["improved"]][-1]
     return [row | {"best": row is best} for row in rows]
 
 
 def evaluated_models(rows: list[Row]) -> dict[str, tuple[int, str]]:
     """The round and the variant of each model that is scored on the test split."""
     best = next(row for row in rows if row["best"])
-    variants = [_validation(Round(row["round"]))["variants"] for row in rows]
+    variants = [validation_of(row["round"])["variants"] for row in rows]
     models = {
         "best": (best["round"], "ensemble" if best["ensemble"] else "alone"),
         "teacher": (0, "ensemble" if "ensemble" in variants[0] else "alone"),
@@ -102,29 +115,19 @@ def evaluated_models(rows: list[Row]) -> dict[str, tuple[int, str]]:
     return models
 
 
-def student_steps(number: int) -> int:
-    return int(_validation(Round(number))["steps"])
-
-
-def validation_figures(number: int, variant: str) -> Scores:
-    return dict(_validation(Round(number))["variants"][variant])
-
-
-def why_stopped(rows: list[Row], slots: int, pool_size: int, tau: float) -> str:
+def why_stopped(rows: list[Row], slots: int, tau: float) -> str:
     last = rows[-1]
-    following = Round(last["round"] + 1)
-    if not pool_size:
-        return "The pool is empty, so only the teacher was trained."
-    if following.number <= slots and is_open(following):
-        return nothing_kept(following, tau)
+    if last["round"] < slots:
+        following = Round(last["round"] + 1)
+        return why_closed(following) or nothing_kept(following, tau)
     if not last["best"]:
         return f"Round {last['round']} did not improve on validation."
     return f"Self-training reached max_rounds ({last['round']})."
 
 
-def _gate(this: Round) -> dict[str, Any]:
-    return dict(json.loads(this.gate.read_bytes()))
+def validation_of(number: int) -> dict[str, Any]:
+    return _read(Round(number).validation)
 
 
-def _validation(this: Round) -> dict[str, Any]:
-    return dict(json.loads(this.validation.read_bytes()))
+def _read(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes()))

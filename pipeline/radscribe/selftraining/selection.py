@@ -1,12 +1,16 @@
-"""Applies the filter to the scored pairs, and records what it decided of each image's findings."""
+"""Applies the filter to the scored pairs, and records what it decided of each image's findings.
+
+A finding's `support` is its share among an image's kept candidates, minus its share among all of
+that image's candidates. It is 0 for every finding if they are all kept.
+"""
 
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from radscribe.core import parts, schemas
-from radscribe.core.params.profile import SelectionParams
+from radscribe.core import schemas
+from radscribe.selftraining.filters import Filter
 from radscribe.text.labeler import NO_FINDING
 
 _WEIGHT_AND_SUPPORT = """
@@ -28,19 +32,23 @@ supports as (
     select study_id, map_from_entries(list((finding, support) order by finding)) as support
     from shares group by study_id
 )
-select file_row_number, if($balance, 1 / survived, 1)::double as weight, support
+select file_row_number, (kept.weight / if($balance, survived, 1))::double as weight, support
 from kept join images using (study_id) left join supports using (study_id)
 order by file_row_number
 """
 
 
-def select_pairs(selected: Path, scored: Path, tau: float, params: SelectionParams) -> None:
-    """Write the pairs of `scored` that `tau` keeps."""
+def select_pairs(
+    selected: Path, scored: Path, pair_filter: Filter, tau: float, balance: bool
+) -> None:
+    """With `balance`, an image's kept pairs share one weight between them."""
     with duckdb.connect(config={"memory_limit": "1GB"}) as db:
         pairs = db.read_parquet(str(scored), file_row_number=True)
         pairs.create_view("pairs")
-        parts.find("filters", params.filter)().keep(pairs, tau).create_view("kept")
-        values = {"balance": params.balance, "no_finding": NO_FINDING}
+        chosen = pair_filter.keep(pairs, tau)
+        weight = "weight" if "weight" in chosen.columns else "1 as weight"
+        chosen.select(f"file_row_number, study_id, {weight}").create_view("kept")
+        values = {"balance": balance, "no_finding": NO_FINDING}
         kept = db.sql(_WEIGHT_AND_SUPPORT, params=values).to_arrow_table()
     rows, start = kept["file_row_number"].to_numpy(), 0
     with schemas.writer(selected, schemas.SELECTED) as out:

@@ -1,112 +1,111 @@
-"""Trains a teacher or a student. They differ only in their pairs, schedule and noise."""
+"""Trains a teacher or a student. They differ only in their pairs, loss, schedule and noise."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from radscribe.core.arrays import RowFile
-from radscribe.core.params import NoiseParams
-from radscribe.core.params.profile import Profile, Schedule
+from radscribe.core.params.profile import Schedule
 from radscribe.models.drafter import Drafter
-from radscribe.models.embeddings import Embeddings, SentenceEncoder
+from radscribe.models.embeddings import SentenceEncoder
 from radscribe.models.encoder.examples import Example, attributes_of, labels_of
 from radscribe.models.encoder.inputs import Rngs, stored_exams
 from radscribe.models.generators.interface import TargetContext
+from radscribe.models.training_context import TrainingContext
+from radscribe.selftraining.methods import Method
 from radscribe.selftraining.mixture import Mixture, PseudoPairs
+from radscribe.selftraining.round_model import checkpoint_score
 from radscribe.text import tokenization
 from radscribe.text.targets.recombination import Recombiner
-from radscribe.training.device import Runtime
 from radscribe.training.loop import Batch, TrainingData, fit
 from radscribe.training.noise import set_model_noise
 
 
-@dataclass(frozen=True)
-class Trainer:
-    train: list[Example]
-    store: RowFile
-    embeddings: Embeddings
-    profile: Profile
-    runtime: Runtime
-    validate: Callable[[Drafter], float | None]
-    """The score by which a checkpoint is chosen."""
+class StudentObjective(nn.Module):
+    def __init__(self, student: Drafter, method: Method) -> None:
+        super().__init__()
+        self.student, self.method = student, method
 
-    def train_teacher(self, drafter: Drafter, seed: int, scratch: Path) -> None:
-        """Train on the human pairs."""
-        schedule = self.profile.teacher
-        self.freeze(drafter, schedule)
-        set_model_noise(drafter, self.profile.model.dropout, 0.0)
-        pairs = Mixture(self.train, None, schedule.batch_size, 0, seed)
-        self._fit(drafter, self.data(drafter, pairs, schedule, True), seed, scratch, "teacher")
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        return self.method.student_losses(self.student, batch)
 
-    def train_student(
-        self,
-        drafter: Drafter,
-        pseudo: PseudoPairs,
-        ratio: int,
-        noise: NoiseParams,
-        seed: int,
-        scratch: Path,
-    ) -> int:
-        """Train on human pairs and pseudo-pairs, with noise. Returns the number of steps."""
-        schedule, model = self.profile.student, self.profile.model
-        self.freeze(drafter, schedule)
-        set_model_noise(drafter, model.dropout * noise.model, model.stochastic_depth * noise.model)
-        if drafter.generator.needs_sentence_vectors:
-            reports = (tokenization.sentence_tokens(one) for one in pseudo.reports())
-            sentences = (tokenization.readable(tokens) for report in reports for tokens in report)
-            encoder = SentenceEncoder(self.profile.sentence_encoder, str(self.runtime.device))
-            self.embeddings.add(sentences, encoder)
-        pairs = Mixture(self.train, pseudo, schedule.batch_size, ratio, seed)
-        data = self.data(drafter, pairs, schedule, noise.input)
-        self._fit(drafter, data, seed, scratch, "student")
-        return data.steps
 
-    def freeze(self, drafter: Drafter, schedule: Schedule) -> None:
-        network = drafter.classifier.network.requires_grad_(True)
-        network.backbone.freeze(self.profile.encoder.frozen_stride)
-        is_fixed = drafter.generator.encoder_learns_from == "nothing"
-        if is_fixed or not schedule.backbone_learning_rate:
-            network.requires_grad_(False)
+def train_teacher(teacher: Drafter, context: TrainingContext) -> None:
+    """Train on the human pairs."""
+    profile, seed = context.params.active_profile, context.params.seed
+    set_model_noise(teacher, profile.model.dropout, 0.0)
+    pairs = Mixture(context.train, None, profile.teacher.batch_size, 0, seed)
+    data = training_data(teacher, pairs, profile.teacher, context, input_noise=True)
+    _fit("teacher", teacher, teacher, data, context, seed)
 
-    def data(
-        self, drafter: Drafter, pairs: Mixture, schedule: Schedule, noise: bool
-    ) -> TrainingData[Example]:
-        reader = drafter.generator.reader
-        recombiner = Recombiner((one.report(reader) for one in self.train), reader)
-        context = TargetContext(recombiner, schedule.recombined, self.embeddings.of)
-        noise_at = drafter.classifier.network.config.image_size if noise else None
 
-        def collate(examples: Sequence[Example], rngs: Rngs) -> Batch:
-            exams = [*stored_exams((one.study for one in examples), self.store)]
-            log_odds = [one.labels if one.log_odds is None else one.log_odds for one in examples]
-            return (
-                drafter.inputs.training(exams, rngs, noise_at)
-                | drafter.generator.targets([one.report(reader) for one in examples], rngs, context)
-                | {
-                    "hard_labels": labels_of(examples),
-                    "is_pseudo": torch.tensor([[one.log_odds is not None] for one in examples]),
-                    "log_odds": torch.from_numpy(np.stack(log_odds)),
-                    "attributes": attributes_of(examples),
-                }
-            )
+def train_student(
+    student: Drafter, pseudo: PseudoPairs, method: Method, context: TrainingContext, seed: int
+) -> int:
+    """Train on human pairs and pseudo-pairs, with noise. Returns the number of steps."""
+    params, profile = context.params, context.params.active_profile
+    sizes, noise = profile.model, params.noise
+    set_model_noise(student, sizes.dropout * noise.model, sizes.stochastic_depth * noise.model)
+    if student.generator.needs_sentence_vectors:
+        reports = map(tokenization.sentence_tokens, pseudo.reports())
+        sentences = (tokenization.readable(tokens) for report in reports for tokens in report)
+        encoder = SentenceEncoder(profile.sentence_encoder, str(context.runtime.device))
+        context.embeddings.add(sentences, encoder)
+    pairs = Mixture(context.train, pseudo, profile.student.batch_size, params.pseudo_ratio, seed)
+    data = training_data(student, pairs, profile.student, context, noise.input)
+    _fit("student", student, StudentObjective(student, method), data, context, seed)
+    return data.steps
 
-        factor = self.profile.model.lstm_step_factor if drafter.generator.is_recurrent else 1
-        return TrainingData(factor * schedule.steps(pairs.studies), pairs, collate)
 
-    def _fit(
-        self, drafter: Drafter, data: TrainingData[Example], seed: int, scratch: Path, name: str
-    ) -> None:
-        fit(
-            drafter,
-            data,
-            getattr(self.profile, name),
-            pretrained=drafter.classifier.parameters(),
-            validate=lambda: self.validate(drafter),
-            seed=seed,
-            runtime=self.runtime,
-            scratch=scratch,
-            name=name,
+def training_data(
+    model: Drafter, pairs: Mixture, schedule: Schedule, context: TrainingContext, input_noise: bool
+) -> TrainingData[Example]:
+    generator, reader = model.generator, model.generator.reader
+    recombiner = Recombiner((example.report(reader) for example in context.train), reader)
+    sources = TargetContext(recombiner, schedule.recombined, context.embeddings.of)
+    noise_at = model.classifier.network.config.image_size if input_noise else None
+
+    def collate(examples: Sequence[Example], rngs: Rngs) -> Batch:
+        exams = [*stored_exams((example.study for example in examples), context.store)]
+        is_pseudo = [[example.target_logits is not None] for example in examples]
+        targets = [0 * e.labels if e.target_logits is None else e.target_logits for e in examples]
+        return (
+            model.inputs.training(exams, rngs, noise_at)
+            | generator.targets([example.report(reader) for example in examples], rngs, sources)
+            | {
+                "hard_labels": labels_of(examples),
+                "attributes": attributes_of(examples),
+                "is_pseudo": torch.tensor(is_pseudo),
+                "target_logits": torch.from_numpy(np.stack(targets)),
+            }
         )
+
+    factor = context.params.active_profile.model.lstm_step_factor if generator.is_recurrent else 1
+    return TrainingData(factor * schedule.steps(pairs.studies), pairs, collate)
+
+
+def _fit(
+    name: str,
+    model: Drafter,
+    objective: nn.Module,
+    data: TrainingData[Example],
+    context: TrainingContext,
+    seed: int,
+) -> None:
+    profile, network = context.params.active_profile, model.classifier.network
+    schedule: Schedule = getattr(profile, name)
+    network.requires_grad_(True).backbone.freeze(profile.encoder.frozen_stride)
+    if model.generator.encoder_learns_from == "nothing" or not schedule.backbone_learning_rate:
+        network.requires_grad_(False)
+    fit(
+        objective,
+        data,
+        schedule,
+        pretrained=network.parameters(),
+        validate=lambda: checkpoint_score(model, context),
+        seed=seed,
+        runtime=context.runtime,
+        scratch=context.scratch,
+        name=name,
+    )

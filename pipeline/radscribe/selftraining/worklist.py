@@ -41,19 +41,19 @@ def choose(
     expected, is_left = cases.astype(float), np.ones(len(probabilities), bool)
     chosen = []
     for _ in range(min(count, len(probabilities))):
-        worth = 1 / np.sqrt(1 + expected)
-        best = int(np.where(is_left, probabilities @ worth, -1).argmax())
-        chosen.append(Choice(best, int((probabilities[best] * worth).argmax())))
+        case_value = 1 / np.sqrt(1 + expected)
+        best = int(np.where(is_left, probabilities @ case_value, -1).argmax())
+        chosen.append(Choice(best, int((probabilities[best] * case_value).argmax())))
         expected, is_left[best] = expected + probabilities[best], False
     return chosen
 
 
 def worklist(count: int) -> Iterator[Row]:
     """The chosen studies of the workspace's last run, each with its `draft` and `reason`."""
-    if not artifacts.PROVENANCE.is_file():
-        raise InputError(
-            f"there is no {artifacts.PROVENANCE}: run `dvc repro` in this folder first"
-        )
+    # An earlier release's run lacks some of these.
+    needed = artifacts.PROVENANCE, artifacts.TARGETS, artifacts.SCREENED_OUT, artifacts.INDICATIONS
+    if missing := [path for path in (*needed, artifacts.IMAGES) if not path.is_file()]:
+        raise InputError(f"there is no {missing[0]}: run `dvc repro` in this folder first")
     run, provenance = params.load(), json.loads(artifacts.PROVENANCE.read_bytes())
     train = schemas.read(artifacts.TRAIN, ["study_id", "source"])
     # Nobody here can report a study of an external pool.

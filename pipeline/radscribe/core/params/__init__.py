@@ -1,20 +1,36 @@
 """`params.yaml`, validated. docs/params.md describes every key."""
 
-from functools import cached_property
+from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
+from radscribe.core import parts
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams
-from radscribe.core.params.group import Group
-from radscribe.core.params.migration import read, up_to_date
+from radscribe.core.params.group import Group, filled
 from radscribe.core.params.profile import Device, Profile, completed
 
 ROUND_SLOTS = 3
 """The rounds that `dvc.yaml` lays out."""
 PHANTOM_LABELED_FRACTION = 0.1
+PACKAGED = "_template/params.yaml"
+"""Where a wheel and a workspace keep the unedited `params.yaml`, inside the package."""
+_NAMING_PARTS = {
+    "method": "methods",
+    "generator": "generators",
+    "active_profile.teacher.members": "members",
+    "active_profile.student.members": "members",
+    "active_profile.teacher.inputs": "inputs",
+    "active_profile.student.inputs": "inputs",
+    "active_profile.scorer.kind": "scorers",
+    "active_profile.selection.filter": "filters",
+}
+"""The params that name parts, each with the kind of part."""
+PartParams = dict[str, dict[str, Any]]
 
 
 class PhantomParams(Group):
@@ -59,16 +75,18 @@ class StartFrom(Group):
 
 
 class ComputeParams(Group):
-    device: Device = "auto"
-    """`auto` is a GPU if there is a usable one."""
+    """The excluded fields say only where the work is done, so changing them repeats no stage."""
+
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     deterministic: bool = False
-    processes: PositiveInt = 1
+    device: Device = Field(default="auto", exclude=True)
+    """`auto` is a GPU if there is a usable one."""
+    processes: PositiveInt = Field(default=1, exclude=True)
     """On each machine, one per GPU."""
-    machines: PositiveInt = 1
-    launcher: list[str] = Field(default_factory=list)
+    machines: PositiveInt = Field(default=1, exclude=True)
+    launcher: list[str] = Field(default_factory=list, exclude=True)
     """The command that starts a program once on every machine, such as `[srun]`."""
-    rendezvous: str | None = None
+    rendezvous: str | None = Field(default=None, exclude=True)
     """HOST:PORT of the first machine."""
 
     @model_validator(mode="after")
@@ -79,6 +97,7 @@ class ComputeParams(Group):
 
 
 class Params(DataParams):
+    method: str
     profile: str
     generator: str
     labeled_fraction: Annotated[float, Field(gt=0, le=1)]
@@ -92,43 +111,103 @@ class Params(DataParams):
     use: Switches
     start_from: StartFrom
     compute: ComputeParams
+    methods: PartParams
+    members: PartParams
+    inputs: PartParams
+    generators: PartParams
+    scorers: PartParams
+    filters: PartParams
     profiles: dict[str, Profile]
+    active_profile: Profile
 
     @model_validator(mode="before")
     @classmethod
     def _resolve_auto(cls, raw: Any) -> Any:
-        """Only `auto` defers to the profile or the data set, so a user's own value always wins."""
-        if not isinstance(raw, dict) or not isinstance(profiles := raw.get("profiles"), dict):
+        """Only `auto` defers to the method, the profile or the data set, so a user's own value
+        always wins."""
+        if not isinstance(raw, dict) or not isinstance(stated := raw.get("profiles"), dict):
             return raw
-        defaults = profiles.get("defaults", {})
-        profiles = {name: completed(name, own, defaults) for name, own in profiles.items()}
+        defaults, method = stated.get("defaults", {}), raw.get("method")
+        profiles = {name: completed(name, own, defaults, method) for name, own in stated.items()}
         if not isinstance(chosen := profiles.get(str(raw.get("profile"))), dict):
             raise ValueError(f"profile: {raw.get('profile')!r} is none of {', '.join(profiles)}")
         automatic = {
+            "method": chosen.get("method"),
             "generator": chosen.get("generator"),
             "labeled_fraction": PHANTOM_LABELED_FRACTION if raw.get("dataset") == "phantom" else 1,
         }
         compute = raw.get("compute")
         if isinstance(compute, dict) and compute.get("device", "auto") == "auto":
             compute = compute | {"device": chosen.get("device")}
-        raw = raw | {"profiles": profiles, "compute": compute}
+        raw = raw | {"profiles": profiles, "active_profile": chosen, "compute": compute}
         return raw | {key: value for key, value in automatic.items() if raw.get(key) == "auto"}
 
-    @property
-    def active_profile(self) -> Profile:
-        return self.profiles[self.profile]
+    @model_validator(mode="after")
+    def _parts_exist(self) -> Self:
+        given_params = [(kind, kind, name) for kind in parts.PARTS for name in getattr(self, kind)]
+        for key, kind, name in [*self.named_parts(), *given_params]:
+            parts.require(kind, name, key.removeprefix("active_profile."))
+        return self
 
-    @cached_property
+    @property
     def data(self) -> DataParams:
-        return DataParams.model_construct(**{k: getattr(self, k) for k in DataParams.model_fields})
+        fields = DataParams.model_fields.keys() & vars(self).keys()
+        return DataParams.model_construct(**{name: getattr(self, name) for name in fields})
+
+    def named_parts(self) -> Iterator[tuple[str, str, str]]:
+        """The param, kind and name of each part that these params choose."""
+        for key, kind in _NAMING_PARTS.items():
+            try:
+                names = attrgetter(key)(self)
+            except AttributeError:  # A stage has only the params that it declares.
+                continue
+            yield from ((key, kind, name) for name in ([names] if type(names) is str else names))
+
+    def part(self, kind: str, name: str) -> Any:
+        """A part's typed config, from its own params. A generator also takes those of the
+        profile's `model` and of `use` that it has fields for."""
+        part = parts.find(kind, name)
+        shared = (self.active_profile.model, self.use) if kind == "generators" else ()
+        try:
+            own = getattr(self, kind).get(name, {})
+            return filled(getattr(part, "Params", part), *shared, **own)
+        except ValidationError as error:
+            mistakes = (f"{kind}.{name}.{_explain(mistake)}" for mistake in error.errors())
+            raise InputError("params.yaml: " + "; ".join(mistakes)) from None
+
+
+def template() -> Path:
+    package = Path(__file__).parents[2]
+    packaged = package / PACKAGED
+    return packaged if packaged.is_file() else package.parents[1] / "params.yaml"
+
+
+def read(path: Path) -> Any:
+    try:
+        return yaml.load(path.read_bytes(), yaml.CSafeLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+
+
+def is_outdated(values: Any) -> bool:
+    return isinstance(values, dict) and "profiles" in values and not values.keys() & parts.PARTS
 
 
 def load(path: Path = Path("params.yaml")) -> Params:
+    if is_outdated(values := read(path)):
+        raise InputError(
+            f"{path} is an earlier release's. Run `radscribe upgrade` in its workspace, or "
+            f"`radscribe upgrade {path}` for the file alone. Your values are kept"
+        )
+    return validated(values, path)
+
+
+def validated(values: Any, path: Path) -> Params:
     try:
-        return Params.model_validate(up_to_date(read(path)))
+        return Params.model_validate(values)
     except ValidationError as error:
         # Every profile inherits a mistake in the defaults, and it is named once.
-        mistakes = error.errors()
+        mistakes = [m for m in error.errors() if m["loc"][:1] != ("active_profile",)]
         mistakes = [m for m in mistakes if m["loc"][:2] == ("profiles", "defaults")] or mistakes
         raise InputError(f"{path}: " + "; ".join(map(_explain, mistakes))) from None
 

@@ -1,6 +1,7 @@
-"""A profile: the sizes, schedules and rules that suit one kind of machine or one paper."""
+"""A profile: the sizes and schedules that suit one kind of machine or one paper."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from radscribe.core import parts
 from radscribe.core.params.data import ImageParams
 from radscribe.core.params.group import Group
 
@@ -53,14 +55,16 @@ class Schedule(Group):
         return min(steps, self.max_steps or steps)
 
 
-class TeacherSchedule(Schedule):
-    earlier_models: bool
-    """Each round's teacher is an ensemble with all the networks of the rounds before it."""
+class TeacherParams(Schedule):
+    members: list[str]
+    """The members of its classifier, beside the network that it trains."""
+    inputs: list[str]
+    """What it is given of a study, beside the frontal image."""
 
 
-class StudentSchedule(Schedule):
+class StudentParams(TeacherParams):
     warm_start: bool
-    """Start from the previous round's network and generator, not from the pretrained encoder."""
+    """Start from the previous round's network and generator, not from the supervised encoder."""
 
 
 class ProbeParams(Group):
@@ -107,6 +111,7 @@ class FeatureParams(Group):
 
 
 class ScorerParams(Group):
+    kind: str
     checkpoint: str | None
     """An open_clip model to start from, as `hf-hub:ORG/NAME` or `local-dir:FOLDER`."""
     backbone: str
@@ -120,12 +125,14 @@ class ScorerParams(Group):
     w: PositiveFloat | None
     """REMOTE's w; null fits it on validation."""
     probe: ProbeParams | None
-    """A frozen backbone with a linear probe, as the image tower in place of `backbone`."""
+    """The frozen backbone of the `probe` scorer. Pretraining fits a probe on it too."""
     training: Schedule
 
     @model_validator(mode="after")
     def _one_image_tower(self) -> Self:
-        if self.probe and self.checkpoint:
+        if self.kind == "probe" and not self.probe:
+            raise ValueError("kind is probe, so probe must name a backbone")
+        if self.kind == "probe" and self.checkpoint:
             raise ValueError("checkpoint and probe each give the image tower: set one to null")
         return self
 
@@ -149,8 +156,6 @@ class ModelParams(Group):
     """The hierarchical generator learns more slowly, and takes this many times the steps."""
     stop_weight: PositiveFloat
     """Of the hierarchical generator's stop loss; Zhou et al. use 100."""
-    reads_regions: bool
-    """The guided decoder attends to the image's regions as well as to its findings."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -167,11 +172,8 @@ class DecodingParams(Group):
     consensus: bool
     """The guided generator rewords its drafts, and needs no minimum length."""
     block_repeats: bool
-    use_clinical: bool
-    """Give validation, pool and test studies their indication, age and sex."""
-    diverse_candidates: bool
-    """The guided generator's pseudo-reports for an image differ in their findings."""
-    batch_size: PositiveInt
+    batch_size: PositiveInt = Field(exclude=True)
+    """It bounds memory and changes no result, so changing it repeats no stage."""
 
 
 class SelectionParams(Group):
@@ -181,6 +183,7 @@ class SelectionParams(Group):
 
 
 class Profile(Group):
+    method: str
     generator: str
     device: Device
     images: ImageParams
@@ -193,8 +196,8 @@ class Profile(Group):
     model: ModelParams
     decoding: DecodingParams
     selection: SelectionParams
-    teacher: TeacherSchedule
-    student: StudentSchedule
+    teacher: TeacherParams
+    student: StudentParams
 
     @property
     def encoder_image_size(self) -> int:
@@ -204,6 +207,24 @@ class Profile(Group):
     def probes(self) -> dict[str, ProbeParams]:
         return {name: probe for name, probe in sorted(self.features.probes.items()) if probe}
 
+    def backbones(self) -> Iterator[tuple[str, str, bool]]:
+        """The param and the name of each model that a run builds on, and whether it is
+        pretrained."""
+        encoder, scorer = self.encoder, self.scorer
+        members = [*self.teacher.members, *self.student.members]
+        yield "sentence_encoder", self.sentence_encoder, True
+        yield "encoder.backbone", encoder.backbone, encoder.pretrained
+        for peer in encoder.peers if "peers" in members else ():
+            yield "encoder.peers", peer, encoder.pretrained
+        for name, probe in self.probes.items() if "probes" in members else ():
+            yield f"features.probes.{name}.backbone", probe.backbone, True
+        if scorer.kind == "probe" and scorer.probe:
+            yield "scorer.probe.backbone", scorer.probe.backbone, True
+        elif scorer.kind == "medclip" and scorer.checkpoint:
+            yield "scorer.checkpoint", scorer.checkpoint, True
+        elif scorer.kind == "medclip":
+            yield "scorer.backbone", scorer.backbone, scorer.pretrained
+
 
 def merged(base: Any, changes: Any) -> Any:
     """`base` with `changes` laid over it, group by group. A list or a null replaces."""
@@ -212,14 +233,36 @@ def merged(base: Any, changes: Any) -> Any:
     return base | {key: merged(base.get(key), value) for key, value in changes.items()}
 
 
-def completed(name: str, own: Any, defaults: Any) -> Any:
-    """A profile as `params.yaml` states it, with the defaults of all that it leaves out."""
-    scorer = own.get("scorer") if isinstance(own, dict) else None
-    if isinstance(scorer, dict) and own is not defaults:
-        for tower, keys in UNUSED_BESIDE.items():
-            if scorer.get(tower) and (unused := [key for key in keys if key in scorer]):
-                raise ValueError(
-                    f"profiles.{name}.scorer: {', '.join(unused)} would be ignored, because "
-                    f"{tower} is set. Remove one or the other from params.yaml"
-                )
-    return merged(defaults, own)
+def completed(name: str, own: Any, defaults: Any, method: Any) -> Any:
+    """A profile as `params.yaml` states it, with the defaults of all that it leaves out, and the
+    method's choice for each key that is `auto`."""
+    profile = merged(defaults, own)
+    try:
+        method = profile["method"] if method == "auto" else method
+        parts.require("methods", method, "method")
+        profile = _without_auto(profile, parts.find("methods", method).AUTO)
+        encoder, probe = profile["encoder"], profile["scorer"]["probe"]
+        automatic = {
+            "kind": "probe" if probe else "medclip",
+            "backbone": encoder["backbone"],
+            "image_size": encoder["image_size"] or profile["images"]["size"],
+        }
+    except (KeyError, TypeError):  # Validation names the key that is missing or is no group.
+        return profile
+    profile = _without_auto(profile, {"scorer": automatic})
+    stated = {} if own is defaults else own.get("scorer", {})
+    for tower, keys in UNUSED_BESIDE.items():
+        is_used = (tower == "probe") == (profile["scorer"].get("kind") == "probe")
+        if is_used and stated.get(tower) and (unused := [key for key in keys if key in stated]):
+            raise ValueError(
+                f"profiles.{name}.scorer: {', '.join(unused)} would be ignored, because "
+                f"{tower} is set. Remove one or the other from params.yaml"
+            )
+    return profile
+
+
+def _without_auto(values: Any, choices: Any) -> Any:
+    if not (isinstance(values, dict) and isinstance(choices, dict)):
+        return choices if values == "auto" else values
+    shared = values.keys() & choices.keys()
+    return values | {key: _without_auto(values[key], choices[key]) for key in shared}

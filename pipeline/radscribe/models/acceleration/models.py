@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -12,13 +11,10 @@ from torch import Tensor, nn
 from radscribe.core.progress import warn
 from radscribe.models.acceleration.export import ExportError, export
 from radscribe.models.backbones.backbone import Backbone
-from radscribe.models.scorer.graph_clip import tower_name
-
-if TYPE_CHECKING:
-    from radscribe.models.scorer.medclip import MedClip
+from radscribe.models.scorer.interface import Scorer
 
 
-def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, cache: Path) -> None:
+def store_graphs(models: Sequence[nn.Module], scorer: Scorer, folder: Path, cache: Path) -> None:
     """Write the graphs of every backbone in `models` and of the scorer into `folder`. A network
     that cannot be exported gets none, and is run by torch."""
     by_graph: dict[str, list[Backbone]] = {}
@@ -26,7 +22,8 @@ def store_graphs(models: Sequence[nn.Module], scorer: "MedClip", folder: Path, c
         if isinstance(module, Backbone):
             by_graph.setdefault(module.graph_name, []).append(module)
     with _warning_if_not_exported():
-        _copy(_towers(scorer, cache), folder)
+        towers = scorer.exported_towers().items()
+        _copy([export(tower, example, name, cache) for name, (tower, example) in towers], folder)
     for backbones in by_graph.values():
         with _warning_if_not_exported():  # A graph that several share must be right for each.
             _copy({backbone_graph(one, cache) for one in backbones}, folder)
@@ -57,16 +54,3 @@ def backbone_graph(backbone: Backbone, cache: Path) -> Path:
     example = backbone.normalise(_example(backbone.image_size)).contiguous()
     export(Backbone(backbone.config, backbone.extent).stages, example, backbone.graph_name, cache)
     return export(backbone.stages, example, backbone.graph_name, cache)
-
-
-def _image_tower(scorer: "MedClip", cache: Path) -> Path:
-    example = scorer.normalise(_example(64)).contiguous()
-    return export(scorer.clip.visual, example, tower_name(scorer.config, "visual"), cache)
-
-
-def _towers(scorer: "MedClip", cache: Path) -> list[Path]:
-    if not scorer.has_own_text_tower:
-        return []
-    name = tower_name(scorer.config, "text")
-    text = export(scorer.clip.text, scorer.tokenizer(["normal"]), name, cache)
-    return [text] if scorer.probe_tower else [text, _image_tower(scorer, cache)]

@@ -1,5 +1,6 @@
 """Networks that never train, whose features are therefore computed once and shared."""
 
+import functools
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from radscribe.core.code_hash import code_hash
 from radscribe.core.files import atomic_write
 from radscribe.core.params.profile import ProbeParams
 from radscribe.models.backbones.backbone import Backbone, locate
@@ -22,6 +24,7 @@ from radscribe.training.checkpoint import backbone_digest, snapshot
 
 GRID = 4
 """Chests are aligned well enough that a coarse grid of features beats their mean."""
+_CHECKSUM_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,16 @@ class Frozen(nn.Module, ABC):
         if self.cache is None:
             return self._compute(pixels)
         precision = "-bfloat16" * torch.is_autocast_enabled(pixels.device.type)
-        folder = self.cache / f"{self.digest}{precision}"
+        folder, code = self.cache / f"{self.digest}{precision}", _code_hash(type(self).__module__)
         files = [folder / _file_name(image) for image in pixels.cpu().numpy()]
-        if missing := [row for row, file in enumerate(files) if not file.exists()]:
-            for row, features in zip(missing, self._compute(pixels[missing]).cpu(), strict=True):
-                with atomic_write(files[row]) as partial, partial.open("wb") as file:
-                    np.save(file, features.numpy())
-        return torch.from_numpy(np.stack([np.load(file) for file in files])).to(pixels.device)
+        vectors = [_read_entry(file, code) for file in files]
+        if missing := [row for row, vector in enumerate(vectors) if not vector]:
+            for row, vector in zip(missing, self._compute(pixels[missing]).cpu(), strict=True):
+                vectors[row] = vector.float().numpy().tobytes()
+                with atomic_write(files[row]) as partial:
+                    partial.write_bytes(_checksum(vectors[row], code) + vectors[row])
+        stacked = torch.frombuffer(bytearray().join(vectors), dtype=torch.float32)
+        return stacked.view(len(files), -1).to(pixels.device)
 
     @abstractmethod
     def _compute(self, pixels: Tensor) -> Tensor: ...
@@ -99,11 +105,30 @@ def use_feature_cache(model: nn.Module, cache: Path) -> None:
 def prune_feature_cache(cache: Path, images: Iterable[NDArray[np.uint8]]) -> None:
     """Delete the features of all other images, such as those of a patient who was removed."""
     kept = {_file_name(image).name for image in images}
-    for file in (cache / "features").rglob("*.npy"):
+    for file in (cache / "features").glob("*/*/[!.]*"):
         if file.name not in kept:
             file.unlink(missing_ok=True)
 
 
 def _file_name(image: NDArray[np.uint8]) -> Path:
     digest = hashlib.sha256(image.tobytes()).hexdigest()
-    return Path(digest[:2], f"{digest[2:32]}.npy")
+    return Path(digest[:2], digest[2:32])
+
+
+@functools.cache
+def _code_hash(module: str) -> bytes:
+    return code_hash([module]).encode()
+
+
+def _checksum(vector: bytes, code: bytes) -> bytes:
+    return hashlib.sha256(code + vector).digest()
+
+
+def _read_entry(file: Path, code: bytes) -> bytes:
+    """Empty if the entry is missing or damaged, or if other code computed it."""
+    try:
+        entry = file.read_bytes()
+    except FileNotFoundError:
+        return b""
+    checksum, vector = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+    return vector if checksum == _checksum(vector, code) else b""

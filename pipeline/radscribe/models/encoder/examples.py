@@ -1,7 +1,7 @@
 """Studies with what a model learns from them."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from radscribe.core import artifacts, schemas
+from radscribe.core.arrays import RowFile
 from radscribe.core.schemas import Row
 from radscribe.text.labeler import Mention
 from radscribe.text.targets.findings import Attributes, LabelSet
@@ -24,11 +25,21 @@ class Example:
     attributes: Attributes
     sentences: list[str]
     """The cleaned report. Spaces part the tokens of a sentence."""
-    log_odds: NDArray[np.float32] | None = None
-    """What a classifier learns from a pseudo-pair, in place of its report's labels."""
+    target_logits: NDArray[np.float32] | None = None
+    """For a pseudo-pair: what its method makes of the teacher's logits."""
 
     def report(self, reader: SentenceReader) -> list[Sentence]:
         return [reader.sentence(tuple(one.split())) for one in self.sentences]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Studies with their images and their true labels."""
+
+    studies: Sequence[Row]
+    store: RowFile
+    labels: Tensor
+    attributes: Tensor
 
 
 def read_examples(split: Path, label_set: LabelSet) -> list[Example]:
@@ -50,13 +61,8 @@ def _example(study: Row, target: Row, label_set: LabelSet) -> Example:
 
 
 def labels_of(examples: Iterable[Example]) -> Tensor:
-    return torch.from_numpy(np.stack([one.labels for one in examples]))
+    return torch.from_numpy(np.stack([example.labels for example in examples]))
 
 
 def attributes_of(examples: Iterable[Example]) -> Tensor:
-    return torch.from_numpy(np.stack([one.attributes for one in examples]))
-
-
-def is_cross_validated(train: list[Example], validation: list[Example]) -> bool:
-    """Under cross-validation, the same studies train and validate."""
-    return validation[0].study["study_id"] in {one.study["study_id"] for one in train}
+    return torch.from_numpy(np.stack([example.attributes for example in examples]))

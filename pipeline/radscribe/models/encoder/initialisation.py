@@ -1,12 +1,28 @@
-"""A new encoder that starts from the weights of another."""
+"""An encoder before it trains, which may start from the weights of another."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from radscribe.core.errors import InputError
 from radscribe.models.encoder.network import Encoder, EncoderConfig
+from radscribe.training.noise import set_model_noise
 
+_DROPOUT = 0.1
 # The weights with an entry for each label or disease, and the axis on which those lie.
 _LABEL_AXES = {"classify": 0, "evidence.score": 0, "evidence.sharpness": 1, "evidence.usual": 1}
+
+
+def new_encoder(
+    config: EncoderConfig, start: Encoder | Path | None, frozen_stride: int, stochastic_depth: float
+) -> Encoder:
+    """`start` is a trained encoder, or the folder of the backbone's pretrained weights."""
+    if isinstance(start, Encoder):
+        encoder = from_checkpoint(config, start)
+    else:
+        encoder = Encoder(config, start)
+    encoder.backbone.freeze(frozen_stride)
+    set_model_noise(encoder, _DROPOUT, stochastic_depth)
+    return encoder
 
 
 def from_checkpoint(config: EncoderConfig, checkpoint: Encoder) -> Encoder:

@@ -1,7 +1,7 @@
 """Studies as a model's input, whether their pixels come from the image store or from a user."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from torch import Tensor
 
 from radscribe.core.arrays import RowFile
 from radscribe.core.schemas import Row
-from radscribe.models.encoder.clinical import ClinicalFeatures
+from radscribe.models.inputs import Input
+from radscribe.models.inputs.clinical import ClinicalFeatures
 from radscribe.training.noise import draw_input_noise
 
 _CHANCE_OF_ONE_VIEW = 0.3
+_NO_WORDS = ClinicalFeatures([], np.zeros((0, 0), np.float32))
 Rngs = Sequence[np.random.Generator]
 
 
@@ -26,7 +28,7 @@ class Exam:
     views: Sequence[str]
     """Of each image: frontal, lateral or unknown. A frontal one comes first."""
     clinical: Mapping[str, Any]
-    """Any of `indication`, `age` and `sex`."""
+    """Any of `indication`, `age` and `sex`. A study of the run has its whole row here."""
 
 
 def stored_exams(studies: Iterable[Row], store: RowFile) -> Iterator[Exam]:
@@ -37,20 +39,34 @@ def stored_exams(studies: Iterable[Row], store: RowFile) -> Iterator[Exam]:
 class InputFormat:
     """What one model reads of an exam. It is never given a kind of input that it did not learn."""
 
-    clinical: ClinicalFeatures
-    use_clinical: bool = False
+    clinical: ClinicalFeatures = _NO_WORDS
+    given: Mapping[str, Input] = field(default_factory=dict)
+    """Its inputs beside the frontal image, by name."""
     lateral: bool = False
-    """Whether it reads a lateral view beside the frontal one."""
+    """Whether its network reads the regions of a lateral view beside the frontal one's."""
     several_views: bool = True
-    """Whether it reads more than one image at all. Images of unknown view are read together."""
+    """Whether its network reads more than one image. Images of unknown view are read together."""
+
+    @property
+    def use_clinical(self) -> bool:
+        return "clinical" in self.given
 
     def images_read(self, views: Sequence[str]) -> int:
+        """By the network or by another member."""
+        is_given = "lateral" in self.given and "lateral" in views
+        return len(views) if is_given else self._network_images(views)
+
+    def _network_images(self, views: Sequence[str]) -> int:
         return len(views) if self.several_views and (self.lateral or views[0] != "frontal") else 1
 
     def clean(self, exams: Sequence[Exam]) -> dict[str, Tensor]:
-        pixels = [exam.pixels[: self.images_read(exam.views)] for exam in exams]
-        features = [self.clinical.of(exam.clinical if self.use_clinical else {}) for exam in exams]
-        return _image_inputs(pixels) | {"clinical": torch.from_numpy(np.stack(features))}
+        pixels = [exam.pixels[: self._network_images(exam.views)] for exam in exams]
+        inputs = _image_inputs(pixels) | {"clinical": torch.zeros(len(exams), self.clinical.width)}
+        return inputs | self._further_inputs(exams)
+
+    def _further_inputs(self, exams: Sequence[Exam]) -> dict[str, Tensor]:
+        each = (given.tensors(exams, self) for given in self.given.values())
+        return {name: tensor for tensors in each for name, tensor in tensors.items()}
 
     def training(
         self, exams: Sequence[Exam], rngs: Rngs, noise_at: int | None
@@ -60,10 +76,11 @@ class InputFormat:
         pixels, features, noise = [], [], []
         for exam, rng in zip(exams, rngs, strict=True):
             alone = exam.views[0] == "frontal" and rng.random() < _CHANCE_OF_ONE_VIEW
-            pixels.append(exam.pixels[: 1 if alone else self.images_read(exam.views)])
+            pixels.append(exam.pixels[: 1 if alone else self._network_images(exam.views)])
             features.append(self.clinical.with_random_gaps(exam.clinical, rng))
             noise += [rng] * len(pixels[-1])
-        inputs = _image_inputs(pixels) | {"clinical": torch.from_numpy(np.stack(features))}
+        inputs = _image_inputs(pixels) | self._further_inputs(exams)
+        inputs["clinical"] = torch.from_numpy(np.stack(features))
         if noise_at:
             inputs |= {
                 "input_noise": draw_input_noise(noise),

@@ -1,14 +1,17 @@
 """The encoder: backbone, self-attention and finding head."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, Self
 
 import torch
+from pydantic import TypeAdapter
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radscribe.models.backbones.backbone import Backbone
 from radscribe.models.backbones.interface import BackboneConfig, Extent
+from radscribe.models.classifier.members import Member, Prediction
 from radscribe.models.encoder.heads import Evidence, SelfAttention
 from radscribe.text.targets.findings import UNKNOWN, LabelSet
 
@@ -31,18 +34,6 @@ class EncoderConfig:
     """0 unless it regresses report embeddings."""
     lateral: bool = False
     """Whether it trained on lateral views beside frontal ones."""
-
-
-@dataclass(frozen=True)
-class Prediction:
-    logits: Tensor
-    """[studies, labels], before calibration."""
-    details: Tensor | None
-    """[studies, diseases, 3, 4]: logits of side, zone and severity."""
-
-    def take(self, rows: list[int], device: torch.device) -> "Prediction":
-        details = None if self.details is None else self.details[rows].to(device)
-        return Prediction(self.logits[rows].to(device), details)
 
 
 @dataclass(frozen=True)
@@ -70,7 +61,9 @@ class Encoded(Prediction):
         return F.normalize(first, p=1, dim=1).unflatten(1, (self.grid, self.grid))
 
 
-class Encoder(nn.Module):
+class Encoder(Member):
+    """As a member it is the `network` that a teacher or a student trains."""
+
     def __init__(
         self, config: EncoderConfig, weights: Path | None = None, graphs: Path | None = None
     ) -> None:
@@ -92,6 +85,13 @@ class Encoder(nn.Module):
         if config.report_width:
             self.regress = nn.Linear(width + config.clinical_width, config.report_width)
             nn.init.zeros_(self.regress.weight)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "network", "encoder": asdict(self.config)}
+
+    @classmethod
+    def restore(cls, described: dict[str, Any], graphs: Path | None) -> Self:
+        return cls(TypeAdapter(EncoderConfig).validate_python(described["encoder"]), graphs=graphs)
 
     def forward(self, batch: dict[str, Tensor], detach_heads: bool = False) -> Encoded:
         """Encode `images` [images, ...], which fill the true places of `present` [studies, views].

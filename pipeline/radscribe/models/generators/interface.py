@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from radscribe.core.params.group import Group
 from radscribe.models.encoder.network import Encoded, EncoderConfig
 from radscribe.models.generators.beam import BeamConfig
 from radscribe.models.generators.consensus import NgramCounts
@@ -19,24 +20,16 @@ from radscribe.text.targets.sentences import Sentence, SentenceReader
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
 
-@dataclass(frozen=True)
-class GeneratorConfig:
-    name: str
+class GeneratorConfig(Group):
+    """A generator's subclass adds its own fields. Each is filled from the param of the same name
+    under the profile's `model`, under `use` or under `generators.<name>`."""
+
     width: int
-    layers: int
-    heads: int
-    feedforward: int
     max_tokens: int
-    clinical_width: int
-    """0 without clinical features."""
-    embedding_width: int
-    """Of the sentence encoder."""
-    mmsa: bool
-    matching_loss: bool
-    description_loss: bool
-    stop_weight: float
-    reads_regions: bool = True
-    """Whether the guided decoder attends to the image's regions as well as to its findings."""
+    name: str = ""
+    clinical_width: int = 0
+    embedding_width: int = 0
+    """Of the sentence encoder. The run fills in these last three."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +39,6 @@ class DecodingConfig:
     search: BeamConfig
     drop_history: bool
     findings_first: bool
-    use_clinical: bool
-    """Whether the pipeline gives it clinical features outside training."""
     several_views: bool
     """Whether its network trained on any study with more than one image."""
     ngrams: NgramCounts | None
@@ -100,11 +91,11 @@ class Candidate:
 
 
 class Generator(nn.Module, ABC):
+    Params: ClassVar[type[GeneratorConfig]] = GeneratorConfig
     encoder_learns_from: ClassVar[Literal["words", "labels", "nothing"]]
     follows_findings: ClassVar[bool] = False
     """Whether it writes exactly the findings that it is given. Its drafts are then always
     grounded, and can be reworded."""
-    reads_clinical: ClassVar[bool] = True
     is_recurrent: ClassVar[bool] = False
     """A recurrent generator trains for `model.lstm_step_factor` times the steps."""
     needs_sentence_vectors: ClassVar[bool] = False
@@ -121,6 +112,10 @@ class Generator(nn.Module, ABC):
         self.config, self.vocabulary, self.labels = config, vocabulary, encoder.labels
         self.reader, self.decoding = reader, decoding
         self.build(encoder)
+
+    @property
+    def reads_clinical(self) -> bool:
+        return False
 
     @abstractmethod
     def build(self, encoder: EncoderConfig) -> None:

@@ -21,7 +21,13 @@ from radscribe.text import tokenization
 from radscribe.text.targets.sentences import Sentence
 
 
-def build_decoder(config: GeneratorConfig, words: int) -> Decoder:
+class TransformerConfig(GeneratorConfig):
+    layers: int
+    heads: int
+    feedforward: int
+
+
+def build_decoder(config: TransformerConfig, words: int) -> Decoder:
     return Decoder(
         words, config.width, config.layers, config.heads, config.feedforward, config.max_tokens
     )
@@ -39,8 +45,9 @@ def tokens_of(report: Iterable[Sentence]) -> list[str]:
 
 
 class TransformerGenerator(Generator):
+    Params = TransformerConfig
+    config: TransformerConfig
     encoder_learns_from = "words"
-    reads_clinical = False
 
     def build(self, encoder: EncoderConfig) -> None:
         config, vocabulary = self.config, self.vocabulary

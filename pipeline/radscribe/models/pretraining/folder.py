@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor
 
 from radscribe.core import artifacts, manifest, schemas
 from radscribe.core.arrays import RowFile, row_writer
 from radscribe.core.schemas import Row
 from radscribe.models.backbones.interface import Extent
-from radscribe.models.classifier.fitting import Sample
 from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig
-from radscribe.models.classifier.members import PretrainedHeads, load_member, save_member
-from radscribe.models.classifier.probes import Probes
+from radscribe.models.classifier.members import load_member, save_member
+from radscribe.models.classifier.members.probes import Probes
+from radscribe.models.encoder.examples import Sample
 from radscribe.models.encoder.network import Encoder
 from radscribe.models.pretraining.films import as_studies, box_attributes, held_out_as, label_matrix
 from radscribe.text.targets.findings import LabelSet
@@ -49,19 +48,15 @@ class Pretrained:
         network: Encoder = load_member(self.folder / "network")
         return network
 
-    def knows(self, labels: LabelSet) -> Tensor:
-        """[labels]: whether it had cases of each."""
-        return torch.tensor([bool(self.description["cases"].get(name)) for name in labels.names])
-
-    def heads(self, labels: LabelSet) -> PretrainedHeads:
+    def digest(self) -> str:
         network = self.network()
-        return PretrainedHeads(network, _digest(network), labels)
+        return backbone_digest(asdict(network.config), snapshot(network))
 
     def backbone(self) -> FrozenBackbone:
         """Its network's backbone, for a probe."""
         network = self.network()
         extent = Extent(network.config.image_size, network.config.stride)
-        frozen = FrozenBackbone(FrozenConfig(network.config.backbone, extent, _digest(network)))
+        frozen = FrozenBackbone(FrozenConfig(network.config.backbone, extent, self.digest()))
         frozen.backbone.load_state_dict(network.backbone.state_dict())
         return frozen
 
@@ -80,10 +75,6 @@ class Pretrained:
             return None
         truth = label_matrix(films, labels), box_attributes(films, labels)
         return Sample(as_studies(films), self.held_out_images, *truth)
-
-
-def _digest(network: Encoder) -> str:
-    return backbone_digest(asdict(network.config), snapshot(network))
 
 
 def write_pretrained(

@@ -1,1 +1,1 @@
-"""MedCLIP and MedCLIPScore (REMOTE, section 2.3)."""
+"""The scorers, which give a pair its MedCLIPScore (REMOTE, section 2.3)."""

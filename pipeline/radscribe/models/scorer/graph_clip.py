@@ -15,11 +15,11 @@ def tower_name(config: dict[str, Any], tower: str) -> str:
 
 
 class GraphClip(nn.Module):
-    def __init__(self, config: dict[str, Any], graphs: Path, has_probe: bool) -> None:
+    def __init__(self, config: dict[str, Any], graphs: Path, uses_image_tower: bool) -> None:
         super().__init__()
         self.text = StoredGraph(graphs / tower_name(config, "text"))
         image_tower = graphs / tower_name(config, "visual")
-        self.visual: Any = nn.Identity() if has_probe else StoredGraph(image_tower)
+        self.visual: Any = StoredGraph(image_tower) if uses_image_tower else nn.Identity()
         self.visual.image_size = config["model_cfg"]["vision_cfg"]["image_size"]
 
     def encode_text(self, ids: Tensor) -> Tensor:

@@ -25,6 +25,7 @@ from radscribe.models.generators.interface import (
     Context,
     Embed,
     Generator,
+    GeneratorConfig,
     TargetContext,
 )
 from radscribe.models.generators.transformer import tokens_of
@@ -35,6 +36,16 @@ from radscribe.text.targets.sentences import Sentence
 
 MAX_SENTENCES, MAX_WORDS = 12, 30
 _LATENT, _SPARE_TOPICS = 128, 4
+
+
+class HierarchicalConfig(GeneratorConfig):
+    """Its switches are the paper's ablations."""
+
+    mmsa: bool
+    matching_loss: bool
+    description_loss: bool
+    clinical_features: bool = True
+    stop_weight: float
 
 
 @dataclass(frozen=True)
@@ -63,13 +74,20 @@ def _candidate(sentences: Sequence[Sentence], report: Report, maps: Tensor) -> C
 
 
 class HierarchicalGenerator(Generator):
+    Params = HierarchicalConfig
+    config: HierarchicalConfig
     encoder_learns_from = "nothing"
     is_recurrent = needs_sentence_vectors = True
     label_embeddings: Tensor
 
+    @property
+    def reads_clinical(self) -> bool:
+        return self.config.clinical_features and self.config.clinical_width > 0
+
     def build(self, encoder: EncoderConfig) -> None:
         config, vocabulary = self.config, self.vocabulary
-        width, labels, clinical = config.width, len(encoder.labels.names), config.clinical_width
+        width, labels = config.width, len(encoder.labels.names)
+        clinical = config.clinical_width if self.reads_clinical else 0
         self.register_buffer("label_embeddings", torch.zeros(labels, config.embedding_width))
         self.attention = (
             SemanticAttention(

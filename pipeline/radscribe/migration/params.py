@@ -11,22 +11,21 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from radscribe.core.errors import InputError
+from radscribe.core.params import read
 from radscribe.core.params.profile import UNUSED_BESIDE
 
 Key = tuple[str, ...]
 
-_PACKAGE = Path(__file__).parents[2]
-PACKAGED = "_template/params.yaml"
-"""Where a wheel and a workspace keep the unedited `params.yaml`, inside the package."""
 _REMOVED = (
     "pretrain_on_pool_labels",
     "profiles.*.features.cut",
     "profiles.*.features.labeled_views",
     "profiles.*.features.pool_views",
     "profiles.*.decoding.grounded",
+    "profiles.*.decoding.diverse_candidates",
+    "profiles.*.decoding.use_clinical",
+    "profiles.*.model.reads_regions",
+    "profiles.*.teacher.earlier_models",
     "profiles.*.selection.max_boost",
     "profiles.*.selection.max_repeats",
 )
@@ -40,35 +39,6 @@ class Migration:
     """The user's own values, to be set in today's file."""
     dropped: dict[Key, Any]
     """Those of the user's own values that nothing reads any more."""
-
-
-def template() -> Path:
-    packaged = _PACKAGE / PACKAGED
-    return packaged if packaged.is_file() else _PACKAGE.parents[1] / "params.yaml"
-
-
-def read(path: Path) -> Any:
-    try:
-        return yaml.load(path.read_bytes(), yaml.CSafeLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
-
-
-def is_outdated(values: Any) -> bool:
-    if not (isinstance(values, dict) and isinstance(values.get("profiles"), dict)):
-        return False
-    return "pretrain_on_pool_labels" in values and "defaults" not in values["profiles"]
-
-
-def up_to_date(values: Any) -> Any:
-    if not is_outdated(values):
-        return values
-    if is_outdated(today := read(template())):
-        raise InputError(
-            f"{template()} is an earlier release's. Restore it with `git checkout params.yaml`, "
-            "or run `radscribe upgrade` in a workspace"
-        )
-    return apply(migrate(values, nearest_release(values)), today)
 
 
 def nearest_release(values: dict[str, Any]) -> Any:
@@ -85,6 +55,9 @@ def migrate(values: dict[str, Any], original: dict[str, Any]) -> Migration:
     own = {key: v for key, v in own.items() if key[0] != "profiles" or key[1] in values["profiles"]}
     if own.get(("pretrain_on_pool_labels",)) is True and values.get("pools"):
         own["pretrain_on",] = values["pools"]
+    replaced = _replacements(own, values.get("profile"))
+    own = {key: value for key, value in own.items() if key not in replaced}
+    own |= {key: value for new in replaced.values() for key, value in new.items()}
     unused: set[Key] = set()
     for scorer in {key[:3] for key in own if key[2:3] == ("scorer",) and key[-1] in _TOWER}:
         # These keys describe one image tower, so they stay together whatever today's default is.
@@ -97,6 +70,18 @@ def migrate(values: dict[str, Any], original: dict[str, Any]) -> Migration:
         {key: _frontal(key, value) for key, value in own.items() if key not in gone},
         {key: own[key] for key in sorted(gone) if not _same(own[key], released.get(key, _ABSENT))},
     )
+
+
+def _replacements(own: dict[Key, Any], profile: object) -> dict[Key, dict[Key, Any]]:
+    """For each of the user's values whose key has a successor, the values that stand for it."""
+    replaced: dict[Key, dict[Key, Any]] = {}
+    for key, value in own.items():
+        if key[2:] == ("decoding", "use_clinical"):
+            inputs = ["clinical"] if value else []
+            replaced[key] = {(*key[:2], one, "inputs"): inputs for one in ("teacher", "student")}
+        elif key[2:] == ("decoding", "diverse_candidates") and key[1] in (profile, "defaults"):
+            replaced[key] = {("methods", "distill", "reverse_decisions"): value}
+    return replaced
 
 
 def apply(migration: Migration, today: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Assemble `models/best`: all that drafting needs, and a model card."""
+"""Assembles `models/best`: all that drafting needs, and a model card."""
 
 import json
 import shutil
@@ -8,9 +8,7 @@ from pathlib import Path
 from radscribe.core import artifacts, manifest, schemas
 from radscribe.core.arrays import RowFile
 from radscribe.core.files import atomic_directory
-from radscribe.core.params import Params
 from radscribe.evaluation import model_card, training_record
-from stages.run import stage
 
 
 def _copy_phrases(folder: Path) -> None:
@@ -22,8 +20,7 @@ def _copy_phrases(folder: Path) -> None:
             shutil.copytree(added, folder / kind, copy_function=shutil.copyfile)
 
 
-@stage
-def main(params: Params) -> None:
+def deliver() -> None:
     provenance = json.loads(artifacts.PROVENANCE.read_bytes())
     evaluation = json.loads(artifacts.EVALUATION.read_bytes())
     number, variant = provenance["models"]["best"]
@@ -48,7 +45,3 @@ def main(params: Params) -> None:
             provenance, evaluation, manifest.read_description(folder / "model.json")
         )
         (folder / "README.md").write_text(card, encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main()

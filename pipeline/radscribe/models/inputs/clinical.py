@@ -1,16 +1,32 @@
 """Indication, age and sex as one vector (Zhou et al., section 3.1). What is missing is zero."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from radscribe.models.embeddings import Embeddings, words_of
+from radscribe.models.inputs import Input
+from radscribe.text import tokenization
+
+if TYPE_CHECKING:
+    from radscribe.models.encoder.inputs import Exam, InputFormat
 
 AGE_BINS, _YEARS_PER_BIN = 20, 5
 _SEXES = ("F", "M")
 _CHANCE_OF_NONE, _CHANCE_OF_EACH_MISSING = 0.4, 0.2
+
+
+class Clinical(Input):
+    def tensors(self, exams: Sequence["Exam"], model: "InputFormat") -> dict[str, Tensor]:
+        features = [model.clinical.of(exam.clinical) for exam in exams]
+        return {"clinical": torch.from_numpy(np.stack(features))}
+
+
+def words_of(indication: str | None) -> list[str]:
+    return [word for word in tokenization.metric_tokens(indication or "") if word.isalpha()]
 
 
 class ClinicalFeatures:
@@ -18,10 +34,6 @@ class ClinicalFeatures:
         self.words, self.vectors = words, vectors
         self._rows = {word: row for row, word in enumerate(words)}
         self.width = vectors.shape[1] + AGE_BINS + len(_SEXES)
-
-    @classmethod
-    def of_embeddings(cls, embeddings: Embeddings) -> "ClinicalFeatures":
-        return cls(embeddings.indication_words, embeddings.of(embeddings.indication_words))
 
     def of(self, study: Mapping[str, Any]) -> NDArray[np.float32]:
         """The mean of the indication's word embeddings, then age and sex one-hot."""

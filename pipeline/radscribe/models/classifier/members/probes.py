@@ -1,53 +1,91 @@
 """A linear probe on the features that frozen backbones give a study's frontal image."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
+from pydantic import PositiveFloat, TypeAdapter
 from torch import Tensor, nn
 
 from radscribe.core.arrays import RowFile, batches
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
 from radscribe.data.splits.cross_validation import folds
-from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig
+from radscribe.models.classifier.frozen import FrozenBackbone, FrozenConfig, use_feature_cache
+from radscribe.models.classifier.members import Member, MemberParams, Prediction
 from radscribe.models.classifier.ridge import Sums, shared_targets
-from radscribe.models.encoder.network import Prediction
+from radscribe.models.encoder.examples import labels_of
 from radscribe.training.batches import on_device
 from radscribe.training.device import Runtime
+
+if TYPE_CHECKING:
+    from radscribe.models.training_context import TrainingContext
 
 _BATCH = 256
 
 
-class Probes(nn.Module):
+class ProbesParams(MemberParams):
+    share: PositiveFloat = 0.6
+
+
+class Probes(Member):
+    Params = ProbesParams
+    gives_logits = False
     mean: Tensor
     weight: Tensor
 
     def __init__(self, backbones: list[FrozenBackbone], labels: int) -> None:
         super().__init__()
         self.backbones, self.frozen = backbones, nn.ModuleList(backbones)
-        self.register_buffer("mean", torch.zeros(sum(one.width for one in backbones)))
+        self.register_buffer("mean", torch.zeros(sum(backbone.width for backbone in backbones)))
         self.register_buffer("weight", torch.zeros(len(self.mean), labels))
 
     @classmethod
-    def build(cls, configs: list[FrozenConfig], labels: int, graphs: Path | None) -> "Probes":
-        return cls([FrozenBackbone(config, graphs=graphs) for config in configs], labels)
+    def fit(cls, params: ProbesParams, context: "TrainingContext") -> list[Member]:
+        wanted = context.params.active_profile.probes.items()
+        backbones = [FrozenBackbone.pretrained(p, f"features.probes.{name}") for name, p in wanted]
+        return [cls.on_site(backbones, context, context.cross_validated)] if backbones else []
+
+    @classmethod
+    def on_site(
+        cls, backbones: list[FrozenBackbone], context: "TrainingContext", out_of_fold: bool
+    ) -> Self:
+        """The site's reports correct the probe that pretraining fitted on the same backbone."""
+        probes, labels = cls(backbones, len(context.labels.names)), context.labels
+        if context.pretrained:
+            context.pretrained.start_probes(probes, labels)
+        use_feature_cache(probes, context.cache)
+        studies, truth = [example.study for example in context.train], labels_of(context.train)
+        store, runtime = context.store, context.runtime
+        probes.regress(studies, truth, len(labels.diseases), store, runtime, out_of_fold)
+        return probes
+
+    def describe(self) -> dict[str, Any]:
+        backbones = [asdict(backbone.config) for backbone in self.backbones]
+        return {"kind": "probes", "backbones": backbones, "labels": self.weight.shape[1]}
+
+    @classmethod
+    def restore(cls, described: dict[str, Any], graphs: Path | None) -> Self:
+        configs = TypeAdapter(list[FrozenConfig]).validate_python(described["backbones"])
+        backbones = [FrozenBackbone(config, graphs=graphs) for config in configs]
+        return cls(backbones, described["labels"])
 
     @torch.no_grad()
     def infer(self, inputs: dict[str, Tensor]) -> Prediction:
-        """Its scores rank studies, but are on no scale."""
         features = self._features(inputs)
         with torch.autocast(self.mean.device.type, enabled=False):
             return Prediction((features - self.mean) @ self.weight, None)
 
-    def cache_features(self, studies: Sequence[Row], store: RowFile, runtime: Runtime) -> None:
+    def _cache_features(self, studies: Sequence[Row], store: RowFile, runtime: Runtime) -> None:
         """Processes share the work."""
         parts = [*batches(studies[runtime.rank :: runtime.processes], runtime.inference_batch)]
         for part in track(parts, "Running frozen backbones"):
             next(self._stored_features(part, store, runtime))
         runtime.wait_for_all()
 
-    def fit(
+    def regress(
         self,
         studies: Sequence[Row],
         labels: Tensor,
@@ -55,11 +93,11 @@ class Probes(nn.Module):
         store: RowFile,
         runtime: Runtime,
         out_of_fold: bool = False,
-    ) -> dict[str, Tensor]:
-        """With `out_of_fold`, returns the scores that each study gets from a fit without its
-        patient. The `weight` that the probe has beforehand is the mean of the ridge's prior."""
+    ) -> None:
+        """Ridge regression. The `weight` that the probe has beforehand is the mean of its prior."""
+        self._cache_features(studies, store, runtime)
         targets, prior = shared_targets(labels, diseases), self.weight.cpu().clone()
-        blocks = [one.width for one in self.backbones]
+        blocks = [backbone.width for backbone in self.backbones]
         parts = self._stored_features(studies, store, runtime)
         mean = sum((part.sum(0) for part in parts), torch.zeros(len(prior))) / len(studies)
 
@@ -71,14 +109,13 @@ class Probes(nn.Module):
         total = Sums.of(centred([*range(len(studies))]), *prior.shape)
         self.mean.copy_(mean)
         self.weight.copy_(prior + total.solve(blocks, len(studies)))
-        scores: dict[str, Tensor] = {}
         for patients in folds(studies) if out_of_fold else ():
             rows = [row for row, study in enumerate(studies) if study["patient_id"] in patients]
             others = total - Sums.of(centred(rows), *prior.shape)
             weight = prior + others.solve(blocks, max(1, len(studies) - len(rows)))
             held_out = torch.cat([features @ weight for features, _ in centred(rows)])
-            scores.update(zip((studies[row]["study_id"] for row in rows), held_out, strict=True))
-        return scores
+            ids = (studies[row]["study_id"] for row in rows)
+            self.out_of_fold.update(zip(ids, held_out, strict=True))
 
     def _features(self, inputs: dict[str, Tensor]) -> Tensor:
         return torch.cat([backbone(inputs) for backbone in self.backbones], 1)
@@ -89,7 +126,7 @@ class Probes(nn.Module):
         self.to(runtime.device)
         for batch in batches(studies, _BATCH):
             inputs = {
-                "images": torch.from_numpy(store.take(one["image_rows"][0] for one in batch)),
+                "images": torch.from_numpy(store.take(study["image_rows"][0] for study in batch)),
                 "present": torch.ones(len(batch), 1, dtype=torch.bool),
             }
             with torch.no_grad(), runtime.autocast():

@@ -1,0 +1,226 @@
+# docs/params.md describes every key. Change one with `dvc exp run -S tau=0.8`.
+
+dataset: phantom           # auto, table, openi, mimic and others: see docs/data.md
+data_root: null            # the table or folder of the reported studies
+pools: []                  # folders of unreported images
+pretrain_on: [auto]        # labelled image sets to pretrain on: paths, or chestmnist
+report_section: findings   # findings, impression or both
+profile: quick             # quick, cpu, gpu, paper_remote or paper_zhou
+generator: auto            # guided, transformer or hierarchical; auto is the profile's
+labeled_fraction: auto     # share of the training reports used; auto is 0.1 for phantom, else 1
+tau: 0.75                  # pairs with a lower MedCLIPScore are dropped
+beam_size: 3
+pseudo_ratio: 6            # pseudo-pairs per human pair in a student's batch
+max_rounds: 1
+seed: 0
+start_from: {pretrained: null, encoder: null, scorer: null, model: null}
+
+# Most runs change nothing below this line.
+
+source:
+  columns: {image: null, accession: null, study_uid: null, report: null, findings: null,
+    impression: null, indication: null, study_id: null, patient_id: null, view: null, split: null,
+    age: null, sex: null, projection: null, scanner: null, site: null, year: null,
+    report_date: null, report_status: null}
+  images_root: null
+  reports_root: null
+  max_lost: 0.25
+  hash_contents: false
+  frozen_test: null
+  accept_licence: false
+  download_url: https://openi.nlm.nih.gov/imgs/collections/
+  chestmnist_url: https://zenodo.org/records/10519652/files/
+phantom: {studies: 1600}
+noise: {input: true, model: true}
+use:
+  mmsa: true
+  description_patterns: true
+  clinical_features: true
+  matching_loss: true
+  description_loss: true
+  self_attention: true
+  report_embedding: true
+  encoder_clinical_features: false
+  cross_validation: auto
+  budget_validation: false
+  pool_screening: true
+compute:
+  device: auto
+  precision: auto
+  deterministic: false
+  processes: 1
+  machines: 1
+  launcher: []
+  rendezvous: null
+
+profiles:
+  # Every profile starts from these, and states only what it changes. To set a key that a profile
+  # does not state, put ++ before it: -S ++profiles.cpu.model.dropout=0.2
+  defaults:
+    generator: guided
+    device: auto
+    images: {size: 224, lateral: false}
+    sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
+    pretrain:
+      frozen_stride: 4
+      training: {epochs: 7, min_steps: 1, max_steps: null, batch_size: 16, checks: 1,
+        learning_rate: 0.001, backbone_learning_rate: 0.0005, weight_decay: 0.05}
+    encoder:
+      backbone: resnet18.tv_in1k
+      peers: []
+      pretrained: true
+      image_size: null
+      lateral: true
+      stride: 32
+      frozen_stride: 0
+      width: 512
+      evidence_maps: true
+      stochastic_depth: 0
+      training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 16, checks: 10,
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001}
+    features: {probes: {}}
+    scorer:
+      checkpoint: null
+      probe: null
+      backbone: resnet50.a1_in1k
+      pretrained: true
+      image_size: 224
+      tuned_groups: null
+      text_width: 256
+      text_layers: 4
+      w: null
+      training: {epochs: 10, min_steps: 200, max_steps: null, batch_size: 64, checks: 10,
+        learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 1}
+    model: {width: 512, layers: 3, heads: 8, feedforward: 2048, dropout: 0.1, stochastic_depth: 0.1,
+      min_word_count: null, max_tokens: 160, drop_history: true, findings_first: true,
+      lstm_step_factor: 2, stop_weight: 5, reads_regions: true}
+    decoding: {length_penalty: 1.0, min_length_quantile: 0.5, block_repeats: true, consensus: true,
+      diverse_candidates: true, use_clinical: false, batch_size: 256}
+    selection: {filter: threshold, balance: true}
+    teacher: {epochs: 10, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
+      learning_rate: 0.0001, backbone_learning_rate: 0.0001, recombined: 1, earlier_models: true}
+    student: {epochs: 5, min_steps: 500, max_steps: null, batch_size: 16, checks: 10,
+      learning_rate: 0.0001, backbone_learning_rate: 0.0001, warm_start: true}
+
+  # The first run, on phantoms.
+  quick:
+    images: {size: 112}
+    pretrain:
+      training: {min_steps: 150, max_steps: 150}
+    encoder:
+      stride: 16
+      frozen_stride: 4
+      width: 128
+      training: {min_steps: 150, max_steps: 150, checks: 1, learning_rate: 0.002,
+        backbone_learning_rate: 0.0002}
+    scorer:
+      backbone: resnet18.tv_in1k
+      image_size: 96
+      tuned_groups: 5
+      text_width: 64
+      text_layers: 2
+      training: {min_steps: 100, max_steps: 100, batch_size: 16, checks: 1, learning_rate: 0.002,
+        backbone_learning_rate: 0.0001}
+    model: {width: 128, layers: 2, heads: 4, feedforward: 256, min_word_count: 1, max_tokens: 80,
+      lstm_step_factor: 3}
+    decoding: {min_length_quantile: 0, batch_size: 128}
+    teacher: {min_steps: 250, max_steps: 250, batch_size: 8, checks: 1, learning_rate: 0.002,
+      backbone_learning_rate: 0.0002}
+    student: {min_steps: 200, max_steps: 200, batch_size: 21, checks: 1, learning_rate: 0.001,
+      backbone_learning_rate: 0.0002}
+
+  # Real data without a GPU.
+  cpu:
+    images: {size: 224, lateral: true}
+    pretrain:
+      training: {max_steps: 15000}
+    encoder:
+      image_size: 128
+      lateral: false
+      stride: 16
+      frozen_stride: 8
+      width: 192
+      training: {epochs: 20, min_steps: 120, max_steps: 850, checks: 1, learning_rate: 0.001,
+        backbone_learning_rate: 0.0002}
+    features:
+      probes:
+        vit: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 168, blocks: 6}
+    scorer:
+      probe: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 168, blocks: 6}
+      text_width: 64
+      text_layers: 2
+      training: {epochs: 3, max_steps: 250, batch_size: 16, checks: 1, learning_rate: 0.002,
+        backbone_learning_rate: 0.0003}
+    model: {width: 192, layers: 2, heads: 4, feedforward: 384, stochastic_depth: 0, max_tokens: 100,
+      reads_regions: false}
+    decoding: {batch_size: 128}
+    teacher: {epochs: 4, min_steps: 250, max_steps: 400, checks: 1, learning_rate: 0.001,
+      backbone_learning_rate: 0, earlier_models: false}
+    student: {epochs: 3.5, min_steps: 250, max_steps: 6000, batch_size: 14, checks: 1,
+      learning_rate: 0.0003, backbone_learning_rate: 0.0002}
+
+  # The same method at full size, on a GPU with 16 GiB.
+  gpu:
+    device: cuda
+    images: {size: 448, lateral: true}
+    pretrain:
+      training: {batch_size: 64, micro_batch_size: 16, backbone_learning_rate: 0.0001}
+    encoder:
+      backbone: convnext_tiny.fb_in22k
+      peers: [resnet50.a1_in1k]
+      image_size: 384
+      lateral: false
+      stochastic_depth: 0.1
+      training: {min_steps: 300, batch_size: 64, micro_batch_size: 16, learning_rate: 0.0005}
+    features:
+      probes:
+        vit: {backbone: microsoft/rad-dino, image_size: 448, blocks: null}
+    scorer:
+      training: {min_steps: 500, batch_size: 128, micro_batch_size: 32, learning_rate: 0.0005}
+    decoding: {use_clinical: true}
+    teacher: {min_steps: 1000, batch_size: 64, micro_batch_size: 16, checks: 5,
+      learning_rate: 0.0003, backbone_learning_rate: 0}
+    student: {min_steps: 1000, batch_size: 112, micro_batch_size: 14, checks: 5}
+
+  # Wang, Liu and Peng's REMOTE.
+  paper_remote:
+    generator: transformer
+    encoder:
+      backbone: resnet50.a1_in1k
+      evidence_maps: false
+      training: {beta2: 0.999}
+    scorer:
+      text_width: 512
+      text_layers: 6
+      w: 2.5
+      training: {beta2: 0.999, recombined: 0}
+    model: {min_word_count: 3, drop_history: false, findings_first: false, lstm_step_factor: 1,
+      stop_weight: 100}
+    decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
+      diverse_candidates: false}
+    selection: {balance: false}
+    teacher: {epochs: 20, beta2: 0.999, recombined: 0, earlier_models: false}
+    student: {epochs: 20, beta2: 0.999, warm_start: false}
+
+  # Zhou et al.'s semantic consistency model.
+  paper_zhou:
+    generator: hierarchical
+    images: {lateral: false}
+    encoder:
+      backbone: densenet201.tv_in1k
+      evidence_maps: false
+      training: {epochs: 20, batch_size: 128, micro_batch_size: 32, learning_rate: 0.001,
+        backbone_learning_rate: 0.001, beta1: 0.5, beta2: 0.999, weight_decay: 0}
+    scorer:
+      text_width: 512
+      text_layers: 6
+      training: {beta2: 0.999, recombined: 0}
+    model: {layers: 2, feedforward: 512, min_word_count: 3, drop_history: false,
+      findings_first: false, lstm_step_factor: 1, stop_weight: 100}
+    decoding: {min_length_quantile: 0, block_repeats: false, consensus: false,
+      diverse_candidates: false, use_clinical: true}
+    selection: {balance: false}
+    teacher: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,
+      beta2: 0.999, weight_decay: 0, recombined: 0, earlier_models: false}
+    student: {epochs: 30, batch_size: 32, learning_rate: 0.0002, backbone_learning_rate: 0.0002,
+      beta2: 0.999, weight_decay: 0, warm_start: false}

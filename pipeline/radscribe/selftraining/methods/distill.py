@@ -1,0 +1,88 @@
+"""Our own method: distillation of an ensemble, with the filter's verdict added to its logits.
+
+A few hundred reports cannot teach a decoder to find disease, but they can calibrate a classifier.
+
+1. The teacher is an ensemble of classifiers, with a decoder that puts their findings into words.
+2. An image's first candidate has the teacher's findings. Each further one reverses one close
+   decision, so the scorer chooses among diagnoses and not among wordings.
+3. The scorer matches an image and a report through their labels.
+4. Pairs that score under `tau` are dropped, and every image that keeps a pair counts alike.
+5. The student starts from the teacher's network. Its decoder learns the kept reports, and its
+   classifier learns the teacher's logits, shifted toward the findings of those reports.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import NonNegativeFloat
+
+from radscribe.selftraining.methods import Array, Method
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from radscribe.models.calibration.calibration import Decisions
+    from radscribe.models.drafter import Drafter
+    from radscribe.models.generators.interface import Candidate, Context, Generator
+
+_LOWEST_MEAN_LOGIT = -6.0
+"""A label that the teacher never learned has logits far below any network's. Only its ranking is
+worth learning, so their mean is raised to this."""
+
+
+class Distill(Method):
+    AUTO: ClassVar[dict[str, Any]] = {
+        "generator": "guided",
+        "model": {"drop_history": True, "findings_first": True},
+        "decoding": {"min_length_quantile": 0.5, "block_repeats": True, "consensus": True},
+        "teacher": {
+            "members": ["heads", "peers", "probes"],
+            "backbone_learning_rate": 0,
+            "recombined": 1,
+        },
+        "scorer": {"w": None, "training": {"recombined": 1}},
+        "selection": {"balance": True},
+        "student": {"warm_start": True},
+    }
+
+    reverse_decisions: bool
+    """Without it, the candidates are the beams for the teacher's own findings."""
+    support_weight: NonNegativeFloat
+    normal_weight: NonNegativeFloat
+    loss_weight: NonNegativeFloat
+
+    def candidates(
+        self, generator: "Generator", context: "Context", decisions: "Decisions"
+    ) -> list[list["Candidate"]]:
+        """A generator that cannot be told its findings gives its best beams."""
+        search, attributes = generator.decoding.search, decisions.attributes
+        if self.reverse_decisions and search.beams > 1:
+            margins = decisions.margins[:, : attributes.shape[1]]
+            closest = margins.abs().argsort(dim=1, stable=True)[:, : search.beams - 1, None]
+            found = (margins > 0)[:, None].expand(-1, closest.shape[1], -1)
+            one_reversed = found.scatter(2, closest, ~found.gather(2, closest))
+            context = replace(context, alternatives=attributes[:, None] * one_reversed[..., None])
+        return generator.write(context, search)
+
+    def target_logits(self, teacher_logits: Array, support: Array, diseases: int) -> Array:
+        """`teacher_logit + support_weight * support[finding] - normal_weight * support[No Finding]`
+
+        The kept reports alone would say that every finding just under its threshold is absent.
+        """
+        targets = teacher_logits + np.maximum(_LOWEST_MEAN_LOGIT - teacher_logits.mean(0), 0)
+        targets += self.support_weight * support
+        targets[:, :diseases] -= self.normal_weight * support[:, diseases, None]
+        return np.asarray(targets, np.float32)
+
+    def student_losses(self, student: "Drafter", batch: dict[str, "Tensor"]) -> dict[str, "Tensor"]:
+        """The teacher's own losses, and the squared error of the logits on the kept pairs.
+        Cross-entropy would teach little of a rare disease, whose probabilities are near 0."""
+        if not student.trains_network:
+            losses: dict[str, Tensor] = student(batch)
+            return losses
+        encoded = student.encode(batch)
+        errors = (encoded.logits - batch["target_logits"]) * batch["is_pseudo"]
+        diseases_and_no_finding = errors[:, : len(student.classifier.labels.diseases) + 1]
+        distillation = self.loss_weight * diseases_and_no_finding.square().sum(1).mean()
+        return student.losses(encoded, batch) | {"distillation": distillation}

@@ -1,0 +1,33 @@
+"""A member that looks each study up in a table, and so cannot be delivered."""
+
+import torch
+
+from radscribe.models.classifier.members import Member, MemberParams, Prediction
+from radscribe.models.inputs.study_id import study_key
+
+
+class TableParams(MemberParams):
+    ill: list[str]
+
+
+class Table(Member):
+    Params, reads, deliverable = TableParams, ("study_id",), False
+
+    def __init__(self, ill, labels):
+        super().__init__()
+        self.ill, self.labels = ill, labels
+
+    @classmethod
+    def fit(cls, params, context):
+        return [cls(params.ill, len(context.labels.names))]
+
+    def infer(self, inputs):
+        is_ill = torch.isin(inputs["study_key"], torch.tensor([*map(study_key, self.ill)]))
+        return Prediction(is_ill[:, None].float().repeat(1, self.labels), None)
+
+    def describe(self):
+        return {"kind": "table", "ill": self.ill, "labels": self.labels}
+
+    @classmethod
+    def restore(cls, described, graphs):
+        return cls(described["ill"], described["labels"])
