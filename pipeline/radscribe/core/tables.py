@@ -246,6 +246,8 @@ def _head(records: Iterable[_Record]) -> list[_Record]:
 def _delimited(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
     data = _gunzipped(path) if path.suffix.lower() == ".gz" else path.read_bytes()
     text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", decode(data, path))
+    if '"' not in text:  # Each line is then a row, so a table with too many need not be parsed.
+        _check_cells(path, text.count("\n") - 1, 1)
     start = text[: 2 * MAX_CELL]
     found = {s: _find_header(_head(_split(path, start, s)), wanted) for s in _SEPARATORS}
     separator = max(found, key=lambda s: found[s][0])
