@@ -66,7 +66,7 @@ def test_other_formats_read_the_same(tmp_path):
 def test_lines_count_title_rows_and_wrapped_cells(tmp_path):
     (tmp_path / "t.csv").write_text('Title\n\nstudy_id,report\n1,"a\nb"\n2,c\n')
     table = read_table(tmp_path / "t.csv")
-    assert [table.line(0), table.line(1)] == [4, 6]
+    assert table.lines == [4, 6]
 
 
 @pytest.mark.parametrize(

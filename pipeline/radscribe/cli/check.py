@@ -32,10 +32,7 @@ def check(
     if data.dataset == "phantom" and not (artifacts.PHANTOM / "studies.csv").is_file():
         raise InputError("the phantoms are not drawn yet: run `dvc repro ingest`, or give a path")
     in_workspace = data_root is None and Path("params.yaml").is_file()
-    overview = check_data(data, images, output, artifacts.CACHE if in_workspace else None)
-    print(overview.text)
-    if overview.problems:
-        raise InputError("a run would stop: " + "\n".join(overview.problems))
+    check_data(data, images, output, artifacts.CACHE if in_workspace else None)
 
 
 def data_params(data_root: Path | None, settings: list[str]) -> tuple["DataParams", "ImageParams"]:

@@ -55,7 +55,7 @@ def _read_pairs(path: Path) -> list[tuple[str, Path, str]]:
         )
     return [
         (
-            f"{path}, line {table.line(i)}: ",
+            f"{path}, line {table.lines[i]}: ",
             path.parent / row[column].replace("\\", "/"),
             row["report"],
         )

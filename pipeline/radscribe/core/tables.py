@@ -47,10 +47,7 @@ class Table:
     columns: list[str]
     rows: list[dict[str, str]]
     lines: list[int]
-
-    def line(self, index: int) -> int:
-        """The line of the file, or row of the sheet, on which `rows[index]` starts."""
-        return self.lines[index]
+    """The line of the file, or row of the sheet, on which each row starts."""
 
     def located(self) -> Iterator[tuple[str, dict[str, str]]]:
         """Each row, after the file and line by which messages and rejects name it."""

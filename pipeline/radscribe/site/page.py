@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 from sklearn.metrics import roc_curve
 
+from radscribe.core import schemas
 from radscribe.core.files import atomic_write
 from radscribe.core.outputs import check_folder
 from radscribe.core.schemas import Row
 from radscribe.data.images import pixels
 from radscribe.data.images.limits import UnusableImage
-from radscribe.data.sources.ingest import map_in_threads, table_writer
+from radscribe.data.sources.ingest import map_in_threads, storable
 from radscribe.evaluation.metrics.accuracy import probabilities
 from radscribe.evaluation.metrics.findings import outcomes
 from radscribe.evaluation.review import marking, pictures
@@ -64,11 +65,10 @@ def write_folder(
     out: Path, result: dict[str, Any], studies: Sequence[ScoredStudy], labeler: Labeler
 ) -> None:
     key = site_key()
-    with table_writer(out / "studies.parquet", _SCHEMA) as add:
-        for study in studies:
-            keyed = replace(study, patient_id=keyed_pseudonym(key, study.patient_id))
-            row = {name: getattr(keyed, name) for name in _SCHEMA.names}
-            add({name: None if value == "" else value for name, value in row.items()})
+    keyed = (replace(study, patient_id=keyed_pseudonym(key, study.patient_id)) for study in studies)
+    rows = ({name: getattr(study, name) for name in _SCHEMA.names} for study in keyed)
+    filled = (storable({name: cell for name, cell in row.items() if cell != ""}) for row in rows)
+    schemas.write(out / "studies.parquet", filled, _SCHEMA)
     names = [row["finding"] for row in result["findings"]]
     mistaken = [(mistakes, study) for study in studies if (mistakes := sorted(_mistakes(study)))]
     mistaken.sort(key=lambda pair: (pair[0][0], pair[1].study_id))

@@ -24,6 +24,7 @@ from radscribe.data.sources import (
     table,
 )
 from radscribe.data.sources.entry import POOL, PRETRAINING, REPORTS, Entry, Source
+from radscribe.data.sources.vocabulary import WORDS
 
 _READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
     "table": table.read,
@@ -38,13 +39,6 @@ _READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
     "cohen": cohen.read,
 }
 
-# Files that identify a folder's layout. The first match wins: Open-i may come with R2Gen's split.
-_MARKER_FILES = {
-    "openi": ("NLMCXR_*", "ecgen-radiology", "indiana_reports.csv"),
-    "r2gen": ("annotation.json",),
-    "mimic": ("mimic-cxr-*.csv*", "files/p[0-9][0-9]/p[0-9]*"),
-    "rsna": ("stage_2_*_images",),
-}
 # Columns that identify a publisher's table.
 _MARKER_COLUMNS = (
     ("chexpert", {"path_to_image", "deid_patient_id"}),
@@ -113,7 +107,7 @@ def _find_layout(source: Source) -> tuple[str, Path, Path | None]:
         return asked, _unwrapped(path) if asked != "folder" else path, None
     root = _unwrapped(path)
     if asked == "auto":
-        for kind, patterns in _MARKER_FILES.items():
+        for kind, patterns in WORDS["marker_files"].items():
             if any(any(root.glob(pattern)) for pattern in patterns):
                 return kind, root, None
     masked = any((masks.parent / "images").is_dir() for masks in root.glob("*/masks"))
@@ -141,7 +135,7 @@ def _unwrapped(path: Path) -> Path:
 
 
 def _layout_of_file(path: Path, given: ColumnParams | None) -> str:
-    for kind, patterns in _MARKER_FILES.items():
+    for kind, patterns in WORDS["marker_files"].items():
         if any(map(path.match, patterns)):
             return kind
     if path.suffix.lower() == ".json":

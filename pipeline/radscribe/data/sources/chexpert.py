@@ -13,17 +13,9 @@ from radscribe.core.tables import is_blank
 from radscribe.data.sources import table
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder, path_key
+from radscribe.data.sources.vocabulary import WORDS
 
 _STUDY = re.compile(r"patient\d+[/\\]study\d+")
-_ROLES = {"image": "path_to_image path", "view": "frontal_lateral", "projection": "ap_pa"}
-# The sections are not given the roles of a user's reports, so their text stays as published.
-_SECTIONS = (
-    "section_findings",
-    "section_impression",
-    "section_clinical_history",
-    "section_history",
-)
-_ROLES |= {name: name for name in ("age", "sex", "split", *_SECTIONS)}
 
 BATCH_FOLDER = "[Cc]he[Xx]pert*batch*"
 """Stanford AIMI ships the tables in batch 1, and the training images in batches 2 to 4."""
@@ -81,9 +73,11 @@ class _StudyFinder(ImageFinder):
 
 
 def _read_table(source: Source, finder: ImageFinder) -> Iterator[Entry]:
-    for entry, cells in table.rows(source, _ROLES):
-        texts = ["" if is_blank(cells.get(name, "")) else cells[name] for name in _SECTIONS]
-        entry.findings, entry.impression, *histories = texts
+    for entry, cells in table.rows(source, WORDS["chexpert_headings"]):
+        texts = {role: cell for role, cell in cells.items() if not is_blank(cell)}
+        entry.findings = texts.get("section_findings", "")
+        entry.impression = texts.get("section_impression", "")
+        histories = (texts.get("section_clinical_history"), texts.get("section_history"))
         entry.indication = " ".join(filter(None, dict.fromkeys(histories)))
         if cells.get("split"):  # The test set is private, so papers test on `valid`.
             entry.split = TRAIN if cells["split"].lower() == TRAIN else TEST

@@ -8,14 +8,11 @@ from collections.abc import Iterator
 from radscribe.data.sources import table
 from radscribe.data.sources.entry import Entry, Source
 from radscribe.data.sources.finder import ImageFinder
-
-_ROLES = {role: role for role in ("view", "modality", "age", "sex")}
-_ROLES |= {"image": "filename", "study_id": "filename", "patient_id": "patientid"}
-_ROLES |= {"site": "location", "year": "date"}
+from radscribe.data.sources.vocabulary import WORDS
 
 
 def read(source: Source) -> Iterator[Entry]:
     finder = ImageFinder(source.images_root, "images")
-    for entry, cells in table.rows(source, _ROLES):
+    for entry, cells in table.rows(source, WORDS["cohen_headings"]):
         entry.patient_id = entry.patient_id and f"cohen-{entry.patient_id}"
         yield entry if entry.excluded else finder.assign_path(entry, cells["image"])

@@ -64,10 +64,6 @@ class _Report:
     def whole(self) -> str:
         return " ".join(self.text).strip()
 
-    @property
-    def rank(self) -> int | None:
-        return _rank(self.cells)
-
     def time(self, day_first: bool) -> float | None:
         """A number that grows with the date. A version number stands as it is."""
         cell = without_day_number(self.cells.get("report_date", ""))
@@ -152,7 +148,7 @@ def _is_addendum(row: _Report, study: list[_Report]) -> bool:
 
 def _latest(versions: list[_Report], day_first: bool) -> _Report | None:
     """The date decides, and then a correction wins. A cell that is not understood says nothing."""
-    times, ranks = [row.time(day_first) for row in versions], [row.rank for row in versions]
+    times, ranks = [row.time(day_first) for row in versions], [_rank(row.cells) for row in versions]
     known = [[0] * len(versions) if None in values else values for values in (times, ranks)]
     keys = list(zip(*known, strict=True))
     latest = [row for row, key in zip(versions, keys, strict=True) if key == max(keys)]

@@ -5,17 +5,12 @@ the real ones.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from radscribe.data.images.attributes import FRONTAL
-from radscribe.data.images.files import find_images
+from radscribe.data.sources import folder
 from radscribe.data.sources.entry import Entry, Source
-from radscribe.data.sources.folder import MASK, in_mask_folder
 
 
 def read(source: Source) -> Iterator[Entry]:
-    for path in find_images(source.root):
-        relative = path.relative_to(source.root)
-        if in_mask_folder(relative):
-            yield Entry(str(path), str(path), excluded=MASK)
-        else:
-            yield Entry(str(path), f"{relative.parts[0]}/{path.stem}", path, view=FRONTAL)
+    return (replace(entry, view=FRONTAL) for entry in folder.read(source))

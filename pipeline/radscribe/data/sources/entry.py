@@ -7,19 +7,14 @@ from pathlib import Path
 from radscribe.core.params.data import ColumnParams, SourceParams
 from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.attributes import UNKNOWN
+from radscribe.data.sources.vocabulary import WORDS
 
 TRAIN, VALIDATION, TEST, POOL = "train", "validation", "test", "pool"
 REPORTS, REFERENCE, PRETRAINING = "reports", "reference", "pretraining"
 MAX_REPORT = 20_000
 
 _NOT_KNOWN = Acquisition()
-_SPLITS = {
-    TRAIN: ("train", "training"),
-    VALIDATION: ("validation", "validate", "valid", "val", "dev"),
-    TEST: ("test", "testing"),
-    POOL: ("pool", "unlabeled", "unlabelled", ""),
-}
-SPLIT_NAMES = {spelling: split for split, spellings in _SPLITS.items() for spelling in spellings}
+SPLIT_NAMES = {word: split for split, words in WORDS["splits"].items() for word in words}
 
 
 @dataclass(frozen=True)

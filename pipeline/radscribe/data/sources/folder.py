@@ -10,12 +10,6 @@ from radscribe.data.images.files import is_dicom, is_image, stem, walk
 from radscribe.data.sources import export, reports
 from radscribe.data.sources.entry import Entry, Source
 
-MASK = "not a radiograph: it lies in a folder of masks"
-
-
-def in_mask_folder(relative: Path) -> bool:
-    return any(part.lower() in ("mask", "masks") for part in relative.parts[:-1])
-
 
 def read(source: Source) -> Iterator[Entry]:
     files = [source.index] if source.index else list(walk(source.root))
@@ -28,8 +22,8 @@ def read(source: Source) -> Iterator[Entry]:
         name = relative.as_posix()
         entry = Entry(str(path), stem(name) if stem_counts[_key(path)] == 1 else name, path)
         names = ""
-        if in_mask_folder(relative):
-            entry.excluded = MASK
+        if any(part.lower() in ("mask", "masks") for part in relative.parts[:-1]):
+            entry.excluded = "not a radiograph: it lies in a folder of masks"
         elif is_dicom(path) and (header := export.header_of(entry, path)):
             names = header.names
             entry.study_id = pseudonym(header.study_uid) if header.study_uid else entry.study_id

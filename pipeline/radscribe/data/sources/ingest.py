@@ -3,20 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import pyarrow as pa
 from joblib import cpu_count
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import batches, row_writer
 from radscribe.core.errors import InputError
-from radscribe.core.files import writing
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import say, track, warn
 from radscribe.data.images.attributes import pseudonym
@@ -29,8 +26,6 @@ from radscribe.data.sources.studies import Study
 T = TypeVar("T")
 U = TypeVar("U")
 _Load = Callable[[Path], Radiograph]
-
-_BATCH = 2048
 
 
 @dataclass
@@ -57,10 +52,6 @@ class Listing:
     @property
     def lost(self) -> int:
         return sum(study.lost for study in self.studies)
-
-    def rejects(self) -> Iterator[schemas.Row]:
-        for entry in (entry for study in self.studies for entry in study.entries if entry.reason):
-            yield {"source": self.source.name, "item": entry.item, "reason": entry.reason}
 
     def faults(self) -> list[tuple[str, list[str]]]:
         """Each fault that cost a study, with the rows that have it. The commonest comes first."""
@@ -114,19 +105,16 @@ def ingest(
         stop_if_too_many_lost(listings)
     listed = [study for listing in listings for study in listing.studies]
     before_decoding(sum(min(len(study.usable), 2) for study in listed))
-    linked = patient_ids.link(entry for study in listed for entry in study.entries)
     stored = cache and ImageCache(cache, size, hash_contents=data.source.hash_contents)
     load: _Load = stored.load if stored else partial(decode, size=size)
+    linked = patient_ids.link(entry for study in listed for entry in study.entries)
     taken_ids: set[str] = set()
-    with (
-        row_writer(workspace / artifacts.IMAGES, (size, size), np.uint8) as add_image,
-        table_writer(workspace / artifacts.INGESTED_STUDIES, schemas.INGESTED_STUDIES) as add_study,
-        table_writer(workspace / artifacts.INGESTED_REPORTS, schemas.REPORTS) as add_report,
-        table_writer(workspace / artifacts.INGEST_REJECTS, schemas.REJECTS) as add_reject,
-    ):
+    reported = []
+
+    def rows() -> Iterator[schemas.Row]:
         for listing in listings:
             for study in decoded(listing, images, load):
-                row = _row(study, listing.source, section)
+                row = storable(_row(study, listing.source, section))
                 while row["study_id"] in taken_ids:
                     row["study_id"] += "+"
                 taken_ids.add(row["study_id"])
@@ -135,13 +123,16 @@ def ingest(
                     linked.get(pseudonym(patient), patient) if patient else row["study_id"]
                 )
                 row["image_rows"] = [add_image(image.pixels) for _, image in study.images]
-                add_study(row)
                 if row["report"]:
-                    add_report(row)
+                    reported.append({name: row[name] for name in schemas.REPORTS.names})
                 listing.reported += bool(row["report"])
                 listing.without_patient += not patient
-            for reject in listing.rejects():
-                add_reject(reject)
+                yield row
+
+    with row_writer(workspace / artifacts.IMAGES, (size, size), np.uint8) as add_image:
+        schemas.write(workspace / artifacts.INGESTED_STUDIES, rows(), schemas.INGESTED_STUDIES)
+    schemas.write(workspace / artifacts.INGESTED_REPORTS, reported, schemas.REPORTS)
+    write_rejects(workspace / artifacts.INGEST_REJECTS, listings)
     if stored:
         stored.prune()
     if stop_on_loss:
@@ -212,25 +203,20 @@ def map_in_threads(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
             yield from pool.map(work, batch)
 
 
-@contextmanager
-def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[schemas.Row], None]]:
-    rows: list[schemas.Row] = []
-    with schemas.writer(path, schema) as out:
-
-        def flush() -> None:
-            with writing(path):  # The other tables are open too.
-                out.write_table(pa.Table.from_pylist(rows, schema))
-            rows.clear()
-
-        def add(row: schemas.Row) -> None:
-            rows.append({name: _valid_unicode(value) for name, value in row.items()})
-            if len(rows) == _BATCH:
-                flush()
-
-        yield add
-        flush()
+def write_rejects(path: Path, listings: Iterable[Listing]) -> None:
+    rejects = (
+        storable({"source": listing.source.name, "item": entry.item, "reason": entry.reason})
+        for listing in listings
+        for study in listing.studies
+        for entry in study.entries
+        if entry.reason
+    )
+    schemas.write(path, rejects, schemas.REJECTS)
 
 
-def _valid_unicode(value: object) -> object:
+def storable(row: schemas.Row) -> schemas.Row:
     """A file name from an old archive may not be valid Unicode, which Parquet requires."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+    return {
+        name: cell.encode(errors="backslashreplace").decode() if isinstance(cell, str) else cell
+        for name, cell in row.items()
+    }

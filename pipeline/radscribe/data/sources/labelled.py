@@ -19,9 +19,9 @@ from radscribe.data.images.cache import ImageCache
 from radscribe.data.images.limits import UnusableImage
 from radscribe.data.images.pixels import Pixels, Radiograph, scaled
 from radscribe.data.phantom.dataset import LABELLED_FILMS, make_labelled
-from radscribe.data.sources import catalogue, chestmnist, studies, survey
+from radscribe.data.sources import catalogue, chestmnist, ingest, studies, survey
 from radscribe.data.sources.entry import PRETRAINING, TEST, Entry, Source
-from radscribe.data.sources.ingest import Listing, decoded, stop_if_too_many_lost, table_writer
+from radscribe.data.sources.ingest import Listing
 from radscribe.data.sources.studies import Study
 
 PHANTOM, CHESTMNIST = "phantom", "chestmnist"
@@ -41,33 +41,29 @@ def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cac
     """Write the films to pretrain on, their image store, and the rows that are left out."""
     images = ImageCache(cache / "pretraining", size, hash_contents=params.hash_contents)
     spellings: dict[str, str] = {}  # "007" and "7" are one patient, who is held out as one.
-    has_boxes = False
-    with (
-        row_writer(artifacts.PRETRAINING_IMAGES, (size, size), np.uint8) as add_image,
-        table_writer(artifacts.PRETRAINING_FILMS, schemas.PRETRAINING_FILMS) as add_film,
-        table_writer(artifacts.PRETRAINING_REJECTS, schemas.REJECTS) as add_reject,
-    ):
+    listings, rows = [], []
+    with row_writer(artifacts.PRETRAINING_IMAGES, (size, size), np.uint8) as add_image:
         for name in pretrain_on:
             if name == CHESTMNIST:
                 name = str(chestmnist.fetch(size, cache.parent / artifacts.DOWNLOADS, params))
             source = _source(name, params)
             listing, films = _films(source, size, images)
-            stop_if_too_many_lost([listing])
+            ingest.stop_if_too_many_lost([listing])
             require_space_for_films(listing.kept, size)
             positives = Counter[str]()
             for film, pixels in _without_test_patients(listing, films):
                 add_image(pixels)
                 if patient := film.patient_id:
                     film.patient_id = spellings.setdefault(pseudonym(patient), patient)
-                add_film(_row(source, film))
+                rows.append(ingest.storable(_row(source, film)))
                 positives.update(label for label, has in film.known_labels().items() if has)
-                has_boxes |= bool(film.boxes)
-            for reject in listing.rejects():
-                add_reject(reject)
-            stop_if_too_many_lost([listing])
+            listings.append(listing)
+            ingest.stop_if_too_many_lost([listing])
             counts = ", ".join(f"{label} {count}" for label, count in positives.most_common())
             say(f"{source.name}: {listing.kept} of {listing.rows} films kept; {counts}")
-    if pretrain_on and not has_boxes:
+    schemas.write(artifacts.PRETRAINING_FILMS, rows, schemas.PRETRAINING_FILMS)
+    ingest.write_rejects(artifacts.PRETRAINING_REJECTS, listings)
+    if rows and not any(row["boxes"] for row in rows):
         warn(
             "no film of pretrain_on has a box, so the side and zone of a finding are learned "
             "from your reports alone. NIH's folder has boxes"
@@ -112,7 +108,7 @@ def _films(source: Source, size: int, cache: ImageCache) -> tuple[Listing, Itera
             study.exclude("unlabelled: no finding is marked as present or absent")
     listing = Listing(source, listed)
     if values is None:
-        return listing, decoded(listing, ImageParams(size=size, lateral=False), cache.load)
+        return listing, ingest.decoded(listing, ImageParams(size=size, lateral=False), cache.load)
     return listing, _scaled(listed, values, size)
 
 

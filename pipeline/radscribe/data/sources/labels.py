@@ -10,6 +10,7 @@ from radscribe.core.progress import warn
 from radscribe.core.tables import Table, fold, is_blank
 from radscribe.data.sources.columns import image_key
 from radscribe.data.sources.corrections import Row, is_final
+from radscribe.data.sources.vocabulary import WORDS
 from radscribe.text.labeler.labels import (
     DISEASES,
     NEGATIVE,
@@ -23,38 +24,16 @@ Labels = Mapping[str, str]
 """The status of each finding that is known, under the labeler's name."""
 
 _OPACITY, _ABNORMAL = "Airspace Opacity", "abnormal"
-# What NIH, CheXpert, VinDr-CXR and people call the labeler's findings.
-_OTHER_NAMES = {
-    NO_FINDING: "no_findings normal",
-    _OPACITY: "lung_opacity opacity opacities infiltration infiltrate infiltrates",
-    "Edema": "oedema pulmonary_edema pulmonary_oedema",
-    "Fibrosis": "pulmonary_fibrosis lung_fibrosis",
-    "Fracture": "fractures rib_fracture clavicle_fracture",
-    "Hernia": "hiatal_hernia hiatus_hernia",
-    "Lung Lesion": "mass nodule nodules nodule_mass mass_nodule nodule_or_mass lung_mass "
-    "lung_nodule pulmonary_mass pulmonary_nodule lung_tumor",
-    "Pleural Effusion": "effusion effusions pleural_effusions",
-    "Pleural Other": "pleural_thickening",
-    SUPPORT_DEVICES: "support_device",
-}
 NAMES = {fold(name): name for name in DISEASES} | {
-    other: name for name, others in _OTHER_NAMES.items() for other in others.split()
+    other: name for name, others in WORDS["findings"].items() for other in others
 }
-NIH_NAMES = (
-    *("atelectasis", "cardiomegaly", "effusion", "infiltration", "mass", "nodule", "pneumonia"),
-    *("pneumothorax", "consolidation", "edema", "emphysema", "fibrosis", "pleural_thickening"),
-    "hernia",
-)
+NIH_NAMES = WORDS["nih"]["findings"]
 NIH_FINDINGS = frozenset(NAMES[name] for name in NIH_NAMES)
-LIST_HEADINGS = ("finding_labels", "labels", "label", "class_name", "findings")
+LIST_HEADINGS = WORDS["other_headings"]["label_lists"]
 
 # Where several cells of a row give one finding, the earliest of these statuses wins.
-_CELLS = {
-    POSITIVE: ("1", "+1", "true", "t", "yes", "y", "x", "✓", "+", "present", "positive", "pos"),
-    UNCERTAIN: ("-1", "?", "+/-", "±", "uncertain", "possible", "equivocal", "maybe"),
-    "": ("",),
-    NEGATIVE: ("0", "false", "f", "no", "n", "absent", "negative", "neg"),
-}
+_PRECEDENCE = (POSITIVE, UNCERTAIN, "", NEGATIVE)
+_CELLS = WORDS["label_cells"]
 _STATUSES = {cell: status for status, cells in _CELLS.items() for cell in cells}
 _DASH = re.compile("[\u2010-\u2015\u2212]")
 _SENTENCE = re.compile(r"\.|(\w+ ){4}")
@@ -167,7 +146,7 @@ def _majority(votes: Iterable[str]) -> str:
 
 
 def _strongest(statuses: Iterable[str]) -> str:
-    return min(statuses, key=list(_CELLS).index)
+    return min(statuses, key=_PRECEDENCE.index)
 
 
 def _findings_listed(table: Table, column: str) -> set[str]:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from radscribe.core.errors import InputError
@@ -53,7 +54,7 @@ def read(source: Source) -> Iterator[Entry]:
         yield reports.add_own_text(entry, cells)
 
 
-def rows(source: Source, published: Mapping[str, str] | None = None) -> Iterator[Row]:
+def rows(source: Source, published: columns.Headings | None = None) -> Iterator[Row]:
     """The table's rows with their final reports and labels. No image is looked for.
 
     `published` gives the headings of each role in a publisher's table, in place of the usual ones.
@@ -77,10 +78,10 @@ def files(source: Source) -> Iterator[Path]:
 
 
 def _open(
-    source: Source, published: Mapping[str, str] | None = None
+    source: Source, published: columns.Headings | None = None
 ) -> tuple[Table, dict[str, str]]:
     assert source.index
-    expected = [*columns.headings(source.columns), *" ".join((published or {}).values()).split()]
+    expected = [*columns.headings(source.columns), *chain(*(published or {}).values())]
     if source.wants_labels:
         expected += [*labels.NAMES, *labels.LIST_HEADINGS]
     table = read_table(source.index, expected)

@@ -2,16 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image, ImageDraw
 
-from radscribe.core import artifacts, tables
+from radscribe.core import artifacts, schemas, tables
 from radscribe.core.alignment import aligned
 from radscribe.core.arrays import RowFile
+from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_write, writing
 from radscribe.core.outputs import check_file
 from radscribe.core.params.data import DataParams, ImageParams
@@ -27,22 +27,15 @@ from radscribe.text.targets.sentences import whole_report
 
 _TILES, _COLUMNS = 48, 8
 _SIDE, _CAPTION, _LETTERS = 128, 28, 22
-_REJECT_COLUMNS = ("source", "item", "reason")
+_REJECT_COLUMNS = schemas.REJECTS.names
 _STATUSES = (POSITIVE, NEGATIVE, UNCERTAIN)
 _REPORTED = (TRAIN, VALIDATION, TEST)
 
 
-@dataclass(frozen=True)
-class Overview:
-    text: str
-    problems: list[str]
-    """What would stop a run."""
-
-
 def check_data(
     data: DataParams, images: ImageParams, output: Path, cache: Path | None = None
-) -> Overview:
-    """Ingest and split the data, and write rejects.csv and contact_sheet.png into `output`."""
+) -> None:
+    """Print an overview, write its two files into `output`, and raise what would stop a run."""
     sheet, reject_file = output / "contact_sheet.png", output / "rejects.csv"
     inputs = [Path(given).expanduser() for given in (data.data_root, *data.pools) if given]
     check_file(reject_file, ",".join(_REJECT_COLUMNS).encode(), inputs)
@@ -80,7 +73,9 @@ def check_data(
     rejects = [(f"{source}: {reason}", count) for (source, reason), count in reasons.most_common()]
     parts.append(aligned([("Left out", "rows"), *rejects]) if rejects else "Nothing is left out.")
     parts.append(f"Rejects: {reject_file}" + (f"\nContact sheet: {sheet}" if found.studies else ""))
-    return Overview("\n\n".join(parts), list(filter(None, problems)))
+    print("\n\n".join(parts))
+    if any(problems):
+        raise InputError("a run would stop: " + "\n".join(filter(None, problems)))
 
 
 def _source_table(listings: list[Listing]) -> str:

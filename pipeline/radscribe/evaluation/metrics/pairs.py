@@ -134,7 +134,7 @@ def _read_drafts(
     lines, drafts = defaultdict(list), {}
     for index, row in enumerate(table.rows):
         i = row[id_column]
-        lines[i].append(table.line(index))
+        lines[i].append(table.lines[index])
         drafts[i] = _draft_section(row[text_column], section, f"{path}, {id_column} {i},")
     if "" in lines:
         raise InputError(f"{path} has no {id_column} on line {_some(lines[''])}")
