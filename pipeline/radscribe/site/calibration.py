@@ -20,7 +20,7 @@ from radscribe.evaluation.metrics.accuracy import accuracy
 from radscribe.evaluation.metrics.tally import MIN_CASES
 from radscribe.evaluation.studies import ScoredStudy
 from radscribe.migration import model_folder
-from radscribe.models.calibration.calibration import HEDGED, RULED_OUT, Calibration
+from radscribe.models.calibration.calibration import CHECK, HEDGED, RULED_OUT, Calibration
 from radscribe.models.calibration.fitting import Outcomes, recalibrated
 from radscribe.models.calibration.thresholds import CRITICAL_CASES, cases_needed
 from radscribe.models.encoder.network import Prediction
@@ -92,7 +92,7 @@ def redrafted(
             probabilities=dict(zip(diseases, probabilities, strict=False)),
             findings=list(stated),
             stated_sides={name: str(SIDES[side]) for name, side in stated.items() if side},
-            check={},
+            check=list(compress(diseases, grades == CHECK)),
             priority=None,
             ruled_out=list(compress(diseases, grades == RULED_OUT)),
         )

@@ -20,7 +20,6 @@ from radscribe.text.vocabulary import read_toml
 
 _RULES = read_toml("targets/stock.toml")["draft"]
 ACUTE, CRITICAL = frozenset(_RULES["acute"]), frozenset(_RULES["critical"])
-ALL_OPEN = "The model can neither confirm nor exclude any finding."
 _COVERED, _NARROWING = frozenset(_RULES["covers"]), frozenset(_RULES["narrowing"].split())
 _QUALIFIERS = frozenset(read_toml("targets/claims/support.toml")["supported"]["quality"].split())
 _BRACKETED = re.compile(r"\[[^\]]*\]")

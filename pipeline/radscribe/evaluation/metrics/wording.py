@@ -9,11 +9,9 @@ from radscribe.evaluation.studies import read_sentences
 from radscribe.text.history import mentions_history
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.claims import contradicts, repeats, unsupported_claims
-from radscribe.text.wording import ALL_OPEN
 
 
 def _faults(report: str, labeler: Labeler) -> dict[str, bool]:
-    report = report.removesuffix(ALL_OPEN)  # It is about the model, and claims nothing.
     said = read_sentences(report, labeler)
     kinds = {kind for sentence in said for kind in unsupported_claims(sentence)}
     return {
