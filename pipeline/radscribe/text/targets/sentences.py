@@ -38,6 +38,10 @@ class Sentence:
     denies: frozenset[str]
     other_abnormalities: frozenset[str]
 
+    def __hash__(self) -> int:
+        """Sentences are the keys of many caches, and to hash every field would be slow."""
+        return hash(self.text)
+
 
 def whole_report(study: Mapping[str, Any]) -> str:
     """The final report of a study's row, from which all of its labels are read."""
