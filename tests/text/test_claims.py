@@ -10,7 +10,6 @@ from radscribe.text.labeler import NO_FINDING, Labeler
 from radscribe.text.targets.claims import (
     contradict,
     contradicts,
-    plain_sentence,
     repeat,
     repeats,
     supported_form,
@@ -18,7 +17,7 @@ from radscribe.text.targets.claims import (
 )
 from radscribe.text.targets.findings import SIDES, ZONES
 from radscribe.text.targets.sentences import SentenceReader
-from radscribe.text.targets.stock import Claim, impressions
+from radscribe.text.targets.stock import Claim, impressions, plain_sentence
 
 LABELER = Labeler()
 READER = SentenceReader(LABELER)

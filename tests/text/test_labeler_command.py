@@ -112,7 +112,7 @@ def test_a_report_never_becomes_a_formula(run):
         ('Edema\n"No edema\n', [], "line 2"),
         ("id,report\n1,Edema\n", ["--column", "text"], "no column text"),
         ("Edema", ["--negation_path", "rules.txt"], "dependency-parse"),
-        ("Edema", ["--output_path", "in.csv"], "would overwrite"),
+        ("Edema", ["--output_path", "in.csv"], "would change the input"),
         ("Edema", ["--mention_phrases_dir", "absent"], "not a folder"),
         ("Edema", ["--sections_to_extract", "findngs"], "'findngs'"),
         ("Edema", ["--extract_strict"], "needs --sections_to_extract"),
@@ -124,3 +124,14 @@ def test_bad_input_is_named_and_nothing_is_written(run, tmp_path, text, flags, m
         run(text, *flags)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
     assert (tmp_path / "in.csv").read_text() == text
+
+
+def test_only_an_earlier_file_of_labels_is_replaced(tmp_path):
+    reports, output = tmp_path / "in.csv", tmp_path / "out.csv"
+    reports.write_text("Edema")
+    for _ in range(2):
+        label(reports, output, mentions=tmp_path / "mentions.parquet")
+    output.write_text("notes")
+    with pytest.raises(InputError, match="did not write it"):
+        label(reports, output)
+    assert output.read_text() == "notes"

@@ -8,6 +8,7 @@ import typer
 
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_write
+from radscribe.core.outputs import check_file
 from radscribe.core.progress import say, track, warn
 
 
@@ -82,7 +83,7 @@ def label(
     _check_outputs(reports_path, output_path, mentions)
     wanted = _section_names(sections or [], more_sections or [], strict)
 
-    labeler = Labeler._from_folders(mention_dir, unmention_dir)
+    labeler = Labeler(_folders=(mention_dir, unmention_dir))
     if column:
         reports = chexpert.read_column(reports_path, column, id_column)
     else:
@@ -128,15 +129,16 @@ def label(
 
 
 def _check_outputs(reports_path: Path, output_path: Path, mentions: Path | None) -> None:
-    taken = {reports_path.resolve(): "--reports_path"}
-    for flag, path in (("--output_path", output_path), ("--mentions", mentions)):
-        if path is None:
-            continue
-        if path.is_dir():
+    if mentions and mentions.resolve() == output_path.resolve():
+        raise InputError(f"--mentions would overwrite {mentions}, which is --output_path")
+    for flag, path, signature in (
+        ("--output_path", output_path, b"Reports,No Finding,"),
+        ("--mentions", mentions, b"severity"),
+    ):
+        if path and path.is_dir():
             raise InputError(f"{flag}: {path} is a folder; name a file")
-        if path.resolve() in taken:
-            raise InputError(f"{flag} would overwrite {path}, which is {taken[path.resolve()]}")
-        taken[path.resolve()] = flag
+        if path:
+            check_file(path, signature, [reports_path])
 
 
 def _section_names(sections: list[str], more: list[str], strict: bool) -> list[str]:

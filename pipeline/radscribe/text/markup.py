@@ -7,6 +7,7 @@ _BLOCKS = "br|p|div|li|ul|ol|dl|dt|tr|table|h[1-6]|hr|pre|section|blockquote|par
 _INLINE = "b|i|u|em|strong|span|font|a|sup|sub|small|mark|code|content|o:p"
 _INLINE += "|html|head|meta|body|tbody|thead"
 _ATTRIBUTES = r"(?:\s+[\w:-]+\s*=[^<>]{0,500})?\s*/?>"
+_SEPARATORS = {"line": "\n", "space": " ", "cell": ": "}  # A table's row reads as a form's field.
 _HL7_DELIMITERS = {"F": "|", "S": "^", "T": "&", "R": " ", "E": "\\"}
 
 _MARKUP = re.compile(
@@ -56,12 +57,6 @@ def plain_text(text: str, keep_offsets: bool = False) -> str:
 
 def _shown(found: re.Match[str]) -> str:
     match found.lastgroup:
-        case "line":
-            return "\n"
-        case "cell":  # A table's row reads as a form's field does.
-            return ": "
-        case "space":
-            return " "
         case "delimiter":
             return _HL7_DELIMITERS[found["delimiter"]]
         case "hex":
@@ -70,4 +65,4 @@ def _shown(found: re.Match[str]) -> str:
             return html.unescape(found[0]).replace("\xa0", " ")
         case "emphasised":
             return found["emphasised"]
-    return ""
+    return _SEPARATORS.get(found.lastgroup or "", "")

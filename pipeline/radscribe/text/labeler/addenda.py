@@ -1,8 +1,9 @@
 """An addendum overrules the mentions that it corrects."""
 
+import re
 from dataclasses import replace
 
-from radscribe.text.labeler.labels import NEGATIVE, SUPPORT_DEVICES, Mention
+from radscribe.text.labeler.labels import NEGATIVE, SUPPORT_DEVICES, Mention, findings_of
 from radscribe.text.labeler.phrases import TOKEN, Phrases, lower
 from radscribe.text.vocabulary import read_toml, word_sets
 
@@ -10,32 +11,60 @@ _TABLE = read_toml("labeler/vocabulary/corrections.toml")
 _WORDS = word_sets(_TABLE)
 _PHRASES: Phrases[str] = Phrases(_TABLE["phrases"].items())
 _OTHER_SIDE = {"left": "right", "right": "left"}
-VOID, REPLACING = "void", "replacing"
+_START = re.compile(r"[.:;]|\b(?:no|not|without|the)\b")
+VOID = "void"
 
 
 def corrections_in(sentence: str) -> set[str]:
     """The keys in corrections.toml of the sentence's phrases."""
-    return {key for _, _, key in _PHRASES.every([*TOKEN.findall(lower(sentence)), "."])}
+    keys = (key for _, _, key in _PHRASES.every([*_words(sentence), "."]))
+    return {name for key in keys for name in key.split(", ")}
 
 
-def amend(earlier: list[Mention], sentence: str, mentions: list[Mention]) -> list[Mention]:
+def amend(
+    earlier: list[Mention], mentions: list[Mention], sentence: str, report: str
+) -> list[Mention]:
     """What stands of a report's `earlier` mentions after an addendum's sentence, with its own."""
-    words, corrections = TOKEN.findall(lower(sentence)), corrections_in(sentence)
+    words, corrections = _words(sentence), corrections_in(sentence)
     if VOID in corrections:
-        return []
+        return mentions
     sides = corrections & _OTHER_SIDE.keys()
     if len(sides) == 1 and all(mention.status == NEGATIVE for mention in mentions):
         return _moved(earlier, sides.pop(), {mention.label for mention in mentions})
-    if not mentions:
+    if not mentions and _WORDS["excepting"].isdisjoint(words):
+        if "sole" in corrections and len(found := findings_of(earlier)) == 1:
+            corrections |= found.keys()
         return [
             replace(old, status=NEGATIVE, cue="addendum") if old.label in corrections else old
             for old in earlier
         ]
-    is_replacing = REPLACING in corrections and _WORDS["adding"].isdisjoint(words)
+    is_replacing = "replacing" in corrections and _WORDS["adding"].isdisjoint(words)
     for new in mentions:
-        if new.status != NEGATIVE or _WORDS["narrowing"].isdisjoint(words):
-            earlier = [kept for old in earlier if (kept := _what_stands(old, new, is_replacing))]
+        standing = (
+            old if _is_narrower(new, old, report) else _what_stands(old, new, is_replacing)
+            for old in earlier
+        )
+        earlier = list(filter(None, standing))
     return earlier + mentions
+
+
+def _words(text: str) -> list[str]:
+    return TOKEN.findall(lower(text))
+
+
+def _is_narrower(new: Mention, old: Mention, report: str) -> bool:
+    """Whether a denial leaves room for what was reported: "no other nodule", "it has resolved"."""
+    if new.status != NEGATIVE or new.label != old.label:
+        return False
+    is_later = not _WORDS["later"].isdisjoint((new.cue or "").split())
+    return is_later or bool(_qualifiers(new, report) - _qualifiers(old, report))
+
+
+def _qualifiers(mention: Mention, report: str) -> frozenset[str]:
+    before = _START.split(lower(report[max(mention.start - 80, 0) : mention.start]))[-1]
+    return _WORDS["narrowing"].intersection(
+        _words(before) + _words(report[mention.end : mention.end + 12])[:1]
+    )
 
 
 def _what_stands(old: Mention, new: Mention, is_replacing: bool) -> Mention | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from radscribe.text.labeler.labels import POSITIVE, SUPPORT_DEVICES
 from radscribe.text.labeler.lexicon import ROLES, WORDS, Statement
 
+_MORE = ("more", "better")
 LISTING = ("comma", "and", "or", "slash", "versus")
 
 
@@ -97,7 +98,7 @@ def split(words: list[str], hits: list[Hit]) -> list[Part]:
 
 def _prefers(words: list[str]) -> bool:
     """Whether they hold a phrase such as "more in keeping" or "more typical"."""
-    after_more = (words[at + 1 : at + 3] for at, word in enumerate(words) if word == "more")
+    after_more = (words[at + 1 : at + 3] for at, word in enumerate(words) if word in _MORE)
     return any(map(WORDS["likeness"].intersection, after_more))
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import filterfalse
 
 from radscribe.text.labeler.phrases import Phrases
 from radscribe.text.vocabulary import read_toml
@@ -30,11 +31,11 @@ def foreignness(sentence: str) -> float:
     """Its foreign words, less the share of them that is allowed. A report's sum is positive if the
     report is in another language, where "sin edema" would otherwise be read as edema."""
     words = _WORD.findall(unicodedata.normalize("NFC", sentence))
-    return sum(map(_is_foreign, words)) - _FOREIGN_SHARE * len(words)
+    count = sum(map(_FOREIGN.__contains__, map(str.lower, words)))
+    count += sum(map(_has_foreign_letters, filterfalse(str.isascii, words)))
+    return count - _FOREIGN_SHARE * len(words)
 
 
-def _is_foreign(word: str) -> bool:
-    if word.isascii():
-        return len(word) > 1 and word.lower() in _FOREIGN
-    # An accent in a name or in a short word such as "café" is at home in English.
+def _has_foreign_letters(word: str) -> bool:
+    """An accent in a name, or in a short word such as "café", is at home in English."""
     return word[-1] > _LAST_LATIN_LETTER or (len(word) > 4 and not word.istitle())

@@ -10,7 +10,7 @@ T = TypeVar("T")
 # that none of them can change a label. A dash between spaces is one, because it separates items.
 TOKEN = re.compile(
     r"(?=\S)(?:\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)"
-    r"|[.,:?/&+=\u2205\u2610]|-(?<!\S-)(?!\S)|#(?! ?\d+\b))"
+    r"|[.,:?/&+=\u2205\u2610]|-(?<!\S-)(?!\S)|#(?! ?\d+\b)|[<>](?= ?\d))"
 )
 # The one-word answers that are recognised in a form's field even where it has no colon.
 ANSWERS = (
@@ -55,12 +55,13 @@ class Phrases(Generic[T]):
 
     def __init__(self, groups: Iterable[tuple[T, Iterable[str]]]) -> None:
         self._root: dict[Any, Any] = {}
+        self._entries: list[tuple[tuple[str, ...], T, bool]] = []
         for value, phrases in groups:
             self.add_all(phrases, value)
 
     def __iter__(self) -> Iterator[tuple[tuple[str, ...], T, bool]]:
         """Each phrase's words, its value, and whether its last word takes any ending."""
-        return _below(self._root, ())
+        return iter(self._entries)
 
     def add_all(self, phrases: Iterable[str], value: T) -> None:
         for phrase in phrases:
@@ -70,14 +71,16 @@ class Phrases(Generic[T]):
     def add(self, words: Sequence[str], value: T, *, open_ended: bool = False) -> None:
         """An open-ended phrase takes a plural, or any ending if its last word is long enough."""
         *first, last = words
+        has_stem = open_ended and len(last) >= _STEM
         node = self._root
         for word in first:
             node = node.setdefault(word, {})
         for form in (last, last + "s") if open_ended else (last,):
             values = node.setdefault(form, {}).setdefault(_VALUES, [])
+            self._entries.append(((*first, form), value, has_stem))
             if value not in values:
                 values.append(value)
-        if open_ended and len(last) >= _STEM:
+        if has_stem:
             node.setdefault(_STEMS, {}).setdefault(last[:_STEM], []).append((last, value))
 
     def get(self, words: Sequence[str]) -> list[T]:
@@ -124,16 +127,3 @@ class Phrases(Generic[T]):
                     for value in node.get(_VALUES, ()):
                         found.append((first, last + 1, value))
         return found
-
-
-def _below(
-    node: dict[Any, Any], words: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], Any, bool]]:
-    for key, child in node.items():
-        if key == _VALUES:
-            yield from ((words, value, False) for value in child)
-        elif key == _STEMS:
-            for stems in child.values():
-                yield from (((*words, last), value, True) for last, value in stems)
-        else:
-            yield from _below(child, (*words, key))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 from radscribe.core.errors import InputError
 from radscribe.text.labeler import addenda, lines, sentences
@@ -13,9 +12,9 @@ from radscribe.text.labeler.labels import (
     NO_FINDING,
     POSITIVE,
     SUPPORT_DEVICES,
-    UNCERTAIN,
     Mention,
     ReportLabels,
+    findings_of,
 )
 from radscribe.text.labeler.lexicon import PATTERNS, SENTENCE_END, DiseasePhrases
 from radscribe.text.labeler.phrases import lower
@@ -28,7 +27,8 @@ MAX_REPORT_CHARACTERS = 1_000_000
 _CACHED_SENTENCES = 20_000
 _LONGEST_CACHED = 300
 
-_RANK = {NEGATIVE: 0, UNCERTAIN: 1, POSITIVE: 2}
+# The folders of mentions and of look-alikes, which the CheXpert labeler's flags name separately.
+Folders = tuple[Path | None, Path | None]
 
 
 class Labeler:
@@ -37,21 +37,12 @@ class Labeler:
     It may hold `mention/<Label>.txt` and `unmention/<Label>.txt`. A new name adds a disease.
     """
 
-    def __init__(self, phrases_dir: Path | None = None) -> None:
-        if phrases_dir is None:
-            self._load(None, None)
-        else:
-            self._load(Path(phrases_dir, "mention"), Path(phrases_dir, "unmention"))
-
-    @classmethod
-    def _from_folders(cls, mention_dir: Path | None, unmention_dir: Path | None) -> Self:
-        """Load the two folders separately, as the CheXpert labeler's flags give them."""
-        labeler = cls.__new__(cls)
-        labeler._load(mention_dir, unmention_dir)
-        return labeler
-
-    def _load(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
-        self.phrases = DiseasePhrases(mention_dir, unmention_dir)
+    def __init__(
+        self, phrases_dir: Path | None = None, *, _folders: Folders = (None, None)
+    ) -> None:
+        if phrases_dir is not None:
+            _folders = Path(phrases_dir, "mention"), Path(phrases_dir, "unmention")
+        self.phrases = DiseasePhrases(*_folders)
         self._cache: dict[str, sentences.SentenceLabels] = {}
         self.diseases: tuple[str, ...] = self.phrases.names
         self.patterns: tuple[str, ...] = tuple(PATTERNS)
@@ -82,9 +73,10 @@ class Labeler:
                 details = hit.status, hit.cue, hit.side, hit.zone, hit.severity
                 new.append(Mention(hit.label, start, end, text[start:end], *details))
             if section == "addendum":
-                amended = addenda.amend(mentions, sentence, new)
+                amended = addenda.amend(mentions, new, sentence, text)
                 overruled.update(mention.label for mention in {*mentions, *new} - {*amended})
-                says_something &= addenda.VOID not in addenda.corrections_in(sentence)
+                if addenda.VOID in addenda.corrections_in(sentence):
+                    says_something = reading.says_something
                 mentions = amended
             else:
                 mentions += new
@@ -129,13 +121,10 @@ def _sentences(text: str) -> Iterator[tuple[str, int, str]]:
 
 def _statuses(mentions: list[Mention], says_something: bool) -> dict[str, str]:
     """CheXpert's rule: positive beats uncertain, which beats negative."""
-    diseases: dict[str, str] = {}
-    for mention in mentions:
-        if _RANK[mention.status] >= _RANK[diseases.get(mention.label, NEGATIVE)]:
-            diseases[mention.label] = mention.status
-    normal = all(status == NEGATIVE or name == SUPPORT_DEVICES for name, status in diseases.items())
+    found = {name: finding.status for name, finding in findings_of(mentions).items()}
+    diseases = {mention.label: found.get(mention.label, NEGATIVE) for mention in mentions}
     # As in CheXpert, a user's phrases for No Finding name abnormalities that rule it out.
     diseases.pop(NO_FINDING, None)
-    if normal and says_something:
+    if found.keys() <= {SUPPORT_DEVICES} and says_something:
         diseases[NO_FINDING] = POSITIVE
     return diseases

@@ -34,9 +34,10 @@ def assign_statuses(words: list[str], parts: list[Part]) -> None:
             _apply_answer(words, parts, place)
         elif part.joint in ("or", "slash", "versus"):
             _mark_differential(parts, place)
-        _explain_away(words, parts, place)
+        if part.has("mimics") or part.has("quoting"):
+            _explain_away(words, parts, place)
     if "neither" in words and words[-2] in WORDS["changes"] and {"has", "have"} & set(words[-4:]):
-        for hit in (hit for part in parts for hit in part.hits):
+        for hit in (hit for part in parts for hit in part.hits):  # "neither ... has changed"
             hit.status, hit.cue = POSITIVE, None
 
 
@@ -127,11 +128,8 @@ def _scope_continues(cue: Term, parts: list[Part], place: int) -> bool:
         return False
     if part.joint in ("or", "slash", "versus"):
         return True
-    if (
-        cue.name in ("near", "than")
-        or cue.kind == "retracted"
-        or (cue.kind == "hypothetical" and part.verb)
-    ):
+    is_near = cue.name in ("near", "than") or cue.kind == "retracted"
+    if is_near or (cue.kind == "hypothetical" and part.verb):
         return False
     if before.verb and before.verb.start > cue.start and cue.kind != UNCERTAIN:
         return False  # "no effusion is seen, ..." is complete
@@ -148,11 +146,8 @@ def _scope_continues(cue: Term, parts: list[Part], place: int) -> bool:
     if _names_device(part) and not _names_device(before):
         return False  # "no pneumothorax, ET tube 4 cm above the carina"
     if part.verb:  # "no effusion and pneumothorax are seen", but "no effusion and edema is present"
-        return (
-            part.verb.name == "plural_verbs"
-            and not part.has("placing")
-            and _ends_list(parts, place)
-        )
+        is_shared = part.verb.name == "plural_verbs" or before.joint == part.joint == "comma"
+        return is_shared and not part.has("placing") and _ends_list(parts, place)
     return not part.has("placing")
 
 
@@ -263,9 +258,7 @@ def _explain_away(words: list[str], parts: list[Part], place: int) -> None:
     """Deny what turns out to be something else: "the nodule is a nipple shadow"."""
     part = parts[place]
     hedges = [cue for cue in part.cues if cue.kind == UNCERTAIN]
-    for link in (
-        term for term in (*part.marks, *hedges) if term.name == "identifying" or term in hedges
-    ):
+    for link in (*(mark for mark in part.marks if mark.name == "identifying"), *hedges):
         at = link.end
         while words[at] in WORDS["before_mimics"] or words[at].endswith("ly"):
             at += 1
@@ -275,14 +268,10 @@ def _explain_away(words: list[str], parts: list[Part], place: int) -> None:
         if not subjects or subjects[-1].label == SUPPORT_DEVICES:
             continue
         subject = subjects[-1]
-        is_mimic = any(
-            mark.name == "mimics" and link.end <= mark.start <= at for mark in part.marks
-        )
+        is_mimic = any(m.name == "mimics" and link.end <= m.start <= at for m in part.marks)
         is_quoted = any(m.name == "quoting" and m.start < subject.start for m in part.marks)
-        is_renamed = is_quoted and any(
-            h.start == at and h.label != subject.label for h in part.hits
-        )
-        if (is_mimic or is_renamed) and subject.status != NEGATIVE:
+        is_other = any(hit.start == at and hit.label != subject.label for hit in part.hits)
+        if (is_mimic or (is_quoted and is_other)) and subject.status != NEGATIVE:
             is_hedged = any(subject.end <= cue.start < at for cue in hedges)
             subject.status = UNCERTAIN if is_hedged else NEGATIVE
             subject.cue = " ".join(words[link.start : link.end])

@@ -9,9 +9,9 @@ from radscribe.text.labeler.lexicon import Statement
 # A state's first word, the word after its last, and its status.
 _State = tuple[int, int, str]
 _RATIO = re.compile(
-    r"(?:(?:(?P<over>greater|more|over|above|exceeds)|(?P<under>less|under|below)"
-    r"|[a-z:=.-]+) ){0,5}"
-    r"(?P<value>\d+(?:\.\d+)?)(?: [/:] (?P<of>[1-9]\d*(?:\.\d+)?))? "
+    r"(?:(?:(?P<over>greater|more|over|above|exceeds|>)|(?P<under>less|under|below|<)|[a-z:=.-]+) )"
+    r"{0,10}(?:0 , )?(?P<value>\d+(?:\.\d+)?)"
+    r"(?:(?: ?[cm]m)? [/:] (?P<of>[1-9]\d*(?:\.\d+)?)\w* | (?![cm]m ))"
 )
 _AFTER_ANSWER = ("silhouette", "shadow", "compared", "from", "as", "to", "due", "likely", "by")
 

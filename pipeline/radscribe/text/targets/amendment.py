@@ -6,7 +6,7 @@ from radscribe.text import tokenization
 from radscribe.text.labeler import ReportLabels, addenda
 from radscribe.text.labeler.labels import findings_of
 from radscribe.text.labeler.lexicon import split_sentences
-from radscribe.text.targets.sentences import built_in_reader, findings_in
+from radscribe.text.targets.sentences import built_in_reader, findings_in, states_nothing
 
 
 def amended(sections: Sequence[str], addendum: str, original: str) -> list[str]:
@@ -22,7 +22,7 @@ def amended(sections: Sequence[str], addendum: str, original: str) -> list[str]:
         return [*sections, addendum]
     texts = [_corrected(split_sentences(section), final) for section in sections]
     # A sentence such as "It is on the left, not the right" means nothing once the report is right.
-    remarks = [s for s in written if _names_in(s) or not addenda.corrections_in(s)]
+    remarks = [s for s in written if not (addenda.corrections_in(s) and states_nothing(s))]
     return [*texts, _corrected(remarks, final, _names_in(" ".join(texts)) & final.overruled)]
 
 

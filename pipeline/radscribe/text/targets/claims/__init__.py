@@ -3,14 +3,5 @@
 from radscribe.text.targets.claims.coherence import contradict, contradicts, repeat, repeats
 from radscribe.text.targets.claims.places import supported_form
 from radscribe.text.targets.claims.support import unsupported_claims
-from radscribe.text.targets.stock import plain_sentence
 
-__all__ = [
-    "contradict",
-    "contradicts",
-    "plain_sentence",
-    "repeat",
-    "repeats",
-    "supported_form",
-    "unsupported_claims",
-]
+__all__ = ["contradict", "contradicts", "repeat", "repeats", "supported_form", "unsupported_claims"]
