@@ -7,7 +7,7 @@ from radscribe import Labeler
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation import training_record
 from radscribe.evaluation.comparison import compare_drafts
-from radscribe.evaluation.metrics.verdict import change_in_words
+from radscribe.evaluation.metrics.scorecard import change_in_words
 from radscribe.evaluation.studies import ScoredStudy
 from radscribe.models.input_check import InputCheck, Verdict
 from tests.workspaces import contents, fork, table

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from radscribe.cli.evaluate import evaluate as evaluate_command
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.metrics import audit, overlap, verdict
+from radscribe.evaluation.metrics import audit, overlap
 from radscribe.evaluation.metrics.run import evaluate_run, headline, write_evaluation
 from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, score_systems
 from radscribe.evaluation.review.page import render
@@ -72,15 +72,6 @@ def test_a_delivered_teacher_is_said_to_owe_the_pool_nothing(make_run):
     first, second, _ = read(run, artifacts.EVALUATION)["self_training"].split(". ")
     assert first.endswith("(an ensemble), and it gained nothing from the unreported images")
     assert second == "The student was not delivered"
-
-
-def test_a_student_whose_auc_fell_is_not_called_better(finished):
-    change = {
-        "auc": {"value": -0.01, "interval": [-0.03, 0.01]},
-        "f1_micro": {"value": 0.1, "interval": [0.05, 0.15]},
-    }
-    said = verdict.self_training({"model-teacher": change}, read(finished, artifacts.PROVENANCE))
-    assert "gains in one figure and loses in another" in said
 
 
 def test_the_default_drafts_are_scored_with_what_they_deny(workspace, labeler):

@@ -12,10 +12,9 @@ from radscribe.core import artifacts
 from radscribe.evaluation import formats
 from radscribe.evaluation.metrics import subgroups
 from radscribe.evaluation.metrics.confidence import confidence_report
-from radscribe.evaluation.metrics.verdict import label_budget
-from radscribe.evaluation.metrics.weak_run import weak_run_warnings
 from radscribe.evaluation.model_card import render
 from radscribe.evaluation.studies import ScoredStudy
+from radscribe.evaluation.templating import sentence, sentences
 
 SOUND_RUN = {
     "labeled_studies": 200,
@@ -164,13 +163,17 @@ def test_beyond_the_largest_groups_the_rest_are_merged(monkeypatch):
     ],
 )
 def test_a_weak_run_says_so(change, auc, expected):
-    warnings = weak_run_warnings(SOUND_RUN | change, {"auc": auc, "w": 75.0})
+    warnings = sentences("weak_run", SOUND_RUN | change, {"auc": auc, "w": 75.0})
     assert all(phrase in warning for phrase, warning in zip(expected, warnings, strict=True))
 
 
 def test_the_budget_counts_each_report_once():
-    assert "494 human reports in all: 200 reports for training" in label_budget(SOUND_RUN)
-    crossed = label_budget(SOUND_RUN | {"validation_studies": 0, "cross_validation": True})
+    assert "494 human reports in all: 200 reports for training" in sentence(
+        "label_budget", SOUND_RUN
+    )
+    crossed = sentence(
+        "label_budget", SOUND_RUN | {"validation_studies": 0, "cross_validation": True}
+    )
     assert "200 human reports in all" in crossed and "both for training and for" in crossed
 
 

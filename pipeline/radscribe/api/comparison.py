@@ -1,6 +1,5 @@
 """Runs two model folders over the test patients of a workspace that neither has learned from."""
 
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,12 +15,11 @@ from radscribe.data.images.attributes import pseudonym
 from radscribe.evaluation import training_record
 from radscribe.evaluation.comparison import compare_drafts
 from radscribe.evaluation.studies import ScoredStudy
+from radscribe.evaluation.templating import sentences
 from radscribe.evaluation.training_record import Record, digest
 from radscribe.models.encoder.inputs import Exam
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import whole_report
-
-_NAMED = 5
 
 
 class _Workspace:
@@ -80,15 +78,16 @@ def compare_models(folder_a: Path, folder_b: Path, root: Path) -> dict[str, Any]
             excluded |= seen
         elif folder.resolve().is_relative_to(rounds):
             seen, unmatched = set(), 0  # A round of this workspace was trained on this split.
-        changes = _test_changes(record, workspace, model.image_size)
-        warnings += _warnings(folder, record, unmatched, changes)
         described[name] = {
             "folder": str(folder),
             "model_id": model.model_id,
             "test_patients_trained_on": None if seen is None else len(seen),
             "training_studies_not_found": unmatched,
-            "test_changes": changes,
+            "test_changes": _test_changes(record, workspace, model.image_size),
         }
+        provenance = manifest.read_description(folder / "model.json").get("provenance", {})
+        borrowed = provenance.get("borrowed")
+        warnings += sentences("comparison_warnings", described[name], record, borrowed)
     studies = [study for study in workspace.test if study["patient_id"] not in excluded]
     if not studies:
         raise InputError(
@@ -116,30 +115,6 @@ def _test_changes(record: Record, workspace: _Workspace, size: int) -> dict[str,
         elif digest(image, whole_report(study)) not in record.test[digest(image)]:
             changes["reference"].append(study["study_id"])
     return changes
-
-
-def _warnings(
-    folder: Path, record: Record, unmatched: int | None, changes: dict[str, list[str]] | None
-) -> Iterator[str]:
-    for part, study_ids in (changes or {}).items():
-        if study_ids:
-            yield (
-                f"{len(study_ids):,} test studies have a new or changed {part} since {folder} was "
-                f"tested (such as {', '.join(study_ids[:_NAMED])}). Both models are scored on "
-                "today's, so its earlier scores are not comparable."
-            )
-    if unmatched is None:
-        yield (
-            f"{folder} has no record of its training images, so compare cannot tell whom it "
-            "trained on. If it trained on test patients, its scores are too high."
-        )
-    elif unmatched and record.patients is None:
-        yield (
-            f"{unmatched:,} of the studies that {folder} trained on are not in this workspace, so "
-            "their patients are unknown and cannot be left out."
-        )
-    if manifest.read_description(folder / "model.json").get("provenance", {}).get("borrowed"):
-        yield f"{folder} has borrowed weights, and whom those were trained on is not recorded."
 
 
 def _draft(

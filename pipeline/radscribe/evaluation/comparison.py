@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from radscribe.evaluation.formats import signed
 from radscribe.evaluation.metrics.findings import f1_per_finding
 from radscribe.evaluation.metrics.intervals import estimate
-from radscribe.evaluation.metrics.scorecard import Scorecard, score_systems
+from radscribe.evaluation.metrics.scorecard import Scorecard, change_in_words, score_systems
 from radscribe.evaluation.metrics.tally import MIN_CASES
-from radscribe.evaluation.metrics.verdict import change_in_words
 from radscribe.evaluation.studies import ScoredStudy, finding_names
+from radscribe.evaluation.templating import sentence
 from radscribe.text.labeler import Labeler
 from radscribe.text.tokenization import metric_tokens
 
@@ -30,31 +29,20 @@ def compare_drafts(
         for name, studies in (("a", a), ("b", b))
     }
     cards, warnings = score_systems(systems, labeler)
-    differences, patients = cards["b"].minus(cards["a"]), len({study.patient_id for study in a})
-    changed = _changed_drafts(a, b)
-    collapsed = [name for name, studies in systems.items() if _is_collapsed(studies)]
-    sentences = [
-        f"{name.upper()} has collapsed: it reports the same findings, or none, for every study."
-        for name in collapsed
-    ]
-    if not changed:
-        sentences.append("A and B write the same draft for every study.")
-    elif patients < MIN_CASES:  # Resampling so few gives intervals that are far too narrow.
-        change = signed(differences["f1_micro"]["value"])
-        sentences.append(f"On too few patients ({patients}) for an interval, micro-F1 {change}.")
-    else:
-        sentences.append(f"Against A, B {change_in_words(differences)}.")
-    return {
-        "verdict": " ".join(sentences),
+    differences, changed = cards["b"].minus(cards["a"]), _changed_drafts(a, b)
+    result = {
         "studies": len(a),
-        "patients": patients,
-        **{name: card.summary | {"collapsed": name in collapsed} for name, card in cards.items()},
+        "patients": len({study.patient_id for study in a}),
+        **{key: cards[key].summary | {"collapsed": _is_collapsed(systems[key])} for key in cards},
         "differences": differences,
         "findings": _by_finding(cards["a"], cards["b"], finding_names(labeler)),
         "drafts_changed": len(changed),
         "most_changed": changed[:CHANGED_DRAFTS],
         "warnings": warnings,
     }
+    return {
+        "verdict": sentence("comparison_verdict", result, change_in_words(differences))
+    } | result
 
 
 def _by_finding(a: Scorecard, b: Scorecard, names: Sequence[str]) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Drafts a site's own studies with a model folder, and pairs each with its reference."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from radscribe.data.sources.entry import REFERENCE, Box
 from radscribe.data.sources.ingest import map_in_threads
 from radscribe.evaluation import training_record
 from radscribe.evaluation.studies import ScoredStudy
+from radscribe.evaluation.templating import sentences
 from radscribe.text.labeler import Labeler
 
 
@@ -61,13 +62,11 @@ def draft_site(
             f"{folder} was trained, pretrained or calibrated on every patient of "
             f"{where or source.root}: give it other patients"
         )
-    warnings, not_assessed = list(_warnings(folder, record, unusable)), set[str]()
+    not_assessed: set[str] = set()
     for start in track(range(0, len(unseen), BATCH_SIZE), "Drafting"):
         not_assessed |= _draft(model, unseen[start : start + BATCH_SIZE])
-    if blind := sorted(not_assessed & {name for study in unseen for name in study.cases}):
-        warnings.append(f"The model does not assess, and so leaves open: {', '.join(blind)}.")
-    if model.synthetic:
-        warnings.append("The model was trained on phantoms, so these figures are synthetic.")
+    blind = not_assessed & {name for study in unseen for name in study.cases}
+    warnings = sentences("validation_warnings", folder, record, unusable, blind, model.synthetic)
     left_out = {
         "trained_on": len(labelled) - len(unseen),
         "without_reference": len(listed) - len(labelled) - unusable.total(),
@@ -124,23 +123,3 @@ def _with_truth(study: studies.Study, section: str, labeler: Labeler) -> ScoredS
         name: side for name, side in box_sides(entry.boxes).items() if name in scored.cases
     }
     return scored
-
-
-def _warnings(
-    folder: Path, record: training_record.Record, unusable: Counter[str]
-) -> Iterator[str]:
-    if unusable:
-        yield (
-            f"{unusable.total():,} studies cannot be read, most often as "
-            f"{unusable.most_common(1)[0][0]}. `radscribe check` lists them."
-        )
-    if record.images is None:
-        yield (
-            f"{folder} has no record of its training images. If it trained on these patients, "
-            "its figures are too high."
-        )
-    elif record.patients is None:
-        yield (
-            f"Patient ids cannot be checked against {folder}, which was trained by another user "
-            "or an earlier release. A patient is left out only if a training image is in the data."
-        )

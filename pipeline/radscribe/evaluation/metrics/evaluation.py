@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from radscribe.core.schemas import Row
-from radscribe.evaluation.metrics import baselines, findings, verdict
+from radscribe.evaluation.metrics import baselines, findings
 from radscribe.evaluation.metrics.accuracy import accuracy
 from radscribe.evaluation.metrics.edits import edit_summary
 from radscribe.evaluation.metrics.intervals import estimate
@@ -13,6 +13,7 @@ from radscribe.evaluation.metrics.pairs import join_sections
 from radscribe.evaluation.metrics.scorecard import Scorecard, score_systems
 from radscribe.evaluation.metrics.wording import wording_tally
 from radscribe.evaluation.studies import ScoredStudy, with_reports
+from radscribe.evaluation.templating import BASELINES, sentence, sentences
 from radscribe.text.labeler import Labeler
 
 
@@ -53,9 +54,9 @@ def against_baselines(
 ) -> dict[str, Any]:
     """The evaluation of the card "model", beside those of the cards that are baselines."""
     model, figures = cards["model"], accuracy(studies)
-    controls = {name: card for name, card in cards.items() if name in verdict.BASELINES}
+    controls = {name: card for name, card in cards.items() if name in BASELINES}
     references = [study.reference for study in studies]
-    result = {
+    result: dict[str, Any] = {
         **model.summary,
         **{key: figures[key] for key in ("studies", "patients", "precision", "recall")},
         "references": {
@@ -72,5 +73,10 @@ def against_baselines(
         },
         "findings": [row for row in figures["findings"] if row["cases"] or row["drafted"]],
     }
-    judgement = verdict.judge(result, [study.report or "" for study in studies])
-    return result | judgement | {"warnings": judgement["warnings"] + warnings}
+    result["beats_shuffle"] = result["above_shuffle"]["interval"][0] > 0
+    empty = sum(not tokenized(study.report or "") for study in studies)
+    return result | {
+        "verdict": sentence("verdict", result),
+        "matched_baselines": sentences("matched_baselines", result),
+        "warnings": sentences("warnings", result, empty) + warnings,
+    }

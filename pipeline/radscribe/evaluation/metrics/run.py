@@ -16,17 +16,17 @@ from radscribe.core.files import write_json
 from radscribe.core.progress import warn
 from radscribe.core.schemas import Row
 from radscribe.core.tables import write_csv
-from radscribe.evaluation.metrics import baselines, printout, verdict
+from radscribe.evaluation.metrics import baselines, printout
 from radscribe.evaluation.metrics.accuracy import accuracy, judged_findings
 from radscribe.evaluation.metrics.confidence import confidence_report
 from radscribe.evaluation.metrics.edits import edit_summary
 from radscribe.evaluation.metrics.evaluation import against_baselines
 from radscribe.evaluation.metrics.findings import is_abnormal, key_terms, outcomes
 from radscribe.evaluation.metrics.intervals import proportion
-from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, score_systems
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, change_in_words, score_systems
 from radscribe.evaluation.metrics.subgroups import subgroup_analysis
-from radscribe.evaluation.metrics.weak_run import weak_run_warnings
 from radscribe.evaluation.studies import ScoredStudy, with_reports
+from radscribe.evaluation.templating import sentence, sentences
 from radscribe.text.labeler import Labeler
 
 _OUTCOMES = pa.schema(
@@ -86,13 +86,14 @@ def evaluate_run(
 
     systems = {"model": studies, **models, **_baselines(studies, best, labeler)}
     cards, warnings = score_systems(systems, labeler, cache)
-    warnings += weak_run_warnings(provenance, scorer)
+    warnings += sentences("weak_run", provenance, scorer)
     evaluation = against_baselines(cards, warnings, studies, labeler)
     differences = {f"{a}-{b}": cards[a].minus(cards[b]) for a, b in _COMPARED if a in cards}
+    changes = {pair: change_in_words(difference) for pair, difference in differences.items()}
     return studies, evaluation | {
         "models": {name: cards[name].summary for name in models},
         "differences": differences,
-        "self_training": verdict.self_training(differences, provenance),
+        "self_training": sentence("self_training", provenance, changes),
         "classifier": {
             "mean_auc": evaluation["auc"],
             "averaged": len(judged_findings(studies)),
@@ -103,7 +104,7 @@ def evaluate_run(
         "not_assessed": not_assessed,
         "unseen_findings": list(labeler.unseen_findings),
         **subgroup_analysis(default),
-        "label_budget": verdict.label_budget(provenance),
+        "label_budget": sentence("label_budget", provenance),
         "provenance": provenance,
     }
 

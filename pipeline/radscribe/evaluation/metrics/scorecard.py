@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from radscribe.evaluation.formats import signed, with_interval
 from radscribe.evaluation.metrics import findings, intervals
 from radscribe.evaluation.metrics.accuracy import mean_auc
 from radscribe.evaluation.metrics.intervals import Estimate, estimate
@@ -35,6 +36,25 @@ class Scorecard:
 
     def minus(self, other: "Scorecard") -> dict[str, Estimate]:
         return {key: estimate(self.samples[key] - theirs) for key, theirs in other.samples.items()}
+
+
+def change_in_words(difference: Mapping[str, Estimate]) -> str:
+    """A model is better only if AUC or micro-F1 rose beyond chance and the other did not fall.
+
+    A loss in macro-F1 that is beyond chance also counts against it, since rare findings matter.
+    """
+    names = {"auc": "mean AUC", "f1_micro": "micro-F1", "f1_macro": "macro-F1"}
+    figures = {key: difference[key] for key in names if difference.get(key, {}).get("interval")}
+    clear = {key for key, f in figures.items() if f["interval"][0] > 0 or f["interval"][1] < 0}
+    values = [f["value"] for key, f in figures.items() if key != "f1_macro" or key in clear]
+    if not clear - {"f1_macro"}:
+        outcome = "is level within chance" if not clear else "differs only in macro-F1"
+    elif min(values) < 0 < max(values):
+        outcome = "gains in one figure and loses in another"
+    else:
+        outcome = "is better" if max(values) > 0 else "is worse"
+    listed = (f"{names[key]} {with_interval(**f, style=signed)}" for key, f in figures.items())
+    return f"{outcome}: {', '.join(listed)}"
 
 
 def score_systems(

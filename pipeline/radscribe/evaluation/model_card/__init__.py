@@ -6,7 +6,6 @@ from typing import Any
 
 from radscribe import __version__
 from radscribe.core import artifacts
-from radscribe.evaluation.metrics import verdict
 from radscribe.evaluation.templating import environment
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]")
@@ -21,7 +20,6 @@ def render(
     return templates.get_template("card.md.jinja").render(
         run=provenance,
         evaluation=evaluation,
-        systems=verdict.systems(evaluation),
         description=description,
         has_input_check=any(
             name.startswith(f"{artifacts.INPUT_CHECK.name}/") for name in description["sha256"]

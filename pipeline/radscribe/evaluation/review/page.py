@@ -6,7 +6,6 @@ from pathlib import Path
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.arrays import RowFile
-from radscribe.evaluation.metrics import verdict
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.review import cases, pictures
 from radscribe.evaluation.review.census import census
@@ -29,9 +28,9 @@ def render(workspace: Path, tau: float, labeler: Labeler, pair_filter: PairFilte
         groups = cases.case_groups(db, list(findings))
         return render_page(
             "review.html",
+            Path(__file__).with_name("templates"),
             evaluation=evaluation,
             provenance=evaluation["provenance"],
-            systems=verdict.systems(evaluation),
             rounds=schemas.read(workspace / artifacts.ROUNDS),
             scorer=scorer,
             audit=audit,
