@@ -1,7 +1,7 @@
 """Whether a month's probabilities, refusals or scanners differ from those of the year before."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
@@ -43,33 +43,28 @@ def drift(studies: Sequence[ScoredStudy]) -> list[dict[str, Any]]:
     return rows
 
 
-def _changes(before: Sequence[ScoredStudy], now: Sequence[ScoredStudy]) -> list[dict[str, Any]]:
-    tests = list(_tests(before, now))
-    return [change for change, large in tests if large and change["p"] < _FALSE_ALARMS / len(tests)]
-
-
-def _tests(*samples: Sequence[ScoredStudy]) -> Iterator[tuple[dict[str, Any], bool]]:
-    """Each measure's change from one sample to the other, and whether it is large."""
-    shares = {"no report": [[one.report is None for one in sample] for sample in samples]}
-    for scanner in sorted({one.scanner or "" for sample in samples for one in sample}):
-        used = [[(one.scanner or "") == scanner for one in sample] for sample in samples]
+def _changes(*samples: Sequence[ScoredStudy]) -> list[dict[str, Any]]:
+    """The measures that differ significantly, and by much, from one sample to the other."""
+    shares = {"no report": [[study.report is None for study in sample] for sample in samples]}
+    for scanner in sorted({study.scanner or "" for sample in samples for study in sample}):
+        used = [[(study.scanner or "") == scanner for study in sample] for sample in samples]
         shares[f"scanner {scanner or 'not recorded'}"] = used
+    tests = []
     for measure, (before, now) in shares.items():
-        test = fisher_exact([[sum(one), len(one) - sum(one)] for one in (before, now)])
-        change = _change(measure, before, now, test.pvalue)
-        yield change, abs(change["now"] - change["baseline"]) >= _LEAST_SHARE
-    for name in sorted({name for one in samples[0] for name in one.probabilities}):
+        test = fisher_exact([[sum(flags), len(flags) - sum(flags)] for flags in (before, now)])
+        is_large = abs(fmean(now) - fmean(before)) >= _LEAST_SHARE
+        tests.append((measure, fmean(before), fmean(now), test.pvalue, is_large))
+    for name in sorted({name for study in samples[0] for name in study.probabilities}):
         first, later = (
-            [one.probabilities[name] for one in sample if name in one.probabilities]
+            [study.probabilities[name] for study in sample if name in study.probabilities]
             for sample in samples
         )
         if later:
-            test = ks_2samp(first, later, method="asymp")
-            change = _change(f"probability of {name}", first, later, test.pvalue)
-            yield change, test.statistic >= _LEAST_KS_DISTANCE
-
-
-def _change(
-    measure: str, before: Sequence[float], now: Sequence[float], p: float
-) -> dict[str, Any]:
-    return {"measure": measure, "baseline": fmean(before), "now": fmean(now), "p": float(p)}
+            measure, test = f"probability of {name}", ks_2samp(first, later, method="asymp")
+            is_large = test.statistic >= _LEAST_KS_DISTANCE
+            tests.append((measure, fmean(first), fmean(later), test.pvalue, is_large))
+    return [
+        {"measure": measure, "baseline": baseline, "now": mean, "p": float(p)}
+        for measure, baseline, mean, p, is_large in tests
+        if is_large and p < _FALSE_ALARMS / len(tests)
+    ]

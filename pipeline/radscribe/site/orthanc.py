@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -13,14 +14,11 @@ from radscribe.data.images.attributes import is_radiography
 
 USERNAME, PASSWORD = "ORTHANC_USERNAME", "ORTHANC_PASSWORD"
 _TIMEOUT_SECONDS = 60
+_NOT_THE_API = "{} is not the root of Orthanc's REST API, such as http://localhost:8042"
 _BROWSER_PAGE = re.compile(r"/(app/explorer\.html|ui/app\b).*|[?#].*")
 _CAPTURES = {"", "OT", "SC"}
 """The modalities of a digitised film, but also of a scanned form or a screenshot."""
 _NOT_IMAGES = {"KO", "SR", "PR", "DOC", "AU", "SEG"}
-
-
-class NotAuthorized(InputError):
-    """Orthanc refuses the credentials, which no retry would change."""
 
 
 class RequestFailed(InputError):
@@ -57,10 +55,9 @@ class Orthanc:
 
     def last_changes(self) -> list[dict[str, Any]]:
         """The end of the change log. It fails only if the server as a whole does."""
-        try:
+        with suppress(NotFound):
             return list(self._json("/changes?last")["Changes"])
-        except NotFound:
-            raise self._not_the_api() from None
+        raise RequestFailed(_NOT_THE_API.format(self.url))
 
     def changed_studies(self) -> list[str]:
         """The studies that gained or lost an instance since the last call.
@@ -138,20 +135,15 @@ class Orthanc:
         try:
             return json.loads(self._request(method, path, body))
         except (json.JSONDecodeError, UnicodeDecodeError):
-            raise self._not_the_api() from None
-
-    def _not_the_api(self) -> RequestFailed:
-        return RequestFailed(
-            f"{self.url} is not the root of Orthanc's REST API, such as http://localhost:8042"
-        )
+            raise RequestFailed(_NOT_THE_API.format(self.url)) from None
 
     def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
         try:
             response = self._http.request(method, self.url + path, body=body)
         except urllib3.exceptions.HTTPError as error:
             raise RequestFailed(f"Orthanc at {self.url} cannot be reached: {error}") from None
-        if response.status in (401, 403):
-            raise NotAuthorized(f"Orthanc refuses {method} {path}: check {USERNAME} and {PASSWORD}")
+        if response.status in (401, 403):  # No retry would change this.
+            raise InputError(f"Orthanc refuses {method} {path}: check {USERNAME} and {PASSWORD}")
         if response.status != 200:
             failure = NotFound if response.status == 404 else RequestFailed
             raise failure(f"Orthanc answered {path} with status {response.status}")
