@@ -8,19 +8,20 @@ import csv
 import json
 import sys
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
 from benchmarks.processes import timed
+from radscribe.cli.trial import stages_in_order
 from radscribe.cli.workspace import create
 from radscribe.core.params.profile import merged
 from radscribe.core.progress import say
 from radscribe.core.tables import write_csv
+from radscribe.data.phantom.dataset import write_dataset
 
-_LABELLED = Path("data/phantom/labels.csv")
+_LABELLED = Path("films/labels.csv")
 _STEPS = {"min_steps": 4, "max_steps": 4}
 _PROBE = {"backbone": "resnet18.tv_in1k", "image_size": 32, "stride": 4}
 _SMALL = {
@@ -28,7 +29,7 @@ _SMALL = {
     "pretrain": {"training": _STEPS},
     "encoder": {"image_size": 32, "training": _STEPS},
     "features": {"probes": {"small": _PROBE}},
-    "scorer": {"image_size": 32, "training": _STEPS},
+    "scorer": {"probe": _PROBE, "training": _STEPS},
     "teacher": _STEPS,
     "student": _STEPS,
 }
@@ -50,16 +51,13 @@ def _each_stage(folder: Path, size: int) -> Iterator[tuple[str, dict[str, float]
     changes |= {"pretrain_on": [str(_LABELLED)], "profiles": {"quick": _SMALL}}
     chosen = merged(yaml.safe_load((folder / "params.yaml").read_bytes()), changes)
     (folder / "params.yaml").write_text(yaml.safe_dump(chosen))
-    stages = yaml.safe_load((folder / "dvc.yaml").read_bytes())["stages"]
-    del stages["phantom"]
-    timed(folder, "stages.phantom")
+    write_dataset(folder / _LABELLED.parent, size)
     _write_labels(folder / _LABELLED)
-    rounds = [name for name, stage in stages.items() if "foreach" in stage]
-    for name in stages:
-        if name == "choose":  # It reads the outs of the closed rounds too.
-            for number, closed in product("23", rounds):
-                timed(folder, f"stages.{closed}", number)
-        yield name, timed(folder, f"stages.{name}", *["1"] * (name in rounds))
+    for stage in stages_in_order(folder):
+        name, *number = stage.split()
+        cost = timed(folder, f"stages.{name}", *number)
+        if number in ([], ["1"]):  # The later rounds are closed, and only write empty outs.
+            yield name, cost
 
 
 def _write_labels(path: Path) -> None:

@@ -11,11 +11,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from stages.round_model import RoundModel
 
 from radscribe.core import artifacts, params
+from radscribe.models.training_context import TrainingContext
 from radscribe.selftraining.mixture import Mixture, PseudoPairs
 from radscribe.selftraining.pool import read_pool
+from radscribe.selftraining.round_model import model_with_new_generator
+from radscribe.selftraining.training import StudentObjective, training_data
 from radscribe.training.batches import on_device
 from radscribe.training.loop import fit
 
@@ -24,13 +26,17 @@ _STEPS, _TURNS = 30, 5
 
 def measure() -> dict[str, float]:
     """Steps a second. The two take turns, and keep their best."""
-    run = RoundModel(params.load())
-    student, schedule = run.untrained(), run.params.active_profile.student
-    reader, runtime = student.generator.reader, run.runtime
-    pseudo = PseudoPairs(artifacts.Round(1).selected, read_pool(), run.labels, reader)
-    pairs = Mixture(run.train, pseudo, schedule.batch_size, run.params.pseudo_ratio, 0)
-    run.trainer.freeze(student, schedule)
-    data = replace(run.trainer.data(student, pairs, schedule, True), steps=_STEPS)
+    run = params.load()
+    context = TrainingContext(run, artifacts.CACHE, Path(), run.use.description_patterns)
+    schedule, method = run.active_profile.student, run.part("methods", run.method)
+    student, runtime = model_with_new_generator(context, schedule.inputs), context.runtime
+    selected, reader = artifacts.Round(1).selected, student.generator.reader
+    pseudo = PseudoPairs(selected, read_pool(), method, context.labels, reader)
+    pairs = Mixture(context.train, pseudo, schedule.batch_size, run.pseudo_ratio, 0)
+    network = student.classifier.network
+    network.requires_grad_(True).backbone.freeze(run.active_profile.encoder.frozen_stride)
+    objective = StudentObjective(student, method).to(runtime.device)
+    data = replace(training_data(student, pairs, schedule, context, True), steps=_STEPS)
     examples = data.draw(0)
     batch = data.collate(examples, [np.random.default_rng(n) for n in range(len(examples))])
     batch = on_device(batch, runtime.device)
@@ -38,10 +44,10 @@ def measure() -> dict[str, float]:
     def ours() -> None:
         with TemporaryDirectory() as scratch:
             fit(
-                student,
+                objective,
                 data,
                 schedule.model_copy(update={"checks": 1}),
-                pretrained=student.classifier.parameters(),
+                pretrained=network.parameters(),
                 validate=lambda: None,
                 seed=0,
                 runtime=runtime,
@@ -50,11 +56,11 @@ def measure() -> dict[str, float]:
             )
 
     def bare() -> None:
-        optimizer = torch.optim.AdamW(student.train().parameters(), 1e-5)
+        optimizer = torch.optim.AdamW(objective.train().parameters(), 1e-5)
         for _ in range(_STEPS):
             optimizer.zero_grad()
             with runtime.autocast():
-                torch.stack([*student(batch).values()]).sum().backward()
+                torch.stack([*objective(batch).values()]).sum().backward()
             optimizer.step()
 
     rates = {"radscribe": 0.0, "bare_loop": 0.0}

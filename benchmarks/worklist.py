@@ -2,15 +2,13 @@
 
 Each seed starts from 5% of the training reports, and adds more by the worklist or at random. The
 model that chooses and that is scored is the teacher's frontal probe alone, since it refits in a
-second. Run it in a workspace after the `probes` stage of a profile that has probes.
+second. Run it in a workspace after the `teacher` stage of a profile that has probes.
 """
 
 import math
 from statistics import fmean
 
 import torch
-from radscribe.models.classifier.probes import Probes
-from radscribe.models.encoder.clinical import ClinicalFeatures
 from torch import Tensor
 
 from radscribe.core import artifacts, params, schemas
@@ -22,7 +20,7 @@ from radscribe.models.calibration.calibration import Calibration
 from radscribe.models.calibration.scaling import fit_scale, pooled_prevalence
 from radscribe.models.classifier.frozen import use_feature_cache
 from radscribe.models.classifier.members import load_member, predict
-from radscribe.models.embeddings import Embeddings
+from radscribe.models.classifier.members.probes import Probes
 from radscribe.models.encoder.inputs import InputFormat, stored_exams
 from radscribe.selftraining.worklist import choose
 from radscribe.text.labeler import Labeler
@@ -36,8 +34,8 @@ _SEEDS = range(3)
 def main() -> None:
     runtime, labeler = device.start(params.load().compute), Labeler(artifacts.PHRASES)
     label_set, store = LabelSet.of(labeler, patterns=False), RowFile(artifacts.IMAGES)
-    diseases, backbones = len(label_set.diseases), load_member(artifacts.PROBES).backbones
-    inputs = InputFormat(ClinicalFeatures.of_embeddings(Embeddings(artifacts.EMBEDDINGS)))
+    diseases, inputs = len(label_set.diseases), InputFormat()
+    backbones = load_member(artifacts.MEMBERS / "probes-0").backbones
 
     def labels_of(studies: list[Row]) -> Tensor:
         statuses = (labeler.label(whole_report(study)).diseases for study in studies)
@@ -51,7 +49,7 @@ def main() -> None:
         """Of `studies`, from a probe on these rows of the training reports."""
         probes = Probes(backbones, len(label_set.names))
         use_feature_cache(probes, artifacts.CACHE)
-        probes.fit([train[row] for row in rows], labels[rows], diseases, store, runtime)
+        probes.regress([train[row] for row in rows], labels[rows], diseases, store, runtime)
         held_out, wanted = (
             predict(probes, stored_exams(one, store), inputs, runtime).logits
             for one in (validation, studies)

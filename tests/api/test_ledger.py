@@ -43,6 +43,7 @@ def old(tmp_path):
         }
         path = write_old_file(tmp_path / "old", datetime(2025, 1, day), [row])
     shutil.copy(path, path.with_name(f".{path.name}.partial"))
+    shutil.copy(path, path.with_name(f".{path.name}.0a1b2c3d.partial"))
     return path.parent
 
 

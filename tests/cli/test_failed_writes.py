@@ -57,7 +57,7 @@ def test_export_keeps_the_earlier_pair_of_files():
 
 def test_sql_keeps_the_earlier_file():
     schemas.write(artifacts.STUDIES, [], schemas.STUDIES)
-    Path("rows.csv").write_text("earlier")
+    sql("FROM range(1)", csv=Path("rows.csv"))
     with fails_and_changes_nothing("rows.csv"):
         sql("FROM range(10000)", csv=Path("rows.csv"))
 

@@ -18,8 +18,8 @@ from radscribe.core import artifacts, schemas
 from radscribe.core.alignment import aligned
 from radscribe.core.arrays import RowFile
 from radscribe.core.errors import InputError
-from radscribe.core.params import load, read
-from radscribe.core.params.profile import merged
+from radscribe.core.params import load, read, validated
+from radscribe.core.params.profile import Schedule, merged
 from radscribe.core.progress import say
 from radscribe.models.encoder.inputs import stored_exams
 from radscribe.training.device import choose
@@ -29,7 +29,6 @@ MIMIC_STUDIES = 222_758
 """In MIMIC-CXR's training split. The projection takes nine tenths of them as the pool."""
 MAX_DIFFERENCE = 0.05
 _COMPARED, _CPU_BATCH = 8, 4
-_TRAINED_FIRST = ("pretrain", "encoder", "scorer")
 Timings = dict[str, dict[str, Any]]
 """For each stage, its `seconds`, its `memory_bytes` and the records of its `loops`."""
 
@@ -58,38 +57,39 @@ class Trial:
     ) -> None:
         create(folder)
         self._folder, self._has_gpu = folder, choose(None).type == "cuda"
-        own = folder / "params.yaml"
-        load(source or own)
-        chosen = read(source or own)
-        chosen |= {
+        path = folder / "params.yaml"
+        load(source or path)
+        compute = {"processes": 1, "machines": 1, "launcher": [], "rendezvous": None}
+        on_phantoms = {
             "profile": profile,
             "dataset": "phantom",
             "data_root": None,
             "pools": [],
             "pretrain_on": ["phantom"],
-            "source": read(own)["source"],
+            "source": read(path)["source"],
             "phantom": {"studies": studies or (2000 if self._has_gpu else 40)},
             "labeled_fraction": 0.4,
             "tau": 0,
             "max_rounds": 1,
+            "compute": compute | {"device": "cuda" if self._has_gpu else "cpu"},
         }
-        chosen["compute"] |= {"processes": 1, "machines": 1, "launcher": [], "rendezvous": None}
-        chosen["compute"]["device"] = "cuda" if self._has_gpu else "cpu"
-        own.write_text(yaml.safe_dump(chosen))
-        full_size = load(own).active_profile
-        self._student, sizes = full_size.student, full_size.model_dump()
-        steps, profiles = steps or (30 if self._has_gpu else 3), chosen["profiles"]
-        changes = {part: {"training": sizes[part]["training"]} for part in _TRAINED_FIRST}
-        changes |= {part: sizes[part] for part in ("teacher", "student")}
-        for schedule in (one.get("training", one) for one in changes.values()):
-            schedule |= {"min_steps": steps, "max_steps": steps, "checks": 1}
-            if not self._has_gpu:
-                schedule["batch_size"] = min(schedule["batch_size"], _CPU_BATCH)
-        profiles[profile] = merged(profiles[profile], changes)
-        own.write_text(yaml.safe_dump(chosen))
+        chosen = merged(read(source or path), on_phantoms)
+        full_size = validated(chosen, source or path).active_profile
+        self._student, steps = full_size.student, steps or (30 if self._has_gpu else 3)
+
+        def shortened(schedule: Schedule) -> dict[str, int]:
+            size = schedule.batch_size if self._has_gpu else min(schedule.batch_size, _CPU_BATCH)
+            return {"min_steps": steps, "max_steps": steps, "checks": 1, "batch_size": size}
+
+        changes: dict[str, Any] = {
+            part: {"training": shortened(getattr(full_size, part).training)}
+            for part in ("pretrain", "encoder", "scorer")
+        }
+        changes |= {part: shortened(getattr(full_size, part)) for part in ("teacher", "student")}
+        path.write_text(yaml.safe_dump(merged(chosen, {"profiles": {profile: changes}})))
 
     def run(self) -> Timings:
-        timings = {stage: self._run(stage) for stage in _in_order(self._folder / "dvc.yaml")}
+        timings = {stage: self._run(stage) for stage in stages_in_order(self._folder)}
         for loop in timings["score 1"]["loops"]:  # It counts groups of rows, not images.
             loop["per_second"] *= timings["generate 1"]["loops"][-1]["items"] / loop["items"]
         return timings
@@ -133,7 +133,7 @@ class Trial:
             if draft.report == row["report"]:
                 scores.append((draft.medclip_score - row["medclip_score"]) / w)
         # Unlike Python's max, torch's keeps a NaN.
-        largest = (float(torch.tensor([0, *one]).abs().max()) for one in (probabilities, scores))
+        largest = (float(torch.tensor([0, *gaps]).abs().max()) for gaps in (probabilities, scores))
         return Agreement(len(rows), len(scores), *largest)
 
     def round_minutes(self, timings: Timings) -> dict[str, float]:
@@ -165,9 +165,9 @@ class Trial:
         )
 
 
-def _in_order(dvc_yaml: Path) -> list[str]:
+def stages_in_order(workspace: Path) -> list[str]:
     """Each stage with its argument. A round's stages all run before the next round's."""
-    pipeline = yaml.safe_load(dvc_yaml.read_bytes())
+    pipeline = read(workspace / "dvc.yaml")
     names = list(pipeline["stages"])
     of_round = [name for name in names if "foreach" in pipeline["stages"][name]]
     rounds = [f"{name} {number}" for number in pipeline["vars"][0]["rounds"] for name in of_round]

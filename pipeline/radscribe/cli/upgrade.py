@@ -71,14 +71,18 @@ def _upgrade_params(path: Path) -> None:
         params.load(path)
         print(f"{path} is up to date.")
         return
-    backups = (path.with_name(f"{path.name}.before-upgrade-{n}") for n in itertools.count(1))
-    backup = next(name for name in backups if not name.exists())
+    backup = _backup_path(path.parent, f"{path.name}.")
     with atomic_write(path) as new:
         shutil.copyfile(params.template(), new)
         migration = _carry_params(path, None, new)
         shutil.copy(path, backup)
     print(f"Replaced {path}. The earlier one is {backup}.")
     _describe(migration)
+
+
+def _backup_path(folder: Path, prefix: str = "") -> Path:
+    paths = (folder / f"{prefix}before-upgrade-{number}" for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def _describe(migration: "Migration") -> None:
@@ -137,8 +141,7 @@ def _contents(path: Path) -> dict[Path, bytes]:
 
 def _swap(folder: Path, new: Path) -> Path:
     """Move the earlier files to a new folder, and `new`'s into their place; all or none."""
-    backups = (folder / f"before-upgrade-{number}" for number in itertools.count(1))
-    backup = next(one for one in backups if not one.exists())
+    backup = _backup_path(folder)
     (backup / workspace.LIBRARY).parent.mkdir(parents=True)
     # DVC would run a second dvc.yaml, and obey a second list of what to ignore.
     kept_as = {name: f"{name}.old" for name in ("dvc.yaml", *_IGNORE_LISTS)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from radscribe.core.arrays import RowFile
+from radscribe.core.arrays import RowFile, batches
 from radscribe.core.schemas import Row
 from radscribe.models.input_check import MIN_FRONTALS, InputCheck, fit_input_check
 
@@ -22,7 +22,7 @@ def fit_on_films(
 ) -> InputCheck | None:
     """`public` holds the pretraining films. None if too few images are known to be frontal."""
     usable = [s for s in studies if s["split"] in ("train", "validation") and _has_frontal_first(s)]
-    public_count = 0 if public is None else public.shape[0]
+    public_count = 0 if public is None else len(public)
     if max(len(usable), public_count) < MIN_FRONTALS:
         return None
     rng = np.random.default_rng(seed)
@@ -40,8 +40,7 @@ def fit_on_films(
 def screen_pool(check: InputCheck, studies: list[Row], store: RowFile) -> Iterator[Row]:
     """Rows of `schemas.SCREENED_OUT`. A film that is only unusual stays in the pool."""
     pool = [study for study in studies if study["split"] == "pool" and _has_frontal_first(study)]
-    for start in range(0, len(pool), _BATCH):
-        batch = pool[start : start + _BATCH]
+    for batch in batches(pool, _BATCH):
         verdicts = check.judge(store.take(study["image_rows"][0] for study in batch))
         for study, verdict in zip(batch, verdicts, strict=True):
             if verdict.refusal:

@@ -102,7 +102,7 @@ def opened_for_writing(folder: Path) -> Iterator[None]:
         if old_files and rows:  # No file goes until one new file holds every row.
             kept = [_path(folder, rows[0]["time"])]
             _write(kept[0], [pa.Table.from_pylist(rows, LEDGER)])
-        for path in [*folder.glob(".*.parquet.partial"), *folder.glob("[!.]*.parquet")]:
+        for path in [*folder.glob(".*.parquet*.partial"), *folder.glob("[!.]*.parquet")]:
             if path not in kept:
                 path.unlink()
         del rows
