@@ -21,8 +21,8 @@ from radscribe.core.tables import write_csv
 from radscribe.evaluation.formats import with_interval
 from radscribe.evaluation.metrics.accuracy import accuracy
 from radscribe.evaluation.studies import ScoredStudy
+from radscribe.models.calibration.evidence import SENSITIVITY
 from radscribe.models.calibration.fitting import recalibrated
-from radscribe.models.calibration.thresholds import SENSITIVITY
 from radscribe.site.calibration import outcomes, redrafted
 from radscribe.site.validation import draft_site
 from radscribe.text.labeler import Labeler

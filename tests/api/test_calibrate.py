@@ -65,6 +65,7 @@ def format_3(model_folder, tmp_path):
         weights["classifier.calibration.thresholds"], 1e-9
     )
     description["reliability"]["not_assessed"] = {}
+    description["decoding"]["use_clinical"] = bool(description.pop("inputs"))
     save_weights(weights, folder / WEIGHTS)
     manifest.seal(folder, description | {"format_version": 3})
     return folder

@@ -49,7 +49,7 @@ def test_a_folder_is_drafted_past_a_bad_file(command, model, images):
     keys += ["not_assessed", "study_uid", "accession", "model_id", "probabilities"]
     keys += ["ruled_out", "not_ruled_out", "reason", "synthetic"]
     keys += ["sentences", "check", "priority", "read"]
-    assert [list(row) for row in rows] == [keys] * 2
+    assert [set(row) for row in rows] == [set(keys)] * 2
     assert "broken.png" in err
     assert "synthetic phantoms" in err
 

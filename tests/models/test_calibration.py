@@ -15,8 +15,8 @@ from radscribe.models.calibration.calibration import (
     RULED_OUT,
     Calibration,
 )
+from radscribe.models.calibration.evidence import CRITICAL_CASES
 from radscribe.models.calibration.fitting import Outcomes, calibrate, recalibrated
-from radscribe.models.calibration.thresholds import CRITICAL_CASES
 from radscribe.models.encoder.network import Prediction
 from radscribe.text.targets.findings import SIDES, UNKNOWN, LabelSet
 

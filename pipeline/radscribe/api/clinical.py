@@ -34,23 +34,24 @@ def _validated(indication: str | None, age: float | None, sex: str | None) -> di
     return {name: value for name, value in given.items() if value is not None}
 
 
-def usable(given: dict[str, Any], drafter: Drafter, trained_on: Collection[str]) -> dict[str, Any]:
-    """The part of `given` that the model reads, with a warning about the rest."""
-    generator = drafter.generator
-    classifier_reads = drafter.classifier.network.config.clinical_width > 0
-    generator_reads = generator.config.clinical_width > 0 and generator.reads_clinical
-    if not (drafter.inputs.use_clinical and (classifier_reads or generator_reads)):
+def usable(
+    given: Features, in_header: Features, drafter: Drafter, trained_on: Collection[str]
+) -> Features:
+    """The features that the model reads, with a warning about the rest of those `given`."""
+    has_reader = (
+        drafter.classifier.network.config.clinical_width or drafter.generator.reads_clinical
+    )
+    if not (drafter.inputs.use_clinical and has_reader):
         # Any model checks the age against those that it trained on.
         _warn("this model ignores {}: it reads no clinical features", given.keys() - {"age"})
         return {}
-    used = {name: value for name, value in given.items() if name in trained_on}
+    known = in_header | given
+    used = {name: known[name] for name in trained_on if known.get(name) is not None}
     _warn("this model ignores {}, which its training studies lacked", given.keys() - used.keys())
     vector = drafter.inputs.clinical.of({"indication": used.get("indication")})
     if "indication" in used and not vector.any():
         _warn("this model ignores {}: it knows none of the words", ["indication"])
         del used["indication"]
-    if not classifier_reads and generator.follows_findings:
-        _warn("this model ignores {} in deciding the findings; only the wording can change", used)
     return used
 
 

@@ -9,6 +9,7 @@ from radscribe.api.extras import require
 from radscribe.api.images import File, InputImage
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_write
+from radscribe.models.inference import WordedDraft
 from radscribe.text.wording import DraftSentence
 
 SYNTHETIC = "The model was trained on synthetic phantoms: its drafts of real images mean nothing."
@@ -21,46 +22,26 @@ _DECIMALS = 4
 
 
 @dataclass(frozen=True)
-class Draft:
+class Draft(WordedDraft):
     """A field is None where the model or the image cannot tell."""
 
     image: str
     """The file that was read as the frontal view, or the kind of object, such as `<array>`."""
-    report: str | None = None
-    """The findings section, with the template's sentences in square brackets. None for an image or
-    a patient that the model should not read; see `reason`."""
-    findings: dict[str, float] = field(default_factory=dict)
-    """The diseases that the report names, each with the classifier's probability."""
-    medclip_score: float | None = None
-    impression: str | None = None
+    reason: str | None = None
+    """Why there is no report: the image or the patient is one that the model should not read."""
+    read: dict[str, bool] = field(default_factory=dict)
+    """Each input that was given, and whether the model read it."""
     warnings: list[str] | None = None
-    """What is unusual about the image. Empty for an ordinary film."""
-    confidence: float | None = None
-    """The chance that the report's findings are all right, with none missed."""
+    """What is unusual about the study. Empty for an ordinary film."""
+    medclip_score: float | None = None
     not_assessed: dict[str, str] | None = None
     """The findings that the model has not learned, each with the reason."""
     study_uid: str | None = None
     accession: str | None = None
     model_id: str | None = None
     """A hash of the model folder's contents."""
-    probabilities: dict[str, float] = field(default_factory=dict)
-    """The classifier's probability of every disease."""
-    ruled_out: list[str] = field(default_factory=list)
-    """The findings that are below their second threshold, which is set for high sensitivity."""
-    not_ruled_out: list[str] = field(default_factory=list)
-    """The findings that are neither stated nor ruled out."""
-    reason: str | None = None
-    """Why there is no report."""
     synthetic: bool = False
     """Whether the model was trained on phantoms."""
-    sentences: list[DraftSentence] = field(default_factory=list)
-    """Those of `report` and `impression`, each with its section and its basis."""
-    check: dict[str, float] = field(default_factory=dict)
-    """The findings that are too weak for the text, likeliest first, with their probabilities."""
-    priority: float | None = None
-    """The chance of an acute finding. It orders a reading list, and never clears a film."""
-    read: dict[str, bool] = field(default_factory=dict)
-    """Each input that was given, and whether the findings rest on it."""
     _maps: AttentionMaps = field(default_factory=list, repr=False, compare=False)
     _details: Any = field(default=None, repr=False, compare=False)
     """The logits of each finding's side and zone, from which `calibrate` measures them."""
@@ -83,8 +64,8 @@ class Draft:
 
 def json_row(draft: Draft) -> dict[str, Any]:
     """What `draft --json` prints and the HTTP service returns."""
-    names = (one.name for one in fields(draft) if not one.name.startswith("_"))
-    return {name: _rounded(getattr(draft, name)) for name in names}
+    names = (key.name for key in fields(draft) if not key.name.startswith("_"))
+    return {name: _rounded(getattr(draft, name)) for name in ("image", *names)}
 
 
 def as_text(draft: Draft) -> str:

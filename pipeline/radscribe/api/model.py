@@ -20,12 +20,12 @@ from radscribe.data.images.attributes import LATERAL
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry
 from radscribe.migration import model_folder
-from radscribe.models.calibration.thresholds import Thresholds
+from radscribe.models.calibration.calibration import Thresholds
 from radscribe.models.drafter import Drafter
 from radscribe.models.encoder.inputs import Exam
 from radscribe.models.inference import DraftedStudy, Predictor, WordedDraft
 from radscribe.models.input_check import InputCheck
-from radscribe.models.scorer.medclip import MedClip
+from radscribe.models.scorer.interface import Scorer
 from radscribe.text import tokenization, wording
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import SentenceReader, whole_report
@@ -52,7 +52,7 @@ class Model:
         drafter = Drafter.restore(saved, weights, self.labeler, graphs)
         self.calibration = deepcopy(drafter.classifier.calibration)
         """A copy that stays on the CPU."""
-        self._scorer = MedClip.load(parts / "scorer", graphs)
+        self._scorer = Scorer.load(parts / "scorer", graphs)
         self._predictor = Predictor(drafter, runtime, BATCH_SIZE, self._scorer)
         self._decoding = drafter.generator.decoding
         self._input_check = None
@@ -157,11 +157,10 @@ class Model:
             reads = "one view" if count == 1 else f"{count} views"
             left_out = named or "the other images of each study"
             warnings.warn(f"this model reads {reads}; left out: {left_out}", stacklevel=3)
-        header, trained_on = study.images[0].header, self._provenance["clinical_features"]
+        header = study.images[0].header
         known: clinical.Features = {"age": header.age, "sex": header.sex} if header else {}
         unlike = clinical.unlike_training((known | given).get("age"), self._provenance.get("ages"))
-        features = {name: known[name] for name in trained_on if known.get(name) is not None}
-        features |= clinical.usable(given, drafter, trained_on)
+        features = clinical.usable(given, known, drafter, self._provenance["clinical_features"])
         headers = [one.header for one in study.images if one.header]
         read = self._predictor.views_read(study.views)
         for view in study.left_out:
@@ -182,18 +181,17 @@ class Model:
     def _write(self, read: list[tuple[Draft, Exam]], strict: bool) -> Iterator[Draft]:
         drafted = list(self._predictor.draft(exam for _, exam in read))
         worded = [self._predictor.default_draft(study, strict) for study in drafted]
-        texts = [wording.without_brackets(draft.report) for draft in worded]
+        texts = [wording.without_brackets(draft.report or "") for draft in worded]
         scores = self._scorer.score([one.image_vector for one in drafted], texts) if read else []
         return map(self._filled, (blank for blank, _ in read), drafted, worded, scores)
 
     def _filled(
         self, blank: Draft, drafted: DraftedStudy, worded: WordedDraft, score: float
     ) -> Draft:
-        calibration, decided = self.calibration, {*worded.findings, *worded.ruled_out}
+        calibration = self.calibration
         return replace(
             blank,
             **vars(worded),
-            not_ruled_out=[name for name in worded.probabilities if name not in decided],
             medclip_score=score,
             not_assessed=dict(calibration.not_assessed) if calibration.reliability else None,
             _details=drafted.details,
@@ -220,7 +218,7 @@ def _attention_maps(drafted: DraftedStudy, worded: WordedDraft) -> AttentionMaps
     best, focus, maps = drafted.beams[0], drafted.focus, []
     if best.sentence_maps is not None:
         grids = best.sentence_maps[:, : focus.numel()].unflatten(1, focus.shape)
-        kept = tokenization.sentences(wording.without_brackets(worded.report))
+        kept = tokenization.sentences(wording.without_brackets(worded.report or ""))
         written = zip(tokenization.sentences(best.report), grids, strict=False)
         maps = [(sentence, grid) for sentence, grid in written if sentence in kept]
     peak = max(worded.probabilities.values())

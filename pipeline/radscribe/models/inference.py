@@ -1,7 +1,7 @@
 """The one way from pixels to a draft, for the stages and for every command."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 
@@ -38,24 +38,33 @@ class DraftedStudy:
     """[diseases, 3, 4]: the logits of side, zone and severity."""
     focus: Tensor
     """[grid, grid]."""
-    pooled: Tensor
     image_vector: Tensor | None
     """The scorer's, if the predictor has one."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WordedDraft:
-    """What a reader is given for one study. `api.draft.Draft` describes each field."""
+    """What a reader is told of a study's findings. It is empty for a study that gets no report."""
 
-    report: str
-    impression: str | None
-    sentences: list[DraftSentence]
-    findings: dict[str, float]
-    check: dict[str, float]
-    ruled_out: list[str]
-    probabilities: dict[str, float]
-    priority: float | None
-    confidence: float | None
+    report: str | None = None
+    """The findings section, with the template's sentences in square brackets."""
+    impression: str | None = None
+    sentences: list[DraftSentence] = field(default_factory=list)
+    """Those of `report` and `impression`, each with its section and its basis."""
+    findings: dict[str, float] = field(default_factory=dict)
+    """The diseases that the report names, each with the classifier's probability."""
+    check: dict[str, float] = field(default_factory=dict)
+    """Those that are too weak for the text, the likeliest first."""
+    ruled_out: list[str] = field(default_factory=list)
+    """Those that are below a threshold that is set for high sensitivity."""
+    not_ruled_out: list[str] = field(default_factory=list)
+    """Those that are neither stated nor ruled out."""
+    probabilities: dict[str, float] = field(default_factory=dict)
+    """The classifier's probability of every disease."""
+    priority: float | None = None
+    """The chance of an acute finding. It orders a reading list, and never clears a film."""
+    confidence: float | None = None
+    """The chance that the report's findings are all right, with none missed."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,7 @@ class Predictor:
             findings={name: p for name, p in probabilities.items() if name in stated},
             check=check,
             ruled_out=ruled_out,
+            not_ruled_out=[name for name in unstated if name not in ruled_out],
             probabilities=probabilities,
             priority=calibration.priority(drafted.probabilities),
             confidence=calibration.confidence(drafted.probabilities, stated),
@@ -148,7 +158,6 @@ class Predictor:
             decisions.attributes.cpu(),
             [None] * len(exams) if decisions.details is None else decisions.details.float().cpu(),
             encoded.focus(decisions.probabilities).cpu(),
-            encoded.pooled.float().cpu(),
             vectors,
         )
         return [DraftedStudy(*study) for study in zip(*columns, strict=True)]

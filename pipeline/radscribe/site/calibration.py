@@ -1,7 +1,7 @@
 """Writes a copy of a model folder with a site's own probabilities and thresholds."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -15,15 +15,16 @@ from radscribe.core import manifest
 from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_directory
 from radscribe.evaluation import training_record
-from radscribe.evaluation.formats import number
 from radscribe.evaluation.metrics.accuracy import accuracy
+from radscribe.evaluation.metrics.printout import as_text
 from radscribe.evaluation.metrics.tally import MIN_CASES
 from radscribe.evaluation.studies import ScoredStudy
 from radscribe.migration import model_folder
 from radscribe.models.calibration.calibration import CHECK, HEDGED, RULED_OUT, Calibration
+from radscribe.models.calibration.evidence import CRITICAL_CASES, cases_needed
 from radscribe.models.calibration.fitting import Outcomes, recalibrated
-from radscribe.models.calibration.thresholds import CRITICAL_CASES, cases_needed
 from radscribe.models.encoder.network import Prediction
+from radscribe.site.summary import TEMPLATES
 from radscribe.text.targets.findings import SIDES, UNKNOWN
 from radscribe.text.wording import CRITICAL
 from radscribe.training.checkpoint import WEIGHTS, save_weights
@@ -49,14 +50,15 @@ def calibrate_model(
     for row, old in zip(result["findings"], before["findings"], strict=True):
         row["auc"], row["intervals"]["auc"] = old["auc"], old["intervals"]["auc"]
     new = recalibrated(model.calibration, outcomes(model.calibration, studies), sensitivity)
-    save_copy(
-        model.folder, out, new, studies, _card_note(result, model.model_id, name, sensitivity)
-    )
-    return result | {
+    result |= {
         "before": before | {"model_id": model.model_id},
         "cases_needed": cases_needed(sensitivity),
-        "warnings": list(_warnings(model.calibration, new, sensitivity)),
     }
+    facts = result | {"name": name, "sensitivity": sensitivity, "folds": FOLDS}
+    facts |= {"old": model.calibration.describe(), "new": new.describe()}
+    facts |= {"critical": CRITICAL, "critical_cases": CRITICAL_CASES}
+    save_copy(model.folder, out, new, studies, as_text("calibration_card.md", facts, TEMPLATES))
+    return result | {"warnings": as_text("calibration_limits.txt", facts, TEMPLATES).splitlines()}
 
 
 def outcomes(calibration: Calibration, studies: Sequence[ScoredStudy]) -> Outcomes:
@@ -128,51 +130,3 @@ def save_copy(
         card.write_text(f"{note}\n\n{earlier}", encoding="utf-8")
         training_record.add_calibration(folder, studies)
         manifest.seal(folder, saved | calibration.describe())
-
-
-def _warnings(old: Calibration, new: Calibration, sensitivity: float) -> Iterator[str]:
-    assert new.reliability
-    assessed = {name: own for name, own in new.by_finding.items() if own.check}
-    needed, cases = cases_needed(sensitivity), new.reliability.cases
-
-    def counted(names: list[str]) -> str:
-        return ", ".join(f"{name} ({cases[name]['site_cases']})" for name in names)
-
-    critical = [n for n in assessed if n in CRITICAL and cases[n]["site_cases"] < CRITICAL_CASES]
-    if critical:
-        yield (
-            f"A critical finding is neither stated nor ruled out until {CRITICAL_CASES} patients "
-            f"here have had it, the fewest that can show a sensitivity of 90%: {counted(critical)}."
-        )
-    if weak := [n for n, own in assessed.items() if not own.state and n not in critical]:
-        yield (
-            "These findings were not shown to be right half of the time, and will only be listed "
-            f"to check: {counted(weak)}."
-        )
-    if few := [n for n, own in assessed.items() if not own.rule_out and n not in critical]:
-        yield (
-            f"A sensitivity of {sensitivity:g} needs {needed} cases, each of another patient. "
-            f"These findings have too few, and will never be ruled out: {counted(few)}."
-        )
-    if lost := [name for name in new.not_assessed if name not in old.not_assessed]:
-        yield f"These are no better than chance here, and no longer assessed: {', '.join(lost)}."
-
-
-def _card_note(result: dict[str, Any], model_id: str, name: str, sensitivity: float) -> str:
-    keys = ("cases", "auc", "sensitivity", "specificity", "rule_out_sensitivity")
-    plain_name = "".join(filter(str.isprintable, name)).replace("`", "'")
-    return "\n".join(
-        [
-            f"Model {model_id} was calibrated on {result['studies']:,} studies of "
-            f"{result['patients']:,} patients from `{plain_name}`. It rules a finding out at a "
-            f"sensitivity of {sensitivity:g}, where {cases_needed(sensitivity)} patients had it. "
-            f"These figures are from {FOLDS}-fold cross-validation by patient.",
-            "",
-            "| Finding | Cases | AUC | Sensitivity | Specificity | Cases not ruled out |",
-            "|---|--:|--:|--:|--:|--:|",
-            *(
-                f"| {row['finding']} | {' | '.join(number(row[key]) for key in keys)} |"
-                for row in result["findings"]
-            ),
-        ]
-    )

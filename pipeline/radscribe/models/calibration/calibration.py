@@ -8,11 +8,12 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
-from radscribe.models.calibration.thresholds import NEVER, Thresholds
 from radscribe.models.encoder.network import Prediction
 from radscribe.text.targets.findings import LabelSet
 from radscribe.text.wording import ACUTE
 
+NEVER = 2.0
+"""A threshold that no probability reaches."""
 Platt = tuple[float, float]
 """The slope and the offset of a logit."""
 RULED_OUT, OPEN, CHECK, HEDGED, CERTAIN = range(5)
@@ -31,6 +32,20 @@ class Decisions:
     """[studies, diseases]: from `RULED_OUT` to `CERTAIN`."""
     details: Tensor | None
     """The prediction's."""
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Probabilities. None stands for never, since too few cases were seen."""
+
+    state: float | None
+    """From here on the finding is in the default draft's text."""
+    rule_out: float | None
+    """Below this it is ruled out."""
+    check: float | None = None
+    """From here on it is listed beside the text. None for a finding that is not assessed."""
+    certain: float | None = None
+    """From here on it is stated without a hedge."""
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,15 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from radscribe.models.calibration.auc import auc
-from radscribe.models.calibration.calibration import Platt
-from radscribe.models.calibration.thresholds import NEVER, cases_needed
+from radscribe.models.calibration.calibration import NEVER, Platt
 from radscribe.text.targets.findings import UNKNOWN
 
+SENSITIVITY = 0.95
+"""The share of a finding's cases that must not be ruled out."""
+CRITICAL_CASES = 29
+"""A critical finding is neither stated nor ruled out until this many of the site's own patients
+have had it. It is the fewest that, if none is missed, show a sensitivity of 90% with 95%
+confidence: 0.9^29 < 0.05."""
 _MIN_HELD_OUT_CASES, _TELLING_CASES, _MIN_PLATT_CASES = 3, 10, 5
 _CHANCE_SIGNIFICANCE = 0.1
 _HEDGED_PRECISION, _CERTAIN_PRECISION = 0.5, 0.9
@@ -62,6 +67,11 @@ def why_not_assessed(site: Observed, public: Observed, untrained: str) -> str:
     if not site.beats_chance:
         return f"no better than chance (AUC {site_auc:.2f} on {len(site.cases)} validation cases)"
     return ""
+
+
+def cases_needed(sensitivity: float) -> int:
+    """To rule a finding out."""
+    return math.ceil(round(sensitivity / (1 - sensitivity), 6))
 
 
 def rule_out_below(site: Observed, public: Observed, sensitivity: float) -> float:

@@ -10,15 +10,15 @@ from torch import Tensor
 from radscribe.models.calibration import evidence
 from radscribe.models.calibration.calibration import (
     HEDGED,
+    NEVER,
     Calibration,
     Reliability,
     acute_columns,
     acute_logits,
     exact_match_logits,
 )
-from radscribe.models.calibration.evidence import Observed
+from radscribe.models.calibration.evidence import CRITICAL_CASES, SENSITIVITY, Observed
 from radscribe.models.calibration.scaling import fit_scale, pooled_prevalence
-from radscribe.models.calibration.thresholds import CRITICAL_CASES, NEVER, SENSITIVITY
 from radscribe.models.encoder.network import Prediction
 from radscribe.text.targets.findings import UNKNOWN
 from radscribe.text.wording import CRITICAL
