@@ -5,7 +5,7 @@ import pytest
 
 from radscribe.core.errors import InputError
 from radscribe.evaluation.metrics import baselines, findings
-from radscribe.evaluation.metrics.edits import TEMPLATE, count_edits
+from radscribe.evaluation.metrics.edits import TEMPLATE, study_edits
 from radscribe.evaluation.metrics.evaluation import evaluate
 from radscribe.evaluation.metrics.intervals import estimate, resampled
 from radscribe.evaluation.metrics.tally import total
@@ -42,7 +42,13 @@ def tally(drafts, references, labeler):
     ],
 )
 def test_edits_are_deletions_missed_findings_and_omitted_regions(draft, reference, edits, labeler):
-    assert count_edits(draft, reference, labeler) == edits
+    study = ScoredStudy.from_row({"study_id": "", "patient_id": "", "report": reference}, labeler)
+    assert study_edits(study.with_draft(draft, labeler), labeler) == edits
+
+
+def test_against_labels_alone_a_silent_draft_pays_for_the_regions_that_are_normal(labeler):
+    study = ScoredStudy("", "", labels={"Cardiomegaly": False, "Edema": True, "Pneumonia": False})
+    assert study_edits(study.with_draft("", labeler), labeler) == (0, 1, 1)
 
 
 def test_any_systems_edits_stand_beside_the_templates():

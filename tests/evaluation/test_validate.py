@@ -134,7 +134,7 @@ def test_labels_alone_give_the_figures_at_both_thresholds(run, tmp_path):
     assert len(duckdb.sql(f"FROM 'out/studies.parquet' WHERE {missed}").fetchall()) == 3
     assert (result["recall_with_check"]["value"], result["unchecked"]) == (0.8, {"Fibrosis": 14})
     # Seven drafts and the template for the refused film deny a case; two state one falsely.
-    assert result["edits"]["all"]["draft"]["value"] == (2 * 8 + 2) / 40
+    assert result["edits"]["all"]["draft"]["value"] == (2 * 8 + 2 * 2) / 40
     assert "stated 14 times, wrong in 2; ruled out 13 times, present in 3" in run("validate", site)
     [(patient,)] = duckdb.sql("SELECT min(patient_id) FROM 'out/studies.parquet'").fetchall()
     assert patient.startswith("key-")
@@ -229,6 +229,7 @@ def test_the_page_gives_a_verdict_and_opens_every_miss(run, tmp_path, show, monk
         "#summary .lead": "30 (85.7%) disagree with the reference",
         "#verdicts": "Mostly wrong when stated\nstated 35 times, wrong in 30",
         "#next-steps": f"Do not rely on a draft that rules out: {EFFUSION}.",
+        "#next-steps li >> nth=2": f"The drafts miss most cases of: {EFFUSION}.",
         "#unchecked": "Fibrosis (35 drafts)",
         "#subgroups": "No difference is shown",
     }.items():

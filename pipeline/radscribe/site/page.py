@@ -125,9 +125,9 @@ def _films(studies: list[ScoredStudy], out: Path) -> Iterator[str | None]:
     for number, jpeg in enumerate(map_in_threads(encoded, studies)):
         size += len(jpeg or b"")
         if jpeg and size > EMBEDDED_BYTES:
-            with atomic_write(out / f"films/{number}.jpg") as partial:
+            with atomic_write(out / f"films/mistake-{number}.jpg") as partial:
                 partial.write_bytes(jpeg)
-            yield f"films/{number}.jpg"
+            yield f"films/mistake-{number}.jpg"
         else:
             yield pictures.data_uri(jpeg, "jpeg") if jpeg else None
 

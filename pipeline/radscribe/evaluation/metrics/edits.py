@@ -1,6 +1,6 @@
 """What a draft costs its reader: the sentences to change before it says what the reference does."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ TEMPLATE = (
 )
 """What a radiologist starts from without a model, and so what a draft must beat."""
 
-# A report calls a region normal when it denies one of these findings and has none of them.
+# A report, or else labels, call a region normal by denying one of these and having none of them.
 _REGIONS = {
     "heart": {"Cardiomegaly"},
     "mediastinum": {"Enlarged Cardiomediastinum"},
@@ -63,12 +63,6 @@ def edit_summary(studies: Sequence[ScoredStudy], labeler: Labeler) -> dict[str, 
     return {kind: summary(among) if among.any() else None for kind, among in groups.items()}
 
 
-def count_edits(draft: str, whole_report: str, labeler: Labeler) -> Edits:
-    study = ScoredStudy("", "")
-    study.set_reference(whole_report, whole_report, labeler)
-    return study_edits(study.with_draft(draft, labeler), labeler)
-
-
 def study_edits(study: ScoredStudy, labeler: Labeler) -> Edits:
     """Sentences in brackets count too, since the reader must correct them as well."""
     report, cases = study.report or "", study.cases
@@ -79,16 +73,18 @@ def study_edits(study: ScoredStudy, labeler: Labeler) -> Edits:
     unstated = cases.difference(study.findings)
     # "The lungs are otherwise clear" does not deny what the draft states.
     denied = (s.denies & (unstated if "otherwise" in s.tokens else cases) for s in sentences)
-    omitted = _normal_regions(study.whole_report, labeler) - _normal_regions(report, labeler)
+    absent = _denied(study.whole_report, labeler) if study.whole_report else study.labels.keys()
+    drafted_normal = _normal_regions(_denied(report, labeler), set(study.findings))
     return Edits(
         delete=sum(bool(s.asserts & false or d) for s, d in zip(sentences, denied, strict=True)),
         add_finding=len(unstated),
-        add_normal=len(omitted),
+        add_normal=len(_normal_regions(absent, cases) - drafted_normal),
     )
 
 
-def _normal_regions(report: str, labeler: Labeler) -> set[str]:
-    sentences = read_sentences(report, labeler)
-    asserted = {name for sentence in sentences for name in sentence.asserts}
-    denied = {name for sentence in sentences for name in sentence.denies}
-    return {region for region, names in _REGIONS.items() if names & denied and not names & asserted}
+def _denied(report: str, labeler: Labeler) -> Set[str]:
+    return {name for sentence in read_sentences(report, labeler) for name in sentence.denies}
+
+
+def _normal_regions(absent: Set[str], present: Set[str]) -> set[str]:
+    return {region for region, names in _REGIONS.items() if names & absent and not names & present}
