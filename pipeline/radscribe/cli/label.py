@@ -88,26 +88,27 @@ def label(
         reports = chexpert.read_column(reports_path, column, id_column)
     else:
         reports = chexpert.read_reports(reports_path)
-    columns = chexpert.Columns(labeler.diseases, labeler.patterns, all_labels)
+    columns = chexpert.columns(labeler, all_labels)
 
     rows, found, unread, lacking = [], [], [], 0
-    for report in track(reports, "Labelling") if verbose else reports:
-        plain = plain_text(report.text, keep_offsets=True)
+    for report_id, report in track(reports, "Labelling") if verbose else reports:
+        plain = plain_text(report, keep_offsets=True)
         text = only_sections(plain, wanted) if wanted else plain
         if text is None:
             lacking += 1
-            text = "" if strict else report.text
+            text = "" if strict else report
         try:
             labels = labeler.label(text)
         except InputError as error:
-            raise InputError(f"{reports_path}, report {report.id}: {error}") from None
-        rows.append([*([report.id] if id_column else []), report.text, *columns.cells(labels)])
+            raise InputError(f"{reports_path}, report {report_id}: {error}") from None
+        cells = (chexpert.cell(labels, name) for name in columns.values())
+        rows.append([*([report_id] if id_column else []), report, *cells])
         if not labels.diseases and any(map(str.isalpha, text)):
-            unread.append(report.id)
+            unread.append(report_id)
         if mentions:
-            found += [(report.id, mention) for mention in labels.mentions]
+            found += [(report_id, mention) for mention in labels.mentions]
 
-    header = [*([id_column] if id_column else []), "Reports", *columns.names]
+    header = [*([id_column] if id_column else []), "Reports", *columns]
     with atomic_write(output_path) as partial:  # The labels appear only if the mentions do.
         write_csv(partial, header, rows)
         if mentions:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from radscribe.text import tokenization
-from radscribe.text.labeler.lexicon import WORDS
+from radscribe.text.labeler.lexicon import WORDS, split_sentences
 from radscribe.text.targets.sentences import built_in_reader, findings_in
 from radscribe.text.vocabulary import read_lines
 
@@ -65,7 +65,7 @@ def scrub(report: str, names: str = "") -> str:
     known = {word.casefold() for word in _WORD.findall(names) if len(word) > 1}
     known -= _CLINICAL | {"patient", "test"}  # what anonymisers put in place of a name
     text = "".join(parts)
-    return "".join(_hidden(one, known) for one in _sentences(text)).strip()
+    return "".join(_hidden(s, known) for s in split_sentences(text, _SENTENCE_END)).strip()
 
 
 def _hidden(sentence: str, names: set[str]) -> str:
@@ -104,7 +104,8 @@ def _scrub_section(section: str) -> str:
             end = re.search(rf"{_STOP}|\n|\Z", rest)
             cut = end.end() if end else 0
             text = before + _restated(_nameless(rest[:cut])) + rest[cut:]
-    text = "".join(map(_without_notes, _sentences(_ADDRESSED.sub("the patient", text))))
+    text = _ADDRESSED.sub("the patient", text)
+    text = "".join(map(_without_notes, split_sentences(text, _SENTENCE_END)))
     return section if text == section else text.rstrip(" \t") + "\n"
 
 
@@ -124,14 +125,6 @@ def _without_name_lines(text: str) -> Iterator[str]:
         if not is_name:
             previous = words
             yield line
-
-
-def _sentences(text: str) -> Iterator[str]:
-    start = 0
-    for end in _SENTENCE_END.finditer(text):
-        yield text[start : end.end()]
-        start = end.end()
-    yield text[start:]
 
 
 def _without_notes(sentence: str) -> str:

@@ -3,72 +3,53 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 from radscribe.core.tables import MAX_CELL, SUFFIXES, decode, fold, read_table
-from radscribe.text.labeler.labels import (
-    CHEXPERT_LABELS,
-    CHEXPERT_NAMES,
-    DISEASES,
-    NEGATIVE,
-    POSITIVE,
-    UNCERTAIN,
-    ReportLabels,
-)
+from radscribe.text.labeler import Labeler, ReportLabels
+from radscribe.text.labeler.labels import CHEXPERT_LABELS, CHEXPERT_NAMES, DISEASES
+from radscribe.text.labeler.lexicon import PATTERNS
 
-_VALUES = {POSITIVE: "1.0", NEGATIVE: "0.0", UNCERTAIN: "-1.0", None: ""}
+_VALUES = {"positive": "1.0", "negative": "0.0", "uncertain": "-1.0", None: ""}
 _HEADERS = {"report", "reports", "report_text", "text", "findings", "impression"}
+_EXCEL_PREAMBLE = re.compile(r'\A"?sep=."?(?=[\r\n])')
 _USE_COLUMN = "name the column of reports with --column"
 
 
-class Report(NamedTuple):
-    id: str
-    text: str
+def columns(labeler: Labeler, everything: bool) -> dict[str, str]:
+    """The heading and the label of each of the output's columns after `Reports`."""
+    added = (name for name in labeler.diseases if everything or name not in DISEASES)
+    labels = (*CHEXPERT_LABELS, *added, *(labeler.patterns if everything else ()))
+    return {CHEXPERT_NAMES.get(label, label): label for label in labels}
 
 
-class Columns:
-    """The output's columns after `Reports`."""
-
-    def __init__(self, diseases: Sequence[str], patterns: Sequence[str], everything: bool) -> None:
-        extra = [
-            d for d in diseases if d not in CHEXPERT_LABELS and (everything or d not in DISEASES)
-        ]
-        self._diseases = [*CHEXPERT_LABELS, *extra]
-        self._patterns = patterns if everything else ()
-        self.names = [*(CHEXPERT_NAMES.get(d, d) for d in self._diseases), *self._patterns]
-
-    def cells(self, labels: ReportLabels) -> list[str]:
-        return [
-            *(_VALUES[labels.diseases.get(disease)] for disease in self._diseases),
-            *("1.0" if pattern in labels.patterns else "0.0" for pattern in self._patterns),
-        ]
+def cell(labels: ReportLabels, name: str) -> str:
+    if name in PATTERNS:
+        return "1.0" if name in labels.patterns else "0.0"
+    return _VALUES[labels.diseases.get(name)]
 
 
-def read_column(path: Path, column: str, id_column: str | None) -> list[Report]:
-    """A table's reports. Without `id_column`, they are numbered from 1."""
+def read_column(path: Path, column: str, id_column: str | None) -> list[tuple[str, str]]:
+    """A table's reports, each after its id. Without `id_column`, they are numbered from 1."""
     names = [column, id_column] if id_column else [column]
     table = read_table(path, expect=names)
     table.require(*map(fold, names))
     return [
-        Report(row[fold(id_column)] if id_column else str(number), row[fold(column)])
+        (row[fold(id_column)] if id_column else str(number), row[fold(column)])
         for number, row in enumerate(table.rows, 1)
     ]
 
 
-def read_reports(path: Path) -> list[Report]:
+def read_reports(path: Path) -> list[tuple[str, str]]:
     """CheXpert's input: a CSV file of one column, with no header."""
     if not path.is_file():
         raise InputError(f"{path} is {'a folder, not a file' if path.is_dir() else 'missing'}")
     if path.name.lower().endswith(SUFFIXES) and path.suffix.lower() not in (".csv", ".tsv"):
         raise InputError(f"{path} is a table: {_USE_COLUMN}")
     csv.field_size_limit(MAX_CELL)
-    text = re.sub(
-        r'\A"?sep=."?(?=[\r\n])', "", decode(path.read_bytes(), path)
-    )  # Excel may write it
+    text = _EXCEL_PREAMBLE.sub("", decode(path.read_bytes(), path))
     lines = io.StringIO(text, newline="").readlines()
     reader = csv.reader(lines, strict=True)
     texts: list[str] = []
@@ -91,7 +72,7 @@ def read_reports(path: Path) -> list[Report]:
         warn(f"{path}: took the first row, {texts.pop(0)!r}, for a header")
     if not texts:
         raise InputError(f"{path} holds no reports")
-    return [Report(str(number), text) for number, text in enumerate(texts, 1)]
+    return [(str(number), text) for number, text in enumerate(texts, 1)]
 
 
 def _report(cells: list[str], path: Path, line: int) -> str:

@@ -64,9 +64,10 @@ ROLES = Phrases(
 PATTERNS = word_sets(read_toml("labeler/vocabulary/patterns.toml"))
 
 
-def split_sentences(text: str) -> list[str]:
+def split_sentences(text: str, stop: re.Pattern[str] | None = None) -> list[str]:
     """The sentences, each with the mark that ends it. Joined, they are `text` again."""
-    ends = [end.end() for end in SENTENCE_END.finditer(lower(text))]
+    stops = stop.finditer(text) if stop else SENTENCE_END.finditer(lower(text))
+    ends = [mark.end() for mark in stops]
     return [text[start:end] for start, end in pairwise([0, *ends, len(text)]) if start < end]
 
 

@@ -24,8 +24,6 @@ _CONTEXT = 8
 
 def mark_ends(lowered: str, original: str, diseases: DiseasePhrases) -> str:
     """`lowered` with a semicolon in place of each line break that ends a statement."""
-    if ":" not in lowered and _only_wraps(original):
-        return lowered
     lines = list(_LINE.finditer(lowered))
     line_words = [TOKEN.findall(line[0]) for line in lines]
     letters = list(lowered)
@@ -52,19 +50,6 @@ def mark_ends(lowered: str, original: str, diseases: DiseasePhrases) -> str:
             letters[above.end()] = ";"
             tail, in_denied_list = [], False
     return "".join(letters)
-
-
-def _only_wraps(text: str) -> bool:
-    """A quick test that settles most wrapped sentences by the two words at each break."""
-    for above, below in pairwise(text.strip().split("\n")):
-        if not above.strip() or not below.strip():
-            return False
-        last, first = above.rsplit(maxsplit=1)[-1], below.split(maxsplit=1)[0]
-        goes_on = last[-1] == "," or last.lower() in LINE_WORDS["never_last"]
-        follows = first.lower() in LINE_WORDS["never_first"] or first in LINE_WORDS["seldom_first"]
-        if not (goes_on or follows):
-            return False
-    return True
 
 
 def is_unfinished(words: list[str]) -> bool:
