@@ -237,7 +237,7 @@ def plus_row(make, number, view="view1_frontal", **sections):
 def test_chexpert_plus_copies_of_a_report_may_differ_in_dates_but_not_in_findings(make, read):
     versions = [
         ("Effusion as on 5/2/2000.", "Effusion as on 7-10-13."),
-        ("Stable since March 3rd, 2004.", "Stable since 12 October."),
+        ("Edema since March 3rd, 2004.", "Edema since 12 October."),
         (
             "3/18/2009 acme AP view shows a new left effusion.",
             "2/6 corp AP view shows a new left effusion.",

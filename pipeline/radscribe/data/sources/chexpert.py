@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from radscribe.core.tables import is_blank
-from radscribe.data.sources import table
+from radscribe.data.sources import reports, table
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder, path_key
 from radscribe.data.sources.vocabulary import WORDS
@@ -75,8 +75,8 @@ class _StudyFinder(ImageFinder):
 def _read_table(source: Source, finder: ImageFinder) -> Iterator[Entry]:
     for entry, cells in table.rows(source, WORDS["chexpert_headings"]):
         texts = {role: cell for role, cell in cells.items() if not is_blank(cell)}
-        entry.findings = texts.get("section_findings", "")
-        entry.impression = texts.get("section_impression", "")
+        sections = {name: texts.get(f"section_{name}", "") for name in ("findings", "impression")}
+        reports.add_sections(entry, sections)
         histories = (texts.get("section_clinical_history"), texts.get("section_history"))
         entry.indication = " ".join(filter(None, dict.fromkeys(histories)))
         if cells.get("split"):  # The test set is private, so papers test on `valid`.
