@@ -69,3 +69,21 @@ def test_a_file_that_a_library_made_private_gets_the_umasks_mode(tmp_path):
     with atomic_directory(tmp_path / "folder") as partial:
         (partial / "b").touch(0o600)
     assert len({(tmp_path / name).stat().st_mode for name in ("plain", "a", "folder/b")}) == 1
+
+
+@pytest.mark.parametrize("write", [atomic_write, atomic_directory])
+def test_the_next_run_removes_a_leftover_and_another_experiment_does_not(
+    write, tmp_path, monkeypatch
+):
+    def temporary_path():
+        with write(tmp_path / "cache/out") as partial:
+            partial.touch()
+        return partial
+
+    leftover = temporary_path()
+    leftover.touch() if write is atomic_write else leftover.mkdir()
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path)
+        assert temporary_path() != leftover and leftover.exists()
+    temporary_path()
+    assert [path.name for path in leftover.parent.iterdir()] == ["out"]

@@ -2,8 +2,8 @@
 
 import json
 import os
-import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,6 +31,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
     _make_parent(path, target)
     try:
         with writing(path, partial):
+            partial.unlink(missing_ok=True)
             partial.touch()
             # Whoever could not read the old file cannot read the new one. A new file gets the
             # umask's mode, even from a library that makes its files private.
@@ -59,12 +60,14 @@ def atomic_directory(path: Path) -> Iterator[Path]:
     _make_parent(path, target)
     try:
         with writing(path, partial):
+            shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
             yield partial
             for file in filter(Path.is_file, partial.rglob("*")):
                 if file.lstat().st_nlink == 1 and not file.is_symlink():  # Others share a link's.
                     file.chmod(partial.stat().st_mode & 0o666)
             if target.exists():
+                shutil.rmtree(replaced, ignore_errors=True)
                 target.rename(replaced)
             partial.rename(target)
         shutil.rmtree(replaced, ignore_errors=True)
@@ -93,8 +96,12 @@ def writing(path: Path, partial: Path | None = None) -> Iterator[None]:
 
 
 def _hidden_sibling(path: Path, suffix: str) -> Path:
-    """Each writer has its own, since experiments that run side by side share their caches."""
-    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.{suffix}")
+    """Experiments and workers that share a cache each have their own name for it.
+
+    The name is the same in the next run, which so removes what a killed process left.
+    """
+    writer = zlib.crc32(bytes(Path.cwd() / os.environ.get("RANK", "0")))
+    return path.with_name(f".{path.name}.{writer:08x}.{suffix}")
 
 
 def _make_parent(path: Path, target: Path) -> None:
