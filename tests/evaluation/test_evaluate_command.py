@@ -180,6 +180,13 @@ def test_an_export_never_replaces_the_users_files(files, tmp_path):
     assert predictions.read_text() == PREDICTIONS
 
 
+def test_a_reference_that_says_nothing_is_left_out_and_such_a_draft_is_scored(capsys):
+    drafts = {"a": "Unchanged from prior study.", "b": "Edema."}
+    scores = radscribe.evaluate(drafts, {"a": "Edema.", "b": "Report to follow."})
+    assert (scores["studies"], scores["history_share"]) == (1, 1)
+    assert "1 studies are not scored" in " ".join(capsys.readouterr().err.split())
+
+
 def test_lists_of_reports_are_refused_by_name():
     with pytest.raises(radscribe.InputError, match="predictions must map each study id"):
         radscribe.evaluate(["No effusion."], {"a": "No effusion."})

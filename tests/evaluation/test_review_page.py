@@ -8,7 +8,6 @@ from radscribe.core import artifacts, parts, schemas
 from radscribe.evaluation.metrics.findings import outcomes
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.review import cases, marking
-from radscribe.evaluation.review.census import census
 from radscribe.evaluation.review.page import render as render_page
 from radscribe.evaluation.studies import ScoredStudy
 from radscribe.selftraining.filters import Filter
@@ -262,22 +261,6 @@ def test_folded_rounds_open_for_printing(page):
     assert page.locator("#pairs details[open]").count() == 2
     page.evaluate("dispatchEvent(new Event('afterprint'))")
     assert page.locator("#pairs details[open]").count() == 1
-
-
-def test_lost_studies_are_counted_apart_from_rows(workspace):
-    rows = [
-        ("1.xml: gone_1", "missing: no such image file"),
-        ("1.xml: gone_2", "missing: no such image file"),
-        ("2.xml", "the report has no image"),
-        ("3.xml: train-03_2", "missing: no such image file"),
-        ("4.xml: other_2", "not needed: a further image (lateral) of a study that is kept"),
-        ("4.xml: other_3", "corrupt: not an image"),
-    ]
-    rejects = [{"source": "phantom", "item": item, "reason": reason} for item, reason in rows]
-    schemas.write(workspace / artifacts.REJECTS, rejects, schemas.REJECTS)
-    result = census(connect(workspace))
-    assert (result["lost"], result["used"], result["rejected"]) == (2, 136, 6)
-    assert [row[::2] for row in result["lost_by_reason"]] == [(rows[0][1], 1), (rows[2][1], 1)]
 
 
 def test_a_real_teacher_only_run_says_what_it_holds_and_borrowed(make_run, labeler):

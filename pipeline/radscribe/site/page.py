@@ -30,7 +30,6 @@ from radscribe.text.labeler import Labeler
 FILM_SIDE = 768
 EMBEDDED_BYTES = 30_000_000
 """The page holds the films of the worst mistakes. The rest lie beside it, so it opens quickly."""
-_CURVE_POINTS = 200
 _MISTAKES = ("ruled out though present", "missed", "on the wrong side", "stated wrongly")
 
 _SIGNATURES = {
@@ -137,6 +136,4 @@ def _roc(studies: Sequence[ScoredStudy], name: str) -> list[list[float]]:
     ill = np.array([name in study.cases for study in studies])[~np.isnan(scores)]
     if len(set(ill)) < 2:
         return []
-    points = np.column_stack(roc_curve(ill, scores[~np.isnan(scores)])[:2])
-    kept = np.linspace(0, len(points) - 1, min(len(points), _CURVE_POINTS)).astype(int)
-    return list(points[kept].tolist())
+    return list(np.column_stack(roc_curve(ill, scores[~np.isnan(scores)])[:2]).tolist())

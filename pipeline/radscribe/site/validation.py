@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from radscribe.data.sources import catalogue, patient_ids, studies
 from radscribe.data.sources.entry import REFERENCE, Box
 from radscribe.data.sources.ingest import map_in_threads
 from radscribe.evaluation import training_record
-from radscribe.evaluation.studies import ScoredStudy
+from radscribe.evaluation.studies import ATTRIBUTES, ScoredStudy
 from radscribe.evaluation.templating import sentences
 from radscribe.text.labeler import Labeler
 
@@ -111,10 +111,7 @@ def _with_truth(study: studies.Study, section: str, labeler: Labeler) -> ScoredS
         str(Path(str(entry.path)).absolute()),
         sex=entry.sex,
         age=entry.age,
-        **{
-            key: getattr(entry.acquisition, key)
-            for key in ("projection", "scanner", "site", "year")
-        },
+        **{key: value for key, value in asdict(entry.acquisition).items() if key in ATTRIBUTES},
         image_digests=[training_record.digest(image.pixels) for _, image in study.images],
         known_ids=[*filter(None, ids)],
     )

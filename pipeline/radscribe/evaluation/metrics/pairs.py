@@ -17,6 +17,7 @@ from radscribe.core.tables import Table, fold, read_table
 from radscribe.data.sources import reports as report_text
 from radscribe.data.sources.columns import KEYS, TEXTS, find_roles, headings
 from radscribe.data.sources.entry import Entry, Source
+from radscribe.text.targets.sentences import whole_report
 from radscribe.text.tokenization import metric_tokens
 
 # ROUGE-L's time grows with the product of two reports' lengths.
@@ -39,22 +40,47 @@ def join_sections(predictions: Mapping[str, str], references: Mapping[str, str])
     """For reports as people write them, of which the findings sections are scored."""
     names = ("predictions", "references")
     _check(predictions, references, names)
-    drafts = {i: _draft_section(predictions[i], "findings") for i in references}
-    truth = {i: _as_ingested({"report": references[i]}, "findings") for i in references}
-    return _join(drafts, truth, {}, names)
+    if blank := [i for i, report in references.items() if not metric_tokens(report)]:
+        raise InputError(f"references has an empty report for study_id {_some(blank)}")
+    drafts = {i: {"draft": _draft_section(predictions[i], "findings")} for i in references}
+    versions = {i: [_as_ingested({"report": references[i]}, "findings")] for i in references}
+    return _join(drafts, versions, names)
+
+
+def read_pairs(
+    predictions: Path, references: Path, columns: Columns, section: str = "findings"
+) -> list[Row]:
+    """The references are read as ingest reads a sheet. Either table may have a patient id."""
+    drafts = _read_drafts(predictions, columns, section)
+    pairs = _join(drafts, _read_references(references, columns, section), (predictions, references))
+    if columns.patient and not any(pair["patient"] for pair in pairs):
+        raise InputError(f"--patient-column: neither table has ids under {columns.patient!r}")
+    return pairs
 
 
 def _join(
-    drafts: Mapping[str, str],
-    truth: Mapping[str, Row],
-    patients: Mapping[str, str],
-    names: tuple[object, object],
+    drafts: Mapping[str, Row], versions: Mapping[str, list[Row]], names: tuple[object, object]
 ) -> list[Row]:
-    """A study with no known patient counts as a patient of its own."""
-    _check(drafts, {i: study["report"] for i, study in truth.items()}, names)
-    ids = sorted(truth, key=str)
-    patient = {i: f"patient {patients[i]}" if i in patients else f"study {i}" for i in ids}
-    return [truth[i] | {"study_id": i, "patient_id": patient[i], "draft": drafts[i]} for i in ids]
+    """A study is scored if its `versions` agree on a report. Without a patient, it is its own."""
+    truth = {
+        i: final[0]
+        for i, rows in versions.items()
+        if (final := [row for row in rows if row["report"]])
+        and len({whole_report(row) for row in final}) == 1
+    }
+    if left_out := [i for i in versions if i not in truth]:
+        warn(
+            f"{names[1]}: {len(left_out)} studies are not scored, since they have no final "
+            f"report or several that disagree: {_some(left_out)}"
+        )
+    scored = {i: row["draft"] for i, row in drafts.items() if i in truth or i not in versions}
+    _check(scored, {i: row["report"] for i, row in truth.items()}, names)
+    pairs = []
+    for i in sorted(truth, key=str):
+        patient = next(filter(None, (row.get("patient") for row in (*versions[i], drafts[i]))), "")
+        ids = {"study_id": i, "patient_id": f"patient {patient}" if patient else f"study {i}"}
+        pairs.append(truth[i] | drafts[i] | ids | {"patient": patient})
+    return pairs
 
 
 def _check(
@@ -83,27 +109,6 @@ def _check(
         faults.append("ids must be spelt alike, so 7 is neither 007 nor 7.0")
     if faults:
         raise InputError("; ".join(faults))
-    if blank := [i for i, report in references.items() if not metric_tokens(report)]:
-        raise InputError(f"{names[1]} has an empty report for study_id {_some(blank)}")
-
-
-def read_pairs(
-    predictions: Path, references: Path, columns: Columns, section: str = "findings"
-) -> list[Row]:
-    """The references are read as ingest reads a sheet. Either table may have a patient id."""
-    drafts, draft_patients = _read_drafts(predictions, columns, section)
-    versions, patients = _read_references(references, columns, section)
-    patients = draft_patients | patients
-    if columns.patient and not patients:
-        raise InputError(f"--patient-column: neither table has ids under {columns.patient!r}")
-    truth = {i: studies[0] for i, studies in versions.items() if len(studies) == 1}
-    if left_out := [i for i in versions if i not in truth]:
-        warn(
-            f"{references}: {len(left_out)} studies are not scored, since they have no final "
-            f"report or several that disagree: {_some(left_out)}"
-        )
-    drafts = {i: draft for i, draft in drafts.items() if i in truth or i not in versions}
-    return _join(drafts, truth, patients, (predictions, references))
 
 
 def _as_ingested(cells: Mapping[str, str], section: str, where: str = "") -> Row:
@@ -123,10 +128,7 @@ def _draft_section(draft: str, section: str, where: str = "") -> str:
     return ingested or sections.get(section) or sections.get("findings", "")
 
 
-def _read_drafts(
-    path: Path, columns: Columns, section: str
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Each study's draft, and the patient of each study that names one."""
+def _read_drafts(path: Path, columns: Columns, section: str) -> dict[str, Row]:
     patient = fold(columns.patient or "patient_id")
     table = read_table(path, expect=(columns.id, columns.text, patient))
     id_column = _require(table, columns.id, "--id-column")
@@ -135,18 +137,17 @@ def _read_drafts(
     for index, row in enumerate(table.rows):
         i = row[id_column]
         lines[i].append(table.lines[index])
-        drafts[i] = _draft_section(row[text_column], section, f"{path}, {id_column} {i},")
+        draft = _draft_section(row[text_column], section, f"{path}, {id_column} {i},")
+        drafts[i] = {"draft": draft, "patient": row.get(patient)}
     if "" in lines:
         raise InputError(f"{path} has no {id_column} on line {_some(lines[''])}")
     if repeated := [f"{i} (lines {_some(at)})" for i, at in lines.items() if len(at) > 1]:
         raise InputError(f"{path} repeats {id_column} {_some(repeated)}")
-    return drafts, {row[id_column]: row[patient] for row in table.rows if row.get(patient)}
+    return drafts
 
 
-def _read_references(
-    path: Path, columns: Columns, section: str
-) -> tuple[dict[str, list[Row]], dict[str, str]]:
-    """Each study's different final reports, and the patient of each study that names one."""
+def _read_references(path: Path, columns: Columns, section: str) -> dict[str, list[Row]]:
+    """Each study's rows. One that holds no final report has an empty `report`."""
     from radscribe.data.sources import table as sheet  # It loads the image libraries.
 
     id_heading = columns.reference_id or columns.id
@@ -167,16 +168,11 @@ def _read_references(
         _require(table, id_heading, "--reference-id-column")
     if not roles.keys() & TEXTS:
         _require(table, text_heading, "--reference-text-column")
-    versions: dict[str, list[Row]] = {}
-    patients = {}
+    versions = defaultdict(list)
     for entry, cells in sheet.rows(Source("references", "table", path.parent, path, params)):
-        study = _as_ingested(cells, section, entry.item)
-        known = versions.setdefault(entry.study_id, [])
-        if study["report"] and study not in known and not (entry.fault or entry.excluded):
-            known.append(study)
-        if entry.patient_id:
-            patients[entry.study_id] = entry.patient_id
-    return versions, patients
+        row = _as_ingested({} if entry.fault or entry.excluded else cells, section, entry.item)
+        versions[entry.study_id].append(row | {"patient": entry.patient_id})
+    return versions
 
 
 def _require(table: Table, heading: str, flag: str) -> str:

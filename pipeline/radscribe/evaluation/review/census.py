@@ -18,28 +18,6 @@ _REJECTS = """
     SELECT reason, source, array_to_string(min(left(item, 98), 3), ', '), count(*) AS n FROM rejects
     GROUP BY source, reason ORDER BY n DESC, source, reason LIMIT ?
 """
-# A reject does not name its study. Its item is "record: image", where the record is a report file
-# or a line of a table. A record counts as a lost study unless one of its rows shows that the study
-# was kept: by its reason, or by an image whose name starts with the id of a study that is in use.
-_LOST = """
-    WITH used AS (
-        SELECT DISTINCT source, if(
-            starts_with(study_id, source || '/'), study_id[len(source) + 2:], study_id
-        ) AS id FROM studies
-    ),
-    records AS (
-        SELECT rejects.source, min(reason) AS reason
-        FROM rejects LEFT JOIN used ON used.source = rejects.source
-            AND used.id = regexp_extract(split_part(item, ': ', 2), '^[^_/.]+')
-        GROUP BY rejects.source, split_part(item, ': ', 1)
-        HAVING NOT bool_or(
-            used.id IS NOT NULL
-            OR regexp_matches(reason, '^(not needed|repeated|superseded|addendum)')
-        )
-    )
-    SELECT reason, source, count(*) AS n FROM records
-    GROUP BY source, reason ORDER BY n DESC, source, reason
-"""
 _SCREENED = """
     SELECT warning, source, count(*) AS studies
     FROM (SELECT source, unnest(warnings) AS warning FROM screened_out)
@@ -54,12 +32,8 @@ _SCREENED_EXAMPLES = """
 
 def census(db: duckdb.DuckDBPyConnection) -> dict[str, Any]:
     rejects, rejected = db.execute(_REJECTS, [MAX_ROWS]).fetchall(), len(db.view("rejects"))
-    lost = db.sql(_LOST).fetchall()
     return {
         "studies": db.execute(_STUDIES, [MAX_ROWS]).fetchall(),
-        "used": len(db.view("studies")),
-        "lost": sum(count for _, _, count in lost),
-        "lost_by_reason": lost[:MAX_ROWS],
         "rejects": rejects,
         "rejected": rejected,
         "unlisted": rejected - sum(row[-1] for row in rejects),

@@ -27,14 +27,18 @@ def jpeg(pixels: NDArray[np.uint8], side: int) -> bytes:
     return _encoded(image, "jpeg")
 
 
-def attention_overlay(weights: Sequence[float] | None) -> str | None:
-    """A translucent layer, clear at the least attention. None where nothing stands out."""
+def attention_overlay(weights: Sequence[float] | None, strength: float) -> str | None:
+    """A translucent layer, clear at the least attention. None where nothing stands out.
+
+    `strength` is the probability of the likeliest finding, so that a normal film looks quiet.
+    """
     if not weights or not np.ptp(weights) > 0:
         return None
     side = math.isqrt(len(weights))
     grid = np.reshape(weights, (side, side))
     layer = Image.new("RGBA", (side, side), _GLOW)
-    layer.putalpha(Image.fromarray(((grid - grid.min()) / np.ptp(grid) * 150).astype(np.uint8)))
+    opacity = (grid - grid.min()) / np.ptp(grid) * strength * 150
+    layer.putalpha(Image.fromarray(opacity.astype(np.uint8)))
     layer.thumbnail((_MAX_GRID, _MAX_GRID))
     return data_uri(_encoded(layer, "png"), "png")
 
