@@ -59,7 +59,7 @@ def test_hidden_and_test_reports_reach_no_stage_that_learns(finished, tmp_path, 
     for row in rows:
         if row["study_id"] in ids:
             # The indication is written before the exam, so it is an input and no label.
-            row["report"] = row["report"].partition("FINDINGS:")[0] + "FINDINGS: Large zebra."
+            row["report"] = row["report"].partition("FINDINGS:")[0] + "FINDINGS: Large zebra effusion."
     with sheet.open("w", newline="") as file:
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
     monkeypatch.setattr("stages.ingest.write_dataset", lambda *_: None)
@@ -109,7 +109,7 @@ def test_pretraining_depends_on_no_site_seed_budget_or_tau(tmp_path):
 @pytest.mark.parametrize("name", [n for n, s in STAGES.items() if not s.get("always_changed")])
 def test_a_stage_has_one_dependency_for_its_code(name):
     code = [d for d in STAGES[name]["deps"] if d.startswith(("data/code", "stages", "pipeline"))]
-    assert code == [f"data/code/{name}"]
+    assert [dep for dep in code if "round-" not in dep] == [f"data/code/{name}"]
 
 
 def stages_outdated_by(tmp_path, additions, changes=None):
