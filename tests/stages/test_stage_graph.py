@@ -59,7 +59,9 @@ def test_hidden_and_test_reports_reach_no_stage_that_learns(finished, tmp_path, 
     for row in rows:
         if row["study_id"] in ids:
             # The indication is written before the exam, so it is an input and no label.
-            row["report"] = row["report"].partition("FINDINGS:")[0] + "FINDINGS: Large zebra effusion."
+            row["report"] = (
+                row["report"].partition("FINDINGS:")[0] + "FINDINGS: Large zebra effusion."
+            )
     with sheet.open("w", newline="") as file:
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
     monkeypatch.setattr("stages.ingest.write_dataset", lambda *_: None)
