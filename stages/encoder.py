@@ -18,7 +18,3 @@ def main(params: Params) -> None:
             encoder.out_of_fold = out_of_fold_logits(context)
         if context.runtime.is_main_process:
             save_member(artifacts.ENCODER, encoder)
-
-
-if __name__ == "__main__":
-    main()

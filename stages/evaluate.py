@@ -12,7 +12,3 @@ from stages.run import cache_folder, stage
 def main(params: Params) -> None:
     write_evaluation(Labeler(artifacts.PHRASES), cache_folder() / "text_metrics")
     deliver()
-
-
-if __name__ == "__main__":
-    main()

@@ -32,7 +32,3 @@ def main(params: Params) -> None:
         predictor = Predictor(teacher, device.start(params.compute), batch_size)
         method, store = params.part("methods", params.method), RowFile(artifacts.IMAGES)
         generate(this.generated, predictor, pool, store, method, this.number, scratch)
-
-
-if __name__ == "__main__":
-    main()

@@ -23,7 +23,3 @@ def main(params: Params) -> None:
         before_decoding=lambda n: require_space(n, params),
     )
     write_copies(frozen_test=params.source.frozen_test)
-
-
-if __name__ == "__main__":
-    main()

@@ -19,23 +19,6 @@ from radscribe.text.targets.sentences import SentenceReader
 from stages.run import stage
 
 
-@stage
-def main(params: Params) -> None:
-    profile, labeler = params.active_profile, Labeler(artifacts.PHRASES)
-    model = profile.model
-    _read(SentenceReader(labeler, model.drop_history, model.findings_first, deidentify=True))
-    train = read_examples(artifacts.TRAIN, LabelSet.of(labeler, patterns=False))
-    reports = [example.study["report"] for example in train]
-    sentences = [tokenization.readable(s.split()) for example in train for s in example.sentences]
-    write_embeddings(
-        artifacts.EMBEDDINGS,
-        [*reports, *sentences, *labeler.diseases, *labeler.patterns],
-        (example.study["indication"] for example in train),
-        AllowList(labeler).is_allowed,
-        SentenceEncoder(profile.sentence_encoder, params.compute.device),
-    )
-
-
 def _read(reader: SentenceReader) -> None:
     # Under cross-validation, each study is in both.
     both = chain(schemas.each_row(artifacts.TRAIN), schemas.each_row(artifacts.VALIDATION))
@@ -53,5 +36,18 @@ def _read(reader: SentenceReader) -> None:
                 out.write_table(pa.Table.from_pylist(rows, out.schema))
 
 
-if __name__ == "__main__":
-    main()
+@stage
+def main(params: Params) -> None:
+    profile, labeler = params.active_profile, Labeler(artifacts.PHRASES)
+    model = profile.model
+    _read(SentenceReader(labeler, model.drop_history, model.findings_first, deidentify=True))
+    train = read_examples(artifacts.TRAIN, LabelSet.of(labeler, patterns=False))
+    reports = [example.study["report"] for example in train]
+    sentences = [tokenization.readable(s.split()) for example in train for s in example.sentences]
+    write_embeddings(
+        artifacts.EMBEDDINGS,
+        [*reports, *sentences, *labeler.diseases, *labeler.patterns],
+        (example.study["indication"] for example in train),
+        AllowList(labeler).is_allowed,
+        SentenceEncoder(profile.sentence_encoder, params.compute.device),
+    )

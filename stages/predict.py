@@ -34,7 +34,3 @@ def main(params: Params) -> None:
         for name, model in record["models"].items():
             names = pa.repeat(name, len(nearest))
             out.write_table(drafted[model].set_column(0, "model", names).cast(schema))
-
-
-if __name__ == "__main__":
-    main()

@@ -54,7 +54,3 @@ def main(params: Params) -> None:
     nearest = nearest_studies(test.predictor(0, "alone"), test.studies, train, test.store)
     rows = (row | {"model": name} for name in variants for row in test.drafts(0, name, nearest))
     schemas.write(artifacts.TEACHER_PREDICTIONS, rows, schemas.TEST_PREDICTIONS)
-
-
-if __name__ == "__main__":
-    main()

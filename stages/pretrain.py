@@ -72,7 +72,3 @@ def main(params: Params) -> None:
         copy_pretrained(Path(params.start_from.pretrained), artifacts.PRETRAINED)
     else:
         write_json(artifacts.PRETRAINED / "none.json", {"trained": False})
-
-
-if __name__ == "__main__":
-    main()

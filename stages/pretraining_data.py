@@ -11,7 +11,3 @@ from stages.run import cache_folder, stage
 def main(params: Params) -> None:
     size, source = params.active_profile.encoder_image_size, filled(SourceParams, params.source)
     ingest_labelled(params.pretrain_on, size, source, cache_folder())
-
-
-if __name__ == "__main__":
-    main()

@@ -25,7 +25,3 @@ def main(params: Params) -> None:
     with atomic_write(artifacts.PAGE) as partial:
         partial.write_text(page, encoding="utf-8")
     print(f"Open {artifacts.PAGE} to review this run.")
-
-
-if __name__ == "__main__":
-    main()

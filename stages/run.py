@@ -24,8 +24,11 @@ _MEMORY_PARAMS = {
 
 
 def stage(work: Callable[[Params], None]) -> Callable[[], None]:
-    """`work` gets only the params that `dvc.yaml` declares for it, so it cannot read one that
-    would fail to outdate it. A stage that always runs gets them all."""
+    """Make `work` a stage, and run it if its module is the program.
+
+    It gets only the params that `dvc.yaml` declares for it, so it cannot read one that would fail
+    to outdate it. A stage that always runs gets them all.
+    """
 
     def main() -> None:
         # Importing torch makes millions of objects, and collecting among them costs a second.
@@ -44,6 +47,8 @@ def stage(work: Callable[[Params], None]) -> Callable[[], None]:
                     f"{name()} ran out of GPU memory. Lower profiles.{params.profile}.{key}"
                 ) from None
 
+    if work.__module__ == "__main__":
+        main()
     return main
 
 

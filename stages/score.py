@@ -28,7 +28,3 @@ def main(params: Params) -> None:
         use_feature_cache(scorer, cache_folder())
         inputs = InputFormat(lateral=params.active_profile.encoder.lateral)
         score(this.scored, this.generated, scorer, read_pool(), store, inputs, runtime, scratch)
-
-
-if __name__ == "__main__":
-    main()

@@ -34,7 +34,3 @@ def main(params: Params) -> None:
             scorer.save(artifacts.SCORER)
             figures = {"w": scorer.w, "auc": auc, "kept_share": kept}
             write_json(artifacts.SCORER_METRICS, {k: round(v, 4) for k, v in figures.items()})
-
-
-if __name__ == "__main__":
-    main()

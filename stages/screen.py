@@ -37,7 +37,3 @@ def main(params: Params) -> None:
             f"{len(copies):,} pretraining films are also validation or test images, so the scores "
             f"will be too high: see {artifacts.PRETRAINING_OVERLAP}"
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -14,7 +14,3 @@ def main(params: Params) -> None:
         cross_validation=params.use.cross_validation,
         budget_validation=params.use.budget_validation,
     )
-
-
-if __name__ == "__main__":
-    main()

@@ -40,7 +40,3 @@ def main(params: Params) -> None:
         if context.runtime.is_main_process:
             learned_from = pseudo.images if params.pseudo_ratio and student.trains_network else 0
             finish_round(this, student, context, steps, learned_from)
-
-
-if __name__ == "__main__":
-    main()

@@ -18,33 +18,6 @@ _USUAL_MAX_SCORE = 3
 _GENERATOR_SWITCHES = ("mmsa", "matching_loss", "description_loss", "clinical_features")
 
 
-@stage
-def main(params: Params) -> None:
-    profile = params.active_profile
-    if params.tau > (profile.scorer.w or _USUAL_MAX_SCORE):
-        warn(
-            f"tau = {params.tau} will probably keep no pair. MedCLIPScore is w times a cosine, "
-            "and true pairs score about 0.75 to 1.5"
-        )
-    _check_parts(params)
-    # A missing GPU stops the run before ingest. A launcher's GPUs may be on other machines.
-    if params.compute.device == "cuda" and not params.compute.launcher:
-        device.for_run(params.compute)
-    write_json(artifacts.SURVEY, survey(params.data))
-    labelled = survey_labelled(params.pretrain_on, params.source)
-    _check_backbones(params)
-    # DVC cannot depend on a path that a param may leave null, so a borrowed model's checksums are
-    # written to files. There are three, so that no stage runs again for another part's sake.
-    borrowed = {part: path and _checksums(Path(path), part) for part, path in params.start_from}
-    write_json(artifacts.PRETRAINING_SURVEY, [borrowed.pop("pretrained"), labelled])
-    write_json(artifacts.BORROWED_SCORER, borrowed.pop("scorer"))
-    write_json(artifacts.BORROWED, borrowed)
-    for number in range(1, ROUND_SLOTS + 1):
-        write_json(artifacts.Round(number).allowed, number <= params.max_rounds)
-    for name, declared in declared_stages().items():
-        (artifacts.CODE / name).write_text(fingerprint(name, declared_params(declared, params)))
-
-
 def _check_parts(params: Params) -> None:
     given_params = [(kind, name) for kind in parts.PARTS for name in getattr(params, kind)]
     for kind, name in [*(named[1:] for named in params.named_parts()), *given_params]:
@@ -76,5 +49,28 @@ def _checksums(folder: Path, part: str) -> object:
     return manifest.read_description(described).get("sha256")
 
 
-if __name__ == "__main__":
-    main()
+@stage
+def main(params: Params) -> None:
+    profile = params.active_profile
+    if params.tau > (profile.scorer.w or _USUAL_MAX_SCORE):
+        warn(
+            f"tau = {params.tau} will probably keep no pair. MedCLIPScore is w times a cosine, "
+            "and true pairs score about 0.75 to 1.5"
+        )
+    _check_parts(params)
+    # A missing GPU stops the run before ingest. A launcher's GPUs may be on other machines.
+    if params.compute.device == "cuda" and not params.compute.launcher:
+        device.for_run(params.compute)
+    write_json(artifacts.SURVEY, survey(params.data))
+    labelled = survey_labelled(params.pretrain_on, params.source)
+    _check_backbones(params)
+    # DVC cannot depend on a path that a param may leave null, so a borrowed model's checksums are
+    # written to files. There are three, so that no stage runs again for another part's sake.
+    borrowed = {part: path and _checksums(Path(path), part) for part, path in params.start_from}
+    write_json(artifacts.PRETRAINING_SURVEY, [borrowed.pop("pretrained"), labelled])
+    write_json(artifacts.BORROWED_SCORER, borrowed.pop("scorer"))
+    write_json(artifacts.BORROWED, borrowed)
+    for number in range(1, ROUND_SLOTS + 1):
+        write_json(artifacts.Round(number).allowed, number <= params.max_rounds)
+    for name, declared in declared_stages().items():
+        (artifacts.CODE / name).write_text(fingerprint(name, declared_params(declared, params)))

@@ -27,7 +27,3 @@ def main(params: Params) -> None:
             stores = [sample.store for sample in (held_out.validation, held_out.public) if sample]
             images = chain(*(map(store.row, range(len(store))) for store in stores))
             prune_feature_cache(context.cache, images)
-
-
-if __name__ == "__main__":
-    main()

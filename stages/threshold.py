@@ -23,7 +23,3 @@ def main(params: Params) -> None:
         say(f"tau = {params.tau} keeps {kept:,} of {scored:,} pairs")
     else:
         warn(nothing_kept(this, params.tau))
-
-
-if __name__ == "__main__":
-    main()

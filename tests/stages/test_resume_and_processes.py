@@ -115,8 +115,8 @@ def test_more_processes_than_gpus_are_refused(monkeypatch):
 def test_more_processes_than_examples_are_refused(finished, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(device, "start", lambda _: device.Runtime(processes=5))
     with pytest.raises(SystemExit):
-        run(fork(finished, tmp_path / "w"), ["teacher"])
-    assert "teacher: a batch_size of 4 cannot feed 5 processes" in capsys.readouterr().err
+        run(fork(finished, tmp_path / "w"), ["encoder"])
+    assert "encoder: a batch_size of 4 cannot feed 5 processes" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs two GPUs, or none")

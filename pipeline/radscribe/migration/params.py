@@ -25,6 +25,8 @@ _REMOVED = (
     "profiles.*.decoding.diverse_candidates",
     "profiles.*.decoding.use_clinical",
     "profiles.*.model.reads_regions",
+    "profiles.*.encoder.training.recombined",
+    "profiles.*.pretrain.training.recombined",
     "profiles.*.teacher.earlier_models",
     "profiles.*.selection.max_boost",
     "profiles.*.selection.max_repeats",

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from radscribe.core.params.profile import Schedule
+from radscribe.core.params.profile import TextSchedule
 from radscribe.models.drafter import Drafter
 from radscribe.models.embeddings import SentenceEncoder
 from radscribe.models.encoder.examples import Example, attributes_of, labels_of
@@ -59,7 +59,11 @@ def train_student(
 
 
 def training_data(
-    model: Drafter, pairs: Mixture, schedule: Schedule, context: TrainingContext, input_noise: bool
+    model: Drafter,
+    pairs: Mixture,
+    schedule: TextSchedule,
+    context: TrainingContext,
+    input_noise: bool,
 ) -> TrainingData[Example]:
     generator, reader = model.generator, model.generator.reader
     recombiner = Recombiner((example.report(reader) for example in context.train), reader)
@@ -94,7 +98,7 @@ def _fit(
     seed: int,
 ) -> None:
     profile, network = context.params.active_profile, model.classifier.network
-    schedule: Schedule = getattr(profile, name)
+    schedule: TextSchedule = getattr(profile, name)
     network.requires_grad_(True).backbone.freeze(profile.encoder.frozen_stride)
     if model.generator.encoder_learns_from == "nothing" or not schedule.backbone_learning_rate:
         network.requires_grad_(False)

@@ -44,8 +44,6 @@ class Schedule(Group):
     0 freezes them."""
     checks: PositiveInt
     """How many checkpoints are tried on validation."""
-    recombined: NonNegativeInt = 0
-    """Reports of recombined sentences per real one. The plain Transformer takes none."""
     beta1: float = Field(default=0.9, ge=0, lt=1)
     beta2: float = Field(default=0.98, ge=0, lt=1)
     weight_decay: float = Field(default=0.01, ge=0)
@@ -55,7 +53,12 @@ class Schedule(Group):
         return min(steps, self.max_steps or steps)
 
 
-class TeacherParams(Schedule):
+class TextSchedule(Schedule):
+    recombined: NonNegativeInt = 0
+    """Reports of recombined sentences per real one. The plain Transformer takes none."""
+
+
+class TeacherParams(TextSchedule):
     members: list[str]
     """The members of its classifier, beside the network that it trains."""
     inputs: list[str]
@@ -126,7 +129,7 @@ class ScorerParams(Group):
     """REMOTE's w; null fits it on validation."""
     probe: ProbeParams | None
     """The frozen backbone of the `probe` scorer. Pretraining fits a probe on it too."""
-    training: Schedule
+    training: TextSchedule
 
     @model_validator(mode="after")
     def _one_image_tower(self) -> Self:
