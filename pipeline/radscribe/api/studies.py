@@ -10,10 +10,10 @@ import numpy as np
 
 from radscribe.api.images import RAW_DATA, ImageLike, InputImage, is_dataset
 from radscribe.core.errors import InputError
-from radscribe.data.images import choice, identity
+from radscribe.data.images import choice
 from radscribe.data.images.attributes import FRONTAL, UNKNOWN
 from radscribe.data.images.files import OnError
-from radscribe.data.images.header import Header
+from radscribe.data.images.header import REJECTED, Header, conflict, withdrawn
 from radscribe.data.images.limits import check_exists
 from radscribe.data.images.pixels import Pixels, Radiograph
 from radscribe.models.input_check import InputCheck, Verdict
@@ -153,13 +153,13 @@ def _radiographs(
     images, headers = list(opened), {image: header for image, header in opened.items() if header}
     for (first, one), (second, other) in combinations(headers.items(), 2):
         apart = len({one.study_uid, other.study_uid} - {""}) > 1
-        if kind := "studies" if apart else identity.conflict([one, other]):
+        if kind := "studies" if apart else conflict([one, other]):
             raise InputError(
                 f"{first.name} and {second.name} are of different {kind}, and cannot be merged"
             )
-    rejected = identity.rejected(headers.values())
+    rejected = withdrawn(headers.values())
     reasons = {
-        one: identity.REJECTED if header.instance_uid in rejected else header.not_a_chest_film
+        one: REJECTED if header.instance_uid in rejected else header.not_a_chest_film
         for one, header in headers.items()
     }
     if not (films := [one for one in images if not reasons.get(one)]) and not errors:

@@ -26,7 +26,7 @@ def check(
     ] = artifacts.CHECK,
 ) -> None:
     """Read a data set as a run would, and show its studies, findings and rejects."""
-    from radscribe.data.splits.overview import check_data
+    from radscribe.data.overview import check_data
 
     data, images = data_params(data_root, settings or [])
     if data.dataset == "phantom" and not (artifacts.PHANTOM / "studies.csv").is_file():
@@ -38,7 +38,7 @@ def check(
 def data_params(data_root: Path | None, settings: list[str]) -> tuple["DataParams", "ImageParams"]:
     from pydantic import ValidationError
 
-    from radscribe.core.params import load
+    from radscribe.core.params import explain, load
     from radscribe.core.params.data import DataParams, ImageParams
 
     images = ImageParams(size=_SIZE, lateral=False)
@@ -54,11 +54,7 @@ def data_params(data_root: Path | None, settings: list[str]) -> tuple["DataParam
     try:
         return DataParams.model_validate(raw), images
     except ValidationError as error:
-        mistakes = (
-            ": ".join(filter(None, [".".join(map(str, e["loc"])), e["msg"]]))
-            for e in error.errors()
-        )
-        raise InputError("; ".join(mistakes).replace("Value error, ", "")) from None
+        raise InputError("; ".join(map(explain, error.errors()))) from None
 
 
 def _apply(raw: dict[str, Any], setting: str) -> None:

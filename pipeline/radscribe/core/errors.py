@@ -19,6 +19,17 @@ class OutputError(InputError):
 
 
 @contextmanager
+def as_input_error(message: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Report a library's error in reading a user's file as `message` and the library's own text."""
+    try:
+        yield
+    except InputError:
+        raise
+    except kinds as error:
+        raise InputError(f"{message}: {error}") from None
+
+
+@contextmanager
 def exit_on_input_error() -> Iterator[None]:
     """End a command or a stage with the message alone, where a traceback would only hide it."""
     try:

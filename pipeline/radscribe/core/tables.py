@@ -9,15 +9,15 @@ import unicodedata
 import warnings
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import TextIO
+from statistics import mode
+from typing import NamedTuple, TextIO
 
-from radscribe.core.errors import InputError
+from radscribe.core.errors import InputError, as_input_error
 from radscribe.core.files import atomic_write
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson")
@@ -39,6 +39,13 @@ _BLANKS |= {"n.a", "nat", "nil", "pending", "not available", "not applicable", "
 
 # A row's line in the file, and its cells.
 _Record = tuple[int, list[str]]
+
+
+class _Header(NamedTuple):
+    hits: int
+    """How many of its cells are expected names."""
+    width: int
+    line: int
 
 
 @dataclass(frozen=True)
@@ -215,29 +222,18 @@ def _table(path: Path, records: Iterable[_Record], wanted: dict[str, str]) -> Ta
     return Table(path, list(names.values()), rows, lines)
 
 
-def _find_header(head: list[_Record], wanted: dict[str, str]) -> tuple[tuple[int, int], int]:
-    """Find the header among the first rows. Return its score and its line."""
-    if not head:
-        return (0, 0), 0
-    widths = [sum(map(bool, cells)) for _, cells in head]
-    hits = [
-        len({_letters_and_digits(c) for c in cells if len(c) < 100} & wanted.keys())
-        for _, cells in head
-    ]
-    if max(hits):
-        best = max(range(len(head)), key=lambda i: (hits[i], min(widths[i], 2)))
-    else:  # A title fills fewer cells than the rows under it do.
-        usual = Counter(reversed(widths)).most_common(1)[0][0]
-        best = next(i for i, width in enumerate(widths) if width >= min(usual, 2))
-    return (hits[best], widths[best]), head[best][0]
-
-
-def _head(records: Iterable[_Record]) -> list[_Record]:
+def _find_header(records: Iterable[_Record], wanted: dict[str, str]) -> _Header:
     head = []
     with suppress(InputError):  # A wrong separator can break the quoting, which is no error yet.
-        for record in islice((r for r in records if any(r[1])), _HEADER_WITHIN):
-            head.append(record)
-    return head
+        for line, cells in islice((record for record in records if any(record[1])), _HEADER_WITHIN):
+            names = {_letters_and_digits(cell) for cell in cells if len(cell) < 100}
+            head.append(_Header(len(names & wanted.keys()), sum(map(bool, cells)), line))
+    if not head:
+        return _Header(0, 0, 0)
+    if any(row.hits for row in head):
+        return max(head, key=lambda row: (row.hits, min(row.width, 2)))
+    usual = mode(row.width for row in reversed(head))  # A title fills fewer cells than a row does.
+    return next(row for row in head if row.width >= min(usual, 2))
 
 
 def _delimited(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
@@ -245,21 +241,18 @@ def _delimited(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
     text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", decode(data, path))
     if '"' not in text:  # Each line is then a row, so a table with too many need not be parsed.
         _check_cells(path, text.count("\n") - 1, 1)
-    start = text[: 2 * MAX_CELL]
-    found = {s: _find_header(_head(_split(path, start, s)), wanted) for s in _SEPARATORS}
-    separator = max(found, key=lambda s: found[s][0])
-    return (record for record in _split(path, text, separator) if record[0] >= found[separator][1])
+    headers = {s: _find_header(_split(path, text[: 2 * MAX_CELL], s), wanted) for s in _SEPARATORS}
+    separator, header = max(headers.items(), key=lambda pair: (pair[1].hits, pair[1].width))
+    return (record for record in _split(path, text, separator) if record[0] >= header.line)
 
 
 def _gunzipped(path: Path) -> bytes:
-    try:
-        with gzip.open(path) as file:
-            size = file.seek(min(unpacked_limit(path), MAX_BYTES) + 1)  # It stops at the end.
-            _check_size(path, size, unpacked_limit(path))
-            file.rewind()
-            return file.read()
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be unpacked: {error}") from None
+    errors = as_input_error(f"{path} cannot be unpacked", OSError, EOFError, zlib.error)
+    with errors, gzip.open(path) as file:
+        size = file.seek(min(unpacked_limit(path), MAX_BYTES) + 1)  # It stops at the end.
+        _check_size(path, size, unpacked_limit(path))
+        file.rewind()
+        return file.read()
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[_Record]:
@@ -286,33 +279,29 @@ def _workbook(path: Path, wanted: dict[str, str]) -> Iterator[_Record]:
         return _text(value).replace("_x000D_", "")
 
     sheets: dict[str, list[_Record]] = {}
-    try:
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-            _check_size(path, size, unpacked_limit(path))
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                if sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # Some exporters state them wrongly.
-                    rows = ([shown(c.value, c.number_format) for c in row] for row in sheet.rows)
-                    sheets[sheet.title] = list(_limited(path, enumerate(rows, 1)))
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl lets zip, XML and key errors through.
-        raise InputError(f"{path} is not a readable Excel workbook: {error}") from None
-    heads = {title: head for title, rows in sheets.items() if (head := _head(rows))}
-    found = {title: _find_header(head, wanted) for title, head in heads.items()}
-    most = max((score[0] for score, _ in found.values()), default=0)
-    best = [title for title, (score, _) in found.items() if score[0] == most]
+    # openpyxl lets zip, XML and key errors through.
+    errors = as_input_error(f"{path} is not a readable Excel workbook", Exception)
+    with errors, warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        _check_size(path, size, unpacked_limit(path))
+        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+            if sheet.sheet_state == "visible":
+                sheet.reset_dimensions()  # Some exporters state them wrongly.
+                rows = ([shown(c.value, c.number_format) for c in row] for row in sheet.rows)
+                sheets[sheet.title] = list(_limited(path, enumerate(rows, 1)))
+    headers = {title: _find_header(records, wanted) for title, records in sheets.items()}
+    most = max((header.hits for header in headers.values()), default=0)
+    best = [title for title, header in headers.items() if header.width and header.hits == most]
     if most and len(best) > 1:
         raise InputError(f"{path}: sheets {' and '.join(best)} each hold such a table; keep one")
-    return (row for title in best[:1] for row in sheets[title] if row[0] >= found[title][1])
+    return (row for title in best[:1] for row in sheets[title] if row[0] >= headers[title].line)
 
 
 def _parquet(path: Path) -> Iterator[_Record]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    try:
+    with as_input_error(f"{path} is not a readable Parquet file", pa.ArrowException, OSError):
         file, size = pq.ParquetFile(path), 0
         _check_cells(path, file.metadata.num_rows, file.metadata.num_columns)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -323,21 +312,16 @@ def _parquet(path: Path) -> Iterator[_Record]:
             _check_size(path, size := size + batch.nbytes)
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 yield next(lines), [_text(value) for value in row]
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
 
 
 def _json_lines(path: Path) -> Iterator[_Record]:
     entries = {}
     for line, text in enumerate(io.StringIO(decode(path.read_bytes(), path), newline=None), 1):
         if text.strip():
-            try:
-                entry = json.loads(text)
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"{path}, line {line} is not JSON: {error}") from None
-            if not isinstance(entry, dict):
+            with as_input_error(f"{path}, line {line} is not JSON", ValueError, RecursionError):
+                entries[line] = json.loads(text)
+            if not isinstance(entries[line], dict):
                 raise InputError(f"{path}, line {line}: each line must be one JSON object")
-            entries[line] = entry
     keys = list(dict.fromkeys(key for entry in entries.values() for key in entry))
     yield 0, keys
     for line, entry in entries.items():

@@ -75,19 +75,14 @@ def _references(
     source = catalogue.find_sources(sheet, REFERENCE)[0]
     if source.layout != "table":
         raise InputError(f"{sheet.data_root} is not a sheet of accession numbers and reports")
-    by_uid, by_accession = defaultdict(list), defaultdict(list)
+    index = export.StudyIndex[int]()
     for number, row in enumerate(rows):
-        by_uid[row["study_uid"]].append(number)
-        by_accession[export.normalized(row["accession"] or "")].append(number)
+        index.add(number, row["study_uid"], row["accession"])
 
     entries_of: dict[int, list[Entry]] = defaultdict(list)
     left_out, faults = Counter[str](), []
     for entry, cells in table.rows(source):
-        uid, accession = cells.get("study_uid"), cells.get("accession")
-        matches = by_uid.get(uid, []) if uid else []
-        if accession and not matches:
-            alike = by_accession.get(export.normalized(accession), [])
-            matches = [n for n in alike if rows[n]["accession"] == accession] or alike
+        matches = index.find(cells)
         if len({rows[n]["patient_id"] for n in matches}) > 1:
             entry.fault = "ambiguous: the ledger has this id for several patients"
         if reports.add_own_text(entry, cells).fault:

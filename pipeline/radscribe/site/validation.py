@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -109,9 +109,7 @@ def _with_truth(study: studies.Study, section: str, labeler: Labeler) -> ScoredS
         entry.study_id,
         pseudonym(entry.patient_id or f"study {entry.study_id}"),
         str(Path(str(entry.path)).absolute()),
-        sex=entry.sex,
-        age=entry.age,
-        **{key: value for key, value in asdict(entry.acquisition).items() if key in ATTRIBUTES},
+        **{name: getattr(entry, name) for name in ATTRIBUTES},
         image_digests=[training_record.digest(image.pixels) for _, image in study.images],
         known_ids=[*filter(None, ids)],
     )

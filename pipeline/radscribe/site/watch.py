@@ -6,7 +6,6 @@ starts by comparing the ledger with all studies, so it does not matter where the
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 from time import sleep, time
@@ -178,7 +177,7 @@ def _image_columns(image: InputImage | None) -> Row:
     if not (image and (header := image.header)):
         return {}
     patient = {"patient_id": ledger.keyer()(header.patient)} if header.patient else {}
-    return asdict(header.acquisition) | patient | {"age": header.age, "sex": header.sex}
+    return header.study_columns() | patient
 
 
 def _study_columns(tags: dict[str, str], images: list[InputImage]) -> Row:

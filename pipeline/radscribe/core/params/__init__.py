@@ -172,7 +172,7 @@ class Params(DataParams):
             own = getattr(self, kind).get(name, {})
             return filled(getattr(part, "Params", part), *shared, **own)
         except ValidationError as error:
-            mistakes = (f"{kind}.{name}.{_explain(mistake)}" for mistake in error.errors())
+            mistakes = (f"{kind}.{name}.{explain(mistake)}" for mistake in error.errors())
             raise InputError("params.yaml: " + "; ".join(mistakes)) from None
 
 
@@ -209,10 +209,10 @@ def validated(values: Any, path: Path) -> Params:
         # Every profile inherits a mistake in the defaults, and it is named once.
         mistakes = [m for m in error.errors() if m["loc"][:1] != ("active_profile",)]
         mistakes = [m for m in mistakes if m["loc"][:2] == ("profiles", "defaults")] or mistakes
-        raise InputError(f"{path}: " + "; ".join(map(_explain, mistakes))) from None
+        raise InputError(f"{path}: " + "; ".join(map(explain, mistakes))) from None
 
 
-def _explain(mistake: Any) -> str:
+def explain(mistake: Any) -> str:
     message: str = mistake["msg"].removeprefix("Value error, ")
     if mistake["type"] == "extra_forbidden":
         message = "there is no such param"

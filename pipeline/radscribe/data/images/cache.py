@@ -4,16 +4,17 @@ import hashlib
 import json
 import os
 import zlib
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
+from radscribe.core.code_hash import code_hash
 from radscribe.core.files import writing
 from radscribe.core.manifest import checksum
 from radscribe.data.images import pixels
-from radscribe.data.images.acquisition import Acquisition
 from radscribe.data.images.pixels import Radiograph
 
 _DECODERS = ("imagecodecs", "numpy", "pillow", "pydicom")
@@ -34,7 +35,7 @@ class ImageCache:
     def __init__(self, folder: Path, size: int, *, hash_contents: bool) -> None:
         self._folder = folder / "images" / str(size)
         self._size, self._hash_contents = size, hash_contents
-        self._decoder = _decoder_version()
+        self._decoder = " ".join([code_hash([__name__]), *map(version, _DECODERS)])
         self._loaded: set[tuple[str, ...]] = set()
         with writing(folder):
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -49,8 +50,12 @@ class ImageCache:
         name = hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
         entry = self._folder / name[:2] / name[2:32]
         self._loaded.add(entry.parts[-3:])
-        if image := self._read(entry, stamp):
-            return image
+        with suppress(FileNotFoundError, zlib.error):
+            description, _, data = zlib.decompress(entry.read_bytes()).partition(b"\n")
+            tags = json.loads(description)
+            if tags.pop("stamp") == stamp:
+                values = np.frombuffer(data, np.uint8).reshape(self._size, self._size)
+                return Radiograph(**tags | {"pixels": values})
         image = pixels.decode(path, self._size)
         description = json.dumps(asdict(image) | {"stamp": stamp, "pixels": None}).encode()
         with writing(entry):
@@ -65,23 +70,3 @@ class ImageCache:
             for entry in self._folder.parent.glob("*/*/*"):
                 if entry.parts[-3:] not in self._loaded:
                     entry.unlink(missing_ok=True)
-
-    def _read(self, entry: Path, stamp: str) -> Radiograph | None:
-        try:
-            description, _, data = zlib.decompress(entry.read_bytes()).partition(b"\n")
-        except (FileNotFoundError, zlib.error):
-            return None
-        fields = json.loads(description)
-        if fields.pop("stamp") != stamp:
-            return None
-        fields["pixels"] = np.frombuffer(data, np.uint8).reshape(self._size, self._size)
-        fields["acquisition"] = Acquisition(**fields["acquisition"])
-        return Radiograph(**fields)
-
-
-def _decoder_version() -> str:
-    """A hash of this package's code and of the versions of the libraries that decode."""
-    digest = hashlib.sha256(" ".join(map(version, _DECODERS)).encode())
-    for module in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(module.read_bytes())
-    return digest.hexdigest()[:16]

@@ -1,6 +1,6 @@
 """The one path from a file to pixels, for training and for drafting alike."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from io import BytesIO
 from pathlib import Path
 from typing import Self
@@ -10,17 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
-from radscribe.data.images.acquisition import Acquisition
-from radscribe.data.images.attributes import UNKNOWN
+from radscribe.data.images import limits
 from radscribe.data.images.files import is_dicom
-from radscribe.data.images.header import Header
-from radscribe.data.images.limits import (
-    TOO_LARGE,
-    FeaturelessImage,
-    UnusableImage,
-    check_exists,
-    check_size,
-)
+from radscribe.data.images.header import Tags
+from radscribe.data.images.limits import TOO_LARGE, FeaturelessImage, UnusableImage
 
 FOR_PROCESSING = (
     "marked FOR PROCESSING: raw detector data, whose contrast is unlike that of the images that "
@@ -37,31 +30,19 @@ GreyValues = NDArray[np.generic] | Image.Image
 """Of any range and shape. An 8-bit picture stays Pillow's, since copying a large one is slow."""
 
 
-@dataclass(frozen=True)
-class Radiograph:
-    pixels: NDArray[np.uint8]
-    """[size, size], with bone bright."""
-    view: str = UNKNOWN
-    age: float | None = None
-    sex: str | None = None
-    patient: str = ""
-    """A pseudonym of the DICOM patient id."""
-    acquisition: Acquisition = field(default_factory=Acquisition)
-    # These are as in `Header`.
-    taken: str = ""
-    for_processing: bool = False
-    demerits: int = 0
-    doubt: str = ""
+@dataclass(slots=True)
+class Radiograph(Tags):
+    pixels: Pixels
 
     @classmethod
-    def of(cls, pixels: Pixels, header: Header | None) -> Self:
-        shared = [one.name for one in fields(cls) if header and one.name != "pixels"]
-        return cls(pixels, **{name: getattr(header, name) for name in shared})
+    def of(cls, pixels: Pixels, header: Tags | None) -> Self:
+        tags = {field.name: getattr(header, field.name) for field in fields(Tags)} if header else {}
+        return cls(pixels, **tags)
 
 
 def decode(path: Path, size: int) -> Radiograph:
     """The file's content decides its format, whatever its suffix."""
-    check_exists(path)
+    limits.check_exists(path)
     if not is_dicom(path):
         return Radiograph(scaled(path, read_picture(path), size))
     from radscribe.data.images import dicom  # It is slow to import, and most data sets hold none.
@@ -94,7 +75,7 @@ def read_picture(path: Path, content: bytes | Image.Image | None = None) -> Grey
 
 
 def _grey_values(path: Path, image: Image.Image) -> GreyValues:
-    check_size(path, *image.size)
+    limits.check_size(path, *image.size)
     white_is_zero = False
     if isinstance(image, TiffImageFile):
         if image.is_animated:

@@ -1,11 +1,15 @@
 """Sample the findings of a phantom."""
 
+import tomllib
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 NORMAL_SHARE = 0.48
 SEVERITIES = ("mild", "moderate", "severe")
+_KINDS = tomllib.loads(Path(__file__).with_name("findings.toml").read_text("utf-8"))
+LABELS = tuple(_KINDS)
 
 
 @dataclass(frozen=True)
@@ -18,37 +22,16 @@ class Finding:
     faint: bool
 
 
-@dataclass(frozen=True)
-class _Kind:
-    weight: float
-    sides: tuple[str | None, ...] = ("left", "right")
-    zones: tuple[str | None, ...] = (None,)
-
-
-_KINDS = {
-    "Cardiomegaly": _Kind(16, sides=(None,)),
-    "Pleural Effusion": _Kind(16, sides=("left", "right", "left", "right", "bilateral")),
-    "Consolidation": _Kind(13, zones=("upper", "middle", "lower")),
-    "Lung Lesion": _Kind(10, zones=("upper", "middle", "lower")),
-    "Support Devices": _Kind(9),
-    "Atelectasis": _Kind(8, zones=("lower",)),
-    "Edema": _Kind(7, sides=(None,)),
-    "Pneumothorax": _Kind(4),
-    "Hernia": _Kind(3, sides=(None,)),
-}
-LABELS = tuple(_KINDS)
-
-
 def draw_findings(rng: np.random.Generator) -> list[Finding]:
     if rng.random() < NORMAL_SHARE:
         return []
-    weights = np.array([kind.weight for kind in _KINDS.values()])
+    weights = np.array([kind["weight"] for kind in _KINDS.values()])
     count = rng.choice([1, 2, 3], p=[0.58, 0.32, 0.1])
     chosen = sorted(rng.choice(len(LABELS), count, replace=False, p=weights / weights.sum()))
     findings = []
     for label in (LABELS[i] for i in chosen):
-        kind = _KINDS[label]
-        side, zone = (options[rng.integers(len(options))] for options in (kind.sides, kind.zones))
+        places = (_KINDS[label].get(key, [None]) for key in ("sides", "zones"))
+        side, zone = (options[rng.integers(len(options))] for options in places)
         severity = SEVERITIES[rng.integers(3)]
         faint = label != "Support Devices" and rng.random() < 0.15
         findings.append(Finding(label, side, zone, severity, faint))

@@ -1,4 +1,4 @@
-"""Recognise the layout of a data set, and name the reader of each layout."""
+"""Recognise the layout of a data set, and read it as layouts.toml describes it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,48 +9,34 @@ from radscribe.core import artifacts, tables
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ColumnParams, DataParams, SourceParams
 from radscribe.core.progress import warn
+from radscribe.data.images.attributes import UNKNOWN
 from radscribe.data.images.files import is_image
-from radscribe.data.sources import (
-    chexpert,
-    cohen,
-    columns,
-    covid_radiography,
-    folder,
-    mimic,
-    nih,
-    openi,
-    r2gen,
-    rsna,
-    table,
-)
+from radscribe.data.sources import chexpert, columns, folder, mimic, nih, openi, r2gen, table
+from radscribe.data.sources.download import fetch_openi
 from radscribe.data.sources.entry import POOL, PRETRAINING, REPORTS, Entry, Source
-from radscribe.data.sources.vocabulary import WORDS
+from radscribe.data.sources.vocabulary import LAYOUTS
 
+# Any other layout is a table.
 _READERS: dict[str, Callable[[Source], Iterator[Entry]]] = {
-    "table": table.read,
     "folder": folder.read,
+    "covid_radiography": folder.read,
     "openi": openi.read,
     "r2gen": r2gen.read,
     "mimic": mimic.read,
     "chexpert": chexpert.read,
     "nih": nih.read,
-    "rsna": rsna.read,
-    "covid_radiography": covid_radiography.read,
-    "cohen": cohen.read,
+    "rsna": nih.read_rsna,
 }
-
-# Columns that identify a publisher's table.
-_MARKER_COLUMNS = (
-    ("chexpert", {"path_to_image", "deid_patient_id"}),
-    ("chexpert", {"path", "frontal_lateral", "no_finding"}),
-    ("nih", {"image_index", "finding_labels"}),
-    ("cohen", {"patientid", "filename", "finding", "modality", "offset"}),
-)
-_LAYOUTS_WITH_A_TABLE = ("table", "chexpert", "nih", "cohen")
+_FILES = [(kind, glob) for kind in LAYOUTS for glob in LAYOUTS[kind].get("files", ())]
+_COLUMNS = [(kind, names) for kind in LAYOUTS for names in LAYOUTS[kind].get("columns", ())]
 
 
 def read(source: Source) -> Iterator[Entry]:
-    return _READERS[source.layout](source)
+    layout = LAYOUTS.get(source.layout, {})
+    for entry in _READERS.get(source.layout, table.read)(source):
+        entry.patient_id = entry.patient_id and layout.get("patient_prefix", "") + entry.patient_id
+        entry.view = layout.get("view", UNKNOWN) if entry.view == UNKNOWN else entry.view
+        yield entry
 
 
 def find_sources(data: DataParams, use: str = REPORTS) -> list[Source]:
@@ -62,7 +48,7 @@ def find_sources(data: DataParams, use: str = REPORTS) -> list[Source]:
         for name in ("images_root", "reports_root"):
             if given := getattr(data.source, name):
                 existing(given, f"source.{name}")
-        path = existing(data.data_root, "data_root") if data.data_root else openi.fetch(data.source)
+        path = existing(data.data_root, "data_root") if data.data_root else fetch_openi(data.source)
         sources = [recognise(path, data.dataset, data.source, use)]
     for_pools = data.source.model_copy(update={"images_root": None, "reports_root": None})
     for pool in data.pools:
@@ -87,37 +73,43 @@ def existing(text: str, param: str) -> Path:
 
 
 def recognise(path: Path, asked: str, params: SourceParams, use: str = REPORTS) -> Source:
-    unknown = Source("", asked, path, None, params, use)
-    kind, root, index = _find_layout(unknown)
+    given = Source(asked, asked, path, None, params, use)
+    kind, root, index = _in_file(given) if path.is_file() else _in_folder(given)
     if kind == "chexpert" and index:
-        batches = [one for one in index.parents[:2] if one.match(chexpert.BATCH_FOLDER)]
+        batches = [parent for parent in index.parents[:2] if parent.match(chexpert.BATCH_FOLDER)]
         root = batches[-1].parent if batches else root
     return Source(kind, kind, root, index, params, use)
 
 
-def _find_layout(source: Source) -> tuple[str, Path, Path | None]:
+def _in_file(source: Source) -> tuple[str, Path, Path]:
     """The layout, its folder, and the file that lists it. `source` is what the user gave."""
+    path, kind = source.root, source.layout
+    if kind == "folder" and not is_image(path):
+        raise InputError(f"{path} is neither a folder nor an image")
+    if kind == "auto":
+        markers = [*_FILES, ("r2gen", "*.[jJ][sS][oO][nN]")]
+        kind = next((kind for kind, glob in markers if path.match(glob)), "")
+    if not kind and path.name.lower().endswith((".zip", ".tgz", ".tar", ".tar.gz")):
+        raise InputError(f"{path} is an archive: unpack it, and give the folder")
+    kind = kind or ("folder" if is_image(path) else _layout_of_table(path, source.columns))
+    return kind or "table", path.parent, path
+
+
+def _in_folder(source: Source) -> tuple[str, Path, Path | None]:
     path, asked = source.root, source.layout
-    if path.is_file():
-        kind = _layout_of_file(path, source.columns) if asked == "auto" else asked
-        if kind == "folder" and not is_image(path):
-            raise InputError(f"{path} is neither a folder nor an image")
-        return kind, path.parent, path
-    if asked not in ("auto", *_LAYOUTS_WITH_A_TABLE):
-        return asked, _unwrapped(path) if asked != "folder" else path, None
-    root = _unwrapped(path)
-    if asked == "auto":
-        for kind, patterns in WORDS["marker_files"].items():
-            if any(any(root.glob(pattern)) for pattern in patterns):
-                return kind, root, None
+    root = path if asked == "folder" else _unwrapped(path)
+    if asked not in ("auto", "table", *dict(_COLUMNS)):
+        return asked, root, None
+    if asked == "auto" and (marked := [kind for kind, glob in _FILES if any(root.glob(glob))]):
+        return marked[0], root, None
     masked = any((masks.parent / "images").is_dir() for masks in root.glob("*/masks"))
     if masked and asked == "auto" and any(root.glob("*.metadata.xlsx")):
         return "covid_radiography", root, None
     zipped = min(root.glob(f"{chexpert.BATCH_FOLDER}.zip"), default=None)
     if zipped and not any(map(Path.is_dir, root.iterdir())):
         raise InputError(f"{zipped} is an archive: unpack every batch into {root}")
-    if found := _listing_table(root, source):
-        return found[0], root, found[1]
+    if listing := _listing_table(root, source):
+        return listing[0], root, listing[1]
     if asked not in ("auto", "table"):
         raise InputError(f"dataset is {asked}, but {path} does not hold that data set's table")
     if masked and asked == "auto" and not any(root.glob("*/images/*.txt")):
@@ -134,27 +126,16 @@ def _unwrapped(path: Path) -> Path:
     return path if is_marker or (inside[0] / "masks").is_dir() else inside[0]
 
 
-def _layout_of_file(path: Path, given: ColumnParams | None) -> str:
-    for kind, patterns in WORDS["marker_files"].items():
-        if any(map(path.match, patterns)):
-            return kind
-    if path.suffix.lower() == ".json":
-        return "r2gen"
-    if path.suffix.lower() in (".zip", ".tgz", ".tar") or path.name.endswith(".tar.gz"):
-        raise InputError(f"{path} is an archive: unpack it, and give the folder")
-    return "folder" if is_image(path) else _layout_of_table(path, given) or "table"
-
-
-def _layout_of_table(path: Path, given: ColumnParams | None) -> str | None:
-    known = [name for _, names in _MARKER_COLUMNS for name in names]
+def _layout_of_table(path: Path, given: ColumnParams | None) -> str:
+    known = [name for _, names in _COLUMNS for name in names]
     header = tables.read_table(path, [*known, *columns.headings(given)], header_only=True)
     letters = {name.replace("_", "") for name in header.columns}
-    for kind, names in _MARKER_COLUMNS:
+    for kind, names in _COLUMNS:
         if {name.replace("_", "") for name in names} <= letters:
             return kind
     if columns.find_roles(header, given, strict=False).keys() & columns.KEYS:
         return "table"
-    return "mimic" if {"subjectid", "studyid", "nofinding"} <= letters else None  # Its labels.
+    return "mimic" if {"subjectid", "studyid", "nofinding"} <= letters else ""  # Its labels.
 
 
 def _table_precedence(name: str, use: str) -> tuple[bool, ...]:
@@ -175,19 +156,18 @@ def _listing_table(root: Path, source: Source) -> tuple[str, Path] | None:
         paths += root.glob(f"{chexpert.BATCH_FOLDER}/{depth}train.csv")
     kinds = {path: _layout_of_table(path, source.columns) for path in paths}
     published = [(kind, path) for path, kind in kinds.items() if kind and kind != "table"]
-    published = [found for found in published if asked in ("auto", found[0])]
-    if published:
-        return min(published, key=lambda f: _table_precedence(f[1].name, source.use))
+    if published := [pair for pair in published if asked in ("auto", pair[0])]:
+        return min(published, key=lambda pair: _table_precedence(pair[1].name, source.use))
     if asked not in ("auto", "table"):
         return None
-    own = [path for path, kind in kinds.items() if kind]
-    if len(own) > 1:
+    users = [path for path, kind in kinds.items() if kind]
+    if len(users) > 1:
         raise InputError(
-            f"{root} holds several tables of images ({', '.join(path.name for path in own)}): "
+            f"{root} holds several tables of images ({', '.join(path.name for path in users)}): "
             "give the path of one, or join them into one with a split column"
         )
-    if own or (paths and asked == "table"):
-        return "table", (own or paths)[0]
+    if users or (paths and asked == "table"):
+        return "table", (users or paths)[0]
     if paths:
         header = tables.read_table(paths[0], header_only=True)
         warn(f"a table is not read: {columns.lacks(header, 'image', source.columns)}")

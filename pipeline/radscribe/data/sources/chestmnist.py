@@ -3,44 +3,26 @@
 It names no patients and has no boxes. Tested on invented files, never on the real ones.
 """
 
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import compress
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from radscribe.core.errors import InputError
-from radscribe.core.params.data import SourceParams
+from radscribe.core.errors import as_input_error
 from radscribe.core.progress import track
 from radscribe.data.images.limits import check_size
 from radscribe.data.images.pixels import Pixels
-from radscribe.data.sources import download
 from radscribe.data.sources.entry import SPLIT_NAMES, Entry
 from radscribe.data.sources.labels import NIH_NAMES, from_list
 
-CHECKSUMS = {
-    128: "md5:db107e5590b27930b62dbaf558aebee3",
-    224: "md5:45bd33e6f06c3e8cdb481c74a89152aa",
-}
 _MAX_LABEL_BYTES = 10_000_000
-_LICENCE = """\
-ChestMNIST (Yang et al. 2023) holds the 112,120 films of the NIH Clinical Center's ChestX-ray14
-(Wang et al. 2017). It is published under CC BY 4.0: give credit to both.
-https://creativecommons.org/licenses/by/4.0/"""
-
-
-def fetch(size: int, folder: Path, params: SourceParams) -> Path:
-    """The file with the fewest pixels that images of `size` need, downloaded if it is missing."""
-    side = 128 if size <= 128 else 224
-    name = f"chestmnist_{side}.npz"
-    checksums = {name: CHECKSUMS[side]}
-    download.fetch(params.chestmnist_url, checksums, folder, _LICENCE, params.accept_licence)
-    return folder / name
+_ERRORS = (BadZipFile, zlib.error, EOFError, KeyError, MemoryError, ValueError)
 
 
 def entries(path: Path) -> Iterator[Entry]:
@@ -69,7 +51,7 @@ def images(path: Path) -> Iterator[Pixels]:
                     yield np.frombuffer(file.read(height * width), np.uint8).reshape(height, width)
 
 
-def _labels(archive: zipfile.ZipFile, part: str) -> NDArray[np.generic]:
+def _labels(archive: ZipFile, part: str) -> NDArray[np.generic]:
     if archive.getinfo(f"{part}_labels.npy").file_size > _MAX_LABEL_BYTES:
         raise ValueError(f"{part}_labels unpacks to over {_MAX_LABEL_BYTES:,} bytes")
     with archive.open(f"{part}_labels.npy") as file:
@@ -80,9 +62,6 @@ def _labels(archive: zipfile.ZipFile, part: str) -> NDArray[np.generic]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, MemoryError, ValueError) as error:
-        raise InputError(f"{path} is damaged or is not ChestMNIST: {error}") from None
+def _opened(path: Path) -> Iterator[ZipFile]:
+    with as_input_error(f"{path} is damaged or is not ChestMNIST", *_ERRORS), ZipFile(path) as file:
+        yield file

@@ -13,7 +13,6 @@ from radscribe.core.tables import is_blank
 from radscribe.data.sources import reports, table
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder, path_key
-from radscribe.data.sources.vocabulary import WORDS
 
 _STUDY = re.compile(r"patient\d+[/\\]study\d+")
 
@@ -33,16 +32,14 @@ def read(source: Source) -> Iterator[Entry]:
     finder = _StudyFinder(source.images_root)
     valid = source.index.with_name("valid.csv")
     has_valid = source.index.name == "train.csv" and valid.is_file()
-    tables = [source.index, valid] if has_valid else [source.index]
     first_rows: dict[str, Entry] = {}
-    for entry in (
-        entry for path in tables for entry in _read_table(replace(source, index=path), finder)
-    ):
-        if entry.findings or entry.impression:
-            first = first_rows.setdefault(entry.study_id, entry)
-            if _is_same_report(entry, first):
-                entry.findings, entry.impression = first.findings, first.impression
-        yield entry
+    for path in [source.index, valid] if has_valid else [source.index]:
+        for entry in _read_table(replace(source, index=path), finder):
+            if entry.findings or entry.impression:
+                first = first_rows.setdefault(entry.study_id, entry)
+                if _is_same_report(entry, first):
+                    entry.findings, entry.impression = first.findings, first.impression
+            yield entry
 
 
 def _is_same_report(entry: Entry, other: Entry) -> bool:
@@ -60,20 +57,17 @@ class _StudyFinder(ImageFinder):
     """Finds an image by its patient, study and view, whichever batch or format holds it."""
 
     def find(self, written: str) -> list[Path]:
-        path = Path(written.replace("\\", "/"))
-        if not _STUDY.search(written):
-            return super().find(written)
+        path, exact = Path(written.replace("\\", "/")), super().find(written)
+        if len(exact) == 1 or not _STUDY.search(written):
+            return exact
         copies = self._ending_in(3).get(path_key(path.parts[-3:]), [])
         # The same image may be there as PNG and as DICOM, which is the slower to decode.
-        by_preference = sorted(
-            copies, key=lambda file: (file.suffix != path.suffix, file.suffix.lower() == ".dcm")
-        )
-        exact = super().find(written)
-        return exact if len(exact) == 1 else by_preference[:1]
+        copies.sort(key=lambda file: (file.suffix != path.suffix, file.suffix.lower() == ".dcm"))
+        return copies[:1]
 
 
 def _read_table(source: Source, finder: ImageFinder) -> Iterator[Entry]:
-    for entry, cells in table.rows(source, WORDS["chexpert_headings"]):
+    for entry, cells in table.rows(source):
         texts = {role: cell for role, cell in cells.items() if not is_blank(cell)}
         sections = {name: texts.get(f"section_{name}", "") for name in ("findings", "impression")}
         reports.add_sections(entry, sections)

@@ -6,7 +6,8 @@ from itertools import product
 
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ColumnParams
-from radscribe.core.tables import Table, fold
+from radscribe.core.tables import Table, fold, is_blank
+from radscribe.data.sources.entry import SPLIT_NAMES
 from radscribe.data.sources.vocabulary import WORDS
 
 WORKLIST_COLUMN, WORKLIST_MARK = "chosen_by", "radscribe worklist"
@@ -79,6 +80,12 @@ def lacks(table: Table, role: str, given: ColumnParams | None) -> str:
 
 def _advice(role: str, given: ColumnParams | None) -> str:
     return f"Head one `{role}`" + (f", or name it with source.columns.{role}" if given else "")
+
+
+def parse_split(cell: str, where: str) -> str:
+    if split := SPLIT_NAMES.get("" if is_blank(cell) else cell.lower()):
+        return split
+    raise InputError(f"{where}: the split is {cell[:40]!r}; write train, validation, test or pool")
 
 
 def image_key(cells: dict[str, str]) -> str:

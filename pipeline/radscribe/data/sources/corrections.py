@@ -11,30 +11,15 @@ from dateutil import parser
 
 from radscribe.core.progress import say, warn
 from radscribe.core.tables import is_blank
-from radscribe.data.images.acquisition import merged, without_day_number
-from radscribe.data.images.attributes import UNKNOWN, pseudonym
+from radscribe.data.images.attributes import UNKNOWN, pseudonym, without_day_number
 from radscribe.data.sources.columns import TEXTS, image_key
 from radscribe.data.sources.entry import POOL, Entry
+from radscribe.data.sources.vocabulary import WORDS
 
 SUPERSEDED = "superseded: a later version of the study's report is used"
 
-_REPLACED = "have several versions of their report, and the latest is used"
-_APPENDED = "have several versions of their report, and the last row's is used for lack of a date"
-_NOT_FINAL = "have only a preliminary or cancelled report, and count as studies without one"
-_AMBIGUOUS = (
-    "have a latest report that depends on whether the day or the month comes first in a date. "
-    "Write the dates as YYYY-MM-DD"
-)
-
-_WITHDRAWN, _PRELIMINARY, _FINAL, _CORRECTED = range(4)
-# The first pattern that a status matches gives its rank. The letters are HL7's result statuses.
-_STATUSES = (
-    (_WITHDRAWN, r"cancel|supersed|replaced|retract|withdraw|void|delet|obsolete|error|^[xwd]$"),
-    (_PRELIMINARY, r"prelim|provisional|draft|interim|partial|pending|incomplete|^[pr]$"),
-    (_PRELIMINARY, r"\b(un|not |awaiting )(sign|verif|authori|approv|final|confirm|rep|read)"),
-    (_CORRECTED, r"correct|amend|revis|updat|addend|append|modif|^c$"),
-    (_FINAL, r"final|sign|verif|authori|approv|complet|original|initial|^f$"),
-)
+_FINAL = 2
+_STATUSES, _OUTCOMES = WORDS["statuses"], WORDS["outcomes"]
 _OPENS_AS_ADDENDUM = re.compile(r"\W*(?:\w+\s+)?addend(?:um|a)\b", re.IGNORECASE)
 _FINDINGS_HEADER = re.compile(r"\bfindings?\s*[:\n]", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]")
@@ -79,14 +64,16 @@ class _Report:
 
 
 def is_final(cells: dict[str, str]) -> bool:
-    return _rank(cells) not in (_WITHDRAWN, _PRELIMINARY)
+    return (rank := _rank(cells)) is None or rank >= _FINAL
 
 
 def _rank(cells: dict[str, str]) -> int | None:
     status = cells.get("report_status", "").lower()
     if is_blank(status) and "pending" not in status:  # Sheets often mark only corrections.
         return _FINAL
-    return next((rank for rank, words in _STATUSES if re.search(words, status)), None)
+    return next(
+        (row["rank"] for row in _STATUSES if re.search(row["pattern"], status)), None
+    )
 
 
 def use_latest_reports(rows: Sequence[Row], table: Path) -> None:
@@ -107,27 +94,27 @@ def use_latest_reports(rows: Sequence[Row], table: Path) -> None:
         if len(patients) < 2 and len(splits) < 2 and (outcome := _settle(study, day_orders)):
             outcomes[outcome].append(study[-1].entry.item)
     for outcome, items in outcomes.items():
-        message = f"{table.name}: {len(items)} studies, such as {items[0]}, {outcome}"
-        (say if outcome == _REPLACED else warn)(message)
+        tell = say if outcome == "replaced" else warn
+        tell(f"{table.name}: {len(items)} studies, such as {items[0]}, {_OUTCOMES[outcome]}")
 
 
 def _settle(study: list[_Report], day_orders: set[bool]) -> str:
-    """Rewrite one study's rows. Return what to tell the user, if anything."""
+    """Rewrite one study's rows. Return the outcome to tell the user, or blank."""
     final = [row for row in study if is_final(row.cells)]
     not_final = [row for row in study if row.text and row not in final]
     versions = [row for row in final if row.text and not _is_addendum(row, study)]
     if not versions:
         for row in not_final:
             row.cells.update(dict.fromkeys((*TEXTS, "addendum"), ""))
-        return _NOT_FINAL if not_final else ""
-    outcome, latest = _REPLACED if not_final else "", versions[0]
+        return "not_final" if not_final else ""
+    outcome, latest = "replaced" if not_final else "", versions[0]
     if len({row.text for row in versions}) > 1:
         readings = [_latest(versions, day_first) for day_first in day_orders]
         if len({row and row.text for row in readings}) > 1:
-            return _AMBIGUOUS
+            return "ambiguous"
         if not (found := readings[0] or _appended(versions, study)):
             return ""
-        outcome, latest = _REPLACED if readings[0] else _APPENDED, found
+        outcome, latest = "replaced" if readings[0] else "appended", found
     addenda = _addenda(final, versions, latest, min(day_orders))
     for row in set(final) - set(versions):
         row.cells.update(dict.fromkeys(TEXTS, ""))
@@ -199,7 +186,7 @@ def _supersede(versions: list[_Report], latest: _Report) -> None:
         if successor := current.get(image_key(row.cells)):
             row.entry.excluded = SUPERSEDED
             successor.view = row.entry.view if successor.view == UNKNOWN else successor.view
-            successor.acquisition = merged([successor.acquisition, row.entry.acquisition])
+            successor.fill_from(row.entry)
 
 
 def _day_first_readings(cells: Iterable[str]) -> set[bool]:

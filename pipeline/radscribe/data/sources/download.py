@@ -2,37 +2,55 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from radscribe import __version__
+from radscribe.core import artifacts
 from radscribe.core.errors import InputError
 from radscribe.core.files import writing
+from radscribe.core.params.data import SourceParams
 from radscribe.core.progress import say, track
+from radscribe.data.sources.vocabulary import LAYOUTS
 
 RETRIES = 3
 MAX_WAIT_SECONDS = 600
 _CHUNK = 1 << 16
 
 
-def fetch(url: str, checksums: Mapping[str, str], folder: Path, licence: str, accept: bool) -> None:
+def fetch_openi(params: SourceParams) -> Path:
+    folder, names = artifacts.DOWNLOADS / "openi", LAYOUTS["openi"]["checksums"]
+    _fetch("openi", names, params.download_url, folder, params.accept_licence)
+    return folder
+
+
+def fetch_chestmnist(size: int, folder: Path, params: SourceParams) -> Path:
+    """The file with the fewest pixels that images of `size` need."""
+    name = f"chestmnist_{128 if size <= 128 else 224}.npz"
+    _fetch("chestmnist", [name], params.chestmnist_url, folder, params.accept_licence)
+    return folder / name
+
+
+def _fetch(dataset: str, names: Iterable[str], url: str, folder: Path, accept: bool) -> None:
     """Download the files that `folder` lacks. Each gets its name only after its checksum passes."""
-    absent = [name for name in checksums if not (folder / name).is_file()]
+    absent = [name for name in names if not (folder / name).is_file()]
     if not absent:
         return
     import pooch
 
-    url = url.rstrip("/") + "/"
+    checksums, url = LAYOUTS[dataset]["checksums"], url.rstrip("/") + "/"
     hint = f"To use your own copy, put {' and '.join(absent)} from {url} into {folder.absolute()}"
-    say(licence)
+    say(LAYOUTS[dataset]["licence"])
     if not (accept or _agrees()):
         raise InputError(
             f"nothing was downloaded: set source.accept_licence=true to accept the licence. {hint}"
         )
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    files = pooch.create(folder, url, registry=dict(checksums), retry_if_failed=RETRIES)
+    files = pooch.create(
+        folder, url, registry=checksums, retry_if_failed=RETRIES
+    )
     for name in absent:
         try:
             files.fetch(name, downloader=_resume)
@@ -58,15 +76,14 @@ def _resume(url: str, output: str, _pooch: object) -> None:
         have = partial.stat().st_size
         try:
             _receive(url, partial, have)
+            break
         except OSError:
             if partial.stat().st_size <= have:  # A break after progress does not use up a retry.
                 raise
-        else:
-            partial.replace(output)
-            return
+    partial.replace(output)
 
 
-def _wait(url: str, retry_after: str) -> None:
+def _wait(retry_after: str) -> None:
     """Wait for as long as a busy server asks, in seconds or until a date."""
     from urllib3 import Retry, exceptions
 
@@ -88,7 +105,7 @@ def _receive(url: str, partial: Path, have: int) -> None:
         if response.status_code == 416:  # There is nothing after the bytes that we have.
             return
         if not response.ok and "Retry-After" in response.headers:
-            _wait(url, response.headers["Retry-After"])
+            _wait(response.headers["Retry-After"])
         response.raise_for_status()
         if response.headers.get("Content-Type", "").startswith("text/html"):
             raise ValueError("the server answered with a web page")

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from radscribe.core.params.data import ColumnParams, SourceParams
-from radscribe.data.images.acquisition import Acquisition
-from radscribe.data.images.attributes import UNKNOWN
+from radscribe.data.images.attributes import Attributes
 from radscribe.data.sources.vocabulary import WORDS
 
 TRAIN, VALIDATION, TEST, POOL = "train", "validation", "test", "pool"
 REPORTS, REFERENCE, PRETRAINING = "reports", "reference", "pretraining"
 MAX_REPORT = 20_000
 
-_NOT_KNOWN = Acquisition()
 SPLIT_NAMES = {word: split for split, words in WORDS["splits"].items() for word in words}
 
 
@@ -62,7 +60,7 @@ class Box:
 
 
 @dataclass(slots=True)
-class Entry:
+class Entry(Attributes):
     """One row of a source. It ends either as an image in the store or as a reject."""
 
     item: str
@@ -74,14 +72,10 @@ class Entry:
     """A second id, where a sheet and a DICOM header each give one."""
     is_anonymous: bool = False
     """The publisher names no patients, so a patient id in the file's header is only the film's."""
-    view: str = UNKNOWN
     split: str | None = None
     findings: str = ""
     impression: str = ""
     indication: str = ""
-    age: float | None = None
-    sex: str | None = None
-    acquisition: Acquisition = _NOT_KNOWN
     labels: Mapping[str, str] = field(default_factory=dict)
     """The status that the source gives each finding, under the labeler's name."""
     boxes: tuple[Box, ...] = ()

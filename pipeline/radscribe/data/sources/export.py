@@ -1,49 +1,66 @@
 """A hospital's export: a sheet of reports joined to a DICOM tree by accession or study UID."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from radscribe.core.progress import track
-from radscribe.data.images import identity
-from radscribe.data.images.acquisition import merged
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.images.files import find_images, is_dicom
-from radscribe.data.images.header import Header
+from radscribe.data.images.header import REJECTED, Header, conflict, withdrawn
 from radscribe.data.images.limits import UnusableImage
 from radscribe.data.sources import reports
 from radscribe.data.sources.entry import Entry, Source
 
+T = TypeVar("T")
+
+
+class StudyIndex(Generic[T]):
+    """Finds what a sheet's row names, by its study UID or else by its accession number."""
+
+    def __init__(self) -> None:
+        self._items: dict[tuple[str, str], list[T]] = defaultdict(list)
+
+    def add(self, item: T, study_uid: str | None, accession: str | None) -> None:
+        for key in _keys(study_uid, accession):
+            self._items[key].append(item)
+
+    def find(self, cells: Mapping[str, str]) -> list[T]:
+        keys = _keys(cells.get("study_uid"), cells.get("accession"))
+        return next(filter(None, map(self._items.get, keys)), [])
+
+
+def _keys(study_uid: str | None, accession: str | None) -> list[tuple[str, str]]:
+    """The surest comes first. The last ignores case, and the leading zeros that Excel drops."""
+    plain = accession and (accession.casefold().lstrip("0") or accession)
+    keys = {"study UID": study_uid, "accession": accession, "plain accession": plain}
+    return [(kind, value) for kind, value in keys.items() if value]
+
 
 def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterator[Entry]:
     """Yield an entry for each matched file, each unmatched row and each unmatched file."""
-    headers: dict[Path, Header] = {}
-    by_uid, by_accession = defaultdict(list), defaultdict(list)
+    headers, index = {}, StudyIndex[Path]()
     for path in track(find_images(source.images_root), "Reading DICOM headers"):
         entry = Entry(str(path), str(path))
         if not is_dicom(path):
             yield replace(entry, excluded="unmatched: not a DICOM file")
         elif header := header_of(entry, path):
             headers[path] = header
-            by_uid[header.study_uid].append(path)
-            by_accession[normalized(header.accession)].append(path)
+            index.add(path, header.study_uid, header.accession)
         else:
             yield entry
 
     unmatched = set(headers)
     for entry, cells in rows:
-        uid, accession = cells.get("study_uid", ""), cells.get("accession", "")
-        paths = by_uid.get(uid, []) if uid else []
-        if accession and not paths:
-            alike = by_accession.get(normalized(accession), [])
-            paths = [path for path in alike if headers[path].accession == accession] or alike
-            if len({headers[path].accession for path in paths}) > 1:
-                entry.fault = "ambiguous: several accession numbers differ only in zeros or case"
-        if not paths:
+        if not (paths := index.find(cells)):
             entry.fault = entry.fault or "unmatched: no DICOM file has this accession or study UID"
             yield entry
             continue
+        is_by_uid = cells.get("study_uid") and cells["study_uid"] == headers[paths[0]].study_uid
+        if not is_by_uid and len({headers[path].accession for path in paths}) > 1:
+            entry.fault = "ambiguous: several accession numbers differ only in zeros or case"
         cells["names"] += " " + headers[paths[0]].names
         reports.add_own_text(entry, cells)
         files = [replace(entry, item=f"{entry.item}: {path}", path=path) for path in paths]
@@ -59,27 +76,19 @@ def join(source: Source, rows: Iterable[tuple[Entry, dict[str, str]]]) -> Iterat
 def apply_headers(files: Sequence[tuple[Entry, Header]]) -> None:
     """Fill in the entries of one study from their headers, and check those against each other."""
     headers = [header for _, header in files]
-    differing, withdrawn = identity.conflict(headers), identity.rejected(headers)
+    differing, rejected = conflict(headers), withdrawn(headers)
     for entry, header in files:
-        _apply_header(entry, header)
-        if header.instance_uid in withdrawn:
-            entry.excluded = identity.REJECTED
+        # A sheet's row describes a study and not one file's view, and may have lost leading zeros.
+        entry.view, entry.projection = header.view, header.projection or entry.projection
+        entry.accession = header.accession or entry.accession
+        entry.fill_from(header)
+        if header.patient:
+            entry.patient_id, entry.other_patient_id = header.patient, entry.patient_id
+        entry.excluded = entry.excluded or header.not_a_chest_film
+        if header.instance_uid in rejected:
+            entry.excluded = REJECTED
         if differing and not entry.fault:
             entry.fault = f"conflict: the study's DICOM files have different {differing}"
-
-
-def _apply_header(entry: Entry, header: Header) -> None:
-    """Fill in what the header knows. A sheet's row describes a study, and not one file's view."""
-    entry.view = header.view
-    if header.patient:
-        entry.patient_id, entry.other_patient_id = header.patient, entry.patient_id
-    taken = merged([entry.acquisition, header.acquisition])
-    entry.acquisition = replace(
-        taken,
-        projection=header.acquisition.projection or taken.projection,
-        accession=header.accession or taken.accession,  # The sheet may have lost leading zeros.
-    )
-    entry.excluded = entry.excluded or header.not_a_chest_film
 
 
 def header_of(entry: Entry, path: Path) -> Header | None:
@@ -91,8 +100,3 @@ def header_of(entry: Entry, path: Path) -> Header | None:
     except UnusableImage as error:
         entry.fault = error.reason
         return None
-
-
-def normalized(accession: str) -> str:
-    """Ignore case and leading zeros, since Excel drops the leading zeros of a number."""
-    return accession.casefold().lstrip("0") or accession

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -163,14 +163,12 @@ def decoded(listing: Listing, images: ImageParams, load: _Load) -> Iterator[Stud
 def _row(study: Study, source: Source, section: str) -> schemas.Row:
     """The study's columns in the tables of studies and of reports."""
     entry = study.merged()
-    return asdict(entry.acquisition) | {
+    return entry.study_columns() | {
         "study_id": f"{source.name}/{entry.study_id}" if source.is_pool else entry.study_id,
         "patient_id": entry.patient_id,
         "source": source.name,
         "image_path": str(entry.path),
         "views": [image.view for image, _ in study.images],
-        "age": entry.age,
-        "sex": entry.sex,
         "publisher_split": POOL if source.is_pool else entry.split,
         "clinical_indication": entry.indication,
         "indication": entry.indication,

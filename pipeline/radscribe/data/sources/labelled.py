@@ -20,6 +20,7 @@ from radscribe.data.images.limits import UnusableImage
 from radscribe.data.images.pixels import Pixels, Radiograph, scaled
 from radscribe.data.phantom.dataset import LABELLED_FILMS, make_labelled
 from radscribe.data.sources import catalogue, chestmnist, ingest, studies, survey
+from radscribe.data.sources.download import fetch_chestmnist
 from radscribe.data.sources.entry import PRETRAINING, TEST, Entry, Source
 from radscribe.data.sources.ingest import Listing
 from radscribe.data.sources.studies import Study
@@ -45,7 +46,7 @@ def ingest_labelled(pretrain_on: list[str], size: int, params: SourceParams, cac
     with row_writer(artifacts.PRETRAINING_IMAGES, (size, size), np.uint8) as add_image:
         for name in pretrain_on:
             if name == CHESTMNIST:
-                name = str(chestmnist.fetch(size, cache.parent / artifacts.DOWNLOADS, params))
+                name = str(fetch_chestmnist(size, cache.parent / artifacts.DOWNLOADS, params))
             source = _source(name, params)
             listing, films = _films(source, size, images)
             ingest.stop_if_too_many_lost([listing])
@@ -92,9 +93,7 @@ def _films(source: Source, size: int, cache: ImageCache) -> tuple[Listing, Itera
     """The source's studies, and an iterator that decodes those that can be used."""
     values: Iterable[Pixels] | None = None
     if source.layout == PHANTOM:
-        drawn = [
-            make_labelled(n) for n in track(range(LABELLED_FILMS), "Drawing labelled phantoms")
-        ]
+        drawn = list(map(make_labelled, track(range(LABELLED_FILMS), "Drawing labelled phantoms")))
         listed, values = [Study([entry]) for entry, _ in drawn], [pixels for _, pixels in drawn]
     elif source.layout == CHESTMNIST:
         listed = [Study([entry]) for entry in chestmnist.entries(source.root)]

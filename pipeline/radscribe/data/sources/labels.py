@@ -23,7 +23,7 @@ from radscribe.text.labeler.labels import (
 Labels = Mapping[str, str]
 """The status of each finding that is known, under the labeler's name."""
 
-_OPACITY, _ABNORMAL = "Airspace Opacity", "abnormal"
+OPACITY, _ABNORMAL = "Airspace Opacity", "abnormal"
 NAMES = {fold(name): name for name in DISEASES} | {
     other: name for name, others in WORDS["findings"].items() for other in others
 }
@@ -78,7 +78,7 @@ class LabelColumns:
             marks[NAMES[column]].append(self._statuses.get(_plain(cell)) or self._blank)
         # NIH has two names for an airspace opacity.
         if any(column.startswith("infiltrat") for column in self.columns):
-            marks[_OPACITY] += marks["Consolidation"]
+            marks[OPACITY] += marks["Consolidation"]
         labels = {name: _strongest(statuses) for name, statuses in marks.items() if statuses}
         for name, status in from_list(listed, self._listed).items():
             labels[name] = _strongest([labels.get(name) or status, status])
@@ -109,8 +109,8 @@ def from_list(cell: str, findings: Collection[str] = NIH_FINDINGS) -> Labels:
     if not (items := _items(cell)):
         return {}
     present = {NAMES[item] for item in items if item in NAMES}
-    if "Consolidation" in present and _OPACITY in findings:
-        present.add(_OPACITY)
+    if "Consolidation" in present and OPACITY in findings:
+        present.add(OPACITY)
     is_understood = all(item in NAMES for item in items)
     labels = dict.fromkeys(sorted(findings) if is_understood else (), NEGATIVE)
     if _ABNORMAL in items or present - {SUPPORT_DEVICES}:

@@ -14,14 +14,13 @@ from itertools import groupby
 from pathlib import Path
 
 from radscribe.core import tables
-from radscribe.core.errors import InputError
+from radscribe.core.errors import InputError, as_input_error
 from radscribe.core.progress import track, warn
 from radscribe.core.tables import Table, plain_id, read_table
-from radscribe.data.images.acquisition import Acquisition, parse_projection
-from radscribe.data.images.attributes import UNKNOWN, parse_view
+from radscribe.data.images.attributes import UNKNOWN, parse_projection, parse_view
 from radscribe.data.images.files import SUFFIXES, walk
-from radscribe.data.sources import reports
-from radscribe.data.sources.entry import POOL, PRETRAINING, SPLIT_NAMES, Entry, Source
+from radscribe.data.sources import columns, reports
+from radscribe.data.sources.entry import POOL, PRETRAINING, Entry, Source
 from radscribe.data.sources.finder import MISSING
 from radscribe.data.sources.labels import NAMES, LabelColumns, Labels
 from radscribe.text.labeler.labels import NEGATIVE
@@ -45,17 +44,11 @@ def read(source: Source) -> Iterator[Entry]:
                 reports.add_sections(study, reports.sections_of(text))
             for entry in entries:
                 view = views.get(entry.path.stem, "") if entry.path else ""
-                yield replace(
-                    entry,
-                    view=parse_view(view),
-                    acquisition=Acquisition(parse_projection(view)),
-                    findings=study.findings,
-                    impression=study.impression,
-                    indication=study.indication,
-                    unreadable_report=study.unreadable_report,
-                    labels=labels.get(study_id, {}),
-                    fault=entry.fault or study.fault,
-                )
+                entry.view, entry.projection = parse_view(view), parse_projection(view)
+                entry.labels, entry.fault = labels.get(study_id, {}), entry.fault or study.fault
+                for name in ("findings", "impression", "indication", "unreadable_report"):
+                    setattr(entry, name, getattr(study, name))
+                yield entry
 
 
 def _labels(source: Source) -> dict[str, Labels]:
@@ -100,18 +93,11 @@ def _images(source: Source) -> Iterator[Entry]:
     table = _publishers_table(source, "split", "dicom_id", "study_id", "subject_id", "split")
     unlisted = dict(on_disk)
     for where, row in table.located() if table else ():
-        if not (split := SPLIT_NAMES.get(row["split"].lower())):
-            raise InputError(f"{where}: the split {row['split']!r} is not known")
-        found = on_disk.get(row["dicom_id"])
-        unlisted.pop(row["dicom_id"], None)
-        yield Entry(
-            f"{where}: {row['dicom_id']}",
-            row["study_id"],
-            found.path if found else None,
-            patient_id=row["subject_id"],
-            split=split,
-            fault="" if found else MISSING,
-        )
+        name, split = row["dicom_id"], columns.parse_split(row["split"], where)
+        entry = Entry(f"{where}: {name}", row["study_id"], patient_id=row["subject_id"])
+        entry.path = on_disk[name].path if name in on_disk else None
+        unlisted.pop(name, None)
+        yield replace(entry, split=split, fault="" if entry.path else MISSING)
     for entry in unlisted.values():
         yield replace(entry, split=POOL if table else None)
 
@@ -132,8 +118,6 @@ def _report_files(source: Source, has_labels: bool) -> Iterator[Mapping[str, Tra
             f"{place} has no MIMIC-CXR reports: put {REPORTS_ARCHIVE} there, or set "
             "source.reports_root to that file or to the folder it unpacks to"
         )
-    try:
-        with zipfile.ZipFile(archive) as packed:
-            yield {Path(name).name: zipfile.Path(packed, name) for name in packed.namelist()}
-    except (zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{archive} is cut short or is not a zip file: fetch it again") from None
+    damaged = f"{archive} is cut short or is not a zip file, so fetch it again"
+    with as_input_error(damaged, zipfile.BadZipFile, zlib.error), zipfile.ZipFile(archive) as file:
+        yield {Path(name).name: zipfile.Path(file, name) for name in file.namelist()}

@@ -11,27 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from radscribe.core import artifacts
 from radscribe.core.errors import InputError
-from radscribe.core.params.data import SourceParams
 from radscribe.core.tables import read_table
 from radscribe.data.images.attributes import UNKNOWN, parse_view
 from radscribe.data.images.files import is_image, stem, walk
-from radscribe.data.sources import archives, download, r2gen
+from radscribe.data.sources import archives, r2gen
 from radscribe.data.sources.entry import POOL, Entry, Source
 from radscribe.data.sources.finder import MISSING
 
 REPORTS_ARCHIVE = "NLMCXR_reports.tgz"
 IMAGES_ARCHIVE = "NLMCXR_png.tgz"
-DOWNLOAD = artifacts.DOWNLOADS / "openi"
-CHECKSUMS = {
-    REPORTS_ARCHIVE: "8fb6de7eec73d8c3665067ad4bb003ccd57f971ae316d2642e1627ac7268667a",
-    IMAGES_ARCHIVE: "baf3abfe19ba5d58efe69002aed1e71aa2e6d5efb3238db9adcac210ad44bdf2",
-}
-_LICENCE = """\
-Open-i's Indiana University chest X-rays (Demner-Fushman et al. 2016; 1.4 GB) are published by the
-US National Library of Medicine under CC BY-NC-ND 4.0: give credit, make no commercial use, and
-share no altered copy. https://creativecommons.org/licenses/by-nc-nd/4.0/"""
 
 # Kaggle drops the prefix, and Open-i itself writes the number of its first study twice.
 _IMAGE_NAME = re.compile(r"(?:cxr)?(\d+)_(?:\1_)?(im-.*)")
@@ -40,11 +29,6 @@ _SECTIONS = ("findings", "impression", "indication")
 
 # A study, and the names of its images.
 _Report = tuple[Entry, list[str]]
-
-
-def fetch(params: SourceParams) -> Path:
-    download.fetch(params.download_url, CHECKSUMS, DOWNLOAD, _LICENCE, params.accept_licence)
-    return DOWNLOAD
 
 
 def read(source: Source) -> Iterator[Entry]:
@@ -116,7 +100,9 @@ def _reports(
     elif unpacked:
         reports = [_from_xml(file.name, file.read_bytes()) for file in unpacked]
     elif (kaggle := named.get("indiana_reports.csv")) and listed:
-        reports = list(_from_kaggle(kaggle, listed))
+        rows = read_table(kaggle, require=("uid", *_SECTIONS)).located()
+        studies = (_study(where, row["uid"], row) for where, row in rows)
+        reports = [(study, listed.get(study.study_id, [])) for study in studies]
     else:
         raise InputError(
             f"{source.root} has no Open-i reports: put {REPORTS_ARCHIVE} there, or its folder "
@@ -143,9 +129,3 @@ def _from_xml(name: str, data: bytes) -> _Report:
     }
     study = _study(name, name if uid is None else uid.get("id", name), text)
     return study, [image.get("id", "") for image in root.iter("parentImage")]
-
-
-def _from_kaggle(path: Path, listed: dict[str, list[str]]) -> Iterator[_Report]:
-    for where, row in read_table(path, require=("uid", *_SECTIONS)).located():
-        study = _study(where, row["uid"], row)
-        yield study, listed.get(study.study_id, [])

@@ -13,13 +13,15 @@ CONTRADICTED = "conflict: the row's patient id is not the DICOM header's, as the
 _MIN_STUDIES = 10
 
 
-def reconcile(entries: list[Entry]) -> None:
+def reconciled(entries: list[Entry]) -> list[Entry]:
     """Drop an id that only stands in for one, and fault the rows whose two ids ought to agree."""
     both = [entry for entry in entries if entry.patient_id and entry.other_patient_id]
     ids = {entry.study_id: _ids(entry) for entry in both}
-    counts = Counter(one for found in ids.values() for one in set(found))
+    counts = Counter(patient for pair in ids.values() for patient in set(pair))
     # An anonymiser may write one id, such as ANONYMOUS, into every file.
-    placeholders = {one for one, n in counts.items() if n >= _MIN_STUDIES and 2 * n > len(ids)}
+    placeholders = {
+        patient for patient, n in counts.items() if n >= _MIN_STUDIES and 2 * n > len(ids)
+    }
     mostly_agree = 2 * sum(first == second for first, second in ids.values()) > len(ids)
     for entry in both:
         first, second = _ids(entry)
@@ -29,16 +31,17 @@ def reconcile(entries: list[Entry]) -> None:
             entry.other_patient_id = ""
         elif mostly_agree and first != second:
             entry.fault = entry.fault or CONTRADICTED
+    return entries
 
 
 def link(entries: Iterable[Entry]) -> dict[str, str]:
     """Map the pseudonym of every linked id to its patient's earliest id, which new rows keep."""
     both = [e for e in entries if e.patient_id and e.other_patient_id and e.fault != CONTRADICTED]
-    patients = DisjointSet(one for entry in both for one in _ids(entry))
+    patients = DisjointSet(patient for entry in both for patient in _ids(entry))
     for entry in both:
         patients.merge(*_ids(entry))
     earliest = {patients[pseudonym(e.patient_id)]: e.patient_id for e in reversed(both)}
-    return {one: earliest[patients[one]] for one in patients}
+    return {patient: earliest[patients[patient]] for patient in patients}
 
 
 def _ids(entry: Entry) -> tuple[str, str]:

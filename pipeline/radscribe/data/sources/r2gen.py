@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from radscribe.core.errors import InputError
+from radscribe.core.errors import InputError, as_input_error
 from radscribe.core.tables import decode, plain_id
 from radscribe.data.sources.entry import SPLIT_NAMES, Entry, Source
 from radscribe.data.sources.finder import ImageFinder
@@ -18,10 +18,8 @@ def annotations(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Yield each entry's split, its place in the file, and the entry."""
     if not path.is_file():
         raise InputError(f"{path} is missing")
-    try:
+    with as_input_error(f"{path} is not JSON", ValueError, RecursionError):
         groups = json.loads(decode(path.read_bytes(), path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON: {error}") from None
     if not isinstance(groups, dict) or not isinstance(groups.get("train"), list):
         raise InputError(
             f"{path} is not R2Gen's annotation file, which has the lists train, val and test. "

@@ -1,7 +1,6 @@
 """Group entries into studies, and choose the images of each study that models are given."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TypeVar
 
 from radscribe.core.params.data import ImageParams
 from radscribe.core.progress import warn
-from radscribe.data.images import acquisition, pixels
+from radscribe.data.images import pixels
 from radscribe.data.images.attributes import LATERAL, UNKNOWN, pseudonym
 from radscribe.data.images.choice import choose
 from radscribe.data.images.limits import UnusableImage
@@ -48,13 +47,10 @@ class Study:
         """The entry of the first image, with what the other rows and then the headers add to it."""
         film, image = self.images[0]
         entries, headers = [film, *self.entries], [image for _, image in self.images]
-        described: list[Entry | pixels.Radiograph] = [*entries, *headers]
         patients = [entry.patient_id for entry in entries]
         patients += [header.patient for header in headers if not film.is_anonymous]
         reported = _first(entry for entry in entries if reports.target(entry, "both")) or film
-        taken = acquisition.merged(each.acquisition for each in described)
-        projection = film.acquisition.projection or image.acquisition.projection
-        return replace(
+        merged = replace(
             film,
             patient_id=_first(patients) or "",
             split=_first(entry.split for entry in entries if entry.split != POOL) or film.split,
@@ -62,11 +58,11 @@ class Study:
             unreadable_report=any(entry.unreadable_report for entry in entries),
             impression=reported.impression or _first(entry.impression for entry in entries) or "",
             indication=" ".join((_first(entry.indication for entry in entries) or "").split()),
-            age=_first(each.age for each in described),
-            sex=_first(each.sex for each in described),
-            acquisition=replace(taken, projection=projection),
             labels=self.labels,
         )
+        merged.fill_from(*self.entries, *headers)
+        merged.projection = film.projection or image.projection
+        return merged
 
 
 def _first(values: Iterable[T | None]) -> T | None:
@@ -78,12 +74,10 @@ def group(entries: Iterable[Entry], section: str, used: dict[str, Entry]) -> lis
 
     `used` holds the image files of the run's earlier sources, and gains this source's.
     """
-    by_id: dict[str, list[Entry]] = defaultdict(list)
-    entries = list(entries)
-    patient_ids.reconcile(entries)
-    for entry in entries:
-        by_id[entry.study_id].append(entry)
-    studies = [Study(members) for members in by_id.values()]
+    by_id: dict[str, Study] = {}
+    for entry in patient_ids.reconciled(list(entries)):
+        by_id.setdefault(entry.study_id, Study([])).entries.append(entry)
+    studies = list(by_id.values())
     first_rows: dict[str, Entry] = {}
     for study in studies:
         conflict = _conflict([entry for entry in study.entries if not entry.excluded], section)

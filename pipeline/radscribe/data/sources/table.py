@@ -9,27 +9,14 @@ from pathlib import Path
 from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 from radscribe.core.tables import Table, is_blank, is_rounded, plain_id, read_table
-from radscribe.data.images.acquisition import Acquisition, parse_projection, parse_year
-from radscribe.data.images.attributes import (
-    UNKNOWN,
-    is_radiography,
-    parse_age,
-    parse_sex,
-    parse_view,
-)
+from radscribe.data.images import attributes
 from radscribe.data.images.files import find_images, is_dicom, stem
 from radscribe.data.sources import columns, corrections, export, labels, reports
 from radscribe.data.sources.corrections import Row
-from radscribe.data.sources.entry import (
-    PRETRAINING,
-    REFERENCE,
-    SPLIT_NAMES,
-    TEST,
-    TRAIN,
-    Entry,
-    Source,
-)
+from radscribe.data.sources.entry import PRETRAINING, REFERENCE, TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder
+from radscribe.data.sources.labels import LabelColumns
+from radscribe.data.sources.vocabulary import LAYOUTS
 from radscribe.text.labeler.labels import DISEASES, NEGATIVE
 
 _IDS = ("study_id", "patient_id", "accession")
@@ -44,7 +31,7 @@ def read(source: Source) -> Iterator[Entry]:
     if "image" not in roles:
         yield from export.join(source, listed)
         return
-    finder = ImageFinder(source.images_root)
+    finder = ImageFinder(source.images_root, LAYOUTS.get(source.layout, {}).get("images", ""))
     for entry, cells in listed:
         if not entry.fault:
             finder.assign_path(entry, cells["image"])
@@ -54,12 +41,9 @@ def read(source: Source) -> Iterator[Entry]:
         yield reports.add_own_text(entry, cells)
 
 
-def rows(source: Source, published: columns.Headings | None = None) -> Iterator[Row]:
-    """The table's rows with their final reports and labels. No image is looked for.
-
-    `published` gives the headings of each role in a publisher's table, in place of the usual ones.
-    """
-    return _rows(source, *_open(source, published))
+def rows(source: Source) -> Iterator[Row]:
+    """The table's rows with their final reports and labels. No image is looked for."""
+    return _rows(source, *_open(source))
 
 
 def files(source: Source) -> Iterator[Path]:
@@ -77,11 +61,10 @@ def files(source: Source) -> Iterator[Path]:
         yield from filter(None, paths)
 
 
-def _open(
-    source: Source, published: columns.Headings | None = None
-) -> tuple[Table, dict[str, str]]:
+def _open(source: Source) -> tuple[Table, dict[str, str]]:
     assert source.index
-    expected = [*columns.headings(source.columns), *chain(*(published or {}).values())]
+    published = LAYOUTS.get(source.layout, {}).get("headings", {})
+    expected = [*columns.headings(source.columns), *chain(*published.values())]
     if source.wants_labels:
         expected += [*labels.NAMES, *labels.LIST_HEADINGS]
     table = read_table(source.index, expected)
@@ -114,9 +97,7 @@ def _rows(source: Source, table: Table, roles: dict[str, str]) -> Iterator[Row]:
     return (listed.popleft() for _ in range(len(listed)))
 
 
-def _label_columns(
-    source: Source, table: Table, roles: dict[str, str]
-) -> labels.LabelColumns | None:
+def _label_columns(source: Source, table: Table, roles: dict[str, str]) -> LabelColumns | None:
     """The reader of the table's labels, if it has any and they are wanted."""
     has_reports = bool(roles.keys() & columns.TEXTS)
     given = None
@@ -124,7 +105,7 @@ def _label_columns(
         # In the tables of CheXpert and MIMIC-CXR a blank means "not mentioned", and so absent.
         paths = (row.get(roles.get("image", ""), "") for row in table.rows)
         is_published = "no_finding" in table.columns and all(map(_ids_in_path, paths))
-        given = labels.LabelColumns(table, NEGATIVE if is_published else "", lenient=has_reports)
+        given = LabelColumns(table, NEGATIVE if is_published else "", lenient=has_reports)
     if given and (given.columns or given.list_column):
         known = {*given.columns, given.list_column, *roles.values(), *columns.NAME_COLUMNS}
         if source.layout == "table" and (unread := [c for c in table.columns if c not in known]):
@@ -143,7 +124,7 @@ def _label_columns(
 
 
 def _entries(
-    source: Source, table: Table, roles: dict[str, str], given: labels.LabelColumns | None
+    source: Source, table: Table, roles: dict[str, str], given: LabelColumns | None
 ) -> Iterator[Row]:
     is_split = not source.is_pool and (source.use != REFERENCE or roles.keys() & columns.TEXTS)
     has_split = is_split and "split" in roles and any(row[roles["split"]] for row in table.rows)
@@ -157,14 +138,7 @@ def _entries(
         study_id = study_id or (name if stem_counts[stem(name)] > 1 else stem(name)) or where
         entry = _entry(f"{where}: {key[:300]}", study_id, cells)
         if has_split:
-            entry.split = SPLIT_NAMES.get(
-                "" if is_blank(cells["split"]) else cells["split"].lower()
-            )
-            if entry.split is None:
-                raise InputError(
-                    f"{where}: the split is {cells['split'][:40]!r}; "
-                    "write train, validation, test or pool"
-                )
+            entry.split = columns.parse_split(cells["split"], where)
         elif row.get(columns.WORKLIST_COLUMN) == columns.WORKLIST_MARK and not source.is_pool:
             # Chosen studies are rich in disease, and would bias validation and test.
             entry.split = TRAIN
@@ -197,23 +171,22 @@ def _ids_in_path(path: str) -> dict[str, str]:
 
 
 def _entry(item: str, study_id: str, cells: dict[str, str]) -> Entry:
+    view, projection = cells.get("view", ""), cells.get("projection", "")
     known = {role: cells[role] for role in ("scanner", "site") if not is_blank(cells.get(role, ""))}
     entry = Entry(
         item,
         study_id,
         patient_id=cells["patient_id"],
-        view=parse_view(cells.get("view") or cells.get("projection", "")),
-        age=parse_age(cells.get("age", "")),
-        sex=parse_sex(cells.get("sex", "")),
-        acquisition=Acquisition(
-            projection=parse_projection(cells.get("projection", ""), cells.get("view", "")),
-            scanner=known.get("scanner"),
-            site=known.get("site"),
-            accession=cells["accession"] or None,
-            year=parse_year(cells.get("year", "")),
-        ),
+        view=attributes.parse_view(view or projection),
+        age=attributes.parse_age(cells.get("age", "")),
+        sex=attributes.parse_sex(cells.get("sex", "")),
+        projection=attributes.parse_projection(projection, view),
+        scanner=known.get("scanner"),
+        site=known.get("site"),
+        accession=cells["accession"] or None,
+        year=attributes.parse_year(cells.get("year", "")),
     )
-    if not is_radiography(modality := cells.get("modality", "")):
+    if not attributes.is_radiography(modality := cells.get("modality", "")):
         entry.excluded = f"not a radiograph: modality {modality[:16]}"
     if any(map(is_rounded, (study_id, entry.patient_id, columns.image_key(cells)))):
         entry.fault = "a spreadsheet rounded the id, as in 1.2E+15: export that column as text"
@@ -228,13 +201,13 @@ def _report_file(source: Source, cell: str) -> Path | None:
 
 
 def _warn_of_unread_cells(table: Table, roles: dict[str, str]) -> None:
-    parsers = {"view": parse_view, "age": parse_age, "sex": parse_sex, "year": parse_year}
-    for role in (role for role in parsers if role in roles):
+    for role in filter(roles.__contains__, ("view", "age", "sex", "year")):
+        parse = getattr(attributes, f"parse_{role}")
         cells = zip(table.lines, (row[roles[role]] for row in table.rows), strict=True)
         unread = [
             f"{cell[:40]!r} on line {line}"
             for line, cell in cells
-            if not is_blank(cell) and parsers[role](cell) in (None, UNKNOWN)
+            if not is_blank(cell) and parse(cell) in (None, attributes.UNKNOWN)
         ]
         if unread:
             warn(

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import jinja2
 from PIL import Image, ImageDraw
 
 from radscribe.core import artifacts, schemas, tables
@@ -17,19 +18,15 @@ from radscribe.core.outputs import check_file
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
 from radscribe.core.schemas import Row
-from radscribe.data.images.attributes import FRONTAL, LATERAL, UNKNOWN
-from radscribe.data.sources.entry import POOL, REFERENCE, TEST, TRAIN, VALIDATION
-from radscribe.data.sources.ingest import Listing, ingest
+from radscribe.data.sources.entry import POOL, REFERENCE
+from radscribe.data.sources.ingest import ingest
 from radscribe.data.splits.split import Partition, partition, write_copies
 from radscribe.text.labeler import NO_FINDING, Labeler
-from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN
 from radscribe.text.targets.sentences import whole_report
 
 _TILES, _COLUMNS = 48, 8
 _SIDE, _CAPTION, _LETTERS = 128, 28, 22
 _REJECT_COLUMNS = schemas.REJECTS.names
-_STATUSES = (POSITIVE, NEGATIVE, UNCERTAIN)
-_REPORTED = (TRAIN, VALIDATION, TEST)
 
 
 def check_data(
@@ -56,63 +53,36 @@ def check_data(
             sheet.unlink(missing_ok=True)
     tables.write_csv(reject_file, _REJECT_COLUMNS, map(itemgetter(*_REJECT_COLUMNS), found.rejects))
 
+    given = (study.labels for study in listings[0].studies if study.usable)
+    text = Path(__file__).with_name("overview.txt").read_text("utf-8")
+    jinja = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.do"])
+    overview = jinja.from_string(text).render(
+        aligned=aligned,
+        listings=listings,
+        studies=found.studies,
+        views=Counter((study["split"], view) for study in found.studies for view in study["views"]),
+        given_labels=Counter(label for labels in given for label in labels.items()),
+        cases=_cases(found) if listings[0].reported else {},
+        reasons=Counter(f"{row['source']}: {row['reason']}" for row in found.rejects),
+        reject_file=reject_file,
+        sheet=sheet,
+    )
+    print(overview, end="")
     problems = [listing.problem() for listing in listings]
-    parts = [_source_table(listings)]
-    labelled = [study.labels for study in listings[0].studies if study.usable and study.labels]
-    if labelled:
-        parts.append(_label_table(labelled))
-    if listings[0].reported:
-        parts += [_split_table(found.studies), _finding_table(found)]
-        problems.append(found.problem())
-    elif labelled:
-        parts.append("It has no reports, so it serves pretrain_on, validate, calibrate and pools.")
-    else:
-        parts.append(_split_table(found.studies))
-        parts.append("No study has a report or labels, so this data set can serve only as a pool.")
-    reasons = Counter((row["source"], row["reason"]) for row in found.rejects)
-    rejects = [(f"{source}: {reason}", count) for (source, reason), count in reasons.most_common()]
-    parts.append(aligned([("Left out", "rows"), *rejects]) if rejects else "Nothing is left out.")
-    parts.append(f"Rejects: {reject_file}" + (f"\nContact sheet: {sheet}" if found.studies else ""))
-    print("\n\n".join(parts))
+    problems.append(found.problem() if listings[0].reported else "")
     if any(problems):
         raise InputError("a run would stop: " + "\n".join(filter(None, problems)))
 
 
-def _source_table(listings: list[Listing]) -> str:
-    header = ("Source", "layout", "rows", "images", "studies", "reports", "lost", "no patient id")
-    counts = attrgetter("rows", "images", "kept", "reported", "lost", "without_patient")
-    return aligned(
-        [header, *((one.source.name, one.source.layout, *counts(one)) for one in listings)]
-    )
-
-
-def _split_table(studies: list[Row]) -> str:
-    rows = []
-    for split in (*_REPORTED, POOL):
-        members = [study for study in studies if study["split"] == split]
-        views = Counter(view for study in members for view in study["views"])
-        people = len({study["patient_id"] for study in members})
-        rows.append((split, len(members), people, views[FRONTAL], views[LATERAL], views[UNKNOWN]))
-    return aligned([("Split", "studies", "patients", FRONTAL, LATERAL, "unknown view"), *rows])
-
-
-def _label_table(studies: list[dict[str, str]]) -> str:
-    counts = Counter(label for labels in studies for label in labels.items())
-    names = sorted({name for name, _ in counts})
-    rows = [(name, *(counts[name, status] for status in _STATUSES)) for name in names]
-    return aligned([("Given labels, in studies", *_STATUSES), *rows])
-
-
-def _finding_table(found: Partition) -> str:
+def _cases(splits: Partition) -> dict[str, Counter[str]]:
+    """The number of reports in each split that state or suspect each finding."""
     labeler = Labeler(artifacts.PHRASES if artifacts.PHRASES.is_dir() else None)
-    cases: Counter[tuple[str, str]] = Counter()
-    reported = [study for study in found.studies if study["split"] != POOL]
-    for study in track(reported, "Labelling reports"):
-        labels = labeler.label(whole_report(found.reports[study["study_id"]]))
-        names = labels.found | (labels.diseases.keys() & {NO_FINDING})
-        cases.update((name, study["split"]) for name in names)
-    rows = [(name, *(cases[name, split] for split in _REPORTED)) for name in labeler.diseases]
-    return aligned([("Cases, positive or uncertain", *_REPORTED), *rows])
+    cases = {name: Counter[str]() for name in labeler.diseases}
+    for study in track([s for s in splits.studies if s["split"] != POOL], "Labelling reports"):
+        labels = labeler.label(whole_report(splits.reports[study["study_id"]]))
+        for name in cases.keys() & (labels.found | (labels.diseases.keys() & {NO_FINDING})):
+            cases[name][study["split"]] += 1
+    return cases
 
 
 def _write_contact_sheet(path: Path, images: Path, studies: list[Row]) -> None:
