@@ -192,7 +192,7 @@ def main() -> None:
     start = time.process_time()
     right = 0
     for pair in zip(side_views, films, strict=True):
-        right += next(iter(choose([Radiograph(one, "frontal") for one in pair]).views))
+        right += next(iter(choose([Radiograph(one, view="frontal") for one in pair]).views))
         checks[0].judge(pair[1][None])
     milliseconds = 1000 * (time.process_time() - start) / len(films)
     print(f"With both views tagged PA, the frontal is chosen in {right} of {len(films)} studies")

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from radscribe.core import schemas
-from radscribe.data.images.acquisition import parse_projection, parse_year
+from radscribe.data.images.attributes import parse_projection, parse_year
 
 COLUMNS = ("projection", "scanner", "site", "accession", "year")
 

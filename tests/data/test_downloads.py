@@ -15,9 +15,10 @@ from radscribe import __version__
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import SourceParams
-from radscribe.data.sources import chestmnist, download, openi
+from radscribe.data.sources import download
 from radscribe.data.sources.labelled import ingest_labelled
 from radscribe.data.sources.survey import survey
+from radscribe.data.sources.vocabulary import LAYOUTS
 
 CONTENT = bytes(range(256)) * 40
 TARGET = Path("downloads/openi/NLMCXR_png.tgz")
@@ -52,7 +53,8 @@ class Publisher(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(make, monkeypatch, data_params):
-    monkeypatch.setattr(openi, "CHECKSUMS", {TARGET.name: hashlib.sha256(CONTENT).hexdigest()})
+    checksums = {TARGET.name: hashlib.sha256(CONTENT).hexdigest()}
+    monkeypatch.setitem(LAYOUTS["openi"], "checksums", checksums)
     monkeypatch.setattr(download, "_CHUNK", 100)
     waits = []
     monkeypatch.setattr("time.sleep", waits.append)
@@ -123,7 +125,8 @@ def test_chestmnist_is_fetched_once_and_read_with_nihs_labels(server, make, monk
         arrays[f"{part}_labels"] = np.outer([1, 0], np.arange(14) == (2, 5, 12)[n]).astype("u1")
     np.savez_compressed(file, **arrays)
     server.content = file.getvalue()
-    monkeypatch.setitem(chestmnist.CHECKSUMS, 128, f"md5:{hashlib.md5(server.content).hexdigest()}")
+    checksum = f"md5:{hashlib.md5(server.content).hexdigest()}"
+    monkeypatch.setitem(LAYOUTS["chestmnist"]["checksums"], "chestmnist_128.npz", checksum)
     with pytest.raises(InputError, match="accept_licence"):
         ingest_labelled(["chestmnist"], 64, SourceParams(chestmnist_url=server.url), Path(".cache"))
     params = SourceParams(chestmnist_url=server.url, accept_licence=True)

@@ -1,12 +1,15 @@
 """The second week: the image cache, changed files and the frozen test set."""
 
 import os
+import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from radscribe.core import artifacts, schemas
+from radscribe.core.code_hash import LIBRARY, code_hash
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import ImageParams
 from radscribe.data.images import cache, pixels
@@ -65,12 +68,38 @@ def test_a_damaged_entry_another_size_or_another_decoder_decodes_again(make, dec
     decoded(table)
     (entry,) = artifacts.CACHE.glob("images/32/*/*")
     whole = entry.read_bytes()
-    for damaged in (whole[:-9], b"", whole[:600] + bytes(len(whole) - 600)):
+    half, expected = len(whole) // 2, outs()
+    zeroed = [whole[:at] + bytes(half) + whole[at + half :] for at in (0, 300, len(whole) - half)]
+    for damaged in (whole[:-9], b"", bytes(len(whole)), *zeroed):
         entry.write_bytes(damaged)
         assert [decoded(table), decoded(table)] == [["0.png"], []]
+        assert outs() == expected
     assert decoded(table, size=48) == ["0.png"]
     monkeypatch.setattr(cache, "version", lambda library: "newer")
     assert decoded(table) == ["0.png"]
+
+
+@pytest.mark.parametrize(
+    ("file", "added", "again"),
+    [
+        ("images/pixels.py", "LUMA = 0", True),
+        ("images/greyscale.py", "_WORD = 0", True),
+        ("images/vocabulary.toml", "chest_wall = 'RIBS'", True),
+        ("images/pixels.py", "# A comment", False),
+        ("sources/labels.py", "NAMES = {}", False),
+    ],
+)
+def test_the_cache_follows_the_code_that_decodes(make, decoded, monkeypatch, file, added, again):
+    table = make.table("set/t.csv", make.rows(1))
+    for version in ("before", "after"):
+        library = Path(version, "radscribe").absolute()
+        shutil.copytree(LIBRARY / "data", library / "data", ignore=shutil.ignore_patterns("*.pyc"))
+        if version == "after":
+            with (library / "data" / file).open("a") as source:
+                print(added, file=source)
+        monkeypatch.setattr(cache, "code_hash", partial(code_hash, packages=(library,)))
+        names = decoded(table)
+    assert names == (["0.png"] if again else [])
 
 
 def test_the_cache_forgets_a_removed_patient_at_every_size(make, decoded):

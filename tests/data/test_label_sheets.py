@@ -198,7 +198,7 @@ def test_rounded_ids_are_refused(sheet, rounded):
 
 def test_a_day_number_gives_its_year(sheet):
     (entry,) = references(sheet("image,Study Date,Effusion", "a.png,44259,0"))
-    assert entry.acquisition.year == 2021
+    assert entry.year == 2021
 
 
 @pytest.mark.parametrize("name", ["mimic-cxr-2.0.0-chexpert.csv.gz", "labels.csv.gz"])

@@ -88,7 +88,7 @@ def test_a_table_of_labels_gives_its_subgroups_and_leaves_out_other_modalities(m
     film, scan = catalogue.read(
         catalogue.recognise(own_table(make, *rows), "auto", SourceParams(), REFERENCE)
     )
-    assert (film.acquisition.site, film.acquisition.projection) == ("North", "AP")
+    assert (film.site, film.projection) == ("North", "AP")
     assert scan.excluded == "not a radiograph: modality CT"
 
 

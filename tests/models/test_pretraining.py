@@ -16,7 +16,7 @@ from radscribe.models.classifier.members.heads import PretrainedHeads
 from radscribe.models.encoder.initialisation import from_checkpoint
 from radscribe.models.encoder.network import Encoder, EncoderConfig, finding_losses
 from radscribe.models.pretraining.films import box_attributes, held_out_as, hold_out, label_matrix
-from radscribe.models.pretraining.folder import Pretrained
+from radscribe.models.pretraining.folder import Pretrained, _card
 from radscribe.models.pretraining.training import inside_boxes
 from radscribe.models.scorer.medclip import MedClip
 from radscribe.text.targets.findings import SIDES, ZONES, LabelSet
@@ -96,6 +96,16 @@ def test_a_sources_own_validation_part_is_held_out_and_no_patients_are_claimed()
     assert held_out_as(mnist) == "its own validation part"
     assert held_out_as(nih) == "an eighth of its patients"
     assert "one person can be on both sides" in held_out_as(mnist[:30])
+
+
+@pytest.mark.parametrize("boxes", [0, 1200])
+def test_the_card_says_when_no_side_or_zone_was_taught(boxes):
+    sources = [{"source": "a", "films": 2000, "boxes": n, "held_out": "a part"} for n in (0, boxes)]
+    record = {"steps": 5, "cases": {"Edema": 1500, "Hernia": 0}, "sources": sources}
+    card = _card(network(), record | {"auc": {"Edema": 0.75, "Hernia": None}}, 3)
+    assert ("not taught the side or zone of a finding" in card) == (not boxes)
+    assert f"- `a`: 2,000 films, {boxes:,} boxes. Held out: a part.\n" in card
+    assert card.endswith("| Edema | 1,500 | 0.750 |\n| Hernia | 0 | - |\n")
 
 
 def test_heads_are_carried_over_by_the_name_of_their_label():

@@ -18,7 +18,7 @@ from radscribe.data.sources.vocabulary import WORDS
 
 SUPERSEDED = "superseded: a later version of the study's report is used"
 
-_FINAL = 2
+_FINAL = 2  # The rank of a final report among the statuses.
 _STATUSES, _OUTCOMES = WORDS["statuses"], WORDS["outcomes"]
 _OPENS_AS_ADDENDUM = re.compile(r"\W*(?:\w+\s+)?addend(?:um|a)\b", re.IGNORECASE)
 _FINDINGS_HEADER = re.compile(r"\bfindings?\s*[:\n]", re.IGNORECASE)
@@ -71,9 +71,7 @@ def _rank(cells: dict[str, str]) -> int | None:
     status = cells.get("report_status", "").lower()
     if is_blank(status) and "pending" not in status:  # Sheets often mark only corrections.
         return _FINAL
-    return next(
-        (row["rank"] for row in _STATUSES if re.search(row["pattern"], status)), None
-    )
+    return next((row["rank"] for row in _STATUSES if re.search(row["pattern"], status)), None)
 
 
 def use_latest_reports(rows: Sequence[Row], table: Path) -> None:

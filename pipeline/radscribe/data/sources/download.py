@@ -48,9 +48,7 @@ def _fetch(dataset: str, names: Iterable[str], url: str, folder: Path, accept: b
         )
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    files = pooch.create(
-        folder, url, registry=checksums, retry_if_failed=RETRIES
-    )
+    files = pooch.create(folder, url, registry=checksums, retry_if_failed=RETRIES)
     for name in absent:
         try:
             files.fetch(name, downloader=_resume)

@@ -19,9 +19,7 @@ def reconciled(entries: list[Entry]) -> list[Entry]:
     ids = {entry.study_id: _ids(entry) for entry in both}
     counts = Counter(patient for pair in ids.values() for patient in set(pair))
     # An anonymiser may write one id, such as ANONYMOUS, into every file.
-    placeholders = {
-        patient for patient, n in counts.items() if n >= _MIN_STUDIES and 2 * n > len(ids)
-    }
+    placeholders = {name for name, n in counts.items() if n >= _MIN_STUDIES and 2 * n > len(ids)}
     mostly_agree = 2 * sum(first == second for first, second in ids.values()) > len(ids)
     for entry in both:
         first, second = _ids(entry)

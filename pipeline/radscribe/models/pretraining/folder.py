@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import jinja2
 import torch
 
 from radscribe.core import artifacts, manifest, schemas
@@ -127,29 +128,6 @@ def copy_pretrained(source: Path, folder: Path) -> None:
 
 
 def _card(network: Encoder, description: dict[str, Any], held_out: int) -> str:
-    config, aucs = network.config, description["auc"]
-    lines = [
-        "# A pretrained chest network",
-        "",
-        f"A {config.backbone.architecture} to stride {config.stride} at {config.image_size} "
-        f"pixels, trained for {description['steps']:,} steps on labelled films without reports. "
-        "Another workspace starts from it with `start_from.pretrained`.",
-        "",
-        *(
-            f"- `{s['source']}`: {s['films']:,} films, {s['boxes']:,} boxes. "
-            f"Held out: {s['held_out']}."
-            for s in description["sources"]
-        ),
-        "",
-        f"**This folder holds images:** a small copy of every film, and {held_out:,} films "
-        "that it did not train on. The AUCs are from those. They share their sources with "
-        "the training films, so another hospital's will be lower.",
-        "",
-        "| Finding | Training cases | AUC |",
-        "|---|--:|--:|",
-        *(
-            f"| {name} | {cases:,} | {'-' if aucs[name] is None else format(aucs[name], '.3f')} |"
-            for name, cases in description["cases"].items()
-        ),
-    ]
-    return "\n".join(lines) + "\n"
+    text = Path(__file__).with_name("card.md.jinja").read_text("utf-8")
+    template = jinja2.Environment(trim_blocks=True).from_string(text)
+    return template.render(description, config=network.config, held_out=held_out)
