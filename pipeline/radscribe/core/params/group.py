@@ -30,9 +30,9 @@ class Group(BaseModel):
             inner_keys[name].append(inner)
         copy = self.model_copy()
         vars(copy).clear()
-        for name, inner in inner_keys.items():
+        for name, wanted in inner_keys.items():
             value = getattr(self, name)
-            vars(copy)[name] = value if "" in inner else value.only(inner)
+            vars(copy)[name] = value if "" in wanted else value.only(wanted)
         return copy
 
 
