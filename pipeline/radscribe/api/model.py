@@ -130,7 +130,7 @@ class Model:
         section, decoding = self._provenance["report_section"], self._decoding
         entry = reports.add_own_text(Entry("", ""), {"report": report})
         if not (report := reports.target(entry, section)):
-            raise InputError(entry.fault or "the report is empty")
+            raise InputError(entry.fault or "the report is empty, or states and denies nothing")
         blank, exam = self._read(images, {})
         if blank.reason:
             raise InputError(f"{blank.image}: {blank.reason}")

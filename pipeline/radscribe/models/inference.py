@@ -14,7 +14,7 @@ from radscribe.models.drafter import CandidateSearch, Drafter, best_beams
 from radscribe.models.encoder.inputs import Exam
 from radscribe.models.generators.interface import Candidate
 from radscribe.models.scorer.interface import Scorer
-from radscribe.text.targets.findings import SIDES, ZONES
+from radscribe.text.targets.findings import SIDES
 from radscribe.text.targets.stock import Claim
 from radscribe.text.tokenization import metric_tokens
 from radscribe.text.wording import DraftSentence, Writer, section_text
@@ -32,8 +32,8 @@ class DraftedStudy:
     """The diseases over the classifier's threshold."""
     grades: dict[str, int]
     """What the default draft says of each disease, from `RULED_OUT` to `CERTAIN`."""
-    attributes: Tensor
-    """[diseases, 4]: with a side and a zone only where they may be named."""
+    sides: dict[str, str | None]
+    """Of each disease, where it may be named."""
     details: Tensor | None
     """[diseases, 3, 4]: the logits of side, zone and severity."""
     focus: Tensor
@@ -90,13 +90,8 @@ class Predictor:
         generated, grades = drafted.beams[0].report, drafted.grades
         probabilities = dict(zip(grades, drafted.probabilities.tolist(), strict=False))
         if strict:
-            stated = {
-                name: Claim(grade == HEDGED, SIDES[side], ZONES[zone])
-                for (name, grade), (_, side, zone, _) in zip(
-                    grades.items(), drafted.attributes.tolist(), strict=True
-                )
-                if grade >= HEDGED
-            }
+            sure = (name for name in grades if grades[name] >= HEDGED)
+            stated = {name: Claim(grades[name] == HEDGED, drafted.sides[name]) for name in sure}
         else:
             sentences, stated = self._writer.unrestricted(generated)
         unstated = [name for name in grades if name not in stated]
@@ -150,12 +145,13 @@ class Predictor:
             vectors = [*self.scorer.encode_studies(inputs)] if self.scorer else [None] * len(exams)
         diseases = classifier.labels.diseases
         found = [[*compress(diseases, row)] for row in (decisions.margins > 0).tolist()]
+        sides = decisions.attributes[..., 1].tolist()
         columns = (
             beams,
             decisions.probabilities.cpu(),
             found,
             [dict(zip(diseases, row, strict=True)) for row in decisions.grades.tolist()],
-            decisions.attributes.cpu(),
+            [{d: SIDES[side] for d, side in zip(diseases, row, strict=True)} for row in sides],
             [None] * len(exams) if decisions.details is None else decisions.details.float().cpu(),
             encoded.focus(decisions.probabilities).cpu(),
             vectors,

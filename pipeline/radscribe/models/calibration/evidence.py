@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 import torch
-from scipy.stats import binom, mannwhitneyu
+from scipy.stats import mannwhitneyu
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_recall_curve
 from torch import Tensor
 
 from radscribe.models.calibration.auc import auc
@@ -20,9 +21,9 @@ have had it. It is the fewest that, if none is missed, show a sensitivity of 90%
 confidence: 0.9^29 < 0.05."""
 _MIN_HELD_OUT_CASES, _TELLING_CASES, _MIN_PLATT_CASES = 3, 10, 5
 _CHANCE_SIGNIFICANCE = 0.1
-_HEDGED_PRECISION, _CERTAIN_PRECISION = 0.5, 0.9
-_MIN_HEDGED_CALLS, _MIN_CERTAIN_CALLS = 5, 20
-_MIN_PLACE_ACCURACY, _MIN_PLACE_CASES, _PLACE_SIGNIFICANCE = 0.9, 3, 0.01
+_HEDGED, _CERTAIN, _PLACED = (0.5, 5), (0.9, 20), (0.9, 20)
+"""The share of its calls that a kind of claim must get right, and the fewest that can show it."""
+_MIN_PLACE_CASES = 3
 
 
 @dataclass(frozen=True)
@@ -91,42 +92,44 @@ def rule_out_below(site: Observed, public: Observed, sensitivity: float) -> floa
 
 
 def text_thresholds(probabilities: Tensor, labels: Tensor) -> Tensor:
-    """[diseases, 2]: from which probability each disease is stated with a hedge, and without."""
-    known = labels != UNKNOWN
-    thresholds = torch.empty(labels.shape[1], 2)
-    pooled = probabilities[known], labels[known] == 1
-    thresholds[:, 0] = _precise_from(*pooled, _HEDGED_PRECISION, _MIN_HEDGED_CALLS)
+    """[diseases, 2]: from which probability each disease is stated with a hedge, and without.
+
+    One disease has too few calls to measure, so the first is measured on all diseases together.
+    """
+    known, thresholds = labels != UNKNOWN, torch.empty(labels.shape[1], 2)
+    thresholds[:, 0] = _precise_from(probabilities[known], labels[known] == 1, *_HEDGED)
     for d, rows in enumerate(known.T):
-        calls = probabilities[rows, d], labels[rows, d] == 1
-        thresholds[d, 1] = _precise_from(*calls, _CERTAIN_PRECISION, _MIN_CERTAIN_CALLS)
+        thresholds[d, 1] = _precise_from(probabilities[rows, d], labels[rows, d] == 1, *_CERTAIN)
     return thresholds.cummax(1).values
 
 
-def _precise_from(probabilities: Tensor, is_right: Tensor, precision: float, least: int) -> float:
-    ranked, order = probabilities.sort(descending=True)
-    right, calls = is_right[order].cumsum(0), 1 + torch.arange(len(order))
-    enough = (right >= precision * calls) & (calls >= least) & (ranked >= precision)
-    return float(ranked[enough].min()) if enough.any() else NEVER
-
-
 def place_thresholds(details: Tensor, attributes: Tensor) -> Tensor:
-    """[diseases, 2]: the lowest probability of a side, and of a zone, from which it was right often
-    enough and more often than a coin. It is shared by the diseases that have such cases.
+    """[diseases, 2]: from which probability a side, and a zone, is named.
 
     `details` [studies, diseases, 3, 4] are the logits for studies with these true `attributes`.
-    To name one side of a bilateral finding is wrong.
+    The threshold is measured on all diseases together, and holds for those whose own cases bear
+    it out. To name one side of a bilateral finding is wrong.
     """
     thresholds = torch.full((details.shape[1], 2), NEVER)
     for place in range(2):
         chances, predicted = details[:, :, place].softmax(-1).max(-1)
-        stated = attributes[..., 1 + place]
-        judged = stated > 0
-        ranked, order = chances[judged].sort(descending=True)
-        right, cases = (predicted == stated)[judged][order].cumsum(0), 1 + torch.arange(len(order))
-        beats_a_coin = torch.from_numpy(binom.sf(right - 1, cases, 0.5) < _PLACE_SIGNIFICANCE)
-        if (enough := beats_a_coin & (right >= _MIN_PLACE_ACCURACY * cases)).any():
-            thresholds[judged.sum(0) >= _MIN_PLACE_CASES, place] = ranked[enough].min()
+        judged, is_right = attributes[..., 1 + place] > 0, predicted == attributes[..., 1 + place]
+        shared = _precise_from(chances[judged], is_right[judged], *_PLACED)
+        named = judged & (chances >= shared)
+        calls, right = named.sum(0), (named & is_right).sum(0)
+        thresholds[(calls >= _MIN_PLACE_CASES) & (right >= _PLACED[0] * calls), place] = shared
     return thresholds
+
+
+def _precise_from(probabilities: Tensor, is_right: Tensor, precision: float, least: int) -> float:
+    """The lowest probability from which at least `least` calls had this `precision`. It is never
+    below `precision`, so that sure calls cannot carry weak ones."""
+    if not is_right.any():
+        return NEVER
+    shares, recalls, cuts = precision_recall_curve(is_right, probabilities)
+    calls = (recalls * int(is_right.sum()) / shares.clip(1e-9)).round()
+    enough = (shares >= precision)[:-1] & (calls >= least)[:-1] & (cuts >= precision)
+    return float(cuts[enough].min(initial=NEVER))
 
 
 def platt(logits: Tensor, outcomes: Tensor) -> Platt | None:

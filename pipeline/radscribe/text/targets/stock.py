@@ -16,7 +16,6 @@ class Claim(NamedTuple):
 
     hedged: bool
     side: str | None = None
-    zone: str | None = None
 
 
 def plain_sentence(
@@ -42,11 +41,11 @@ def plain_sentence(
 
 def statements(stated: Mapping[str, Claim], labeler: Labeler) -> Iterator[str]:
     """A sentence for each finding, and one for related findings together."""
-    for (*others, last), (hedged, side, zone) in _grouped(stated):
-        sentence = plain_sentence(last, side, zone, hedged, labeler)
+    for (*others, last), (hedged, side) in _grouped(stated):
+        sentence = plain_sentence(last, side, None, hedged, labeler)
         if others:
             names = [_named(_entry(disease, labeler), None, None) for disease in (*others, last)]
-            named = f"{_listed(names, 'or' if hedged else 'and')} {lung_place(side, zone)}"
+            named = f"{_listed(names, 'or' if hedged else 'and')} {lung_place(side, None)}"
             sentence = f"There {'may be' if hedged else 'is'} {named.strip()}."
         yield sentence
 
@@ -54,7 +53,7 @@ def statements(stated: Mapping[str, Claim], labeler: Labeler) -> Iterator[str]:
 def impressions(stated: Mapping[str, Claim], labeler: Labeler) -> list[str]:
     """A short sentence for each finding and its side, the most urgent first."""
     sentences = []
-    for diseases, (hedged, side, _) in _grouped(stated):
+    for diseases, (hedged, side) in _grouped(stated):
         entries = [_entry(disease, labeler) for disease in diseases]
         names = [
             entry.get("many" if side == "bilateral" else "one", entry["one"]) for entry in entries
@@ -67,7 +66,7 @@ def impressions(stated: Mapping[str, Claim], labeler: Labeler) -> list[str]:
 
 def _grouped(stated: Mapping[str, Claim]) -> Iterator[tuple[list[str], Claim]]:
     """The most urgent first. Related findings that are equally sure form one group, which has a
-    side or a zone if those that have one agree on it."""
+    side if those that have one agree on it."""
     groups: dict[object, list[str]] = {}
     for disease in dict.fromkeys([*_STOCK["most_urgent_first"], *sorted(stated)]):
         if disease in stated:
@@ -75,9 +74,7 @@ def _grouped(stated: Mapping[str, Claim]) -> Iterator[tuple[list[str], Claim]]:
             groups.setdefault(key, []).insert(0, disease)
     for diseases in groups.values():
         sides = {stated[disease].side for disease in diseases} - {None}
-        zones = {stated[disease].zone for disease in diseases} - {None}
-        side, zone = (places.pop() if len(places) == 1 else None for places in (sides, zones))
-        yield diseases, Claim(stated[diseases[0]].hedged, side, zone)
+        yield diseases, Claim(stated[diseases[0]].hedged, sides.pop() if len(sides) == 1 else None)
 
 
 def with_included(diseases: Collection[str]) -> set[str]:
