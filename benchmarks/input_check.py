@@ -1,7 +1,8 @@
 """How many wrong inputs the input check refuses, and how many real films.
 
 DATA holds `openi` (with Kaggle's projections and R2Gen's split), `nih`, `nih_test` and `cohen`,
-each with an `images` folder. Films are spoiled by code of its own, which the fitting does not use.
+each with an `images` folder, and `not_chest`, a folder of limb films and scans. Films are spoiled
+by code of its own, which the fitting does not use.
 """
 
 import argparse
@@ -21,13 +22,13 @@ from sklearn.datasets import load_sample_images
 from radscribe.data.images.choice import choose
 from radscribe.data.images.files import find_images
 from radscribe.data.images.pixels import Radiograph, read_picture, scaled
-from radscribe.models.input_check import InputCheck, fit_input_check
+from radscribe.models.input_check import WARNINGS, InputCheck, fit_input_check
 
 Images = NDArray[np.uint8]
 Rng = np.random.Generator
 Fault = Callable[[Image.Image, Rng], Image.Image]
 
-_SIZE, _PUBLIC_FILMS = 128, 3600
+_SIZE, _PUBLIC_FILMS, _SPOILED_FILMS = 128, 3600, 200
 
 
 def _crop(film: Image.Image, left: float, top: float, right: float, bottom: float) -> Image.Image:
@@ -165,45 +166,49 @@ def _cohen(folder: Path) -> dict[str, Images]:
 
 def _cell(check: InputCheck, images: Images) -> str:
     verdicts = check.judge(images)
-    refused = np.mean([bool(one.refusal) for one in verdicts])
-    return f"{refused:.1%} ({np.mean([bool(one.warning) for one in verdicts]):.1%})"
+    refused = sum(bool(verdict.refusal) for verdict in verdicts)
+    return f"{refused} ({sum(bool(verdict.warning) for verdict in verdicts)})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
-    data, rng = parser.parse_args().data, np.random.default_rng(0)
+    data = parser.parse_args().data
     frontals, laterals = _openi(data / "openi", "train")
-    few = np.sort(rng.permutation(len(frontals))[: len(frontals) // 10])
     nih = find_images(data / "nih/images")
-    public = _decode(nih[index] for index in np.sort(rng.permutation(len(nih))[:_PUBLIC_FILMS]))
-    fits = {
-        "10% of Open-i and nih": (frontals[few], laterals[few], public),
-        "10%, no laterals": (frontals[few], laterals[:0], None),
-        "All of Open-i": (frontals, laterals, None),
-    }
-    checks = []
-    for name, (own, side_views, others) in fits.items():
+    checks = {}
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        few = np.sort(rng.permutation(len(frontals))[: len(frontals) // 10])
+        public = _decode(nih[row] for row in np.sort(rng.permutation(len(nih))[:_PUBLIC_FILMS]))
         start = time.process_time()
-        checks.append(fit_input_check(own, side_views, 0, others))
-        print(f"Fitting on {name}: {time.process_time() - start:.0f} CPU s")
+        checks[f"Seed {seed}"] = fit_input_check(frontals[few], laterals[few], seed, public)
+        print(f"Fitting on 10% of Open-i and nih: {time.process_time() - start:.0f} CPU s")
+    checks["No laterals"] = fit_input_check(frontals[few], laterals[:0], seed, public)
+    checks["No laterals or nih"] = fit_input_check(frontals[few], laterals[:0], seed)
 
     films, side_views = _openi(data / "openi", "test")
     start = time.process_time()
     right = 0
     for pair in zip(side_views, films, strict=True):
         right += next(iter(choose([Radiograph(one, view="frontal") for one in pair]).views))
-        checks[0].judge(pair[1][None])
+        checks["Seed 0"].judge(pair[1][None])
     milliseconds = 1000 * (time.process_time() - start) / len(films)
     print(f"With both views tagged PA, the frontal is chosen in {right} of {len(films)} studies")
     print(f"Choosing and checking: {milliseconds:.1f} CPU ms a study\n")
 
     inputs = {"Open-i frontals": films, "nih_test": _decode(find_images(data / "nih_test/images"))}
     inputs |= _cohen(data / "cohen") | {"Open-i laterals": side_views}
-    inputs |= {name: _spoil(films, fault, fault is not _blank) for name, fault in FAULTS.items()}
-    print("| Refused (warned of) | Images |", " | ".join(fits), "|\n" + "|---" * 5 + "|")
+    inputs["not_chest"] = _decode(find_images(data / "not_chest"))
+    some = films[:_SPOILED_FILMS]
+    inputs |= {name: _spoil(some, fault, fault is not _blank) for name, fault in FAULTS.items()}
+    print("| Refused (warned of) | Images |", " | ".join(checks), "|\n" + "|---" * 7 + "|")
     for name, images in inputs.items():
-        print(f"| {name} | {len(images)} |", " | ".join(_cell(one, images) for one in checks), "|")
+        cells = (_cell(check, images) for check in checks.values())
+        print(f"| {name} | {len(images)} |", " | ".join(cells), "|")
+    for name, check in checks.items():
+        named = sum(verdict.refusal == WARNINGS["lateral"] for verdict in check.judge(side_views))
+        print(f"{name}: {named} of Open-i's laterals are refused as laterals")
 
 
 if __name__ == "__main__":

@@ -86,7 +86,37 @@ def test_a_side_marker_does_not_hide_that_an_image_is_blank(check):
 
 def test_the_distance_refuses_a_fault_that_the_classifier_passes(check, unseen):
     four_in_one = resize(np.tile(unseen, (1, 2, 2)))
-    assert share(replace(check, max_log_odds=np.inf), four_in_one, "unfamiliar") >= 0.95
+    assert share(replace(check, max_log_odds=np.inf), four_in_one) >= 0.95
+
+
+def forearms(frame):
+    """A bright limb between dark fields and a collimator's edges has the layout of a chest."""
+    images, across = [], np.abs(np.linspace(-1, 1, SIZE))
+    for width in np.linspace(0.15, 0.45, 12):
+        limb = 30 + 120 * (across < width) + 90 * (np.abs(across - width / 2) < width / 4)
+        brighter_below = limb * np.linspace(0.6, 1, SIZE)[:, None]
+        images.append(np.pad(brighter_below, 20, constant_values=frame).astype(np.uint8))
+    return resize(images)
+
+
+@pytest.mark.parametrize("frame", [0, 140, 255])
+def test_a_limb_is_refused_as_no_chest(check, frame):
+    assert share(check, forearms(frame), "not_a_radiograph") == 1
+
+
+def test_doubts_of_the_classifier_and_of_the_distance_add_up(check, unseen):
+    log_odds, (distance,) = check._scores(resized(unseen[:1], THUMBNAIL))
+    unsure = {"max_log_odds": np.logaddexp.reduce(log_odds[0]) + 1}
+    far = {"max_distance": check.max_distance * distance / 1.1}
+    assert [share(replace(check, **doubt), unseen[:1]) for doubt in (unsure, far)] == [0, 0]
+    assert share(replace(check, **unsure, **far), unseen[:1]) == 1
+
+
+def test_an_image_that_no_turn_or_inversion_mends_is_not_said_to_need_one(check, unseen):
+    images = np.rot90(side_views(unseen), 2, (1, 2))
+    images = np.concatenate([images, 255 - images])
+    assert share(check, images) == 1
+    assert share(check, images, "turned") == share(check, images, "negative") == 0
 
 
 def test_a_film_that_is_only_unusual_is_warned_of_and_stays_in_the_pool(check, unseen, tmp_path):

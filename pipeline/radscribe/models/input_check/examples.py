@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 from radscribe.models.input_check.features import THUMBNAIL, Images
 
@@ -31,11 +31,10 @@ def make_examples(
     examples: list[tuple[Picture, Kind]] = []
     for number in range(rounds):
         film = frontals[number % len(frontals)]
-        varied = _varied(film, rng)
-        if len(laterals) and rng.random() < 0.7:
-            lateral = _varied(laterals[rng.integers(len(laterals))], rng)
-        else:
-            lateral = _imitated_lateral(film, rng)
+        varied, limb = _varied(film, rng), _limb(rng)
+        is_real = len(laterals) and rng.random() < 0.7
+        side_view = rng.choice(laterals) if is_real else _imitated_lateral(film, rng)
+        lateral = _varied(side_view, rng, angle=rng.normal(0, 10))
         examples += [
             (_view(film), Kind.ORDINARY),
             (varied, Kind.ORDINARY),
@@ -49,7 +48,9 @@ def make_examples(
             (_cropped(film, rng), Kind.PARTIAL),
             (_covered(varied, rng), Kind.PARTIAL),
             (_noise(rng), Kind.NOT_A_RADIOGRAPH),
-            (_other_body_part(rng), Kind.NOT_A_RADIOGRAPH),
+            (_varied(limb, rng), Kind.NOT_A_RADIOGRAPH),
+            (_varied(limb, rng), Kind.NOT_A_RADIOGRAPH),
+            (_varied(_axial_slice(rng), rng), Kind.NOT_A_RADIOGRAPH),
             (_garbled(varied, rng), Kind.NOT_A_RADIOGRAPH),
         ]
     return np.stack([picture for picture, _ in examples]), np.array([kind for _, kind in examples])
@@ -134,35 +135,62 @@ def _covered(thumbnail: Picture, rng: np.random.Generator) -> Picture:
 
 
 def _imitated_lateral(film: Picture, rng: np.random.Generator) -> Picture:
-    """One lung field with the spine behind it and air around it, for runs without laterals."""
-    centre = (0.5 + rng.choice([-1, 1]) * rng.uniform(0.17, 0.26), rng.uniform(0.45, 0.55))
-    grey = _view(film, centre, (rng.uniform(0.5, 0.75), rng.uniform(0.85, 1)), rng.normal(0, 5))
-    line = np.linspace(-1, 1, THUMBNAIL)
-    spine = rng.normal(0, 0.08) + rng.normal(0, 0.1) * line[:, None]
-    half_width = rng.uniform(0.65, 0.95) - rng.uniform(0, 0.4) * line[:, None].clip(None, 0) ** 2
-    body = 0.5 + 0.5 * np.tanh((half_width - np.abs(line - spine)) / 0.08)
+    """A body in air with one lung field, for runs without laterals. The field is one of the film's
+    lungs, or both with the mediastinum cut out."""
+    line = np.linspace(-1, 1, SOURCE_SIZE)
+    if rng.random() < 0.5:
+        columns = (line < -rng.uniform(0.15, 0.4)) | (line > rng.uniform(0.2, 0.5))
+    else:
+        columns = rng.choice([-1, 1]) * line < rng.uniform(0, 0.2)
+    half_width = rng.uniform(0.55, 1)
+    margins = np.round(SOURCE_SIZE * (1 - half_width) * rng.uniform(0, 0.6, 2)).astype(int)
+    grey = _source(np.pad(film[:, columns], ((0, 0), margins), "edge"))
+    outline = half_width - rng.uniform(0, 0.6) * line[:, None].clip(None, 0) ** 2
+    body = 0.5 + 0.5 * np.tanh((outline - np.abs(line - rng.normal(0, 0.08))) / 0.05)
     shoulders = rng.uniform(0.3, 0.9) * np.exp(-(((line[:, None] + 1) / 0.5) ** 2))
     return np.asarray(body * (grey + shoulders * (255 - grey)), np.uint8)
 
 
-def _other_body_part(rng: np.random.Generator) -> Picture:
-    """A symmetric oval in air, as a limb, a skull or an axial slice with its two lungs is."""
-    line = np.linspace(-1, 1, THUMBNAIL)
+def _source(picture: Picture) -> Picture:
+    return np.asarray(Image.fromarray(picture).resize((SOURCE_SIZE, SOURCE_SIZE)))
 
-    def oval(x: float, y: float, width: float, height: float) -> NDArray[np.float64]:
-        radius = np.hypot((np.abs(line) - x) / width, (line[:, None] - y) / height)
+
+def _limb(rng: np.random.Generator) -> Picture:
+    """Bones in soft tissue, often inside a collimator's bright frame. Such a film has a bright
+    middle between two dark fields and two bright walls, as a chest has."""
+    bones = Image.new("L", (SOURCE_SIZE, SOURCE_SIZE))
+    joint = SOURCE_SIZE * rng.normal(0.5, (0.06, 0.25))
+    for direction in np.array([0, math.pi]) + rng.normal(0, 0.2, 2):
+        count = rng.integers(1, 6)
+        for angle in direction + rng.normal(0, rng.uniform(0.05, 0.5), count):
+            start = joint + rng.normal(0, 0.05 * SOURCE_SIZE, 2)
+            length = SOURCE_SIZE * rng.uniform(0.3, 1)
+            end = start + length * np.array([np.sin(angle), np.cos(angle)])
+            width = round(SOURCE_SIZE * rng.uniform(0.08, 0.35) / count)
+            ImageDraw.Draw(bones).line([*start, *end], int(rng.integers(100, 256)), width)
+    tissue = bones.filter(ImageFilter.GaussianBlur(rng.uniform(2, 12)))
+    layers = [bones, tissue, _source(_noise(rng))]
+    grey = np.average(np.array(layers), 0, rng.uniform(0, (1, 2, 0.3))) * rng.uniform(0.5, 1.5)
+    grey = (grey + rng.uniform(0, 80)).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.25:  # Two views side by side
+        grey = np.hstack([grey, grey[:, ::-1]])
+    frame = rng.integers(0, SOURCE_SIZE // 3, (2, 2)) * (rng.random() < 0.6)
+    return _source(np.pad(grey, frame, constant_values=rng.choice([255, rng.integers(256)])))
+
+
+def _axial_slice(rng: np.random.Generator) -> Picture:
+    """A symmetric oval in air, with two darker ovals in it, as a scan of a trunk or a head is."""
+    line = np.linspace(-1, 1, SOURCE_SIZE)
+
+    def oval(x: float, width: float, height: float) -> NDArray[np.float64]:
+        radius = np.hypot((np.abs(line) - x) / width, line[:, None] / height)
         return np.asarray(0.5 + 0.5 * np.tanh((1 - radius) / rng.uniform(0.03, 0.15)))
 
-    texture = _noise(rng) / 255
-    grey = 1 - rng.uniform(0.1, 0.8) * (texture + texture[:, ::-1]) / 2
-    if rng.random() < 0.5:
-        y, width, height = rng.normal(0, 0.08), rng.uniform(0.75, 1.1), rng.uniform(0.5, 0.85)
-        lungs = oval(
-            0.43 * width, y, width * rng.uniform(0.25, 0.4), height * rng.uniform(0.6, 0.8)
-        )
-        grey *= oval(0, y, width, height) * (1 - rng.uniform(0.6, 1) * lungs)
-    else:
-        grey *= oval(0, rng.normal(0, 0.2), rng.uniform(0.25, 1.1), rng.uniform(0.7, 3))
+    texture = _source(_noise(rng)) / 255
+    grey = 1 - rng.uniform(0.1, 0.9) * (texture + texture[:, ::-1]) / 2
+    width, height = rng.uniform(0.6, 1.1), rng.uniform(0.5, 1)
+    organs = oval(0.43 * width, width * rng.uniform(0.1, 0.4), height * rng.uniform(0.3, 0.8))
+    grey *= oval(0, width, height) * (1 - rng.uniform(0, 1) * organs)
     return np.asarray(255 * grey / grey.max(), np.uint8)
 
 

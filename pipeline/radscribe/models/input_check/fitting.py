@@ -51,7 +51,7 @@ def fit_input_check(
         films = count - sum(map(len, held_out))
         detectors.append(fit_detector(features, kinds, films, int(rng.integers(2**31))))
         unchanged = np.concatenate([describe(resized(one, THUMBNAIL)) for one in held_out])
-        log_odds.append(detectors[-1].log_odds(unchanged).max(1))
+        log_odds.append(np.logaddexp.reduce(detectors[-1].log_odds(unchanged), 1))
         distances.append(detectors[-1].distance(unchanged))
     max_log_odds = _threshold(np.concatenate(log_odds), _CLASSIFIER_FALSE_ALARMS)
     return InputCheck(
