@@ -5,15 +5,15 @@ import sys
 import pytest
 import torch
 
-from radscribe.models.acceleration.graph import Graph
+from radscribe.models.acceleration.graph import StoredGraph
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU drafts without graphs")
 
 
 def test_graphs_draft_and_score_as_torch_does(model, edited_folder, load, films):
     plain = load(edited_folder(without=["graphs"]))
-    assert isinstance(model._predictor.drafter.classifier.network.backbone.stages, Graph)
-    assert not isinstance(plain._predictor.drafter.classifier.network.backbone.stages, Graph)
+    assert isinstance(model._predictor.drafter.classifier.network.backbone.stages, StoredGraph)
+    assert not isinstance(plain._predictor.drafter.classifier.network.backbone.stages, StoredGraph)
     for ours, theirs in zip(
         *(one.draft_batch(films[:6], strict=False) for one in (model, plain)), strict=True
     ):

@@ -12,7 +12,7 @@ from torch import nn
 from radscribe.data.phantom.dataset import make
 from radscribe.models.acceleration import models
 from radscribe.models.acceleration.export import ExportError, export
-from radscribe.models.acceleration.graph import Graph
+from radscribe.models.acceleration.graph import StoredGraph
 from radscribe.models.backbones import from_timm
 from radscribe.models.backbones.backbone import Backbone, locate
 from radscribe.models.backbones.interface import Extent
@@ -50,10 +50,21 @@ def test_a_stored_graph_runs_any_weights_of_its_shape_and_names_no_path(name, pi
     path = models.backbone_graph(backbone(name), cache)
     other, stored = backbone(name, seed=1), backbone(name, graphs=path.parent)
     stored.load_state_dict(snapshot(other))
-    assert isinstance(stored.stages, Graph) and stored.channels == other.channels
+    assert isinstance(stored.stages, StoredGraph) and stored.channels == other.channels
     assert error(stored(pixels), other(pixels)) < 1e-4
     assert error(stored(pixels), backbone(name)(pixels)) > 0.1
     assert str(Path(torch.__file__).parents[1]).encode() not in path.read_bytes()
+
+
+@pytest.mark.slow
+def test_a_damaged_graph_in_the_cache_is_made_again(tmp_path):
+    arguments = nn.Linear(4, 4), torch.ones(1, 4), "linear.onnx", tmp_path
+    graph = export(*arguments)
+    for file, kept in ((graph, 0.5), (graph.with_suffix(".json"), 0)):
+        whole = file.read_bytes()
+        file.write_bytes(whole[: int(kept * len(whole))].ljust(len(whole), b"\0"))
+        export(*arguments)
+        assert file.read_bytes() == whole
 
 
 class Remembering(nn.Linear):

@@ -5,9 +5,11 @@ from torch import nn
 
 from radscribe import InputError
 from radscribe.core.params.profile import Schedule
+from radscribe.training import loop
 from radscribe.training.device import Runtime
 from radscribe.training.gather import encode_in_parts
 from radscribe.training.loop import TrainingData, batch_indices, fit
+from radscribe.training.shards import run_in_shards
 
 POINTS = torch.randn(30, 4, generator=torch.Generator().manual_seed(0))
 
@@ -46,6 +48,39 @@ def test_micro_batches_train_as_the_whole_batch_does(tmp_path):
     whole, in_parts = trained(tmp_path, None), trained(tmp_path, 4)
     assert (whole.largest, in_parts.largest) == (11, 4)
     torch.testing.assert_close(in_parts.state_dict(), whole.state_dict())
+
+
+DAMAGES = {
+    "emptied": lambda whole: b"",
+    "cut": lambda whole: whole[:-3],
+    "zeroed": lambda whole: whole[:-60] + bytes(60),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
+def test_a_damaged_checkpoint_is_trained_again(tmp_path, monkeypatch, capsys, damage):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    expected = trained(tmp_path, None)
+    assert trained(tmp_path, None).largest == 0  # A sound checkpoint leaves no step to take.
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    torch.testing.assert_close(trained(tmp_path, None).state_dict(), expected.state_dict())
+    assert "is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
+def test_only_a_damaged_shard_is_made_again(tmp_path, damage):
+    made = []
+
+    def work(part, path):
+        made.append(part.start)
+        path.write_text(str(part) * 9)
+
+    arguments = work, 5, 2, tmp_path / "part.txt", Runtime(), "Working"
+    second = run_in_shards(*arguments)[1]
+    second.write_bytes(damage(second.read_bytes()))
+    run_in_shards(*arguments)
+    assert made == [0, 2, 4, 2]
 
 
 def test_a_loss_that_is_not_finite_in_any_micro_batch_is_named(tmp_path, monkeypatch):

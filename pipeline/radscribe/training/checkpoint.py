@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from torch.optim import Optimizer
 
 from radscribe.core.errors import OutputError
 from radscribe.core.files import atomic_write
+from radscribe.core.progress import warn
 
 
 @dataclass
@@ -53,12 +55,30 @@ def save(path: Path, model: nn.Module, optimizer: Optimizer, progress: TrainingS
     tensors |= {f"best/{name}": value for name, value in progress.best_weights.items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value.cpu().contiguous() for name, value in state.items()}
-    save_weights(tensors, path)
+    save_weights(tensors | {_checksum(tensors): tensor(0)}, path)
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    """It is stored as a name, since safetensors does not notice damaged values."""
+    return f"checksum/{backbone_digest(sorted(tensors), tensors)}"
+
+
+def _read(path: Path) -> dict[str, Tensor]:
+    with suppress(SafetensorError):
+        stored = load_file(path)
+        tensors = {key: value for key, value in stored.items() if not key.startswith("checksum/")}
+        if _checksum(tensors) in stored:
+            return tensors
+    warn(f"{path} is damaged, so this training starts again")
+    return {}
 
 
 def restore(path: Path, model: nn.Module, optimizer: Optimizer) -> TrainingState:
+    """The state at step 0, if there is no sound checkpoint."""
+    if not (path.exists() and (tensors := _read(path))):
+        return TrainingState()
     parts: dict[str, dict[str, Tensor]] = {}
-    for key, value in load_file(path).items():
+    for key, value in tensors.items():
         part, name = key.split("/", 1)
         parts.setdefault(part, {})[name] = value
     model.load_state_dict(parts["model"])

@@ -104,9 +104,8 @@ def fit(
     model.to(runtime.device)
     optimizer = _optimizer(model, set(pretrained), schedule)
     path = scratch / "training.safetensors"
-    progress = checkpoint.TrainingState()
-    if path.exists():
-        progress = checkpoint.restore(path, model, optimizer)
+    progress = checkpoint.restore(path, model, optimizer)
+    if progress.step:
         say(f"{name}: continuing from step {progress.step} of {data.steps}")
     forward = model
     if runtime.processes > 1:

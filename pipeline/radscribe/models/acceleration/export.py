@@ -10,14 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from radscribe.core.files import atomic_write, write_json
+from radscribe.core.manifest import checksum
 from radscribe.models.acceleration.graph import (
     CHANNELS,
+    CHECKSUM,
     INPUT,
     WEIGHT_NAMES,
-    Graph,
+    StoredGraph,
     description,
     graph_name,
-    open_session,
 )
 from radscribe.training.checkpoint import snapshot
 
@@ -36,21 +37,30 @@ def export(module: nn.Module, example: Tensor, name: str, cache: Path) -> Path:
     builders = graph_name(_CACHE_VERSION, *map(version, _BUILDERS)).removesuffix(".onnx")
     path = cache / "graphs" / builders / name
     module.eval()
-    if not path.exists():
+    if not _is_intact(path):
         _write(module, example, path)
     _verify(module, example, path)
     return path
 
 
+def _is_intact(path: Path) -> bool:
+    try:
+        return bool(description(path)[CHECKSUM] == checksum(path))
+    except (OSError, ValueError, KeyError):
+        return False
+
+
 @torch.no_grad()
 def _verify(module: nn.Module, example: Tensor, path: Path) -> None:
     """A graph that was exported from other weights may have kept values computed from them."""
+    graph = StoredGraph(path)
     try:
-        found = Graph(open_session(path.read_bytes(), 1, weights_of(module, path)))(example)
+        graph.load_state_dict(snapshot(module))
+        output = graph(example)
     except Exception as error:  # ONNX Runtime's errors have no base class of their own.
         raise ExportError(str(error).partition("\n")[0]) from None
     expected = module(example)
-    if not (found - expected).norm() <= _MAX_ERROR * expected.norm():
+    if not (output - expected).norm() <= _MAX_ERROR * expected.norm():
         raise ExportError("its results differ from torch's")
 
 
@@ -68,9 +78,10 @@ def _write(module: nn.Module, example: Tensor, path: Path) -> None:
     assert program is not None
     model, names = _without_weights(program.model_proto, set(module.state_dict()))
     _remove_notes(model)
-    write_json(path.with_suffix(".json"), {WEIGHT_NAMES: names, CHANNELS: channels})
     with atomic_write(path) as partial:
         partial.write_bytes(model.SerializeToString())
+        fields = {WEIGHT_NAMES: names, CHANNELS: channels, CHECKSUM: checksum(partial)}
+        write_json(path.with_suffix(".json"), fields)
 
 
 def _without_weights(model: Any, saved: set[str]) -> tuple[Any, list[str]]:
@@ -107,9 +118,3 @@ def _remove_notes(model: Any) -> None:
     for part in (model, graph, *model.functions, *parts):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
-
-
-def weights_of(module: nn.Module, path: Path) -> dict[str, Tensor]:
-    """The weights that the graph in `path` lacks."""
-    state = snapshot(module)
-    return {name: state[name] for name in description(path)[WEIGHT_NAMES]}

@@ -10,10 +10,9 @@ from torch import Tensor, nn
 from radscribe.core.errors import InputError
 from radscribe.models.acceleration.graph import (
     CHANNELS,
-    Graph,
     StoredGraph,
     description,
-    graph_name,
+    graph_name
 )
 from radscribe.models.backbones import from_open_clip, from_timm, from_transformers
 from radscribe.models.backbones.interface import BackboneConfig, BackboneLibrary, Extent
@@ -76,8 +75,8 @@ class Backbone(nn.Module):
 
     def freeze(self, stride: int) -> None:
         """Let only the stages past `stride` train."""
-        for stage, own in zip(self.stages.children(), self.strides, strict=False):
-            stage.requires_grad_(own > stride)
+        for stage, stage_stride in zip(self.stages.children(), self.strides, strict=False):
+            stage.requires_grad_(stage_stride > stride)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -86,20 +85,13 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """[images, channels, rows, columns], from uint8 pixels [images, size, size]."""
-        stages = self.stages
-        if isinstance(stages, Graph):
-            levels = (torch.arange(256) / 255 - self.mean[:, 0]) / self.std[:, 0]
-            from_graph: Tensor = stages(resize(images, self.image_size), levels)
-            return from_graph
-        images = self.normalise(images)
-        features: Tensor = stages(images.contiguous(memory_format=torch.channels_last))
+        images = self.normalise(images).contiguous(memory_format=torch.channels_last)
+        features: Tensor = self.stages(images)
         return features
 
     def infer(self, images: Tensor) -> Tensor:
-        """As `forward`, in parts. On a CPU a few images stay in its cache, and a graph takes its
-        images one by one in any case."""
-        is_small = images.is_cpu and not isinstance(self.stages, Graph)
-        parts = images.split(_CPU_BATCH if is_small else _BATCH)
+        """As `forward`, in parts. On a CPU a few images stay in its cache."""
+        parts = images.split(_CPU_BATCH if images.is_cpu else _BATCH)
         return torch.cat([self(part) for part in parts])
 
     def normalise(self, pixels: Tensor) -> Tensor:
