@@ -3,17 +3,16 @@
 import stages  # noqa: F401, I001  It sets the stages' environment, which must precede torch.
 
 import argparse
-import json
 import platform
 import re
 from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import decoding, drafting, scaling, training, whole_run
+from benchmarks import decoding, drafting, training
 from radscribe.core import artifacts
+from radscribe.core.files import write_json
 
 OUTPUT = Path("reports/bench.json").resolve()
 
@@ -30,37 +29,15 @@ def _machine() -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.all", description=__doc__)
-    add = parser.add_argument
-    add("--openi", type=Path, help="Open-i, for whole runs")
-    add("--images", type=Path, help="a folder of frontal films to draft; without it, phantoms")
-    add("--pretrained", type=Path, help="a pretrained folder of the cpu profile, for whole runs")
-    add("--workspace", type=Path, help="a finished run to use in place of the whole runs")
-    add("--speed-only", action="store_true", help="leave out the stages' scaling")
+    parser.add_argument("--workspace", type=Path, help="a finished run, to draft and train with")
+    parser.add_argument("--images", type=Path, help="frontal films to draft; by default, phantoms")
     given, figures = parser.parse_args(), dict[str, object](machine=_machine())
-
-    def record(**more: object) -> None:
-        figures.update(more)
-        OUTPUT.parent.mkdir(exist_ok=True)
-        OUTPUT.write_text(json.dumps(figures, indent=2) + "\n")
-
-    if (given.openi or given.pretrained) and not (
-        given.openi and given.pretrained and given.images
-    ):
-        parser.error("whole runs need --openi, --pretrained and --images together")
-    with TemporaryDirectory() as scratch:
-        workspace = given.workspace
-        if given.openi and given.pretrained and not workspace:
-            paths = given.openi.resolve(), given.pretrained.resolve(), Path(scratch)
-            record(**whole_run.measure(*paths))
-            workspace = Path(scratch, "current")
-        if workspace:
-            images = given.images or workspace / "data/phantom/images"
-            record(drafts_per_second=drafting.measure(workspace / artifacts.BEST, images))
-            with chdir(workspace):
-                record(student_steps_per_second=training.measure())
-    record(**decoding.measure())
-    if not given.speed_only:
-        record(scaling=scaling.measure())
+    if workspace := given.workspace:
+        images = given.images or workspace / "data/phantom/images"
+        figures["drafts_per_second"] = drafting.measure(workspace / artifacts.BEST, images)
+        with chdir(workspace):
+            figures["steps_per_second"] = training.measure()
+    write_json(OUTPUT, figures | decoding.measure())
     print(OUTPUT.read_text())
 
 

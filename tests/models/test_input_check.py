@@ -32,8 +32,11 @@ def share(check, images, fault=None):
 
 
 def side_views(films):
-    """Phantoms have no lateral view, so one lung with air on both sides stands in for it."""
-    return resize(np.pad(films[:, :, 8 : SIZE // 2], ((0, 0), (0, 0), (10, 10))))
+    """Phantoms have no lateral view, so one lung under dense shoulders, with air on both sides,
+    stands in for it. Without the shoulders it would as rightly be called half of a chest."""
+    lung, shoulders = films[:, :, 8 : SIZE // 2], np.linspace(0.7, -1.4, SIZE).clip(0)[:, None]
+    body = (lung + shoulders * (255 - lung)).astype(np.uint8)
+    return resize(np.pad(body, ((0, 0), (0, 0), (10, 10))))
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from radscribe.core.errors import InputError
-from radscribe.models.acceleration.graph import (
-    CHANNELS,
-    StoredGraph,
-    description,
-    graph_name
-)
+from radscribe.models.acceleration.graph import CHANNELS, StoredGraph, description, graph_name
 from radscribe.models.backbones import from_open_clip, from_timm, from_transformers
 from radscribe.models.backbones.interface import BackboneConfig, BackboneLibrary, Extent
 from radscribe.models.hub import fetch, is_timm_name, timm_settings
