@@ -144,7 +144,7 @@ def _imitated_lateral(film: Picture, rng: np.random.Generator) -> Picture:
         columns = rng.choice([-1, 1]) * line < rng.uniform(0, 0.2)
     half_width = rng.uniform(0.55, 1)
     margins = np.round(SOURCE_SIZE * (1 - half_width) * rng.uniform(0, 0.6, 2)).astype(int)
-    grey = _source(np.pad(film[:, columns], ((0, 0), margins), "edge"))
+    grey = _source(np.pad(film[:, columns], np.array([(0, 0), margins]), "edge"))
     outline = half_width - rng.uniform(0, 0.6) * line[:, None].clip(None, 0) ** 2
     body = 0.5 + 0.5 * np.tanh((outline - np.abs(line - rng.normal(0, 0.08))) / 0.05)
     shoulders = rng.uniform(0.3, 0.9) * np.exp(-(((line[:, None] + 1) / 0.5) ** 2))
@@ -171,11 +171,12 @@ def _limb(rng: np.random.Generator) -> Picture:
     tissue = bones.filter(ImageFilter.GaussianBlur(rng.uniform(2, 12)))
     layers = [bones, tissue, _source(_noise(rng))]
     grey = np.average(np.array(layers), 0, rng.uniform(0, (1, 2, 0.3))) * rng.uniform(0.5, 1.5)
-    grey = (grey + rng.uniform(0, 80)).clip(0, 255).astype(np.uint8)
+    picture = (grey + rng.uniform(0, 80)).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.25:  # Two views side by side
-        grey = np.hstack([grey, grey[:, ::-1]])
+        picture = np.hstack([picture, picture[:, ::-1]])
     frame = rng.integers(0, SOURCE_SIZE // 3, (2, 2)) * (rng.random() < 0.6)
-    return _source(np.pad(grey, frame, constant_values=rng.choice([255, rng.integers(256)])))
+    brightness = rng.choice([255, int(rng.integers(256))])
+    return _source(np.pad(picture, frame, constant_values=brightness))
 
 
 def _axial_slice(rng: np.random.Generator) -> Picture:
