@@ -25,11 +25,8 @@ from radscribe.models.calibration.evidence import SENSITIVITY
 from radscribe.models.calibration.fitting import recalibrated
 from radscribe.site.calibration import outcomes, redrafted
 from radscribe.site.validation import draft_site
-from radscribe.text.labeler import Labeler
-from radscribe.text.wording import claims
 
-_SIDED = ("Pleural Effusion", "Pneumothorax", "Atelectasis")
-_FINDINGS = (*_SIDED, "Cardiomegaly")
+_FINDINGS = ("Pleural Effusion", "Pneumothorax", "Atelectasis", "Cardiomegaly")
 # A child's `ru_maxrss` starts at its parent's, which has a model loaded too.
 _WITH_PEAK = (
     "import atexit, radscribe.cli; "
@@ -47,7 +44,7 @@ def measure(folder: Path, films: Path, scaling: int) -> dict[str, Any]:
     new = recalibrated(old, outcomes(old, seen), SENSITIVITY)
     held_out = [study for study in studies if study.patient_id not in half]
     result = notes | {
-        "all_films": _all_films(studies, model.labeler),
+        "all_films": _all_films(studies),
         "calibration_patients": {n: new.describe()["evidence"][n]["site_cases"] for n in _FINDINGS},
         "other_half_before": _operating_points(held_out),
         "other_half_after": _operating_points(redrafted(old, new, held_out)),
@@ -57,18 +54,14 @@ def measure(folder: Path, films: Path, scaling: int) -> dict[str, Any]:
     return result
 
 
-def _all_films(studies: list[ScoredStudy], labeler: Labeler) -> dict[str, Any]:
+def _all_films(studies: list[ScoredStudy]) -> dict[str, Any]:
     overall = accuracy(studies)
     rows = {row["finding"]: row for row in overall["findings"]}
-    boxed = [(one, name) for one in studies for name in _SIDED if name in one.sides]
-    right = [
-        one.stated_sides[name] == one.sides[name] for one, name in boxed if name in one.stated_sides
-    ]
-
-    def denies(study: ScoredStudy, name: str) -> bool:
-        in_words = labeler.label(claims(study.report or "")).diseases.get(name) == "negative"
-        return in_words or name in study.ruled_out
-
+    boxed = [(study, name) for study in studies for name in study.sides]
+    right = [name not in study.wrong_sides for study, name in boxed if name in study.stated_sides]
+    # `ruled_out` also has whatever a draft denies outside brackets.
+    denied = [name in study.ruled_out for study in studies for name in study.cases]
+    stated = [s.labels[name] for s in studies for name in s.findings if name in s.labels]
     return {
         "studies": len(studies),
         "refused_share": overall["no_report_share"],
@@ -76,9 +69,13 @@ def _all_films(studies: list[ScoredStudy], labeler: Labeler) -> dict[str, Any]:
         "mean_auc": fmean(rows[name]["auc"] for name in _FINDINGS),
         "cases": {name: rows[name]["cases"] for name in _FINDINGS},
         "denied_share": {
-            name: fmean(denies(study, name) for study in studies if study.labels[name])
+            name: fmean(name in study.ruled_out for study in studies if study.labels[name])
             for name in _FINDINGS
         },
+        "all_cases": len(denied),
+        "all_denied_share": fmean(denied),
+        "stated": len(stated),
+        "stated_right_share": fmean(stated) if stated else None,
         "boxed": len(boxed),
         "given_a_side_share": len(right) / len(boxed),
         "right_side_share": fmean(right) if right else None,

@@ -11,11 +11,12 @@ from radscribe.models.calibration.calibration import (
     CERTAIN,
     CHECK,
     HEDGED,
+    NEVER,
     OPEN,
     RULED_OUT,
     Calibration,
 )
-from radscribe.models.calibration.evidence import CRITICAL_CASES
+from radscribe.models.calibration.evidence import CRITICAL_CASES, text_thresholds
 from radscribe.models.calibration.fitting import Outcomes, calibrate, recalibrated
 from radscribe.models.encoder.network import Prediction
 from radscribe.text.targets.findings import SIDES, UNKNOWN, LabelSet
@@ -71,6 +72,13 @@ def test_wording_follows_precision_on_new_studies():
     assert precision[CERTAIN] > 0.88 > precision[HEDGED] > 0.5 > precision[CHECK] > precision[OPEN]
     assert (grades[:, 1] == HEDGED).any()
     assert grades[:, 2].max() == CHECK
+
+
+def test_a_finding_whose_own_calls_were_mostly_wrong_is_not_carried_by_the_others():
+    probabilities = torch.linspace(0.5, 1, 40)[:, None].expand(40, 3).clone()
+    probabilities[5:, 2] = 0
+    labels = torch.stack([torch.ones(40), torch.arange(40) % 4 == 0, torch.zeros(40)], 1)
+    assert text_thresholds(probabilities, labels)[:, 0].tolist() == [0.5, NEVER, 0.5]
 
 
 def test_public_cases_alone_put_a_finding_only_beside_the_text():

@@ -110,18 +110,18 @@ def structured_report(draft: Draft) -> bytes:
         raise InputError(
             f"{draft.image}: a structured report needs a DICOM image with a StudyInstanceUID"
         )
-    claims: dict[str, list[str]] = {"findings": [], "impression": []}
-    for sentence in draft.sentences:
-        if sentence.basis != "template":
-            claims[sentence.section].append(sentence.text)
     # Many readers stop at the impression, so the probabilities stand there too.
-    sections = [[" ".join(texts)] if texts else [] for texts in claims.values()]
-    for paragraphs in filter(None, sections) if draft.findings else ():
-        paragraphs[0] += f" Probability: {_with_probabilities(draft.findings)}."
+    chances = [f"Probability: {_with_probabilities(draft.findings)}."] if draft.findings else []
+
+    def claims(section: str) -> list[str]:
+        texts = [s.text for s in draft.sentences if s.section == section and s.basis != "template"]
+        return [" ".join(texts + chances)] if texts else []
+
     summary = _cautions(draft)
     if draft.report is not None:
         summary += [*([] if draft.findings else [NOTHING_STATED]), *model_notes(draft)]
-    return dicom_sr.encode(dicom_sr.ReportText(summary, *sections, draft.model_id), draft._views)
+    text = dicom_sr.ReportText(summary, claims("findings"), claims("impression"), draft.model_id)
+    return dicom_sr.encode(text, draft._views)
 
 
 def _cautions(draft: Draft) -> list[str]:

@@ -94,7 +94,7 @@ def redrafted(
             probabilities=dict(zip(diseases, probabilities, strict=False)),
             findings=list(stated),
             stated_sides={name: str(SIDES[side]) for name, side in stated.items() if side},
-            check=list(compress(diseases, grades == CHECK)),
+            check=dict(compress(zip(diseases, probabilities, strict=False), grades == CHECK)),
             priority=None,
             ruled_out=list(compress(diseases, grades == RULED_OUT)),
         )
@@ -107,7 +107,7 @@ def cross_validated(
     """Each study's outcomes under a fit that saw none of its patient's studies."""
     folds = GroupKFold(FOLDS).split(studies, groups=[study.patient_id for study in studies])
     # A fold claims what the whole does, even if it falls just short of the cases for that.
-    patients, results = outcomes(old, studies).patients, {}
+    patients, results = outcomes(old, studies).patients, dict[int, ScoredStudy]()
     for train, held_out in folds:
         seen = replace(outcomes(old, [studies[row] for row in train]), patients=patients)
         fold = redrafted(old, recalibrated(old, seen, sensitivity), [studies[i] for i in held_out])

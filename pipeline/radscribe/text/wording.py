@@ -84,7 +84,8 @@ class Writer:
         denials = list(map(self._reader.parse, stock.denials(main, ruled_out, self._labeler)))
         template = self._template([*options, *self._plain], found + denials, open_findings)
         bases: dict[Sentence, Basis] = dict.fromkeys(found, "found")
-        bases |= dict.fromkeys(denials, "ruled_out") | dict.fromkeys(template, "template")
+        bases.update(dict.fromkeys(denials, "ruled_out"))
+        bases.update(dict.fromkeys(template, "template"))
         return [_written(sentence, bases[sentence]) for sentence in sorted(bases, key=_region)]
 
     def impression(

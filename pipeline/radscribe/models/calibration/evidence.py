@@ -23,7 +23,7 @@ _MIN_HELD_OUT_CASES, _TELLING_CASES, _MIN_PLATT_CASES = 3, 10, 5
 _CHANCE_SIGNIFICANCE = 0.1
 _HEDGED, _CERTAIN, _PLACED = (0.5, 5), (0.9, 20), (0.9, 20)
 """The share of its calls that a kind of claim must get right, and the fewest that can show it."""
-_MIN_PLACE_CASES = 3
+_OWN_CALLS, _MIN_PLACE_CASES = 20, 3
 
 
 @dataclass(frozen=True)
@@ -94,12 +94,16 @@ def rule_out_below(site: Observed, public: Observed, sensitivity: float) -> floa
 def text_thresholds(probabilities: Tensor, labels: Tensor) -> Tensor:
     """[diseases, 2]: from which probability each disease is stated with a hedge, and without.
 
-    One disease has too few calls to measure, so the first is measured on all diseases together.
+    Most diseases have too few calls to measure. They share the first threshold, which is measured
+    on all diseases together.
     """
     known, thresholds = labels != UNKNOWN, torch.empty(labels.shape[1], 2)
-    thresholds[:, 0] = _precise_from(probabilities[known], labels[known] == 1, *_HEDGED)
+    shared = _precise_from(probabilities[known], labels[known] == 1, *_HEDGED)
     for d, rows in enumerate(known.T):
-        thresholds[d, 1] = _precise_from(probabilities[rows, d], labels[rows, d] == 1, *_CERTAIN)
+        calls = probabilities[rows, d], labels[rows, d] == 1
+        has_enough = (calls[0] >= _HEDGED[0]).sum() >= _OWN_CALLS
+        thresholds[d, 0] = _precise_from(*calls, *_HEDGED) if has_enough else shared
+        thresholds[d, 1] = _precise_from(*calls, *_CERTAIN)
     return thresholds.cummax(1).values
 
 

@@ -62,8 +62,8 @@ def calibrate(
     for d, disease in enumerate(diseases):
         is_untrained = trained[d] < _MIN_TRAINING_CASES and not seen_in_pretraining[d]
         untrained = f"too few training cases ({int(trained[d])})" if is_untrained else ""
-        observed = (_observed(calibration, outcomes, d) for outcomes in (site, public))
-        not_assessed[disease] = evidence.why_not_assessed(*observed, untrained)
+        here, there = (_observed(calibration, outcomes, d) for outcomes in (site, public))
+        not_assessed[disease] = evidence.why_not_assessed(here, there, untrained)
     # Under cross-validation the network has learned validation's sides.
     _fit_places(calibration, [None if cross_validated else site, public])
     _fit_claims(calibration, site, public, not_assessed, SENSITIVITY)
