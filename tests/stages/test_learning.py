@@ -136,7 +136,7 @@ def test_a_remote_student_learns_to_write_the_kept_reports(finished, tmp_path):
 @pytest.mark.parametrize(("side", "half"), [("left", 1), ("right", 0)])
 def test_the_patients_left_is_on_the_right_of_the_image(side, half):
     finding = Finding("Pleural Effusion", side, None, "severe", False)
-    ill, well = (draw(some, np.random.default_rng(0)) for some in ([finding], []))
+    ill, well = (draw(some, np.random.default_rng(0))[0] for some in ([finding], []))
     assert np.argmax([part.mean() for part in np.hsplit(ill - well.astype(float), 2)]) == half
 
     evidence, regions = Evidence(1, 1, 1), torch.zeros(4, 4)

@@ -15,7 +15,7 @@ from radscribe.data.images import pixels
 from radscribe.data.images.attributes import pseudonym
 from radscribe.data.sources import catalogue, patient_ids, studies
 from radscribe.data.sources.entry import REFERENCE, Box
-from radscribe.data.sources.ingest import map_in_threads
+from radscribe.data.sources.ingest import Listing, decoded
 from radscribe.evaluation import training_record
 from radscribe.evaluation.studies import ATTRIBUTES, ScoredStudy
 from radscribe.evaluation.templating import sentences
@@ -36,13 +36,8 @@ def draft_site(
     linked = patient_ids.link(entry for study in listed for entry in study.entries)
     load = partial(pixels.decode, size=model.image_size)
     frontal = ImageParams(size=model.image_size, lateral=False)
-    decoded = map_in_threads(lambda study: studies.decode(study, frontal, load), listed)
-
-    labelled, trained_on, unusable = [], set(), Counter[str]()
-    for study in track(decoded, f"Reading {source.name}", len(listed)):
-        if not study.images:
-            unusable[study.entries[0].reason] += 1
-            continue
+    labelled, trained_on = [], set()
+    for study in decoded(Listing(source, listed), frontal, load):
         scored = _with_truth(study, data.report_section, model.labeler)
         scored.patient_id = pseudonym(linked.get(scored.patient_id, scored.patient_id))
         is_known = any(map(record.has_patient, [scored.patient_id, *scored.known_ids]))
@@ -51,6 +46,7 @@ def draft_site(
         if scored.labels:
             labelled.append(scored)
 
+    unusable = Counter(study.entries[0].reason for study in listed if not study.usable)
     unseen, where = [s for s in labelled if s.patient_id not in trained_on], source.index
     if not labelled:
         raise InputError(

@@ -13,7 +13,7 @@ from radscribe.core.files import writing
 from radscribe.core.progress import track
 from radscribe.core.tables import write_csv
 from radscribe.data.phantom.cases import LABELS, Finding, draw_findings
-from radscribe.data.phantom.drawing import draw, draw_with_boxes
+from radscribe.data.phantom.drawing import draw
 from radscribe.data.phantom.reports import write_report
 from radscribe.data.sources.entry import Entry
 
@@ -33,14 +33,14 @@ def make(number: int) -> Phantom:
     """Phantom `number`, which is the same in a data set of any size and under any seed."""
     rng = np.random.default_rng([number, 0])
     findings = draw_findings(rng)
-    return Phantom(findings, draw(findings, rng), write_report(findings, rng))
+    return Phantom(findings, draw(findings, rng)[0], write_report(findings, rng))
 
 
 def make_labelled(number: int) -> tuple[Entry, NDArray[np.uint8]]:
     """A phantom to pretrain on. Its seed is none that the data set's phantoms have."""
     rng = np.random.default_rng([number, 2])
     findings = draw_findings(rng)
-    pixels, boxes = draw_with_boxes(findings, rng)
+    pixels, boxes = draw(findings, rng)
     present = {finding.label for finding in findings}
     if present <= {"Support Devices"}:
         present.add("No Finding")

@@ -31,13 +31,7 @@ class _Chest:
         return _step(1 - np.hypot((self.x - x) / rx, (self.y - y) / ry), edge)
 
 
-def draw(findings: list[Finding], rng: np.random.Generator) -> NDArray[np.uint8]:
-    return draw_with_boxes(findings, rng)[0]
-
-
-def draw_with_boxes(
-    findings: list[Finding], rng: np.random.Generator
-) -> tuple[NDArray[np.uint8], list[Box]]:
+def draw(findings: list[Finding], rng: np.random.Generator) -> tuple[NDArray[np.uint8], list[Box]]:
     chest = _build(rng)
     heart = _heart(chest, findings, rng)
     # What fills a lung can at most make it as dense as the tissue around it.

@@ -13,16 +13,14 @@ from radscribe.core.tables import is_blank
 from radscribe.data.sources import reports, table
 from radscribe.data.sources.entry import TEST, TRAIN, Entry, Source
 from radscribe.data.sources.finder import ImageFinder, path_key
+from radscribe.data.sources.vocabulary import WORDS
 
 _STUDY = re.compile(r"patient\d+[/\\]study\d+")
 
 BATCH_FOLDER = "[Cc]he[Xx]pert*batch*"
 """Stanford AIMI ships the tables in batch 1, and the training images in batches 2 to 4."""
 
-_MONTH = (
-    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ber)|ch|il|[ey]|ust|t)?"
-)
-_DATE_PART = re.compile(rf"\b(?:{_MONTH}|\d+(?:st|nd|rd|th)?|of)\b")
+_DATE_PART = re.compile(WORDS["patterns"]["date_part"])
 _DECISIVE_WORDS = {"no", "not", "without", "left", "right"}
 _SAME_REPORT_SIMILARITY = 0.8
 

@@ -148,7 +148,7 @@ def stop_if_too_many_lost(listings: Iterable[Listing]) -> None:
 
 
 def decoded(listing: Listing, images: ImageParams, load: _Load) -> Iterator[Study]:
-    """The studies that have an image to store."""
+    """The studies that have an image for a model to read."""
     name = listing.source.name
     raw: list[Path | None] = []
     results = map_in_threads(lambda study: studies.decode(study, images, load), listing.studies)

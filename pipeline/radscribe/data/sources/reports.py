@@ -8,6 +8,7 @@ from radscribe.core.errors import InputError
 from radscribe.core.progress import warn
 from radscribe.core.tables import decode, is_blank
 from radscribe.data.sources.entry import MAX_REPORT, Entry
+from radscribe.data.sources.vocabulary import WORDS
 from radscribe.text.deidentification.scrub import scrub
 from radscribe.text.labeler.sections import section_texts
 from radscribe.text.markup import plain_text
@@ -19,13 +20,7 @@ TOO_LONG = f"too long: the report has over {MAX_REPORT:,} characters"
 
 # Excel takes a report that starts with a dash for a formula.
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,9}[!?]")
-# A section that only points to the other one.
-_POINTER = re.compile(
-    r"\W*(?:please )?(?:(?:see|refer to|as|per|same as)(?: (?:in|per|the|described|detailed|stated"
-    r"|noted|discussed))*(?: (?:impressions?|conclusions?|findings|report|comments?|above|below"
-    r"|section|for details))+|above|below)\W*",
-    re.IGNORECASE,
-)
+_POINTER = re.compile(WORDS["patterns"]["pointer"], re.IGNORECASE)
 
 
 def read_file(entry: Entry, path: Traversable) -> str:
