@@ -204,6 +204,15 @@ def test_an_export_joins_sheet_and_tree_and_keeps_no_name(make, read, key):
         assert trace not in written
 
 
+def test_an_exact_accession_number_wins_and_a_loose_one_must_be_the_only_one(make, read):
+    for number, accession in enumerate(("07", "007", "0008", "08", "0a9")):
+        make.dicom(f"set/{number}", number, AccessionNumber=accession)
+    rows = [{"accession": accession, "report": "Clear."} for accession in ("007", "8", "A9")]
+    found = read(make.table("set/t.csv", rows), max_lost=1)
+    assert [study["image_path"] for study in found.studies.values()] == ["set/1", "set/4"]
+    assert found.reasons == ["ambiguous", "ambiguous", "unmatched"]
+
+
 def test_study_ids_stay_unique_across_pools_of_one_name(make, read):
     make.table("set/t.csv", make.rows(1))
     make.image("a/pool/x.png", 5)

@@ -211,6 +211,9 @@ def test_image_only_pools_are_recognised_and_each_image_counts_once(make, read):
     found = read("set", pools=["rsna", "covid", "nih", "cohen"])
     assert found.layouts == ["table", "rsna", "covid_radiography", "nih", "cohen"]
     assert [tally.kept for tally in found.tallies] == [1] * 5
+    pooled = list(found.studies.values())[1:]
+    assert [study["views"] for study in pooled] == [["frontal"]] * 4
+    assert [study["patient_id"] for study in pooled[2:]] == ["nih-1", "cohen-1"]
 
 
 def test_published_labels_have_the_labelers_names():

@@ -109,7 +109,7 @@ def ingest(
     load: _Load = stored.load if stored else partial(decode, size=size)
     linked = patient_ids.link(entry for study in listed for entry in study.entries)
     taken_ids: set[str] = set()
-    reported = []
+    reported: list[schemas.Row] = []
 
     def rows() -> Iterator[schemas.Row]:
         for listing in listings:
