@@ -33,6 +33,19 @@ def test_check_counts_a_finding_that_only_the_impression_names(make, capsys):
     assert re.search(r"Pneumothorax +1 +1 +1", capsys.readouterr().out)
 
 
+def test_check_leaves_out_and_counts_a_pending_report_and_a_spanish_one(make, capsys):
+    rows = make.rows(5)
+    for row, split in zip(rows, ["train"] * 3 + ["val", "test"], strict=True):
+        row["split"] = split
+    rows[0]["report"] = "Report to follow."
+    rows[1]["report"] = "Silueta cardiaca normal. Sin edema ni derrame pleural."
+    check(make.table("set/t.csv", rows))
+    shown, warned = (" ".join(text.split()) for text in capsys.readouterr())
+    for line in ("table table 5 5 5 3 ", "train 1 1 ", "pool 2 2 ", "Edema 0 0 0", "Finding 0 0 0"):
+        assert line in shown
+    assert "2 studies count as having no report" in warned
+
+
 def test_check_lists_the_rejects_of_a_data_set_that_would_stop_a_run(make):
     rows = [row | {"image": f"gone{n}.png"} for n, row in enumerate(make.rows(3))]
     with pytest.raises(InputError, match="a run would stop: 3 of the 3"):

@@ -13,13 +13,14 @@ class _Site(NamedTuple):
 
     places: Phrases[bool]
     needs_here: bool
-    pronouns: frozenset[str]
+    pronouns: Phrases[bool]
 
 
 def _sites() -> Iterator[tuple[tuple[str, ...], _Site]]:
     for entry in read_toml("labeler/vocabulary/sites.toml")["site"]:
         places = Phrases([(True, entry["here"]), (False, entry.get("elsewhere", ()))])
-        site = _Site(places, entry.get("needs_here", False), frozenset(entry.get("pronouns", ())))
+        pronouns = Phrases([(True, entry.get("pronouns", ()))])
+        site = _Site(places, entry.get("needs_here", False), pronouns)
         for phrase in entry["words"]:
             yield from (((entry["label"], *words), site) for words in spellings(phrase))
 
@@ -53,6 +54,6 @@ def _is_in_chest(words: list[str], parts: list[Part], place: int, hit: Hit, site
     if place and part.joint in ("colon", "with") and not near:  # "shoulders: degenerative change"
         before = parts[place - 1]
         near = places(before.start, before.end) if not before.hits else near
-    if not near and site.pronouns.intersection(words[max(part.start - 1, 0) : part.end]):
+    if not near and site.pronouns.longest(words, max(part.start - 1, 0), part.end):
         near = places(0, part.start)  # "sternal wires, one of which is fractured"
     return True in near or not (near or site.needs_here)
