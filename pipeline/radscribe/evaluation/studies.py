@@ -59,7 +59,7 @@ class ScoredStudy:
     @classmethod
     def from_row(cls, row: Mapping[str, Any], labeler: Labeler) -> Self:
         """A row of reported studies, such as those of the test split, still without a draft."""
-        attributes = {name: row.get(name) for name in ATTRIBUTES}
+        attributes: dict[str, Any] = {name: row.get(name) for name in ATTRIBUTES}
         study = cls(row["study_id"], row["patient_id"], **attributes)
         study.set_reference(row["report"], whole_report(row), labeler)
         return study

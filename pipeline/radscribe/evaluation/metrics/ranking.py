@@ -29,7 +29,7 @@ class Auc:
         """A study whose score is NaN is left out. None unless both kinds of study remain."""
         scored = ~np.isnan(scores)
         groups = cases, others = scored & ill, scored & ~ill
-        m, n = (np.count_nonzero(by_patient(group, patients)) for group in groups)
+        m, n = (int(np.count_nonzero(by_patient(group, patients))) for group in groups)
         if not (m and n):
             return None
         auc = float(roc_auc_score(ill[scored], scores[scored]))
@@ -72,7 +72,7 @@ def average_precision(scores: Array, ill: Mask, patients: Patients) -> Estimate:
     scored = ~np.isnan(scores)
     if not (cases := np.count_nonzero(by_patient((scored & ill).sum(axis=1), patients))):
         return {"value": None, "interval": None}
-    return intervals.exact(average_precision_score(ill[scored], scores[scored]), cases)
+    return intervals.exact(average_precision_score(ill[scored], scores[scored]), int(cases))
 
 
 def bins(probability: Array) -> Mask:

@@ -30,7 +30,9 @@ def subgroup_analysis(studies: Sequence[ScoredStudy]) -> dict[str, dict[str, Any
             continue
         judged = (set(judged_findings(members)) for members in sorted(recorded, key=len)[-2:])
         shared = sorted(set.intersection(*judged))
-        rows = [{"group": name} | accuracy(members, shared) for name, members in groups.items()]
+        rows: list[Row] = [
+            {"group": name} | accuracy(members, shared) for name, members in groups.items()
+        ]
         for row in rows:
             row["too_few"] = row["studies"] < MIN_STUDIES or row["abnormal_studies"] < MIN_CASES
         subgroups[attribute] = rows
@@ -67,8 +69,8 @@ def _gaps(rows: list[Row]) -> Iterator[Row]:
         }
         figures = {(key, None): interval for key, interval in (row["intervals"] | pooled).items()}
         figures |= {("auc", f["finding"]): f["intervals"]["auc"] for f in row["findings"]}
-        for figure in filter(figures.get, figures):
-            ends.setdefault(figure, {})[row["group"]] = figures[figure]
+        for key in filter(figures.get, figures):
+            ends.setdefault(key, {})[row["group"]] = figures[key]
     for (figure, finding), by_group in ends.items():
         top, lower = min((high, group) for group, (_, high) in by_group.items())
         bottom, higher = max((low, group) for group, (low, _) in by_group.items())
