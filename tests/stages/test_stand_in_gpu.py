@@ -1,0 +1,53 @@
+"""Every stage that uses a device, on a stand-in for a GPU that raises on tensors of mixed devices.
+
+The stand-in cannot be undone, so this file runs itself in another process.
+"""
+
+import os
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from radscribe.core import artifacts
+from tests.workspaces import RESULTS, ROOT, ROUNDS, TEACHER, fork, read_json, run
+
+STAND_IN = ROOT.parent / "shared/standin_device.py"
+ROUND = ROUNDS[:4]
+STAGES = {
+    "distill": ["pretrain", "labels", *TEACHER, "scorer", *ROUNDS, *RESULTS[:2]],
+    "remote": ["scorer", "teacher", *ROUND],
+    "zhou": ["teacher", *ROUND],
+}
+
+
+@pytest.mark.skipif(not STAND_IN.exists(), reason="needs the stand-in for a GPU")
+def test_each_method_scorer_and_generator_keeps_its_tensors_on_the_device(
+    finished, tiny_weights, tmp_path
+):
+    probe = {"backbone": str(tiny_weights / "resnet"), "image_size": 32, "stride": 4}
+    arms = {
+        "distill": {"@scorer.probe": probe, "@teacher.inputs": ["lateral", "study_id"]},
+        "remote": {"method": "remote"},
+        "zhou": {"generator": "hierarchical", "@model.lstm_step_factor": 1},
+    }
+    short = {f"@{name}.max_steps": 1 for name in ("pretrain.training", "teacher", "student")}
+    for name, changes in arms.items():
+        changes |= short | {"compute.device": "cuda", "@model.max_tokens": 8}
+        fork(finished, tmp_path / name, changes)
+    environment = os.environ | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'pipeline'}"}
+    subprocess.run([sys.executable, __file__, tmp_path], env=environment, check=True)
+    for name in arms:
+        assert "stand-in" in read_json(tmp_path / name, artifacts.Round(1).validation)["device"]
+
+
+if __name__ == "__main__":
+    from radscribe.training.device import Runtime
+
+    sys.path.append(str(STAND_IN.parent))
+    import_module("standin_device").install()
+    Runtime.spare_cores = 0  # Another test covers the forked loaders.
+    for name, stages in STAGES.items():
+        run(Path(sys.argv[1], name), stages)
