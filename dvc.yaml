@@ -88,7 +88,8 @@ stages:
       data/borrowed.json]
     params: [
       seed, inputs, use.description_patterns, use.self_attention, use.report_embedding,
-      use.encoder_clinical_features, start_from.encoder, start_from.model]
+      use.encoder_clinical_features, start_from.encoder, start_from.model, compute.processes,
+      compute.machines]
     meta: {params: [compute], profile: [images, encoder]}
     outs: [models/encoder]
 
@@ -99,7 +100,8 @@ stages:
       data/code/scorer, data/ingest/images.npy, data/borrowed.json, data/borrowed_scorer.json,
       data/split/train.parquet, data/split/validation.parquet, data/labels/targets.parquet,
       data/pretraining, models/pretrained, phrases]
-    params: [seed, scorers, start_from.scorer, start_from.model]
+    params: [
+      seed, scorers, start_from.scorer, start_from.model, compute.processes, compute.machines]
     meta:
       params: [compute]
       profile: [scorer, model.findings_first, encoder.backbone, encoder.lateral]
@@ -115,7 +117,7 @@ stages:
       models/pretrained, models/encoder]
     params: [
       generator, generators, members, inputs, beam_size, seed, use, report_section,
-      start_from.encoder, start_from.model]
+      start_from.encoder, start_from.model, compute.processes, compute.machines]
     meta:
       params: [compute]
       profile: [
@@ -186,7 +188,7 @@ stages:
         data/screened_out.parquet, models/pretrained, models/encoder, models/members]
       params: [
         method, methods, generator, generators, members, inputs, beam_size, seed, use,
-        report_section, pseudo_ratio, noise, start_from.model]
+        report_section, pseudo_ratio, noise, start_from.model, compute.processes, compute.machines]
       meta:
         params: [compute]
         profile: [images, encoder, model, decoding, sentence_encoder, teacher, student]

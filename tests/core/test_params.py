@@ -119,7 +119,7 @@ def test_the_gpu_profile_asks_for_a_gpu_unless_the_user_asks_for_the_cpu(load):
     [
         ({"profiles.defaults.student.warm_start": False}, ["student"]),
         ({"@student.recombined": 1}, ["teacher", "student"]),
-        ({"@decoding.batch_size": 7, "compute.processes": 2, "compute.device": "cpu"}, []),
+        ({"@decoding.batch_size": 7, "compute.device": "cpu"}, []),
         ({"max_rounds": 3}, []),
     ],
 )

@@ -75,7 +75,8 @@ class StartFrom(Group):
 
 
 class ComputeParams(Group):
-    """The excluded fields say only where the work is done, so changing them repeats no stage."""
+    """The excluded fields say where the work is done. They outdate only a stage that names them
+    under its `params` in `dvc.yaml`."""
 
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     deterministic: bool = False
