@@ -56,7 +56,8 @@ def test_health_and_the_openapi_page(client, stub):
     assert client.get("/health").json()["model_id"] == stub.model_id
     assert "/openapi.json" in client.get("/docs").text
     described = client.get("/openapi.json").json()["paths"]["/draft"]["post"]
-    assert "multipart/form-data" in described["requestBody"]["content"]
+    form = described["requestBody"]["content"]["multipart/form-data"]["schema"]
+    assert list(form["properties"]) == ["files", "strict"]
 
 
 def test_a_bad_request_gets_a_4xx_that_names_the_cause(client, films):
@@ -102,6 +103,25 @@ def test_a_stalled_upload_is_given_up(client, films, monkeypatch):
     monkeypatch.setattr(service, "MAX_STALL_SECONDS", 0.01)
     body, kind = form_of(client, films[0])
     assert asyncio.run(status_of(client.app, kind, [{"body": body[:99], "more_body": True}])) == 408
+
+
+def test_a_client_that_leaves_during_its_upload_raises_no_error(client, films):
+    body, kind = form_of(client, films[0])
+    messages = [{"body": body[:999], "more_body": True}, {"type": "http.disconnect"}]
+    assert asyncio.run(status_of(client.app, kind, messages)) == 400
+
+
+@pytest.mark.parametrize("part", [b"", b"form-data", b"form-data; name*=x''%ff; filename*0*=\xff'"])
+@pytest.mark.parametrize("boundary", ["b", "", "b" * 5000], ids=len)
+def test_a_malformed_form_is_refused(client, boundary, part):
+    body = b"--b\r\nContent-Disposition: %s\r\n\r\ntext\r\n--b--\r\n" % part
+    kind = {"content-type": f"multipart/form-data; boundary={boundary}"}
+    assert client.post("/draft", content=body, headers=kind).status_code in (400, 422)
+
+
+def test_the_token_is_checked_before_the_body_is_read(client, films, stub):
+    app = service.create_app(stub, token="sesame")
+    assert asyncio.run(status_of(app, form_of(client, films[0])[1], [])) == 401
 
 
 def test_a_request_that_is_abandoned_while_it_waits_is_not_drafted(client, films, monkeypatch):

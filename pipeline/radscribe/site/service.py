@@ -2,17 +2,18 @@
 
 import asyncio
 import secrets
+from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import Depends, FastAPI, File, HTTPException, Request, Response, UploadFile
-from fastapi.exceptions import RequestValidationError
+from fastapi import Depends, FastAPI, HTTPException, Request, UploadFile
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
-from fastapi.responses import JSONResponse
-from fastapi.security import HTTPBearer
-from pydantic import BaseModel, Field
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field, ValidationError
 from python_multipart.multipart import parse_options_header
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.datastructures import FormData
+from starlette.requests import ClientDisconnect
 
 from radscribe import __version__
 from radscribe.api.draft import json_row
@@ -23,7 +24,7 @@ from radscribe.core.errors import InputError
 
 MAX_MEGABYTES, MAX_FILES = 256, 64
 MAX_STALL_SECONDS = 30
-_PUBLIC_PATHS = ("/health", "/docs", "/openapi.json")
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 class DraftRequest(BaseModel, extra="forbid"):
@@ -41,88 +42,71 @@ def create_app(model: Model, token: str | None = None, host: str = "127.0.0.1") 
         version=__version__,
         redoc_url=None,
         max_body_size=MAX_MEGABYTES * 10**6,
-        form_limits={"max_files": MAX_FILES},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     # One thread drafts one request at a time, so no answer depends on what other clients send.
     worker = ThreadPoolExecutor(1)
-    app.add_middleware(_UploadGuard, token=token)
     if not token:  # Otherwise a web page could reach the service by DNS rebinding.
         hosts = ["localhost", "127.0.0.1", "[::1]", host]
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts)
 
-    @app.exception_handler(RequestValidationError)
-    async def name_the_field(_: Request, error: RequestValidationError) -> Response:
-        # FastAPI's own answer would quote what was sent.
-        causes = (f"{'.'.join(map(str, one['loc'][1:]))}: {one['msg']}" for one in error.errors())
-        return JSONResponse({"detail": "; ".join(causes)}, 422)
+    async def check_token(given: _Bearer) -> None:
+        if not (given and secrets.compare_digest(given.credentials.encode(), str(token).encode())):
+            detail = "the token is missing or wrong: send Authorization: Bearer TOKEN"
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok", "model_id": model.model_id, "version": __version__}
 
-    # The dependency only tells the OpenAPI page about the token, which `_UploadGuard` checks.
-    @app.post("/draft", dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
-    async def draft(
-        request: Request, form: Annotated[DraftRequest, File()]
-    ) -> list[dict[str, Any]]:
+    # The form is no parameter, because FastAPI would read it before it checks the token.
+    content = {"multipart/form-data": {"schema": DraftRequest.model_json_schema()}}
+    body = {"requestBody": {"required": True, "content": content}}
+
+    @app.post("/draft", dependencies=[Depends(check_token)] if token else [], openapi_extra=body)
+    async def draft(request: Request) -> list[dict[str, Any]]:
         """One row for each study, as `radscribe draft --json` prints it."""
-        rows: asyncio.Future[Any] = asyncio.wrap_future(worker.submit(_rows, model, form))
-        # After the body, the only message that a client can send is that it has gone.
-        disconnect: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
-        try:
-            await asyncio.wait([rows, disconnect], return_when=asyncio.FIRST_COMPLETED)
-            return rows.result() if rows.done() else []
-        finally:
-            rows.cancel()  # This takes a request that is still waiting out of the worker's queue.
-            disconnect.cancel()
+        async with _Upload(request.scope, request.receive).form(max_files=MAX_FILES) as form:
+            rows = asyncio.wrap_future(worker.submit(_rows, model, _validated(form)))
+            # After the body, the only message that a client can send is that it has gone.
+            disconnect: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+            try:
+                await asyncio.wait([rows, disconnect], return_when=asyncio.FIRST_COMPLETED)
+                return rows.result() if rows.done() else []
+            finally:
+                rows.cancel()  # This takes a waiting request out of the worker's queue.
+                disconnect.cancel()
 
     return app
 
 
-class _UploadGuard:
-    """Checks the token before the body is read, and then that the body arrives whole."""
-
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope["type"] == "http" and scope["path"] not in _PUBLIC_PATHS:
-            request = Request(scope)
-            if self._token and not _has_token(request, self._token):
-                detail = "the token is missing or wrong: send Authorization: Bearer TOKEN"
-                app = JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
-            receive = _whole_body(request, receive)
-        await app(scope, receive, send)
-
-
-def _whole_body(request: Request, receive: Receive) -> Receive:
+class _Upload(Request):
     """Starlette's parser waits for ever, and drops a form's last file in silence if it is cut."""
-    boundary = parse_options_header(request.headers.get("content-type"))[1].get(b"boundary")
-    closing = b"\r\n--%s--" % boundary if boundary else b""
-    tail, is_closed, has_ended = b"\r\n", False, False
 
-    async def checked() -> Message:
-        nonlocal tail, is_closed, has_ended
-        if has_ended:
-            return await receive()
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        boundary = parse_options_header(self.headers["content-type"])[1].get(b"boundary")
+        closing = b"\r\n--%s--" % boundary if boundary else b""
+        chunks, tail, is_closed = super().stream(), b"\r\n", not boundary
         try:
-            message = await asyncio.wait_for(receive(), MAX_STALL_SECONDS)
+            with suppress(ClientDisconnect):
+                while chunk := await asyncio.wait_for(anext(chunks), MAX_STALL_SECONDS):
+                    tail = tail[-len(closing) - 1 :] + chunk
+                    is_closed = is_closed or closing in tail
+                    yield chunk
         except TimeoutError:
             raise HTTPException(408, "the upload has stalled", {"Connection": "close"}) from None
-        tail = tail[-len(closing) - 1 :] + message.get("body", b"")
-        is_closed, has_ended = is_closed or closing in tail, not message.get("more_body")
-        if has_ended and not is_closed:
+        if not is_closed:
             raise HTTPException(400, "the form is cut short: its closing boundary is missing")
-        return message
-
-    return checked
+        yield b""
 
 
-def _has_token(request: Request, token: str) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())
+def _validated(form: FormData) -> DraftRequest:
+    fields = {name: form.getlist(name) if name == "files" else form[name] for name in form}
+    try:
+        return DraftRequest.model_validate(fields)
+    except ValidationError as error:  # Its own text would quote what was sent.
+        causes = (f"{mistake['loc'][0]}: {mistake['msg']}" for mistake in error.errors())
+        raise HTTPException(422, "; ".join(causes)) from None
 
 
 def _rows(model: Model, form: DraftRequest) -> list[dict[str, Any]]:
@@ -130,8 +114,8 @@ def _rows(model: Model, form: DraftRequest) -> list[dict[str, Any]]:
         raise error
 
     try:
-        images = (InputImage(one.filename or "<upload>", one.file.read()) for one in form.files)
+        images = (InputImage(sent.filename or "<upload>", sent.file.read()) for sent in form.files)
         studies = group_by_study(([image] for image in images), refuse)
-        return [json_row(one) for one in model.draft_batch(studies, strict=form.strict)]
+        return [json_row(draft) for draft in model.draft_batch(studies, strict=form.strict)]
     except InputError as error:
         raise HTTPException(422, str(error)) from None
