@@ -4,52 +4,53 @@ A value is the user's own if it differs from the one that the release came with.
 `releases` holds those files.
 """
 
+import json
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from radscribe.core.params import read
+from ruamel.yaml import YAML
+
+from radscribe import __version__
+from radscribe.core.params import is_outdated, load, read, validated
 from radscribe.core.params.profile import UNUSED_BESIDE
 
 Key = tuple[str, ...]
 
-_REMOVED = (
-    "pretrain_on_pool_labels",
-    "profiles.*.features.cut",
-    "profiles.*.features.labeled_views",
-    "profiles.*.features.pool_views",
-    "profiles.*.decoding.grounded",
-    "profiles.*.decoding.diverse_candidates",
-    "profiles.*.decoding.use_clinical",
-    "profiles.*.model.reads_regions",
-    "profiles.*.encoder.training.recombined",
-    "profiles.*.pretrain.training.recombined",
-    "profiles.*.teacher.earlier_models",
-    "profiles.*.selection.max_boost",
-    "profiles.*.selection.max_repeats",
-)
 _TOWER = ("probe", "checkpoint", *UNUSED_BESIDE["probe"])
 _ABSENT = object()
 
 
-@dataclass(frozen=True)
-class Migration:
-    kept: dict[Key, Any]
-    """The user's own values, to be set in today's file."""
-    dropped: dict[Key, Any]
-    """Those of the user's own values that nothing reads any more."""
+def carry(path: Path, new: Path, unedited: Path | None = None) -> str:
+    """Set the user's values from `path` in `new`, a copy of today's file, and describe them.
+
+    `unedited` is the file that `path` started as, where the workspace has kept it.
+    """
+    if is_outdated(values := read(path)):
+        releases = map(read, sorted(Path(__file__).with_name("releases").glob("*.yaml")))
+        keys = dict(_leaves(values)).keys()
+        original = min(releases, key=lambda release: len(keys ^ dict(_leaves(release))))
+    else:
+        load(path)
+        original = read(unedited if unedited and unedited.is_file() else new)
+    kept, dropped = _own_values(values, original)
+    if original == read(new):
+        shutil.copyfile(path, new)
+    elif kept:
+        _set_values(new, kept)
+    validated(read(new), path)
+    lines = [f"Kept {'.'.join(key)}: {json.dumps(value)}" for key, value in kept.items()]
+    for key, value in dropped.items():
+        lines.append(f"Dropped {'.'.join(key)}: {json.dumps(value)}, which nothing reads now")
+    return "\n".join([*lines, f"Every other param has its default of radscribe {__version__}."])
 
 
-def nearest_release(values: dict[str, Any]) -> Any:
-    releases = map(read, sorted(Path(__file__).with_name("releases").glob("*.yaml")))
-    return min(releases, key=lambda one: len(dict(_leaves(one)).keys() ^ dict(_leaves(values))))
-
-
-def migrate(values: dict[str, Any], original: dict[str, Any]) -> Migration:
-    """`original` is the file that `values` were edited from."""
+def _own_values(values: Any, original: Any) -> tuple[dict[Key, Any], dict[Key, Any]]:
+    """The values that differ from `original`: those to keep, and those that nothing reads now."""
     theirs, released = dict(_leaves(values)), dict(_leaves(original))
     own = {key: v for key, v in theirs.items() if not _same(v, released.get(key, _ABSENT))}
     # Deleting a probe is one way to leave it out.
@@ -67,8 +68,9 @@ def migrate(values: dict[str, Any], original: dict[str, Any]) -> Migration:
         own |= {key: theirs[key] for name in _TOWER if (key := (*scorer, name)) in theirs}
         for tower, names in UNUSED_BESIDE.items():
             unused |= {(*scorer, name) for name in names if theirs.get((*scorer, tower))}
-    gone = {k for k in own if k in unused or any(fnmatchcase(".".join(k), r) for r in _REMOVED)}
-    return Migration(
+    removed = read(Path(__file__).with_name("removed_params.yaml"))
+    gone = {k for k in own if k in unused or any(fnmatchcase(".".join(k), r) for r in removed)}
+    return (
         {key: _frontal(key, value) for key, value in own.items() if key not in gone},
         {key: own[key] for key in sorted(gone) if not _same(own[key], released.get(key, _ABSENT))},
     )
@@ -80,23 +82,27 @@ def _replacements(own: dict[Key, Any], profile: object) -> dict[Key, dict[Key, A
     for key, value in own.items():
         if key[2:] == ("decoding", "use_clinical"):
             inputs = ["clinical"] if value else []
-            replaced[key] = {(*key[:2], one, "inputs"): inputs for one in ("teacher", "student")}
+            replaced[key] = {(*key[:2], who, "inputs"): inputs for who in ("teacher", "student")}
         elif key[2:] == ("decoding", "diverse_candidates") and key[1] in (profile, "defaults"):
             replaced[key] = {("methods", "distill", "reverse_decisions"): value}
     return replaced
 
 
-def apply(migration: Migration, today: Any) -> Any:
-    """Set the user's values in `today`, the content of an unedited `params.yaml`."""
-    for key, value in migration.kept.items():
+def _set_values(path: Path, values: dict[Key, Any]) -> None:
+    yaml = YAML()  # It keeps the file's comments.
+    yaml.preserve_quotes, yaml.width = True, 100
+    today = yaml.load(path)
+    for key, value in values.items():
         group = today
         for name in key[:-1]:
             group = group.setdefault(name, {})
-        group[key[-1]] = value
+        # Text stays in quotes, or a column named No would be read back as false.
+        group[key[-1]] = yaml.load(json.dumps(value, ensure_ascii=False))
         if key[2:3] == ("scorer",) and key[1] != "defaults" and value:
             for name in UNUSED_BESIDE.get(key[-1], ()):
                 group.pop(name, None)
-    return today
+    yaml.dump(today, text := StringIO())
+    path.write_text(text.getvalue(), "utf-8")
 
 
 def _leaves(values: dict[str, Any], path: Key = ()) -> Iterator[tuple[Key, Any]]:
@@ -115,7 +121,7 @@ def _is_probe(key: Key) -> bool:
 def _frontal(key: Key, value: Any) -> Any:
     """Probes no longer read lateral views."""
     if _is_probe(key) and isinstance(value, dict):
-        return {name: one for name, one in value.items() if name != "lateral"}
+        return {name: item for name, item in value.items() if name != "lateral"}
     return value
 
 

@@ -1,0 +1,14 @@
+# The params of earlier releases that nothing reads any more. A * stands for any profile.
+- pretrain_on_pool_labels
+- profiles.*.features.cut
+- profiles.*.features.labeled_views
+- profiles.*.features.pool_views
+- profiles.*.decoding.grounded
+- profiles.*.decoding.diverse_candidates
+- profiles.*.decoding.use_clinical
+- profiles.*.model.reads_regions
+- profiles.*.encoder.training.recombined
+- profiles.*.pretrain.training.recombined
+- profiles.*.teacher.earlier_models
+- profiles.*.selection.max_boost
+- profiles.*.selection.max_repeats
