@@ -40,9 +40,9 @@ def fails_and_changes_nothing(name, limit=1000):
 
 @pytest.mark.parametrize(("reports", "failing"), [(200, "labels.csv"), (1, "mentions.parquet")])
 def test_label_keeps_both_earlier_outputs(reports, failing):
+    Path("reports.csv").write_text("Mild edema.\n")
+    label(Path("reports.csv"), Path("labels.csv"), mentions=Path("mentions.parquet"))
     Path("reports.csv").write_text("Small effusion.\n" * reports)
-    for name in ("labels.csv", "mentions.parquet"):
-        Path(name).write_text("earlier")
     with fails_and_changes_nothing(failing):
         label(Path("reports.csv"), Path("labels.csv"), mentions=Path("mentions.parquet"))
 

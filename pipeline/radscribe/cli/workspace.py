@@ -4,12 +4,11 @@ import os
 import shutil
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from radscribe import __version__
 from radscribe.core.errors import InputError
-from radscribe.core.files import writing
+from radscribe.core.files import remove, writing
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's files inside the package.
@@ -33,11 +32,11 @@ def create(folder: Path) -> None:
     if not shutil.which("git"):
         raise InputError("git is not installed, and DVC needs it")
     names = [*_COPIED, LIBRARY, STAMP]
-    if taken := [
-        name for name in names if (folder / name).exists() or (folder / name).is_symlink()
-    ]:
+    if taken := [name for name in names if os.path.lexists(folder / name)]:
         raise InputError(f"{folder} already has {', '.join(taken)}; nothing was changed")
-    new_paths = _new_paths(folder.resolve(), [*names, ".git"])
+    targets = (folder.resolve() / name for name in (*names, ".git"))
+    paths = {path for target in targets for path in (target, *target.parents)}
+    new_paths = [path for path in paths if not os.path.lexists(path)]
     try:
         with writing(folder):
             copy_template(folder)
@@ -45,16 +44,8 @@ def create(folder: Path) -> None:
         commit(folder, names, f"Start a radscribe {__version__} workspace")
     except BaseException:  # Half a workspace would also block the next attempt.
         for path in new_paths:
-            shutil.rmtree(path, ignore_errors=True)
-            with suppress(OSError):
-                path.unlink()
+            remove(path)
         raise
-
-
-def _new_paths(folder: Path, names: list[str]) -> set[Path]:
-    """The files and folders, parents included, that making the workspace would add."""
-    paths = {path for name in names for path in (folder / name, *(folder / name).parents)}
-    return {path for path in paths if not os.path.lexists(path)}
 
 
 def copy_template(folder: Path) -> None:

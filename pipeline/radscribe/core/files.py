@@ -26,23 +26,15 @@ def atomic_write(path: Path) -> Iterator[Path]:
         with writing(path):
             yield path
         return
-    target = path.resolve()  # A symbolic link keeps pointing at the file.
-    partial = _hidden_sibling(target, "partial")
-    _make_parent(path, target)
-    try:
-        with writing(path, partial):
-            partial.unlink(missing_ok=True)
-            partial.touch()
-            # Whoever could not read the old file cannot read the new one. A new file gets the
-            # umask's mode, even from a library that makes its files private.
-            mode = (target if target.exists() else partial).stat().st_mode
-            partial.unlink()
-            yield partial
-            partial.chmod(mode)
-            partial.replace(target)
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+    with _partial(path) as (partial, target):
+        partial.touch()
+        # Whoever could not read the old file cannot read the new one. A new file gets the umask's
+        # mode, even from a library that makes its files private.
+        mode = (target if target.exists() else partial).stat().st_mode
+        partial.unlink()
+        yield partial
+        partial.chmod(mode)
+        partial.replace(target)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -55,24 +47,18 @@ def atomic_directory(path: Path) -> Iterator[Path]:
     """Yield an empty folder, which replaces `path` and its contents only if the block succeeds."""
     if path.exists() and not path.is_dir():
         raise OutputError(path, "it is a file")
-    target = path.resolve()
-    partial, replaced = _hidden_sibling(target, "partial"), _hidden_sibling(target, "replaced")
-    _make_parent(path, target)
-    try:
-        with writing(path, partial):
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            yield partial
-            for file in filter(Path.is_file, partial.rglob("*")):
-                if file.lstat().st_nlink == 1 and not file.is_symlink():  # Others share a link's.
-                    file.chmod(partial.stat().st_mode & 0o666)
-            if target.exists():
-                shutil.rmtree(replaced, ignore_errors=True)
-                target.rename(replaced)
-            partial.rename(target)
-        shutil.rmtree(replaced, ignore_errors=True)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+    with _partial(path) as (partial, target):
+        partial.mkdir()
+        yield partial
+        for file in filter(Path.is_file, partial.rglob("*")):
+            if file.lstat().st_nlink == 1 and not file.is_symlink():  # Others share a link's mode.
+                file.chmod(partial.stat().st_mode & 0o666)
+        replaced = partial.with_suffix(".replaced")
+        if target.exists():
+            remove(replaced)
+            target.rename(replaced)
+        partial.rename(target)
+        remove(replaced)
 
 
 @contextmanager
@@ -95,18 +81,29 @@ def writing(path: Path, partial: Path | None = None) -> Iterator[None]:
         raise OutputError(path, os.strerror(error.errno) if error.errno else str(error)) from None
 
 
-def _hidden_sibling(path: Path, suffix: str) -> Path:
-    """Experiments and workers that share a cache each have their own name for it.
+def remove(path: Path) -> None:
+    """Delete a file or a folder, as far as that is possible."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
-    The name is the same in the next run, which so removes what a killed process left.
-    """
+
+@contextmanager
+def _partial(path: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield a free name, which is cleared afterwards, and the file that it is to replace."""
+    target = path.resolve()  # A symbolic link keeps pointing at the file.
+    # Experiments and workers that share a cache each have their own name. It is the same in the
+    # next run, which so removes what a killed process left.
     writer = zlib.crc32(bytes(Path.cwd() / os.environ.get("RANK", "0")))
-    return path.with_name(f".{path.name}.{writer:08x}.{suffix}")
-
-
-def _make_parent(path: Path, target: Path) -> None:
+    partial = target.with_name(f".{target.name}.{writer:08x}.partial")
     with writing(path):
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
         except FileExistsError:
             raise OutputError(path, f"{path.parent} is not a folder") from None
+    remove(partial)
+    try:
+        with writing(path, partial):
+            yield partial, target
+    finally:
+        remove(partial)
