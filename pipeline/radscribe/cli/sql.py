@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack
 from io import StringIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -38,17 +39,18 @@ def sql(
     """Query a run's studies, labels, pseudo-pairs, rounds and predictions with DuckDB."""
     import duckdb
 
-    from radscribe.core.tables import write_csv
-    from radscribe.evaluation.queries import FILES, connect, connect_experiments, rows, views
+    from radscribe.core.tables import print_csv, write_csv
+    from radscribe.evaluation.queries import connect, connect_experiments, views
 
     if as_json and csv:
         raise InputError("give --json or --csv, not both")
     with ExitStack() as stack:
         if experiment or all_experiments:
-            from radscribe.cli.experiments import experiment_folders
+            from radscribe.cli.experiments import fetch
 
-            folders = experiment_folders(workspace, experiment or [], all_experiments, FILES)
-            db = stack.enter_context(connect_experiments(stack.enter_context(folders)))
+            temporary = Path(stack.enter_context(TemporaryDirectory()))
+            folders = fetch(workspace, experiment or [], all_experiments, temporary)
+            db = stack.enter_context(connect_experiments(folders))
         else:
             db = stack.enter_context(connect(workspace))
         ready = views(db)
@@ -60,10 +62,14 @@ def sql(
             if result is None:  # a statement such as COPY
                 return
             if csv:
-                _check_replaceable(csv, result.columns)
-                write_csv(csv, result.columns, rows(result))
+                # An earlier result of the same query starts with the same header line.
+                print_csv(text := StringIO(), result.columns, [])
+                header = text.getvalue().encode()
+                is_earlier_result = csv.is_file() and csv.read_bytes().startswith(header)
+                check_file(csv, header if is_earlier_result else None)
+                write_csv(csv, result.columns, result.iter_rows())
             elif as_json:
-                for (line,) in rows(result.set_alias("_row").select("to_json(_row)")):
+                for (line,) in result.set_alias("_row").select("to_json(_row)").iter_rows():
                     print(line)
             else:
                 width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
@@ -72,12 +78,3 @@ def sql(
             raise InputError(f"{error}\nThis run has the views {', '.join(ready)}.") from None
         except duckdb.Error as error:
             raise InputError(str(error)) from None
-
-
-def _check_replaceable(csv: Path, columns: list[str]) -> None:
-    """An earlier result of the same query starts with the same header line."""
-    from radscribe.core.tables import print_csv
-
-    print_csv(text := StringIO(), columns, [])
-    header = text.getvalue().encode()
-    check_file(csv, header if csv.is_file() and csv.read_bytes().startswith(header) else None)

@@ -3,16 +3,13 @@
 import glob
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import duckdb
-import yaml
 
-from radscribe.core import artifacts, schemas
-from radscribe.core.errors import InputError
+from radscribe.core import artifacts, params, schemas
+from radscribe.core.errors import InputError, as_input_error
 
 _ANY_ROUND = artifacts.Round(0).folder.with_name("*")
 
@@ -63,12 +60,6 @@ def views(db: duckdb.DuckDBPyConnection) -> dict[str, list[str]]:
     return {name: db.view(name).columns for (name,) in db.sql("SHOW TABLES").fetchall()}
 
 
-def rows(result: duckdb.DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
-    """The rows, a batch in memory at a time. The query starts now, so its mistakes show at once."""
-    stream = result.iter_rows()
-    return chain(list(islice(stream, 1)), stream)
-
-
 def records(db: duckdb.DuckDBPyConnection, query: str, *values: object) -> list[schemas.Row]:
     result: list[schemas.Row] = db.sql(query, params=values).to_arrow_table().to_pylist()
     return result
@@ -101,20 +92,15 @@ def _queries(folder: Path, title: str) -> dict[str, str]:
 
 
 def _json(path: Path) -> str:
-    text = path.read_text("utf-8") if path.is_file() else "null"
-    try:
-        return json.dumps(yaml.safe_load(text), default=str) if path.suffix == ".yaml" else text
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not path.is_file():
+        return "null"
+    is_yaml = path.suffix == ".yaml"
+    return json.dumps(params.read(path), default=str) if is_yaml else path.read_text("utf-8")
 
 
 def _read(files: list[Path]) -> str:
     for file in files:
-        try:
+        with as_input_error(f"{file} is damaged, and `dvc repro` writes it again", ValueError):
             schemas.open_table(file).close()  # This refuses a newer format.
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputError(f"{file} is damaged; `dvc repro` writes it again ({error})") from None
     paths = ", ".join(literal(glob.escape(str(file))) for file in files)
     return f"FROM read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
