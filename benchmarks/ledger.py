@@ -40,7 +40,7 @@ def main() -> None:
         for name, step in {
             "append": lambda: ledger.append(folder, [_row(count) | {"key_id": None}]),
             "read": lambda: ledger.read_ledger(folder),
-            "duckdb": lambda: duckdb.sql(query).fetchall(),
+            "duckdb": lambda: duckdb.execute(query).fetchall(),
         }.items():
             start = process_time()
             step()

@@ -136,7 +136,8 @@ def withdraw(folder: Path, orthanc_ids: Collection[str]) -> None:
 
 def _history(folder: Path) -> tuple[list[Row], int]:
     """Every row once, oldest first, and the number of files that an earlier release wrote."""
-    rows, old_files = {}, 0
+    rows: dict[tuple[datetime, str], Row] = {}
+    old_files = 0
     for path in _files(folder):
         try:
             table = schemas.read_arrow(path)

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -23,10 +22,6 @@ _NOT_IMAGES = {"KO", "SR", "PR", "DOC", "AU", "SEG"}
 
 class RequestFailed(InputError):
     """Orthanc is away, or could not do what it was asked."""
-
-
-class NotFound(RequestFailed):
-    """The resource has been deleted."""
 
 
 class Study(NamedTuple):
@@ -55,8 +50,8 @@ class Orthanc:
 
     def last_changes(self) -> list[dict[str, Any]]:
         """The end of the change log. It fails only if the server as a whole does."""
-        with suppress(NotFound):
-            return list(self._json("/changes?last")["Changes"])
+        if page := self._json("/changes?last", missing_ok=True):
+            return list(page["Changes"])
         raise RequestFailed(_NOT_THE_API.format(self.url))
 
     def changed_studies(self) -> list[str]:
@@ -70,7 +65,7 @@ class Orthanc:
         changes = self._changes(since=last["Seq"] - 1) if last else []
         if is_continued := changes[:1] == [last]:
             new = (change["ID"] for change in changes[1:] if change["ChangeType"] == "NewInstance")
-            parents = (self._unless_deleted(f"/instances/{instance}/study") for instance in new)
+            parents = (self._json(f"/instances/{id_}/study", missing_ok=True) for id_ in new)
             studies = [study["ID"] for study in parents if study]
         else:
             changes, studies = self.last_changes(), self.studies()
@@ -86,7 +81,7 @@ class Orthanc:
 
     def study(self, study_id: str) -> Study | None:
         """None once it has been deleted."""
-        if not (record := self._unless_deleted(f"/studies/{study_id}")):
+        if not (record := self._json(f"/studies/{study_id}", missing_ok=True)):
             return None
         modalities = {
             series["ID"]: series["MainDicomTags"].get("Modality", "").upper()
@@ -110,10 +105,10 @@ class Orthanc:
         return min((self._json(path).get("ReceptionDate", "") for path in paths), default="")
 
     def download(self, instance_id: str) -> bytes:
-        return self._request("GET", f"/instances/{instance_id}/file")
+        return self._request(f"/instances/{instance_id}/file")
 
     def store(self, content: bytes) -> None:
-        status = self._json("/instances", "POST", content).get("Status")
+        status = self._json("/instances", content).get("Status")
         if status not in ("Success", "AlreadyStored"):  # A filter's refusal comes with status 200.
             raise RequestFailed(f"Orthanc did not store the structured report: {status}")
 
@@ -125,26 +120,22 @@ class Orthanc:
             changes += page["Changes"]
         return changes
 
-    def _unless_deleted(self, path: str) -> Any:
+    def _json(self, path: str, body: bytes | None = None, missing_ok: bool = False) -> Any:
         try:
-            return self._json(path)
-        except NotFound:
-            return None
-
-    def _json(self, path: str, method: str = "GET", body: bytes | None = None) -> Any:
-        try:
-            return json.loads(self._request(method, path, body))
+            return json.loads(self._request(path, body, missing_ok))
         except (json.JSONDecodeError, UnicodeDecodeError):
             raise RequestFailed(_NOT_THE_API.format(self.url)) from None
 
-    def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
+    def _request(self, path: str, body: bytes | None = None, missing_ok: bool = False) -> bytes:
+        method = "GET" if body is None else "POST"
         try:
             response = self._http.request(method, self.url + path, body=body)
         except urllib3.exceptions.HTTPError as error:
             raise RequestFailed(f"Orthanc at {self.url} cannot be reached: {error}") from None
         if response.status in (401, 403):  # No retry would change this.
             raise InputError(f"Orthanc refuses {method} {path}: check {USERNAME} and {PASSWORD}")
+        if response.status == 404 and missing_ok:
+            return b"null"
         if response.status != 200:
-            failure = NotFound if response.status == 404 else RequestFailed
-            raise failure(f"Orthanc answered {path} with status {response.status}")
+            raise RequestFailed(f"Orthanc answered {path} with status {response.status}")
         return response.data
