@@ -72,7 +72,7 @@ def main() -> None:
         pool = sorted(set(range(len(ids))) - set(first))
         chances = probabilities(first, [train[row] for row in pool]).numpy()
         cases = labels[first, :diseases].sum(0).long().numpy()
-        chosen = [pool[one.study] for one in choose(chances, cases, len(tenth) - len(first))]
+        chosen = [pool[row] for row in choose(chances, cases, len(tenth) - len(first))]
         arms = {"5%": first, "10%, by the worklist": first + chosen}
         for name, rows in (arms | {"10%, at random": tenth, "20%, at random": fifth}).items():
             results.setdefault(name, []).append(figures(rows, first))

@@ -3,9 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -26,11 +24,7 @@ _MIN_INDICATION_COUNT = 3
 
 class SentenceEncoder:
     def __init__(self, name: str, device: str | None = None) -> None:
-        self._name, self._device = name, device
-
-    @cached_property
-    def _parts(self) -> tuple[Any, Any]:
-        folder = fetch(self._name, "sentence_encoder")
+        folder = fetch(name, "sentence_encoder")
         from transformers import AutoTokenizer
 
         model = load_pretrained(folder)
@@ -41,24 +35,20 @@ class SentenceEncoder:
         # Without its files, transformers may build a tokenizer to which every word is unknown.
         if tokenizer is None or len(tokenizer) < model.config.vocab_size / 2:
             raise InputError(
-                f"sentence_encoder: {self._name} lacks its tokenizer's files, such as "
+                f"sentence_encoder: {name} lacks its tokenizer's files, such as "
                 "tokenizer.json or vocab.txt"
             )
-        return tokenizer, model.eval().to(choose(self._device))
-
-    @property
-    def width(self) -> int:
-        return int(self._parts[1].config.hidden_size)
+        self._tokenizer, self._model = tokenizer, model.eval().to(choose(device))
+        self.width: int = model.config.hidden_size
 
     @torch.inference_mode()
     def embed(self, texts: Iterable[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
         """Each text once, shortest first, with the mean of its token states at unit length."""
-        tokenizer, model = self._parts
         by_length = sorted(set(texts), key=lambda text: (len(text), text))
         for start in track(range(0, len(by_length), _BATCH), "Embedding text"):
             batch = by_length[start : start + _BATCH]
-            tokens = tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
-            states = model(**tokens.to(model.device)).last_hidden_state
+            tokens = self._tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
+            states = self._model(**tokens.to(self._model.device)).last_hidden_state
             sums = (states * tokens["attention_mask"][..., None]).sum(1)
             yield from zip(batch, F.normalize(sums).cpu().numpy(), strict=True)
 
@@ -69,22 +59,22 @@ class Embeddings:
     def __init__(self, folder: Path) -> None:
         index = json.loads((folder / "texts.json").read_bytes())
         self.indication_words: list[str] = index["indication_words"]
-        self._rows = {one: row for row, one in enumerate(index["texts"])}
+        self._rows = {text: row for row, text in enumerate(index["texts"])}
         self._vectors = RowFile(folder / "vectors.npy")
         self._added: dict[str, NDArray[np.float32]] = {}
         self.width: int = self._vectors.shape[1]
 
     def of(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        out = self._vectors.take(self._rows.get(one, 0) for one in texts)
-        for row, one in enumerate(texts):
-            if one not in self._rows:
-                out[row] = self._added[one]
+        out = self._vectors.take(self._rows.get(text, 0) for text in texts)
+        for row, text in enumerate(texts):
+            if text not in self._rows:
+                out[row] = self._added[text]
         return out
 
-    def add(self, texts: Iterable[str], encoder: SentenceEncoder) -> None:
-        """Embed, in memory, whichever of `texts` are new."""
-        if new := {one for one in texts if one not in self._rows}:
-            self._added.update(encoder.embed(new))
+    def add(self, texts: Iterable[str], encoder_name: str, device: str) -> None:
+        """Embed, in memory, whichever of `texts` are new. The encoder is loaded only for those."""
+        if new := {text for text in texts if text not in self._rows}:
+            self._added.update(SentenceEncoder(encoder_name, device).embed(new))
 
 
 def write_embeddings(

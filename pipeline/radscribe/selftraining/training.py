@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from radscribe.core.params.profile import TextSchedule
 from radscribe.models.drafter import Drafter
-from radscribe.models.embeddings import SentenceEncoder
 from radscribe.models.encoder.examples import Example, attributes_of, labels_of
 from radscribe.models.encoder.inputs import Rngs, stored_exams
 from radscribe.models.generators.interface import TargetContext
@@ -50,8 +49,7 @@ def train_student(
     if student.generator.needs_sentence_vectors:
         reports = map(tokenization.sentence_tokens, pseudo.reports())
         sentences = (tokenization.readable(tokens) for report in reports for tokens in report)
-        encoder = SentenceEncoder(profile.sentence_encoder, str(context.runtime.device))
-        context.embeddings.add(sentences, encoder)
+        context.embeddings.add(sentences, profile.sentence_encoder, str(context.runtime.device))
     pairs = Mixture(context.train, pseudo, profile.student.batch_size, params.pseudo_ratio, seed)
     data = training_data(student, pairs, profile.student, context, noise.input)
     _fit("student", student, StudentObjective(student, method), data, context, seed)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,29 +21,21 @@ from radscribe.text.labeler import Labeler
 from radscribe.training import device
 
 
-@dataclass(frozen=True)
-class Choice:
-    study: int
-    disease: int
-    """The disease for whose sake it is chosen most."""
-
-
-def choose(
-    probabilities: NDArray[np.float32], cases: NDArray[np.int64], count: int
-) -> list[Choice]:
+def choose(chances: NDArray[np.float32], cases: NDArray[np.int64], count: int) -> dict[int, int]:
     """Picks studies one by one, by the cases of disease that each is expected to add.
 
     A model learns from a disease's cases, and gains less from each further one. So a case counts
-    by one over the square root of the number that there would be by then. `probabilities` are
-    [studies, diseases], and `cases` has each disease's number in the training reports.
+    by one over the square root of the number that there would be by then. `chances` are [studies,
+    diseases], and `cases` has each disease's number in the training reports. The result maps each
+    study, in order, to the disease for whose sake it is chosen most.
     """
-    expected, is_left = cases.astype(float), np.ones(len(probabilities), bool)
-    chosen = []
-    for _ in range(min(count, len(probabilities))):
+    expected, is_left = cases.astype(float), np.ones(len(chances), bool)
+    chosen = {}
+    for _ in range(min(count, len(chances))):
         case_value = 1 / np.sqrt(1 + expected)
-        best = int(np.where(is_left, probabilities @ case_value, -1).argmax())
-        chosen.append(Choice(best, int((probabilities[best] * case_value).argmax())))
-        expected, is_left[best] = expected + probabilities[best], False
+        best = int(np.where(is_left, chances @ case_value, -1).argmax())
+        chosen[best] = int((chances[best] * case_value).argmax())
+        expected, is_left[best] = expected + chances[best], False
     return chosen
 
 
@@ -63,23 +54,19 @@ def worklist(count: int) -> Iterator[Row]:
     this, variant = provenance["models"]["best"]
     drafter = Drafter.load(artifacts.Round(this).variant(variant), Labeler(artifacts.PHRASES))
     use_feature_cache(drafter, artifacts.CACHE)
-    predictor = Predictor(
-        drafter, device.start(run.compute), run.active_profile.decoding.batch_size
-    )
+    batch_size = run.active_profile.decoding.batch_size
+    predictor = Predictor(drafter, device.start(run.compute), batch_size)
     store, labels = RowFile(artifacts.IMAGES), drafter.classifier.labels
     diseases = labels.diseases
     drafts = predictor.draft(stored_exams(track(pool, "Reading the pool"), store))
-    probabilities = np.stack([one.probabilities[: len(diseases)].numpy() for one in drafts])
-    cases = (
-        labels_of(read_examples(artifacts.TRAIN, labels))[:, : len(diseases)].sum(0).long().numpy()
-    )
-    choices = choose(probabilities, cases, count)
-    studies = [pool[choice.study] for choice in choices]
-    drafts = predictor.draft(stored_exams(studies, store))
-    for choice, study, drafted in zip(choices, studies, drafts, strict=True):
-        chances = probabilities[choice.study]
+    chances = np.stack([drafted.probabilities[: len(diseases)].numpy() for drafted in drafts])
+    reported = labels_of(read_examples(artifacts.TRAIN, labels))
+    cases = reported[:, : len(diseases)].sum(0).long().numpy()
+    chosen = choose(chances, cases, count)
+    drafts = predictor.draft(stored_exams([pool[row] for row in chosen], store))
+    for (row, disease), drafted in zip(chosen.items(), drafts, strict=True):
         reason = (
-            f"{chances.sum():.1f} findings expected; {chances[choice.disease]:.0%} chance of "
-            f"{diseases[choice.disease]}, which {cases[choice.disease]} training reports name"
+            f"{chances[row].sum():.1f} findings expected; {chances[row, disease]:.0%} chance of "
+            f"{diseases[disease]}, which {cases[disease]} training reports name"
         )
-        yield study | {"draft": predictor.default_draft(drafted).report, "reason": reason}
+        yield pool[row] | {"draft": predictor.default_draft(drafted).report, "reason": reason}
