@@ -16,7 +16,7 @@ from radscribe.models.calibration.calibration import (
     RULED_OUT,
     Calibration,
 )
-from radscribe.models.calibration.evidence import CRITICAL_CASES, text_thresholds
+from radscribe.models.calibration.evidence import CRITICAL_CASES, side_thresholds, text_thresholds
 from radscribe.models.calibration.fitting import Outcomes, calibrate, recalibrated
 from radscribe.models.encoder.network import Prediction
 from radscribe.text.targets.findings import SIDES, UNKNOWN, LabelSet
@@ -118,10 +118,17 @@ def test_to_name_one_side_of_a_bilateral_finding_counts_as_wrong():
     def named(predicted):
         details[:, 0, 0] = 4 * torch.nn.functional.one_hot(predicted, 4)
         validation = sample(labelled(120, 60, 0, 0), sides=sides, details=details)
-        return decided(fitted(validation, validation.labels), validation).attributes[:, 0, 1]
+        return decided(fitted(validation, validation.labels), validation).sides[:, 0]
 
     assert named(sides).equal(sides)
     assert not named(torch.full_like(sides, left)).any()
+
+
+@pytest.mark.parametrize(("cases", "expected"), [(4, NEVER), (5, 0.98), (20, 0.948)])
+def test_a_side_that_few_cases_bear_out_must_be_very_likely(cases, expected):
+    details, attributes = torch.zeros(cases, 2, 3, 4), torch.zeros(cases, 2, 4)
+    details[:, :, 0, 1], attributes[:, 0, 1] = 4, 1
+    assert side_thresholds(details, attributes) == pytest.approx([expected, NEVER], abs=1e-3)
 
 
 @pytest.mark.parametrize("sensitivity", [0.8, 0.95])

@@ -145,7 +145,7 @@ class Predictor:
             vectors = [*self.scorer.encode_studies(inputs)] if self.scorer else [None] * len(exams)
         diseases = classifier.labels.diseases
         found = [[*compress(diseases, row)] for row in (decisions.margins > 0).tolist()]
-        sides = decisions.attributes[..., 1].tolist()
+        sides = decisions.sides.tolist()
         columns = (
             beams,
             decisions.probabilities.cpu(),

@@ -86,7 +86,7 @@ def redrafted(
     if not (rows := [row for row, study in enumerate(studies) if study.probabilities]):
         return results
     decisions = new.decide(outcomes(old, studies).prediction)
-    columns = decisions.probabilities.tolist(), decisions.grades, decisions.attributes[..., 1]
+    columns = decisions.probabilities.tolist(), decisions.grades, decisions.sides
     for row, probabilities, grades, sides in zip(rows, *columns, strict=True):
         stated = dict(compress(zip(diseases, sides.tolist(), strict=True), grades >= HEDGED))
         results[row] = replace(

@@ -30,6 +30,8 @@ class Decisions:
     """[studies, diseases, 4]: what a report would say of each disease if it were found."""
     grades: Tensor
     """[studies, diseases]: from `RULED_OUT` to `CERTAIN`."""
+    sides: Tensor
+    """[studies, diseases]: the index of the side that the default draft names, or 0 for none."""
     details: Tensor | None
     """The prediction's."""
 
@@ -58,6 +60,8 @@ class Reliability:
     """Each disease's held-out `site_cases` and `public_cases`."""
     priority: Platt = (1.0, 0.0)
     """Scales `acute_logits`."""
+    sides: list[float] | None = None
+    """How likely each disease's side must be for the default draft to name it."""
 
 
 class Calibration(nn.Module):
@@ -70,7 +74,7 @@ class Calibration(nn.Module):
     wording: Tensor
     """[diseases, 3]: the probabilities from which a disease is `CHECK`, `HEDGED` and `CERTAIN`."""
     place_thresholds: Tensor
-    """[diseases, 2]: how likely a case's side, and its zone, must be to be named."""
+    """[diseases, 2]: how likely a case's side, and its zone, must be in unrestricted text."""
 
     def __init__(self, labels: LabelSet) -> None:
         super().__init__()
@@ -95,12 +99,15 @@ class Calibration(nn.Module):
         grades = OPEN + (of_diseases[..., None] >= self.wording).sum(-1)
         grades[(grades == OPEN) & (of_diseases < self.rule_out)] = RULED_OUT
         attributes = grades.new_zeros(*grades.shape, 4)
-        attributes[..., 0] = 1
+        attributes[..., 0], sides = 1, torch.zeros_like(grades)
         if prediction.details is not None:
             chances, attributes[..., 1:] = prediction.details.softmax(-1).max(-1)
+            if self.reliability and self.reliability.sides:
+                is_sure = chances[..., 0] >= scaled.new_tensor(self.reliability.sides)
+                sides = attributes[..., 1] * is_sure
             attributes[..., 1:3] *= chances[..., :2] >= self.place_thresholds
         margins = scaled - self.thresholds.logit(1e-7)
-        return Decisions(probabilities, margins, attributes, grades, prediction.details)
+        return Decisions(probabilities, margins, attributes, grades, sides, prediction.details)
 
     def confidence(self, probabilities: Tensor, named: Collection[str]) -> float | None:
         """The chance that one study's true diseases are exactly the `named` ones."""

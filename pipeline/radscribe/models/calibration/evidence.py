@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 
 import torch
-from scipy.stats import mannwhitneyu
+from scipy.stats import binom, mannwhitneyu
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_curve
 from torch import Tensor
 
 from radscribe.models.calibration.auc import auc
 from radscribe.models.calibration.calibration import NEVER, Platt
-from radscribe.text.targets.findings import UNKNOWN
+from radscribe.text.targets.findings import SIDES, UNKNOWN
 
 SENSITIVITY = 0.95
 """The share of a finding's cases that must not be ruled out."""
@@ -21,9 +21,12 @@ have had it. It is the fewest that, if none is missed, show a sensitivity of 90%
 confidence: 0.9^29 < 0.05."""
 _MIN_HELD_OUT_CASES, _TELLING_CASES, _MIN_PLATT_CASES = 3, 10, 5
 _CHANCE_SIGNIFICANCE = 0.1
-_HEDGED, _CERTAIN, _PLACED = (0.5, 5), (0.9, 20), (0.9, 20)
+_HEDGED, _CERTAIN, _SIDED = (0.5, 5), (0.9, 20), (0.85, 5)
 """The share of its calls that a kind of claim must get right, and the fewest that can show it."""
-_OWN_CALLS, _MIN_PLACE_CASES = 20, 3
+_OWN_CALLS = 20
+_SURE_SIDE = 0.98
+"""With fewer than `_OWN_CALLS` to measure it by, a side must be at least this likely."""
+_MIN_PLACE_ACCURACY, _MIN_PLACE_CASES, _PLACE_SIGNIFICANCE = 0.85, 3, 0.01
 
 
 @dataclass(frozen=True)
@@ -107,21 +110,35 @@ def text_thresholds(probabilities: Tensor, labels: Tensor) -> Tensor:
     return thresholds.cummax(1).values
 
 
-def place_thresholds(details: Tensor, attributes: Tensor) -> Tensor:
-    """[diseases, 2]: from which probability a side, and a zone, is named.
+def side_thresholds(details: Tensor, attributes: Tensor) -> list[float]:
+    """From which probability the default draft names each disease's side, or "bilateral".
 
     `details` [studies, diseases, 3, 4] are the logits for studies with these true `attributes`.
-    The threshold is measured on all diseases together, and holds for those whose own cases bear
-    it out. To name one side of a bilateral finding is wrong.
+    Each disease is judged on its own cases, and to name one side of a bilateral one is wrong.
+    """
+    thresholds, best = [], details[:, :, 0].softmax(-1).max(-1)
+    for chances, sides, truth in zip(best[0].T, best[1].T, attributes[..., 1].T, strict=True):
+        lowest = _precise_from(chances[truth > 0], (sides == truth)[truth > 0], *_SIDED)
+        has_enough = (chances[truth > 0] >= lowest).sum() >= _OWN_CALLS
+        thresholds.append(lowest if has_enough else max(lowest, _SURE_SIDE))
+    return thresholds
+
+
+def place_thresholds(details: Tensor, attributes: Tensor) -> Tensor:
+    """[diseases, 2]: for the unrestricted text, the lowest probability of a side, and of a zone,
+    from which it was right often enough and more often than a coin. It is shared by the diseases
+    that have such cases. A side is judged on the findings that lie on one side.
     """
     thresholds = torch.full((details.shape[1], 2), NEVER)
     for place in range(2):
         chances, predicted = details[:, :, place].softmax(-1).max(-1)
-        judged, is_right = attributes[..., 1 + place] > 0, predicted == attributes[..., 1 + place]
-        shared = _precise_from(chances[judged], is_right[judged], *_PLACED)
-        named = judged & (chances >= shared)
-        calls, right = named.sum(0), (named & is_right).sum(0)
-        thresholds[(calls >= _MIN_PLACE_CASES) & (right >= _PLACED[0] * calls), place] = shared
+        stated = attributes[..., 1 + place]
+        judged = (stated > 0) & ((stated != SIDES.index("bilateral")) | (place == 1))
+        ranked, order = chances[judged].sort(descending=True)
+        right, cases = (predicted == stated)[judged][order].cumsum(0), 1 + torch.arange(len(order))
+        beats_a_coin = torch.from_numpy(binom.sf(right - 1, cases, 0.5) < _PLACE_SIGNIFICANCE)
+        if (enough := beats_a_coin & (right >= _MIN_PLACE_ACCURACY * cases)).any():
+            thresholds[judged.sum(0) >= _MIN_PLACE_CASES, place] = ranked[enough].min()
     return thresholds
 
 

@@ -65,8 +65,10 @@ def calibrate(
         here, there = (_observed(calibration, outcomes, d) for outcomes in (site, public))
         not_assessed[disease] = evidence.why_not_assessed(here, there, untrained)
     # Under cross-validation the network has learned validation's sides.
-    _fit_places(calibration, [None if cross_validated else site, public])
-    _fit_claims(calibration, site, public, not_assessed, SENSITIVITY)
+    placed = [s for s in (None if cross_validated else site, public) if s]
+    if places := _places(placed):
+        calibration.place_thresholds = evidence.place_thresholds(*places)
+    _fit_claims(calibration, site, public, places, not_assessed, SENSITIVITY)
 
 
 @torch.no_grad()
@@ -81,8 +83,7 @@ def recalibrated(before: Calibration, site: Outcomes, sensitivity: float) -> Cal
         here, nowhere = (_observed(calibration, outcomes, d) for outcomes in (site, None))
         if here.is_telling:
             not_assessed[disease] = evidence.why_not_assessed(here, nowhere, "")
-    _fit_places(calibration, [site])
-    _fit_claims(calibration, site, None, not_assessed, sensitivity)
+    _fit_claims(calibration, site, None, _places([site]), not_assessed, sensitivity)
     return calibration
 
 
@@ -94,17 +95,17 @@ def _observed(calibration: Calibration, outcomes: Outcomes | None, d: int) -> Ob
     return Observed(calibration(outcomes.prediction.logits)[:, d], labels, patients)
 
 
-def _fit_places(calibration: Calibration, samples: Sequence[Outcomes | None]) -> None:
-    placed = [(s.prediction.details, s.attributes) for s in samples if s]
-    if placed and placed[0][0] is not None:
-        details, attributes = map(torch.cat, zip(*placed, strict=True))
-        calibration.place_thresholds = evidence.place_thresholds(details, attributes)
+def _places(samples: Sequence[Outcomes]) -> tuple[Tensor, Tensor] | None:
+    """The logits of sides and zones, and the truth. None for a classifier that has no such head."""
+    details = [s.prediction.details for s in samples if s.prediction.details is not None]
+    return (torch.cat(details), torch.cat([s.attributes for s in samples])) if details else None
 
 
 def _fit_claims(
     calibration: Calibration,
     site: Outcomes,
     public: Outcomes | None,
+    places: tuple[Tensor, Tensor] | None,
     not_assessed: dict[str, str],
     sensitivity: float,
 ) -> None:
@@ -144,4 +145,5 @@ def _fit_claims(
         {disease: why for disease, why in not_assessed.items() if why},
         cases,
         priority or (calibration.reliability or Reliability()).priority,
+        evidence.side_thresholds(*places) if places else None,
     )
