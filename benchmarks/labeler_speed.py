@@ -5,6 +5,7 @@ import random
 import time
 
 from radscribe.text.labeler import Labeler
+from radscribe.text.labeler.rules import read_cached
 
 _SENTENCES = (
     ["The heart is {grade}ly enlarged.", "Heart size and mediastinal contours are normal."],
@@ -47,7 +48,7 @@ def _seconds(reports: list[str], remember: bool) -> float:
         start = time.process_time()
         for report in reports:
             if not remember:
-                labeler._cache.clear()
+                read_cached.cache_clear()
             labeler.label(report)
         times.append(time.process_time() - start)
     return min(times)

@@ -143,7 +143,7 @@ def _check_outputs(reports_path: Path, output_path: Path, mentions: Path | None)
 
 
 def _section_names(sections: list[str], more: list[str], strict: bool) -> list[str]:
-    from radscribe.text.labeler.sections import section_name
+    from radscribe.text.labeler.headers import section_name
 
     if more and not sections:
         raise InputError(f"unexpected argument {more[0]!r}")

@@ -1,7 +1,9 @@
 """Reads the files of words and patterns that the rules use. Paths are relative to this package."""
 
+import re
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 FOLDER = Path(__file__).parent
@@ -17,6 +19,19 @@ def read_lines(path: str) -> list[str]:
     return [line.strip() for line in lines if line.strip() and line[0] != "#"]
 
 
-def word_sets(table: dict[str, Any]) -> dict[str, frozenset[str]]:
-    """Each string of a table as a set of words."""
-    return {key: frozenset(value.split()) for key, value in table.items() if isinstance(value, str)}
+def load(path: str, **fragments: str) -> SimpleNamespace:
+    """A TOML file's entries as attributes. A string at its top level becomes a set of words.
+
+    Each entry of its [regex] table is compiled, a list as alternatives. In one, `{name}` stands for
+    any word of that set, for an earlier expression, or for one of the `fragments`.
+    """
+    entries = read_toml(path)
+    for name, value in entries.items():
+        if isinstance(value, str):
+            entries[name] = frozenset(value.split())
+            fragments[name] = "|".join(map(re.escape, sorted(entries[name])))
+    for name, value in entries.pop("regex", {}).items():
+        source = value if isinstance(value, str) else "|".join(value)
+        fragments[name] = re.sub(r"\{([a-z_]+)\}", lambda slot: f"(?:{fragments[slot[1]]})", source)
+        entries[name] = re.compile(fragments[name])
+    return SimpleNamespace(**entries)

@@ -14,6 +14,7 @@ from radscribe.text.labeler.labels import UNCERTAIN, findings_of
 from radscribe.text.targets import stock
 from radscribe.text.targets.claims import contradict, repeat, unsupported_claims
 from radscribe.text.targets.claims.support import NORMAL_WORDS
+from radscribe.text.targets.claims.words import SUPPORTED
 from radscribe.text.targets.sentences import Sentence, SentenceReader
 from radscribe.text.targets.stock import Claim
 from radscribe.text.vocabulary import read_toml
@@ -21,7 +22,6 @@ from radscribe.text.vocabulary import read_toml
 _RULES = read_toml("targets/stock.toml")["draft"]
 ACUTE, CRITICAL = frozenset(_RULES["acute"]), frozenset(_RULES["critical"])
 _COVERED, _NARROWING = frozenset(_RULES["covers"]), frozenset(_RULES["narrowing"].split())
-_QUALIFIERS = frozenset(read_toml("targets/claims/support.toml")["supported"]["quality"].split())
 _BRACKETED = re.compile(r"\[[^\]]*\]")
 
 Section = Literal["findings", "impression"]
@@ -128,7 +128,7 @@ class Writer:
         if unsupported_claims(sentence) or not _NARROWING.isdisjoint(sentence.tokens):
             return False
         if sentence.asserts:
-            return {*_QUALIFIERS, *NORMAL_WORDS, "no", "without"}.isdisjoint(sentence.tokens)
+            return {*SUPPORTED.quality, *NORMAL_WORDS, "no", "without"}.isdisjoint(sentence.tokens)
         is_placed = any(mention.side or mention.zone for mention in sentence.mentions)
         is_sided = not {"left", "right"}.isdisjoint(sentence.tokens)
         return sentence.denies <= self._deniable and not (is_placed or is_sided)

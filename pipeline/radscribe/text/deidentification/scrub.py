@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from radscribe.text import tokenization
-from radscribe.text.labeler.lexicon import WORDS, split_sentences
+from radscribe.text.labeler.lexicon import CUES, split_sentences
 from radscribe.text.targets.sentences import built_in_reader, findings_in
-from radscribe.text.vocabulary import read_lines
+from radscribe.text.vocabulary import load, read_lines
 
 REMOVED = "___"
 
@@ -25,47 +25,21 @@ def _any_of(name: str) -> str:
 
 _CLINICAL = frozenset(read_lines("deidentification/vocabulary/clinical_words.txt"))
 _WORD = re.compile(r"[^\W\d_]+")
-_SECTION = re.compile(
-    r"\b((?:findings?|impressions?|conclusions?|opinion|indications?|history|comparisons?"
-    r"|technique|reason for exam(?:ination)?|report)[ \t]{0,3}:|addend(?:um|a)\b[ \t]{0,3}:?"
-    r"|^(?:findings?|impressions?|conclusions?)[ \t]{0,3}$)",
-    re.IGNORECASE | re.MULTILINE,
+_PEOPLE = load(
+    "deidentification/vocabulary/people.toml",
+    unabbreviated="".join(rf"(?<!\b{word}.)" for word in CUES.abbreviations),
+    **{name: _any_of(name) for name in ("fields", "signatures", "communication")},
 )
-# The full stop of a title, an initial or another abbreviation ends no sentence.
-_ABBREVIATIONS = ("[a-z]", "mr", "ms", "st", "drs", "mrs", "prof", *WORDS["abbreviations"])
-_STOP = r"[.!?](?=\s|\Z)" + "".join(rf"(?<!\b(?i:{word}).)" for word in _ABBREVIATIONS)
-_SENTENCE_END = re.compile(rf"{_STOP}|\n[ \t]{{0,9}}\n")
-_FIELD = re.compile(rf"{_any_of('fields')}[ \t]{{0,3}}[:#]\s{{0,80}}[^\n]*?(?:{_STOP}|$)", re.M)
-# A line that starts in lower case after a word only goes on with a wrapped sentence.
-_START = r"(?:^(?!(?<=[a-z,]\n) ?[a-z])|(?<=[.!?]\s))"
-_SIGNATURE = re.compile(rf"{_START}[ \t*(\[_=-]{{0,40}}{_any_of('signatures')}", re.M)
-_CREDENTIAL = r"(?:M\.?D|D\.O|R\.?N|N\.P|PA-C|Ph\.?D|MBBS|MBChB|FRCR|FRANZCR|FRCPC)\b"
-_TOLD = re.compile(
-    rf"{_any_of('communication')}|\b(?i:drs?|prof|professor)\b(?:\.|\s+[^\W\d])"
-    r"|\b(?i:reported|given|sent|phoned)\s+(?i:to)\s+(?!(?i:be|have|ct|mri?|pet)\b)[A-Z]"
-    rf"|\b(?i:doctor)\s+[A-Z]|(?<=[\s,]){_CREDENTIAL}|, ?(?:DO|NP)\b"
-)
-_TRAILING_VERB = re.compile(
-    r"(?i:\s{1,9}(?:is|are|was|were|has|have|been|and|which)){0,4}\s{0,9}\Z"
-)
-_CLAUSE = re.compile(r"[,;(\[]|\s[-\u2013]\s|\n(?=[ \t]{0,9}[A-Z])|\s(?i:which|as)\s")
-_ADDRESSED = re.compile(r"\b(?:(?:Mr|Mrs|Ms|Miss)\.?|MRS?\.)(?: {1,3}[A-Z][\w'-]*\.?){1,3}(?<!\.)")
-# Within a note or a signature, these are names, even "Dr. Swan" and "Mass General".
-_PROPER_NOUN = re.compile(
-    r"(?<=[A-Za-z] )[A-Z][a-z]+(?: [A-Z][a-z]+)+|\b[A-Z][a-z]+(?= [A-Z][a-z])"
-    r"|\b(?i:drs?|prof)\.? +\w+"
-)
-_NAME_LINE = re.compile(r"[-\s]{0,9}(?:[^\W\d_]{1,30}[.,^'\s-]{1,3}){1,4}[^\W\d_]{2,30}")
 
 
 def scrub(report: str, names: str = "") -> str:
     """`names` holds those known from a DICOM header or the table, in any order or notation."""
-    parts = _SECTION.split(report.replace("\r\n", "\n").replace("\r", "\n"))
+    parts = _PEOPLE.header.split(report.replace("\r\n", "\n").replace("\r", "\n"))
     parts[::2] = map(_scrub_section, parts[::2])
     known = {word.casefold() for word in _WORD.findall(names) if len(word) > 1}
     known -= _CLINICAL | {"patient", "test"}  # what anonymisers put in place of a name
-    text = "".join(parts)
-    return "".join(_hidden(s, known) for s in split_sentences(text, _SENTENCE_END)).strip()
+    sentences = split_sentences("".join(parts), _PEOPLE.sentence_end)
+    return "".join(_hidden(sentence, known) for sentence in sentences).strip()
 
 
 def _hidden(sentence: str, names: set[str]) -> str:
@@ -80,7 +54,7 @@ def _hidden(sentence: str, names: set[str]) -> str:
 
 
 def _nameless(text: str) -> str:
-    return _PROPER_NOUN.sub(REMOVED, text)
+    return _PEOPLE.proper_noun.sub(REMOVED, text)
 
 
 def _restated(removed: str) -> str:
@@ -95,17 +69,16 @@ def _without_field(field: re.Match[str]) -> str:
 
 
 def _scrub_section(section: str) -> str:
-    text = "\n".join(_without_name_lines(_FIELD.sub(_without_field, section)))
-    while signature := _SIGNATURE.search(text):
+    text = "\n".join(_without_name_lines(_PEOPLE.field.sub(_without_field, section)))
+    while signature := _PEOPLE.signature.search(text):
         before, rest = text[: signature.start()], text[signature.end() :].lstrip(" :\n")
-        if _is_clinical(before) and _SENTENCE_END.search(before + " "):
+        if _is_clinical(before) and _PEOPLE.sentence_end.search(before + " "):
             text = before + _restated(_nameless(rest))
         else:  # it heads the report, so what follows its own line is the report itself
-            end = re.search(rf"{_STOP}|\n|\Z", rest)
-            cut = end.end() if end else 0
+            cut = _PEOPLE.line_end.search(rest).end()
             text = before + _restated(_nameless(rest[:cut])) + rest[cut:]
-    text = _ADDRESSED.sub("the patient", text)
-    text = "".join(map(_without_notes, split_sentences(text, _SENTENCE_END)))
+    text = _PEOPLE.addressed.sub("the patient", text)
+    text = "".join(map(_without_notes, split_sentences(text, _PEOPLE.sentence_end)))
     return section if text == section else text.rstrip(" \t") + "\n"
 
 
@@ -115,11 +88,11 @@ def _without_name_lines(text: str) -> Iterator[str]:
         words = line.strip()
         is_name = (
             (not previous or previous.endswith((".", ",")))  # else it may end a wrapped sentence
-            and _NAME_LINE.fullmatch(words)
+            and _PEOPLE.name_line.fullmatch(words)
             and sum(word[0].isupper() for word in _WORD.findall(words)) >= 2
             and not (_is_clinical(words) or findings_in(words))
             and not (words.isupper() and following.isupper() and "," not in words)
-            and not _SIGNATURE.match(words)
+            and not _PEOPLE.signature.match(words)
             and words != text.strip()
         )
         if not is_name:
@@ -129,15 +102,15 @@ def _without_name_lines(text: str) -> Iterator[str]:
 
 def _without_notes(sentence: str) -> str:
     """Of "Large pneumothorax was discussed with Dr. Roe", the finding stays."""
-    told = _TOLD.search(sentence)
+    told = _PEOPLE.told.search(sentence)
     if not told:
         return sentence
     kept = 0
-    for clause in _CLAUSE.finditer(sentence, 0, told.start() + 1):
+    for clause in _PEOPLE.clause.finditer(sentence, 0, told.start() + 1):
         if not _is_clinical(sentence[kept : clause.start()]):
             break
         kept = clause.start()
-    before = _TRAILING_VERB.sub("", sentence[: told.start()])
+    before = _PEOPLE.trailing_verb.sub("", sentence[: told.start()])
     nameless = sentence[: told.start()] + _nameless(sentence[told.start() :])
     ends = [mention.end for mention in built_in_reader().labeler.label(before).mentions]
     for cut in (kept, *ends[-1:], len(before)):

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from radscribe.text.labeler.labels import NEGATIVE, SUPPORT_DEVICES, Mention, findings_of
 from radscribe.text.labeler.phrases import TOKEN, Phrases, lower
-from radscribe.text.vocabulary import read_toml, word_sets
+from radscribe.text.vocabulary import load
 
-_TABLE = read_toml("labeler/vocabulary/corrections.toml")
-_WORDS = word_sets(_TABLE)
-_PHRASES: Phrases[str] = Phrases(_TABLE["phrases"].items())
+_CORRECTIONS = load("labeler/vocabulary/corrections.toml")
+_PHRASES: Phrases[str] = Phrases(_CORRECTIONS.phrases.items())
 _OTHER_SIDE = {"left": "right", "right": "left"}
 _START = re.compile(r"[.:;]|\b(?:no|not|without|the)\b")
 VOID = "void"
@@ -31,19 +30,16 @@ def amend(
     sides = corrections & _OTHER_SIDE.keys()
     if len(sides) == 1 and all(mention.status == NEGATIVE for mention in mentions):
         return _moved(earlier, sides.pop(), {mention.label for mention in mentions})
-    if not mentions and _WORDS["excepting"].isdisjoint(words):
+    if not mentions and _CORRECTIONS.excepting.isdisjoint(words):
         if "sole" in corrections and len(found := findings_of(earlier)) == 1:
             corrections |= found.keys()
         return [
             replace(old, status=NEGATIVE, cue="addendum") if old.label in corrections else old
             for old in earlier
         ]
-    is_replacing = "replacing" in corrections and _WORDS["adding"].isdisjoint(words)
+    is_replacing = "replacing" in corrections and _CORRECTIONS.adding.isdisjoint(words)
     for new in mentions:
-        standing = (
-            old if _is_narrower(new, old, report) else _what_stands(old, new, is_replacing)
-            for old in earlier
-        )
+        standing = (_what_stands(old, new, is_replacing, report) for old in earlier)
         earlier = list(filter(None, standing))
     return earlier + mentions
 
@@ -54,33 +50,27 @@ def _words(text: str) -> list[str]:
 
 def _is_narrower(new: Mention, old: Mention, report: str) -> bool:
     """Whether a denial leaves room for what was reported: "no other nodule", "it has resolved"."""
-    if new.status != NEGATIVE or new.label != old.label:
-        return False
-    is_later = not _WORDS["later"].isdisjoint((new.cue or "").split())
+    is_later = not _CORRECTIONS.later.isdisjoint((new.cue or "").split())
     return is_later or bool(_qualifiers(new, report) - _qualifiers(old, report))
 
 
 def _qualifiers(mention: Mention, report: str) -> frozenset[str]:
     before = _START.split(lower(report[max(mention.start - 80, 0) : mention.start]))[-1]
-    return _WORDS["narrowing"].intersection(
-        _words(before) + _words(report[mention.end : mention.end + 12])[:1]
-    )
+    after = _words(report[mention.end : mention.end + 12])[:1]
+    return _CORRECTIONS.narrowing.intersection(_words(before) + after)
 
 
-def _what_stands(old: Mention, new: Mention, is_replacing: bool) -> Mention | None:
+def _what_stands(old: Mention, new: Mention, is_replacing: bool, report: str) -> Mention | None:
     # Two devices are two findings, though they share a label.
-    names = [set(mention.text.lower().split()) for mention in (old, new)]
-    is_other_device = old.label == SUPPORT_DEVICES and not (
-        names[0] <= names[1] or names[1] < names[0]
-    )
-    if old.label != new.label or is_other_device:
+    shorter, longer = sorted((set(mention.text.lower().split()) for mention in (old, new)), key=len)
+    if old.label != new.label or (old.label == SUPPORT_DEVICES and not shorter <= longer):
+        return old
+    if new.status == NEGATIVE and _is_narrower(new, old, report):
         return old
     if is_replacing and NEGATIVE not in (old.status, new.status) and new.side:
         return old if (old.side, old.status) == (new.side, new.status) else None
-    is_elsewhere = {old.side, new.side} == {"left", "right"} or (
-        old.zone and new.zone and old.zone != new.zone
-    )
-    if old.status == new.status or is_elsewhere:
+    is_other_zone = old.zone and new.zone and old.zone != new.zone
+    if old.status == new.status or is_other_zone or {old.side, new.side} == {"left", "right"}:
         return old
     if old.side == "bilateral" and new.side in _OTHER_SIDE:
         return replace(old, side=_OTHER_SIDE[new.side])

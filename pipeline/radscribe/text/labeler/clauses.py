@@ -6,7 +6,7 @@ This shallow structure stands in for a dependency parse. Positions are word indi
 from dataclasses import dataclass, field
 
 from radscribe.text.labeler.labels import POSITIVE, SUPPORT_DEVICES
-from radscribe.text.labeler.lexicon import ROLES, WORDS, Statement
+from radscribe.text.labeler.lexicon import CUES, ROLES, Statement
 
 _MORE = ("more", "better")
 LISTING = ("comma", "and", "or", "slash", "versus")
@@ -99,13 +99,13 @@ def split(words: list[str], hits: list[Hit]) -> list[Part]:
 def _prefers(words: list[str]) -> bool:
     """Whether they hold a phrase such as "more in keeping" or "more typical"."""
     after_more = (words[at + 1 : at + 3] for at, word in enumerate(words) if word in _MORE)
-    return any(map(WORDS["likeness"].intersection, after_more))
+    return any(map(CUES.likeness.intersection, after_more))
 
 
 def _is_within_description(words: list[str], at: int, hits: list[Hit]) -> bool:
     """Whether a joint only separates adjectives: "no acute, large post-biopsy pneumothorax"."""
     if words[at] != "post":
-        return words[at] == "," and words[at - 1] in WORDS["adjectives"]
+        return words[at] == "," and words[at - 1] in CUES.adjectives
     return all(hit.end != at for hit in hits) and any(
         at + 2 <= hit.start <= at + 5
         and hit.label != SUPPORT_DEVICES

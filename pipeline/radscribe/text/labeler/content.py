@@ -5,10 +5,10 @@ import unicodedata
 from itertools import filterfalse
 
 from radscribe.text.labeler.phrases import Phrases
-from radscribe.text.vocabulary import read_toml
+from radscribe.text.vocabulary import load
 
-_TABLES = read_toml("labeler/vocabulary/content.toml")
-_FOREIGN = frozenset(_TABLES.pop("foreign").split())
+_TABLES = vars(load("labeler/vocabulary/content.toml"))
+_FOREIGN = _TABLES.pop("foreign")
 _PHRASES = Phrases(
     ((table, key), phrases) for table, lists in _TABLES.items() for key, phrases in lists.items()
 )

@@ -6,67 +6,36 @@ Every rewrite keeps the text's length, so that a mention's offsets still refer t
 import re
 from itertools import pairwise
 
-from radscribe.text.labeler.lexicon import DiseasePhrases
-from radscribe.text.labeler.phrases import ANSWER, ANSWERS, TOKEN
+from radscribe.text.labeler.lexicon import NOTATION, DiseasePhrases
+from radscribe.text.labeler.phrases import TOKEN
 
-_MARK = re.compile(
-    r"(?:or\s+|/ ?)(?:without|w/o)|minus|[\u00b1+\[(|?\t\u2610-\u2612\u2713-\u2718.-]"
-)
-_ANSWERS = tuple(f" {answer}" for answer in ANSWERS)
-_ANSWER_IN_LIST = re.compile(rf" {ANSWER}[ \r]*[,\n]")
-
-# A cross means "ticked" inside a box, and "no" by itself.
-_BOX = re.compile(
-    r"(?P<empty>\[ {0,3}\]|\( {1,3}\)|[\u2610\u2717\u2718])|(?P<minus>\( ?- ?\)|\[-\])"
-    r"|[\[(] ?[x+\u2713\u2714\u2717\u2718] ?[\])]|[\u2611\u2612\u2713\u2714]"
-)
-_PROMPT = re.compile(r"[(\[]? ?\by(?:es)? ?/ ?no?\b ?[)\]]?")
-# "Effusion +/- atelectasis" doubts only the second.
-_PLUS_MINUS = re.compile(
-    r"(?:\+/-|\u00b1\s|\bw(?:ith|/)(?:\s+(?:and/)?or\s+| ?/ ?)(?:without|w/o)|\bplus\s+or\s+minus)"
-    r"(?=\s*[a-z])"
-)
-_SIGN = re.compile(r"(?<![a-z])[-+]ve\b")
-# A sign that touches its finding: "+effusion, -pneumothorax". Alone, "-" is a list's bullet.
-_SIGNED_ITEM = re.compile(r"(?<![^\s,:])[-+](?=[a-z])")
-_LEADER = re.compile(
-    rf"(?<=[a-z)])(?P<leader>[-. \t|?>(\[]{{1,80}}+(?:(?<=\?)\s{{1,9}}+)?)"
-    rf"(?P<answer>{ANSWER})(?=[ \t|)\]]*(?:[,\r\n]|$))"
-)
-_ENDS_IN_ANSWER = re.compile(rf"\s*(?:$|[^\n]{{1,80}}\b{ANSWER}[ \t|\r]*(?:\n|$))")
-_NORMAL = frozenset(["no", "not", "nil", "without", "normal", "unremarkable", "absent", "clear"])
-
-
-def may_be_form(sentence: str) -> bool:
-    """A quick test that lets ordinary prose skip `rewrite`."""
-    if _MARK.search(sentence) or sentence.rstrip().endswith(_ANSWERS):
-        return True
-    return ("," in sentence or "\n" in sentence) and bool(_ANSWER_IN_LIST.search(sentence))
+_EMPTY_BOX, _TICKED_BOX = "\u2610", "\u2612"
 
 
 def rewrite(sentence: str, diseases: DiseasePhrases) -> str:
     """A lower-case sentence in which each field of a form reads "finding: answer"."""
-    sentence = _PROMPT.sub(lambda prompt: " " * len(prompt[0]), sentence)
-    sentence = _PLUS_MINUS.sub(lambda sign: ",?".ljust(len(sign[0])), sentence)
-    sentence = _SIGN.sub(lambda sign: "neg" if sign[0] == "-ve" else "pos", sentence)
-    if {"+", "-"} <= set(_SIGNED_ITEM.findall(sentence)):
-        sentence = _SIGNED_ITEM.sub(lambda sign: "\u2610" if sign[0] == "-" else "\u2612", sentence)
-    if _BOX.search(sentence):
+    if not NOTATION.hint.search(sentence):
+        return sentence
+    sentence = NOTATION.prompt.sub(lambda prompt: " " * len(prompt[0]), sentence)
+    sentence = NOTATION.plus_minus.sub(lambda sign: ",?".ljust(len(sign[0])), sentence)
+    sentence = NOTATION.sign.sub(lambda sign: "neg" if sign[0] == "-ve" else "pos", sentence)
+    if {"+", "-"} <= set(NOTATION.signed_item.findall(sentence)):
+        boxes = {"-": _EMPTY_BOX, "+": _TICKED_BOX}
+        sentence = NOTATION.signed_item.sub(lambda sign: boxes[sign[0]], sentence)
+    if NOTATION.box.search(sentence):
         sentence = _read_lines_of_boxes(sentence, diseases)
-    return _LEADER.sub(lambda field: _with_colon(field, diseases), sentence)
+    return NOTATION.leader.sub(lambda field: _with_colon(field, diseases), sentence)
 
 
 def _with_colon(field: re.Match[str], diseases: DiseasePhrases) -> str:
     """Put a colon for whatever leads to an answer, as in "Pneumothorax ..... no"."""
-    text, leader = field.string, field["leader"]
+    text, leader, end = field.string, field["leader"], field.end()
     # "Cardiomegaly - no" may be wrapped before "edema", unless the next line is a field too.
-    wrapped = field["answer"] == "no" and not (
-        leader.strip(" -") or text[field.end() :].startswith(",")
-    )
-    if wrapped and not _ENDS_IN_ANSWER.match(text, field.end()):
+    may_wrap = field["answer"] == "no" and not leader.strip(" -")
+    if may_wrap and not (text.startswith(",", end) or NOTATION.next_field.match(text, end)):
         return field[0]
     words = TOKEN.findall(text, max(field.start() - 60, 0), field.start())
-    if leader == " " and not any(end == len(words) for _, end, _ in diseases.every(words)):
+    if leader == " " and not any(last == len(words) for _, last, _ in diseases.every(words)):
         return field[0]
     return ":".ljust(len(leader)) + field["answer"]
 
@@ -75,7 +44,7 @@ def _read_lines_of_boxes(sentence: str, diseases: DiseasePhrases) -> str:
     """A line with boxes and a finding stands alone. One with only options continues its field."""
     text, ends = "", False
     for line in sentence.split("\n"):
-        stands_alone = bool(_BOX.search(line) and diseases.every(TOKEN.findall(line)))
+        stands_alone = bool(NOTATION.box.search(line) and diseases.every(TOKEN.findall(line)))
         text += (";" if stands_alone or ends else "\n") + _read_boxes(line, diseases)
         ends = stands_alone
     return text[1:]
@@ -83,7 +52,7 @@ def _read_lines_of_boxes(sentence: str, diseases: DiseasePhrases) -> str:
 
 def _read_boxes(line: str, diseases: DiseasePhrases) -> str:
     """Deny the findings that are not ticked, and erase the options that are not."""
-    boxes = list(_BOX.finditer(line))
+    boxes = list(NOTATION.box.finditer(line))
     if not boxes:
         return line
     before, after = line[: boxes[0].start()], line[boxes[-1].end() :].strip(" \t\r|")
@@ -97,9 +66,9 @@ def _read_boxes(line: str, diseases: DiseasePhrases) -> str:
     for box, (start, end) in zip(boxes, pairwise(edges), strict=True):
         words = TOKEN.findall(line[start : box.start()] + " " + line[box.end() : end])
         is_finding = bool(diseases.every(words))
-        mark = "\u2610" if box["empty"] else "neg" if box["minus"] else ""
+        mark = _EMPTY_BOX if box["empty"] else "neg" if box["minus"] else ""
         letters[box.start() : box.end()] = mark.ljust(len(box[0]))
-        if mark and (not is_finding or _NORMAL.intersection(words)):
+        if mark and (not is_finding or NOTATION.normal.intersection(words)):
             if words:
                 letters[start:end] = " " * (end - start)
             if start == edges[0] and words and before.strip() and ":" not in before:
@@ -119,5 +88,5 @@ def _first_option(text: str, diseases: DiseasePhrases) -> int:
     words = [token[0] for token in tokens]
     if ":" in words[:-1]:
         return text.rindex(":") + 1
-    is_answer = len(words) > 1 and re.fullmatch(ANSWER, words[-1])
+    is_answer = len(words) > 1 and words[-1] in NOTATION.answer
     return tokens[-2].end() if is_answer and diseases.every(words) else 0

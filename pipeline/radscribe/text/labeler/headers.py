@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from radscribe.text.labeler.phrases import TOKEN, Phrases, spellings
-from radscribe.text.vocabulary import read_toml, word_sets
+from radscribe.text.labeler.phrases import TOKEN, Phrases, lower
+from radscribe.text.vocabulary import load
 
 # These two name no section themselves. Whether they open the findings depends on where they stand.
 ORGAN, VIEW_TITLE = "organ", "view title"
@@ -15,21 +15,6 @@ _SHORTEST_CORRECTED = 7
 _LONGEST_WORD = 11
 _CACHE_SIZE = 4096
 
-# A header ends at a colon, at a dash, or at the end of a line that it has to itself. A sentence
-# wrapped after its first word ("History / of falls") is told by how it goes on.
-_WITHOUT_COLON = (
-    r"[ \t*#]*+(?P<line>[a-z][a-z /&]{4,40}+)\**+(?:(?P<dash>-+(?=\s))|(?=\r?\n)"
-    r"(?!\s*+(?:(?:of|is|are|was|were|with|to|for|and|or|in|on|from|shows?)\b|[.,:])))"
-)
-_HEADER_END = re.compile(rf"[:\n](?:(?<=:)|{_WITHOUT_COLON})")
-_SET_APART = re.compile(
-    r"(?:\n[ \t]*|(?:[a-z_]|XXX)[ \t]+(?=[A-Z]{2}))(?P<word>[A-Z][A-Za-z]+) *\Z"
-)
-# An addendum's header often has a number or a date, and no colon.
-_ADDENDUM = re.compile(
-    r"(?:^|(?<=[.\n]))[^\w\n.]{0,40}+(?P<header>addend(?:um|a)\b(?:[^a-z\n]{0,40}[:*)](?!\d))?)"
-)
-
 
 class Header(NamedTuple):
     name: str
@@ -37,32 +22,34 @@ class Header(NamedTuple):
     end: int
 
 
-def _less_one_letter(word: str) -> list[str]:
-    return [word[:place] + word[place + 1 :] for place in range(len(word))]
+def _shortened(letters: str) -> list[str]:
+    """The letters as they are, and then with each one of them left out."""
+    return [letters, *(letters[:place] + letters[place + 1 :] for place in range(len(letters)))]
 
 
-SECTIONS = read_toml("labeler/vocabulary/sections.toml")
-_WORDS = word_sets(SECTIONS)
-_NAMES: Phrases[str] = Phrases([*SECTIONS["headers"].items(), (ORGAN, SECTIONS["organs"])])
-_BY_LETTERS = {
-    letters: name
-    for name, phrases in SECTIONS["headers"].items()
-    for phrase in phrases
-    for spelling in spellings(phrase)
-    if len(letters := "".join(spelling)) >= _SHORTEST_CORRECTED
-}
+SECTIONS = load("labeler/vocabulary/sections.toml")
+_NAMES: Phrases[str] = Phrases([*SECTIONS.headers.items(), (ORGAN, SECTIONS.organs)])
 _BY_SHORTENED = {
-    shorter: name for letters, name in _BY_LETTERS.items() for shorter in _less_one_letter(letters)
+    shorter: name
+    for words, name, _ in _NAMES
+    if name != ORGAN and len(letters := "".join(words)) >= _SHORTEST_CORRECTED
+    for shorter in _shortened(letters)
 }
 _BY_TWICE_SHORTENED = {
     shorter: name
     for letters, name in _BY_SHORTENED.items()
     if _SHORTEST_CORRECTED <= len(letters) <= _LONGEST_WORD
-    for shorter in _less_one_letter(letters)
+    for shorter in _shortened(letters)
 }
 
 
-def exact_name(words: list[str]) -> str | None:
+def section_name(header: str) -> str | None:
+    """The usual name of the section that `header` opens."""
+    name = _exact_name(TOKEN.findall(lower(header)))
+    return None if name == ORGAN else name
+
+
+def _exact_name(words: list[str]) -> str | None:
     """The section that these words name, or ORGAN."""
     return next(iter(_NAMES.get(words)), None)
 
@@ -71,36 +58,27 @@ def exact_name(words: list[str]) -> str | None:
 def _corrected_name(letters: str) -> str | None:
     """The section that these letters name, allowing for a typing error or two lost letters."""
     # Two words are one error apart if dropping at most a letter from each makes them equal.
-    for form in (letters, *_less_one_letter(letters)):
-        if name := _BY_LETTERS.get(form) or _BY_SHORTENED.get(form):
-            return name
-    return _BY_TWICE_SHORTENED.get(letters)
-
-
-def _ending(words: list[str], line_start: int) -> tuple[str, int] | None:
-    """The header that ends these words, and its first word. `line_start` is a word's index."""
-    if len(words) - line_start <= 5 and (found := _misspelt(words, line_start)):
-        return found
-    return _exact(words) or _view_title(words, line_start) or _misspelt(words, len(words) - 1)
+    names = filter(None, map(_BY_SHORTENED.get, _shortened(letters)))
+    return next(names, _BY_TWICE_SHORTENED.get(letters))
 
 
 def _exact(words: list[str]) -> tuple[str, int] | None:
     for first in range(max(len(words) - 6, 0), len(words)):
-        if name := exact_name(words[first:]):
-            is_common = first == len(words) - 1 and words[first] in _WORDS["common_nouns"]
-            is_noun = is_common and first > 0 and words[first - 1] in _WORDS["determiners"]
+        if name := _exact_name(words[first:]):
+            is_common = first == len(words) - 1 and words[first] in SECTIONS.common_nouns
+            is_noun = is_common and first > 0 and words[first - 1] in SECTIONS.determiners
             return None if is_noun else (name, first)
     return None
 
 
 def _misspelt(words: list[str], first: int) -> tuple[str, int] | None:
-    name = None if exact_name(words[first:]) else _corrected_name("".join(words[first:]))
+    name = None if _exact_name(words[first:]) else _corrected_name("".join(words[first:]))
     return (name, first) if name else None
 
 
 def _view_title(words: list[str], line_start: int) -> tuple[str, int] | None:
     first = len(words)
-    while first and (words[first - 1] in _WORDS["view_words"] or words[first - 1] in ",/&-"):
+    while first and (words[first - 1] in SECTIONS.view_words or words[first - 1] in ",/&-"):
         first -= 1
     if first < line_start < len(words) and words[line_start - 1] not in ("and", "the", "of"):
         first = line_start
@@ -117,7 +95,8 @@ def find_headers(text: str, lowered: str) -> list[Header]:
     """The headers of a report, in order. `lowered` is `lower(text)`."""
     headers = _usual_headers(text, lowered)
     if "addend" in lowered:
-        addenda = [Header("addendum", *one.span("header")) for one in _ADDENDUM.finditer(lowered)]
+        marks = SECTIONS.addendum.finditer(lowered)
+        addenda = [Header("addendum", *mark.span("header")) for mark in marks]
         taken = {at for header in addenda for at in range(header.start, header.end)}
         headers = [h for h in headers if taken.isdisjoint(range(h.start, h.end))] + addenda
     return sorted(headers, key=lambda header: header.start)
@@ -129,26 +108,27 @@ def _usual_headers(text: str, lowered: str) -> list[Header]:
     done = 0
     with_colon, without = [], []
     padded = "\n" + lowered  # the first line is a line too
-    for end in _HEADER_END.finditer(padded):
+    for end in SECTIONS.header_end.finditer(padded):
         if end["line"]:
             words = end["line"].split()
-            name = exact_name(words) or _corrected_name("".join(words))
-            if name == ORGAN or end["line"].strip() in _WORDS["weak_headers"]:
+            name = _exact_name(words) or _corrected_name("".join(words))
+            if name == ORGAN or end["line"].strip() in SECTIONS.weak_headers:
                 continue
             if name and (end["dash"] or _may_stand_alone(end, name)):
                 done = end.end()
                 without.append(Header(name, end.start("line") - 1, done - 1))
             continue
-        start = max(done, end.start() - _LONGEST_HEADER)
-        start = max(start, padded.rfind(".", start, end.start()) + 1)
+        colon = end.start()
+        start = max(done, colon - _LONGEST_HEADER)
+        start = max(start, padded.rfind(".", start, colon) + 1)
         done = end.end()
-        found = _header_at_end(padded[start : end.start()])
+        ending = _header_at_end(padded[start:colon])
         # In "history of ___ COMPARISON:", only its capitals tell the header from a noun.
-        if not found and (apart := _SET_APART.search(text, max(start - 1, 0), end.start() - 1)):
+        if not ending and (apart := SECTIONS.set_apart.search(text, max(start - 1, 0), colon - 1)):
             start = apart.start("word") + 1
-            found = _header_at_end(padded[start : end.start()])
-        if found:
-            name, offset, is_weak = found
+            ending = _header_at_end(padded[start:colon])
+        if ending:
+            name, offset, is_weak = ending
             header = Header(name, start + offset - 1, done - 1)
             if not is_weak or starts_line(lowered, header):
                 with_colon.append(header)
@@ -160,13 +140,14 @@ def _usual_headers(text: str, lowered: str) -> list[Header]:
 def _header_at_end(text: str) -> tuple[str, int, bool] | None:
     """The header that ends the text before a colon: its section, its start, and if it is weak."""
     tokens = list(TOKEN.finditer(text))
-    line = text.rfind("\n")
+    words, line = [token[0] for token in tokens], text.rfind("\n")
     line_start = sum(token.start() < line for token in tokens)
-    found = _ending([token[0] for token in tokens], line_start)
-    if found is None:
-        return None
-    first = tokens[found[1]]
-    return found[0], first.start(), first[0] in _WORDS["weak_headers"]
+    ending = _misspelt(words, line_start) if len(words) - line_start <= 5 else None
+    ending = ending or _exact(words) or _view_title(words, line_start)
+    if ending := ending or _misspelt(words, len(words) - 1):
+        name, first = ending
+        return name, tokens[first].start(), words[first] in SECTIONS.weak_headers
+    return None
 
 
 def starts_line(text: str, header: Header) -> bool:

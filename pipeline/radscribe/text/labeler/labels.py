@@ -71,6 +71,17 @@ def findings_of(mentions: Iterable[Mention]) -> dict[str, Finding]:
     return findings
 
 
+def statuses_of(mentions: list[Mention], says_something: bool) -> dict[str, str]:
+    """CheXpert's rule: positive beats uncertain, which beats negative."""
+    found = {name: finding.status for name, finding in findings_of(mentions).items()}
+    diseases = {mention.label: found.get(mention.label, NEGATIVE) for mention in mentions}
+    # As in CheXpert, a user's phrases for No Finding name abnormalities that rule it out.
+    diseases.pop(NO_FINDING, None)
+    if found.keys() <= {SUPPORT_DEVICES} and says_something:
+        diseases[NO_FINDING] = POSITIVE
+    return diseases
+
+
 @dataclass(frozen=True, slots=True)
 class ReportLabels:
     """A report's labels. `diseases` holds only those mentioned, and No Finding where it applies."""
@@ -91,8 +102,5 @@ class ReportLabels:
     @property
     def found(self) -> frozenset[str]:
         """The diseases that the report asserts or suspects; never No Finding."""
-        return frozenset(
-            name
-            for name, status in self.diseases.items()
-            if status != NEGATIVE and name != NO_FINDING
-        )
+        asserted = frozenset(name for name, status in self.diseases.items() if status != NEGATIVE)
+        return asserted - {NO_FINDING}

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from radscribe.core.errors import InputError
 from radscribe.core.tables import decode
 from radscribe.text.labeler.labels import CHEXPERT_NAMES, DISEASES, NEGATIVE, POSITIVE, UNCERTAIN
-from radscribe.text.labeler.phrases import ANSWER, Phrases, lower, spellings
-from radscribe.text.vocabulary import FOLDER, read_toml, word_sets
+from radscribe.text.labeler.phrases import Phrases, lower, spellings
+from radscribe.text.vocabulary import FOLDER, load
 
 
 class Role(NamedTuple):
@@ -38,44 +38,30 @@ class Statement:
     ratios: frozenset[str]
 
 
-def _sentence_end(abbreviations: frozenset[str]) -> re.Pattern[str]:
-    """Matches the one character that ends a sentence or marks a list's next item."""
-    by_length = groupby(sorted(abbreviations, key=len), key=len)  # a lookbehind has one width
-    choices = ("|".join(map(re.escape, words)) for _, words in by_length)
-    unabbreviated = "".join(rf"(?<!\b(?:{choice})\.)" for choice in choices)
-    # The dots of "Pneumothorax ..... no" lead to an answer.
-    no_leader = rf"(?!(?:(?<=\.\.)|\.)[. ]{{0,80}}+{ANSWER}[ \t]*+(?:[\r\n.;]|$))"
-    return re.compile(
-        r"[.;!*)\u2022](?:(?<![.)])|(?<=\s[\da-f]\))|(?<=\([a-f]\))"
-        rf"|(?<=\.)(?!(?<![^\d\s]\.)\d)(?!(?<=neg\.) for\b){no_leader}{unabbreviated})"
-    )
-
-
-_CUES = read_toml("labeler/vocabulary/cues.toml")
+CUES = load("labeler/vocabulary/cues.toml")
+_UNABBREVIATED = "".join(rf"(?<!\b{word}\.)" for word in CUES.abbreviations)
+NOTATION = load("labeler/vocabulary/notation.toml", unabbreviated=_UNABBREVIATED)
+PATTERNS = vars(load("labeler/vocabulary/patterns.toml"))
+STATEMENTS = load("labeler/vocabulary/statements.toml")
 _CUE_KINDS = (NEGATIVE, "retracted", "removed", "recurred", UNCERTAIN, "hypothetical")
-WORDS = word_sets(_CUES)
-SENTENCE_END = _sentence_end(WORDS["abbreviations"])
-SHORT_ANSWERS: Phrases[str] = Phrases(_CUES["answers"].items())
 ROLES = Phrases(
     (Role(kind, name), phrases)
     for kind in (*_CUE_KINDS, "words", "joints")
-    for name, phrases in _CUES[kind].items()
+    for name, phrases in getattr(CUES, kind).items()
 )
-PATTERNS = word_sets(read_toml("labeler/vocabulary/patterns.toml"))
 
 
 def split_sentences(text: str, stop: re.Pattern[str] | None = None) -> list[str]:
     """The sentences, each with the mark that ends it. Joined, they are `text` again."""
-    stops = stop.finditer(text) if stop else SENTENCE_END.finditer(lower(text))
+    stops = stop.finditer(text) if stop else NOTATION.sentence_end.finditer(lower(text))
     ends = [mark.end() for mark in stops]
     return [text[start:end] for start, end in pairwise([0, *ends, len(text)]) if start < end]
 
 
 def _subjects() -> Iterator[tuple[Statement, list[str]]]:
-    table = read_toml("labeler/vocabulary/statements.toml")
-    for entry in table["statement"]:
+    for entry in STATEMENTS.statement:
         states = Phrases((one, entry.get(one, ())) for one in (POSITIVE, UNCERTAIN, NEGATIVE))
-        fillers = frozenset(table["fillers"].split() + entry.get("fillers", "").split())
+        fillers = STATEMENTS.fillers.union(entry.get("fillers", "").split())
         yields_to, ratios = (frozenset(entry.get(key, ())) for key in ("yields_to", "ratios"))
         yield Statement(entry["label"], states, fillers, yields_to, ratios), entry["subjects"]
 
@@ -91,26 +77,24 @@ class DiseasePhrases(Phrases[str | Statement | Unmention]):
         super().__init__(_subjects())
         self._names = {_key(name): name for name in DISEASES}
         self._names |= {_key(theirs): ours for ours, theirs in CHEXPERT_NAMES.items()}
-        for symbol, label in _CUES["symbols"].items():
+        for symbol, label in CUES.symbols.items():
             self.add([symbol], label)
         for folder, meaning in (("mention", str), ("unmention", Unmention)):
             for path in _files(FOLDER / "labeler/vocabulary" / folder):
-                label = self._names[_key(path.stem)]
                 for words in _read_phrases(path, path.read_text(encoding="utf-8")):
-                    self.add(words, meaning(label))
+                    self.add(words, meaning(self._names[_key(path.stem)]))
         for path in _files(mention_dir):
             self._add_mentions(path)
         for path in _files(unmention_dir):
             self._add_unmentions(path)
-        tables = read_toml("labeler/vocabulary/other_abnormalities.toml")
-        others = tables["phrases"]
+        others = load("labeler/vocabulary/other_abnormalities.toml")
         # One that the user has made a disease is no longer outside the labels.
         self.others = tuple(
-            name for name in others if _key(re.sub("^an? ", "", name)) not in self._names
+            name for name in others.phrases if _key(re.sub("^an? ", "", name)) not in self._names
         )
         for name in self.others:
-            self.add_all([name, *others[name]], name)
-            self.add_all(tables["look_alikes"].get(name, ()), Unmention(name))
+            self.add_all([name, *others.phrases[name]], name)
+            self.add_all(others.look_alikes.get(name, ()), Unmention(name))
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -4,20 +4,19 @@ from itertools import pairwise
 
 from radscribe.text.labeler.clauses import Hit, Part, Term
 from radscribe.text.labeler.phrases import Phrases
-from radscribe.text.vocabulary import read_toml
+from radscribe.text.vocabulary import load
 
 # A modifier's first word, the word after its last, and its (attribute, value) pairs.
 _Modifier = tuple[int, int, list[tuple[str, str]]]
 
-_TABLE = read_toml("labeler/vocabulary/modifiers.toml")
+_VOCABULARY = load("labeler/vocabulary/modifiers.toml")
 _MODIFIERS: Phrases[tuple[str, str]] = Phrases(
     ((attribute, value), phrases)
     for attribute in ("side", "zone", "severity")
-    for value, phrases in _TABLE[attribute].items()
+    for value, phrases in getattr(_VOCABULARY, attribute).items()
 )
-_MODIFIERS.add_all(_TABLE["neutral"], ("neutral", ""))
-_FILLERS = frozenset(_TABLE["fillers"].split())
-_INDEPENDENT = frozenset(_TABLE["independent"] + _TABLE["midline"])
+_MODIFIERS.add_all(_VOCABULARY.neutral, ("neutral", ""))
+_INDEPENDENT = frozenset(_VOCABULARY.independent + _VOCABULARY.midline)
 _SEVERITIES = ("mild", "moderate", "severe")
 
 
@@ -41,7 +40,7 @@ def attach(words: list[str], parts: list[Part]) -> None:
         _combine(hit, modifiers)
         if hit.remaining_side:
             hit.side, hit.zone, hit.severity = hit.remaining_side, None, None
-        if hit.label in _TABLE["midline"]:
+        if hit.label in _VOCABULARY.midline:
             hit.side = hit.zone = None
     _share_locations(parts, owned)
 
@@ -71,7 +70,7 @@ def _starts_phrase(term: Term) -> bool:
 def _has_only_modifiers(words: list[str], part: Part, modifiers: list[_Modifier]) -> bool:
     """Whether a part holds only modifiers, as "small left" in "small left and large right ..."."""
     covered = {i for first, last, _ in modifiers for i in range(first, last)}
-    return all(i in covered or words[i] in _FILLERS for i in range(part.start, part.end))
+    return all(i in covered or words[i] in _VOCABULARY.fillers for i in range(part.start, part.end))
 
 
 def _owners_in_other_parts(words: list[str], parts: list[Part], place: int) -> list[Hit]:
@@ -79,7 +78,7 @@ def _owners_in_other_parts(words: list[str], parts: list[Part], place: int) -> l
     after = next((part for part in parts[place + 1 :] if part.hits), None)
     if before and after:
         following = parts[place + 1]
-        unfinished = words[parts[place].end - 1] not in _FILLERS
+        unfinished = words[parts[place].end - 1] not in _VOCABULARY.fillers
         leads_on = following.joint == "colon" or (
             unfinished
             and following.joint in ("and", "or", "slash")
@@ -131,5 +130,5 @@ def _copy_location(source: Hit, target: Hit) -> None:
         return
     if target.side in (None, source.side):
         target.side = source.side
-        if target.zone is None and target.label not in _TABLE["pleural"]:
+        if target.zone is None and target.label not in _VOCABULARY.pleural:
             target.zone = source.zone

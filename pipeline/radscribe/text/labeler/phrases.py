@@ -12,12 +12,6 @@ TOKEN = re.compile(
     r"(?=\S)(?:\b(?!x{3,}\b)(?:\d+(?:\.\d+)+\w*|\w+(?:'[st]\b)?)"
     r"|[.,:?/&+=\u2205\u2610]|-(?<!\S-)(?!\S)|#(?! ?\d+\b)|[<>](?= ?\d))"
 )
-# The one-word answers that are recognised in a form's field even where it has no colon.
-ANSWERS = (
-    *("yes", "y", "true", "pos", "positive", "present"),
-    *("no", "n", "false", "neg", "negative", "absent", "none", "nil", "nad"),
-)
-ANSWER = f"(?:{'|'.join(ANSWERS)})"
 MAX_SPELLINGS = 10_000
 
 _CHOICE = re.compile(r"\(([^()]*)\)")

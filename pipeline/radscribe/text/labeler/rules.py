@@ -3,20 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from radscribe.core.errors import InputError
-from radscribe.text.labeler import addenda, lines, sentences
-from radscribe.text.labeler.labels import (
-    NEGATIVE,
-    NO_FINDING,
-    POSITIVE,
-    SUPPORT_DEVICES,
-    Mention,
-    ReportLabels,
-    findings_of,
-)
-from radscribe.text.labeler.lexicon import PATTERNS, SENTENCE_END, DiseasePhrases
+from radscribe.text.labeler import addenda, labels, lines, sentences
+from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, Mention, ReportLabels
+from radscribe.text.labeler.lexicon import NOTATION, PATTERNS, DiseasePhrases
 from radscribe.text.labeler.phrases import lower
 from radscribe.text.labeler.sections import observed_sections
 from radscribe.text.markup import plain_text
@@ -24,7 +17,7 @@ from radscribe.text.markup import plain_text
 MAX_REPORT_CHARACTERS = 1_000_000
 
 # Sentences are cached because most repeat: reports follow templates, and drafts share wording.
-_CACHED_SENTENCES = 20_000
+read_cached = lru_cache(20_000)(sentences.read)
 _LONGEST_CACHED = 300
 
 # The folders of mentions and of look-alikes, which the CheXpert labeler's flags name separately.
@@ -43,7 +36,6 @@ class Labeler:
         if phrases_dir is not None:
             _folders = Path(phrases_dir, "mention"), Path(phrases_dir, "unmention")
         self.phrases = DiseasePhrases(*_folders)
-        self._cache: dict[str, sentences.SentenceLabels] = {}
         self.diseases: tuple[str, ...] = self.phrases.names
         self.patterns: tuple[str, ...] = tuple(PATTERNS)
         self.unseen_findings: tuple[str, ...] = self.phrases.others
@@ -61,7 +53,8 @@ class Labeler:
         overruled: set[str] = set()
         says_something, foreignness = False, 0.0
         for section, offset, sentence in _sentences(plain_text(text, keep_offsets=True)):
-            reading = self._cache.get(sentence) or self._read(sentence)
+            read = read_cached if len(sentence) <= _LONGEST_CACHED else sentences.read
+            reading = read(sentence, self.phrases)
             patterns += reading.patterns
             says_something |= reading.says_something
             foreignness += reading.foreignness
@@ -82,13 +75,12 @@ class Labeler:
                 mentions += new
         if foreignness > 0:
             return ReportLabels({}, frozenset(), ())
-        others = {m.label for m in mentions if m.status != NEGATIVE} & set(self.unseen_findings)
-        mentions = [mention for mention in mentions if mention.label not in self.unseen_findings]
-        diseases = _statuses(mentions, says_something)
-        kept = tuple(mention for mention in mentions if mention.label != NO_FINDING)
-        return ReportLabels(
-            diseases, frozenset(patterns), kept, frozenset(others), frozenset(overruled)
-        )
+        unseen = self.unseen_findings
+        others = frozenset(m.label for m in mentions if m.status != NEGATIVE and m.label in unseen)
+        mentions = [mention for mention in mentions if mention.label not in unseen]
+        diseases = labels.statuses_of(mentions, says_something)
+        kept = tuple(mention for mention in mentions if mention.label != labels.NO_FINDING)
+        return ReportLabels(diseases, frozenset(patterns), kept, others, frozenset(overruled))
 
     def on_one_line(self, text: str) -> str:
         """`text` with a full stop for each line break that ends a statement."""
@@ -100,31 +92,12 @@ class Labeler:
                     letters[start + end.start()] = ". "
         return " ".join("".join(letters).split())
 
-    def _read(self, sentence: str) -> sentences.SentenceLabels:
-        reading = sentences.read(sentence, self.phrases)
-        if len(sentence) <= _LONGEST_CACHED:
-            if len(self._cache) >= _CACHED_SENTENCES:
-                self._cache.clear()
-            self._cache[sentence] = reading
-        return reading
-
 
 def _sentences(text: str) -> Iterator[tuple[str, int, str]]:
     """The sentences that say what was seen, each with its section and its offset."""
     lowered = lower(text)
     for section, start, end in observed_sections(text, lowered):
-        for sentence in SENTENCE_END.split(lowered[start:end]):
+        for sentence in NOTATION.sentence_end.split(lowered[start:end]):
             if sentence.strip():
                 yield section, start, text[start : start + len(sentence)]
             start += len(sentence) + 1
-
-
-def _statuses(mentions: list[Mention], says_something: bool) -> dict[str, str]:
-    """CheXpert's rule: positive beats uncertain, which beats negative."""
-    found = {name: finding.status for name, finding in findings_of(mentions).items()}
-    diseases = {mention.label: found.get(mention.label, NEGATIVE) for mention in mentions}
-    # As in CheXpert, a user's phrases for No Finding name abnormalities that rule it out.
-    diseases.pop(NO_FINDING, None)
-    if found.keys() <= {SUPPORT_DEVICES} and says_something:
-        diseases[NO_FINDING] = POSITIVE
-    return diseases

@@ -7,9 +7,11 @@ from operator import itemgetter
 
 from radscribe.text.labeler.clauses import LISTING, Hit, Part, Term
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, SUPPORT_DEVICES, UNCERTAIN
-from radscribe.text.labeler.lexicon import SHORT_ANSWERS, WORDS
+from radscribe.text.labeler.lexicon import CUES
+from radscribe.text.labeler.phrases import Phrases
 
-_VAGUE = ("uncertain", "unclear", "not certain", "in doubt")
+_SHORT_ANSWERS: Phrases[str] = Phrases(CUES.answers.items())
+_OUTRANKING = (NEGATIVE, "hypothetical")
 
 
 def assign_statuses(words: list[str], parts: list[Part]) -> None:
@@ -36,7 +38,7 @@ def assign_statuses(words: list[str], parts: list[Part]) -> None:
             _mark_differential(parts, place)
         if part.has("mimics") or part.has("quoting"):
             _explain_away(words, parts, place)
-    if "neither" in words and words[-2] in WORDS["changes"] and {"has", "have"} & set(words[-4:]):
+    if "neither" in words and words[-2] in CUES.changes and {"has", "have"} & set(words[-4:]):
         for hit in (hit for part in parts for hit in part.hits):  # "neither ... has changed"
             hit.status, hit.cue = POSITIVE, None
 
@@ -69,7 +71,7 @@ def _points_back(words: list[str], part: Part, cue: Term) -> bool:
         # "The tube has been removed revealing a pneumothorax", but "opacity is likely atelectasis".
         return cue.kind != UNCERTAIN and _is_predicate(part, cue)
     # In "opacity, likely due to overlap" the doubt is about the cause.
-    return cue.kind != UNCERTAIN or cue.end == part.end or words[cue.end] in WORDS["places"]
+    return cue.kind != UNCERTAIN or cue.end == part.end or words[cue.end] in CUES.places
 
 
 def _is_predicate(part: Part, cue: Term) -> bool:
@@ -88,9 +90,7 @@ def _scope_forward(part: Part, active: Term | None, cues: list[Term]) -> Term | 
                 _apply(active, step)
         elif step.kind != "words":
             # "No opacity to suggest pneumonia" denies both, and "if" outranks what follows it.
-            outranked = (
-                active and step.kind == UNCERTAIN and active.kind in (NEGATIVE, "hypothetical")
-            )
+            outranked = active and step.kind == UNCERTAIN and active.kind in _OUTRANKING
             # "I cannot be sure that there is no effusion" doubts it.
             is_doubted = active and active.name == "question" and step.kind == NEGATIVE
             if not (outranked or (is_doubted and (active in cues or part.joint == "turn"))):
@@ -156,7 +156,7 @@ def _names_device(part: Part) -> bool:
 
 
 def _closed_by_or(parts: list[Part], place: int) -> bool:
-    for part, following in zip(parts[place:], parts[place + 1 :], strict=False):
+    for part, following in pairwise(parts[place:]):
         if part.verb or following.joint not in ("comma", "or", "versus", "slash"):
             return _has_nor(part)
         if following.joint != "comma" or _has_nor(part):
@@ -175,13 +175,11 @@ def _ends_list(parts: list[Part], place: int) -> bool:
 
 def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) -> None:
     part = parts[place]
-    is_vague = cue.kind == UNCERTAIN and cue.text.endswith(_VAGUE)
+    is_vague = cue.kind == UNCERTAIN and cue.text.endswith(tuple(CUES.vague))
     if (is_vague or cue.kind == "retracted") and part.has("aspects"):
         return  # "the cause of the effusion is unclear"
-    if question := next(
-        (c for c in part.cues if c.name == "question" and c.end <= cue.start), None
-    ):
-        cue = replace(cue, kind=UNCERTAIN, text=question.text)  # "unclear if it has resolved"
+    if questions := [c.text for c in part.cues if c.name == "question" and c.end <= cue.start]:
+        cue = replace(cue, kind=UNCERTAIN, text=questions[0])  # "unclear if it has resolved"
     reached, bare = _subjects(part, cue.start), False
     if cue.kind == "hypothetical" and not (reached and _is_unseen(words, part, reached[0])):
         return
@@ -189,7 +187,7 @@ def _scope_backward(words: list[str], parts: list[Part], place: int, cue: Term) 
         # "The effusion, seen before, has resolved": the subject lies further back.
         opening = min(part.verb.start, cue.start) if part.verb else cue.start
         lead = words[part.start : opening]
-        bare = all(word in WORDS["subjectless"] or word.endswith("ly") for word in lead)
+        bare = all(word in CUES.subjectless or word.endswith("ly") for word in lead)
         if part.joint == "colon" or not (bare or (part.joint in ("with", "and") and part.verb)):
             return
         if bare:
@@ -239,10 +237,9 @@ def _listed_before(parts: list[Part], place: int, cue: Term, verb: Term | None) 
 
 def _is_complete(part: Part) -> bool:
     """Whether it says something of its subject without a verb: "chest tube in place"."""
-    return bool(part.hits) and (
-        any(hit.statement for hit in part.hits)
-        or any(m.name == "affirming" and m.start >= part.hits[-1].end for m in part.marks)
-    )
+    affirmed_at = [mark.start for mark in part.marks if mark.name == "affirming"]
+    is_affirmed = bool(part.hits) and any(at >= part.hits[-1].end for at in affirmed_at)
+    return is_affirmed or any(hit.statement for hit in part.hits)
 
 
 def _subjects(part: Part, before: int) -> list[Hit]:
@@ -260,7 +257,7 @@ def _explain_away(words: list[str], parts: list[Part], place: int) -> None:
     hedges = [cue for cue in part.cues if cue.kind == UNCERTAIN]
     for link in (*(mark for mark in part.marks if mark.name == "identifying"), *hedges):
         at = link.end
-        while words[at] in WORDS["before_mimics"] or words[at].endswith("ly"):
+        while words[at] in CUES.before_mimics or words[at].endswith("ly"):
             at += 1
         subjects = _subjects(part, link.start)
         if not subjects and place and part.start == link.start and part.joint in ("comma", "turn"):
@@ -281,7 +278,7 @@ def _apply_answer(words: list[str], parts: list[Part], place: int) -> None:
     """Give the findings that name a form's field the status of its answer: "Pneumothorax: none"."""
     answer, heading = parts[place], parts[place - 1]
     hits = [hit for hit in heading.hits if not hit.statement]
-    if not hits or heading.cues or set(words[hits[-1].end : heading.end]) - WORDS["field_words"]:
+    if not hits or heading.cues or set(words[hits[-1].end : heading.end]) - CUES.field_words:
         return
     if heading.verb and heading.verb.start > heading.start:  # "is there an effusion" is a heading
         return
@@ -303,7 +300,7 @@ def _apply_answer(words: list[str], parts: list[Part], place: int) -> None:
 
 def _short_answer(words: list[str], start: int, answer: Part) -> Term | None:
     """An answer such as "N" or "0", which has its meaning only when it is the whole answer."""
-    for first, last, kinds in SHORT_ANSWERS.longest(words, start, len(words))[:1]:
+    for first, last, kinds in _SHORT_ANSWERS.longest(words, start, len(words))[:1]:
         if first == start and last >= answer.end:
             return Term(first, last, kinds[0], "answer", " ".join(words[first:last]))
     return None

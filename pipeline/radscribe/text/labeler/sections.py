@@ -5,22 +5,14 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from radscribe.text.labeler import unheaded
-from radscribe.text.labeler.headers import (
-    ORGAN,
-    VIEW_TITLE,
-    Header,
-    exact_name,
-    find_headers,
-    starts_line,
-)
-from radscribe.text.labeler.phrases import TOKEN, lower
+from radscribe.text.labeler.headers import ORGAN, VIEW_TITLE, Header, find_headers, starts_line
+from radscribe.text.labeler.phrases import lower
 
 # The sections that say what was seen. "" is the text before the first header.
 _OBSERVED = ("", "findings", "impression", "addendum", "comment")
 _OPENING = ("indication", "comparison", "technique", "examination")
 
 _FIRST_STATEMENT = re.compile(r"\s*+[^.\n]*")
-_PROSE = re.compile(r"\s*+[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -36,12 +28,6 @@ def section_texts(text: str) -> dict[str, str]:
     for name, start, end in _sections(text, lower(text)):
         bodies.setdefault(name, []).append(text[start:end].strip())
     return {name: "\n\n".join(filter(None, texts)) for name, texts in bodies.items()}
-
-
-def section_name(header: str) -> str | None:
-    """The usual name of the section that `header` opens."""
-    name = exact_name(TOKEN.findall(lower(header)))
-    return None if name == ORGAN else name
 
 
 def observed_sections(text: str, lowered: str) -> list[_Section]:
@@ -65,7 +51,8 @@ def _sections(text: str, lowered: str) -> list[_Section]:
         return [_Section("", 0, len(text))]
     # Text after the last findings header may still be findings; text before it is not.
     headed_at = max((header.start for header in headers if header.name == "findings"), default=-1)
-    sections, name, start = [], "", 0
+    sections: list[_Section] = []
+    name, start = "", 0
     for header in headers:
         opened, body_start = header.name, header.end
         if opened == ORGAN:
@@ -81,7 +68,7 @@ def _sections(text: str, lowered: str) -> list[_Section]:
         sections.append(_Section(name, start, header.start))
         name, start = opened, body_start
     sections.append(_Section(name, start, len(text)))
-    sections = list(_with_unheaded_findings(text, lowered, sections, headed_at))
+    sections = list(_with_unheaded(text, sections, headed_at))
     return sections if headed_at >= 0 else _with_comment_as_findings(lowered, sections)
 
 
@@ -109,9 +96,7 @@ def _names_examination(lowered: str) -> bool:
     return (is_date and len(lowered.strip()) > 4) or unheaded.is_about_technique(lowered)
 
 
-def _with_unheaded_findings(
-    text: str, lowered: str, sections: list[_Section], headed_at: int
-) -> Iterator[_Section]:
+def _with_unheaded(text: str, sections: list[_Section], headed_at: int) -> Iterator[_Section]:
     """Many reports give their findings no header, before or after the opening sections."""
     names = [section.name for section in sections]
     last = next((i for i, name in enumerate(names) if name in _OBSERVED[1:]), len(names)) - 1
@@ -121,27 +106,16 @@ def _with_unheaded_findings(
     )
     for place, section in enumerate(sections):
         name, start, end = section
-        cut = None
-        if start < headed_at or start == end:
-            pass
-        elif name in _OPENING:
-            body, original = lowered[start:end], text[start:end]
-            cut = unheaded.findings_start(name, body, original, others, is_last=place == last)
-        elif not name and len(sections) > 1 and _reads_as_findings(text[:end], lowered[:end]):
-            cut = 0
+        cut, may_hold_findings = None, headed_at <= start < end
+        if may_hold_findings and name in _OPENING:
+            cut = unheaded.findings_start(name, text[start:end], others, is_last=place == last)
+        elif may_hold_findings and not name and len(sections) > 1:
+            cut = 0 if unheaded.reads_as_findings(text[:end]) else None
         if cut is None:
             yield section
         else:
             yield _Section(name, start, start + cut)
             yield _Section("findings", start + cut, end)
-
-
-def _reads_as_findings(text: str, lowered: str) -> bool:
-    """Whether the text before the first header is findings, and not a title or a letterhead."""
-    found = unheaded.evidence(lowered)
-    return found["observation"] + found["finding"] > found["history"] or bool(
-        _PROSE.match(text) and not found["history"]
-    )
 
 
 def _with_comment_as_findings(lowered: str, sections: list[_Section]) -> list[_Section]:

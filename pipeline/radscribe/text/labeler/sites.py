@@ -1,42 +1,34 @@
 """Drops mentions that belong to another organ or object, such as "edema of the soft tissues"."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
-from radscribe.text.labeler.clauses import LISTING, Hit, Part
-from radscribe.text.labeler.phrases import Phrases, spellings
-from radscribe.text.vocabulary import read_toml
+from radscribe.text.labeler.clauses import LISTING, Part
+from radscribe.text.labeler.phrases import Phrases
+from radscribe.text.vocabulary import load
 
 
-class _Site(NamedTuple):
+class _Site:
     """An entry of sites.toml. A place's value is true if the label applies in that organ."""
 
-    places: Phrases[bool]
-    needs_here: bool
-    pronouns: Phrases[bool]
+    def __init__(self, entry: dict[str, Any]) -> None:
+        self.label, self.needs_here = entry["label"], entry.get("needs_here", False)
+        self.places = Phrases([(True, entry["here"]), (False, entry.get("elsewhere", ()))])
+        self.pronouns = Phrases([(True, entry.get("pronouns", ()))])
 
 
-def _sites() -> Iterator[tuple[tuple[str, ...], _Site]]:
-    for entry in read_toml("labeler/vocabulary/sites.toml")["site"]:
-        places = Phrases([(True, entry["here"]), (False, entry.get("elsewhere", ()))])
-        pronouns = Phrases([(True, entry.get("pronouns", ()))])
-        site = _Site(places, entry.get("needs_here", False), pronouns)
-        for phrase in entry["words"]:
-            yield from (((entry["label"], *words), site) for words in spellings(phrase))
-
-
-_SITES = dict(_sites())
+_ENTRIES = load("labeler/vocabulary/sites.toml").site
+_SITES = Phrases((_Site(entry), entry["words"]) for entry in _ENTRIES)
 
 
 def drop_look_alikes(words: list[str], parts: list[Part]) -> None:
     for place, part in enumerate(parts):
         for hit in part.hits:
-            site = _SITES.get((hit.label, *words[hit.start : hit.end]))
-            if site and not _is_in_chest(words, parts, place, hit, site):
-                hit.dropped = True
+            for site in _SITES.get(words[hit.start : hit.end]):
+                if site.label == hit.label and not _is_in_chest(words, parts, place, site):
+                    hit.dropped = True
 
 
-def _is_in_chest(words: list[str], parts: list[Part], place: int, hit: Hit, site: _Site) -> bool:
+def _is_in_chest(words: list[str], parts: list[Part], place: int, site: _Site) -> bool:
     def places(start: int, end: int) -> set[bool]:
         return {ours for _, _, values in site.places.longest(words, start, end) for ours in values}
 
@@ -48,7 +40,7 @@ def _is_in_chest(words: list[str], parts: list[Part], place: int, hit: Hit, site
     for later in parts[place + 1 :]:
         if later.joint not in LISTING or later.verb or later.cues:
             break
-        ours = all(other.label == hit.label for other in later.hits)
+        ours = all(hit.label == site.label for hit in later.hits)
         if ours and True in places(later.start, later.end):
             return True
     if place and part.joint in ("colon", "with") and not near:  # "shoulders: degenerative change"

@@ -1,19 +1,11 @@
 """Findings written as a subject and a state: "heart size and mediastinum are normal"."""
 
-import re
-
 from radscribe.text.labeler.clauses import Hit, Part
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE
-from radscribe.text.labeler.lexicon import Statement
+from radscribe.text.labeler.lexicon import CUES, STATEMENTS, Statement
 
 # A state's first word, the word after its last, and its status.
 _State = tuple[int, int, str]
-_RATIO = re.compile(
-    r"(?:(?:(?P<over>greater|more|over|above|exceeds|>)|(?P<under>less|under|below|<)|[a-z:=.-]+) )"
-    r"{0,10}(?:0 , )?(?P<value>\d+(?:\.\d+)?)"
-    r"(?:(?: ?[cm]m)? [/:] (?P<of>[1-9]\d*(?:\.\d+)?)\w* | (?![cm]m ))"
-)
-_AFTER_ANSWER = ("silhouette", "shadow", "compared", "from", "as", "to", "due", "likely", "by")
 
 
 def complete(words: list[str], parts: list[Part]) -> None:
@@ -57,7 +49,7 @@ class _Search:
     def _measured(self, place: int) -> tuple[Part, _State] | None:
         """A state given as a number: "61%", "0.61", "17/28" or "more than 50%"."""
         start = self.hit.end
-        measured = _RATIO.match(" ".join(self.words[start:]))
+        measured = STATEMENTS.ratio.match(" ".join(self.words[start:]))
         if not measured or self.words[start - 1] not in self.statement.ratios:
             return None
         value = float(measured["value"])
@@ -73,10 +65,9 @@ class _Search:
             for state in self._states(part.start, part.end):
                 rest = self.words[state[1] : min(state[1] + 1, part.end)]
                 # In "stable heart size and enlarged hila", the state has a noun of its own.
-                stands_alone = not rest or rest[0] in ("in", "for", "on", "at", "limits", "size")
-                if self._joined(part.start, state[0]) and (
-                    stands_alone or self._answers(part, state)
-                ):
+                stands_alone = not rest or rest[0] in CUES.after_state
+                opens_part = self._joined(part.start, state[0])
+                if opens_part and (stands_alone or self._answers(part, state)):
                     return part, state
                 if listing and part.joint in ("and", "comma", "slash", "or"):
                     plural = part.verb is not None and part.verb.name == "plural_verbs"
@@ -91,11 +82,9 @@ class _Search:
 
     def _answers(self, part: Part, state: _State) -> bool:
         """Whether a state describes the heading before it, unlike "mediastinum: enlarged heart"."""
-        return part.joint == "colon" and (
-            state[2] == NEGATIVE
-            or self.words[state[1]] in _AFTER_ANSWER
-            or self._joined(state[1], part.end)
-        )
+        _, end, status = state
+        has_no_noun = self.words[end] in CUES.after_answer or self._joined(end, part.end)
+        return part.joint == "colon" and (status == NEGATIVE or has_no_noun)
 
     def _in_earlier_part(self, place: int) -> tuple[Part, _State] | None:
         """The state leads a list: "normal heart size and mediastinal contours"."""
@@ -118,10 +107,8 @@ class _Search:
         return [(first, last, statuses[0]) for first, last, statuses in found]
 
     def _follows_verb(self, part: Part, start: int, state: _State) -> bool:
-        verb = part.verb
-        return (
-            verb is not None and start <= verb.start < state[0] and self._joined(verb.end, state[0])
-        )
+        verb, at = part.verb, state[0]
+        return verb is not None and start <= verb.start < at and self._joined(verb.end, at)
 
     def _joined(self, start: int, end: int) -> bool:
         return all(w in self.statement.fillers or w.endswith("ly") for w in self.words[start:end])

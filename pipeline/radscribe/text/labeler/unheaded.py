@@ -10,18 +10,18 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from radscribe.text.labeler.headers import SECTIONS
-from radscribe.text.labeler.lexicon import SENTENCE_END
+from radscribe.text.labeler.lexicon import NOTATION
 from radscribe.text.labeler.lines import LINE_WORDS, is_unfinished
-from radscribe.text.labeler.phrases import TOKEN, Phrases
+from radscribe.text.labeler.phrases import TOKEN, Phrases, lower
 
 _PARAGRAPH, _LINE, _SENTENCE = "paragraph", "line", "sentence"
 _GAP = re.compile(r"(?<=\S)(?:[ \t\r]*+\n\s*+|(?<=\.)[ \t]++)(?=\S)")
 _TITLE = re.compile(r"[^\n:]{1,60}:")
-_NO_COMPARISON = re.compile(r"\s*+(?:none|nil|n/a)(?: available)?[,;]? ++(?=[a-z])")
-_EVIDENCE: Phrases[str] = Phrases(SECTIONS["evidence"].items())
+_PROSE = re.compile(r"\s*+[A-Z]?[a-z]+(?: [^\s:.]+){2,80}\.\s")
+_EVIDENCE: Phrases[str] = Phrases(SECTIONS.evidence.items())
 
 
-def evidence(lowered: str) -> Counter[str]:
+def _evidence(lowered: str) -> Counter[str]:
     """How many phrases of each kind in the [evidence] table of sections.toml a text holds."""
     words = TOKEN.findall(lowered)
     found = _EVIDENCE.longest(words, 0, len(words))
@@ -29,25 +29,33 @@ def evidence(lowered: str) -> Counter[str]:
 
 
 def is_about_technique(lowered: str) -> bool:
-    found = evidence(lowered)
+    found = _evidence(lowered)
     return found["technique"] > 0 and not (found["observation"] or found["finding"])
 
 
-def findings_start(name: str, body: str, original: str, others: bool, is_last: bool) -> int | None:
-    """Where the findings begin in the lower-case `body` of the opening section `name`.
+def reads_as_findings(text: str) -> bool:
+    """Whether the text before the first header is findings, and not a title or a letterhead."""
+    found = _evidence(lower(text))
+    is_prose = bool(_PROSE.match(text)) and not found["history"]
+    return is_prose or found["observation"] + found["finding"] > found["history"]
+
+
+def findings_start(name: str, original: str, others: bool, is_last: bool) -> int | None:
+    """Where the findings begin in the `original` text of the opening section `name`.
 
     `others` says that the report has another section to read, and `is_last` that this one stands
     where findings would: last before the impression or the end.
     """
+    body = lower(original)
     breaks = list(_breaks(name, body, original))
     if name == "examination":
-        first = evidence(body[: breaks[0][0]] if breaks else body)
+        first = _evidence(body[: breaks[0][0]] if breaks else body)
         if first["observation"] > first["history"]:
             return 0
     for place, ((start, kind), (end, _)) in enumerate(pairwise([*breaks, (len(body), "")])):
         if kind == _PARAGRAPH and name == "indication":
             end = next((at for at, later in breaks[place + 1 :] if later == _PARAGRAPH), len(body))
-        found = evidence(body[start:end])
+        found = _evidence(body[start:end])
         if name == "indication":
             title = _TITLE.match(body, start, end)
             if title and kind != _SENTENCE and is_about_technique(title[0]):
@@ -79,14 +87,16 @@ def _follows_technique(found: Counter[str], is_last: bool) -> bool:
 
 def _breaks(name: str, body: str, original: str) -> Iterator[tuple[int, str]]:
     """Where a new paragraph, line or sentence starts. A wrapped line is no break."""
-    if name == "comparison" and (none := _NO_COMPARISON.match(body)):
+    if name == "comparison" and (none := SECTIONS.no_comparison.match(body)):
         following = original[none.end() :]
         if following[0].isupper() and following[1:2].islower():
             yield none.end(), _SENTENCE
     for gap in _GAP.finditer(body):
         words = TOKEN.findall(body, max(gap.start() - 40, 0), gap.start())
         line_breaks = gap[0].count("\n")
-        stopped = body[gap.start() - 1] == "." and SENTENCE_END.match(body, gap.start() - 1)
+        stopped = body[gap.start() - 1] == "." and NOTATION.sentence_end.match(
+            body, gap.start() - 1
+        )
         if line_breaks > 1:
             yield gap.end(), _PARAGRAPH
         elif stopped:
@@ -97,7 +107,7 @@ def _breaks(name: str, body: str, original: str) -> Iterator[tuple[int, str]]:
 
 def _ends_line(words: list[str], body: str, original: str, at: int) -> bool:
     following = TOKEN.search(body, at)
-    if following and following[0] in LINE_WORDS["never_first"]:
+    if following and following[0] in LINE_WORDS.never_first:
         return False
     if not words or not words[-1].isalpha():
         return not words or words[-1] not in ",/&:."

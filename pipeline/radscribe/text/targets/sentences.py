@@ -11,7 +11,7 @@ from radscribe.text import history, tokenization
 from radscribe.text.deidentification.allow_list import AllowList, mask_names
 from radscribe.text.labeler import Labeler, Mention, ReportLabels
 from radscribe.text.labeler.labels import NEGATIVE, POSITIVE, UNCERTAIN, Finding, findings_of
-from radscribe.text.labeler.lexicon import WORDS
+from radscribe.text.labeler.lexicon import CUES
 from radscribe.text.targets.stock import plain_sentence
 from radscribe.text.vocabulary import read_lines
 
@@ -20,7 +20,7 @@ _GAP = re.compile(r"\b(?:x-)?xxxx\b|_{2,}")
 _LOOSE_ENDS = re.compile(
     r"^(?:[,;] )+|(?: (?:[,;]|an?|and|at|by|for|from|in|of|on|or|per|since|the|to|with))+(?= \.$)"
 )
-_ABBREVIATED = re.compile(rf"\b({'|'.join(WORDS['abbreviations'])})\.", re.IGNORECASE)
+_ABBREVIATED = re.compile(rf"\b({'|'.join(CUES.abbreviations)})\.", re.IGNORECASE)
 _UNREADABLE = "xxxx"
 _CLAIMS = [
     (re.compile(rf"\b(?:{pattern})\b"), frozenset(diseases.split(", ")))

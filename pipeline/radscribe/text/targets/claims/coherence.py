@@ -4,28 +4,22 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, permutations
 
 from radscribe.text.labeler.labels import SUPPORT_DEVICES
-from radscribe.text.targets.claims.support import FUNCTION_WORDS
-from radscribe.text.targets.claims.words import is_asserted, words_of
+from radscribe.text.targets.claims.words import SUPPORTED, is_asserted, words_of
 from radscribe.text.targets.sentences import Sentence
-from radscribe.text.vocabulary import read_toml
+from radscribe.text.vocabulary import load
 
 
 def _whole(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{pattern})\b")
 
 
-_RULES = read_toml("targets/claims/coherence.toml")
-_EXCEPTION, _OLD = _whole(_RULES["exceptions"]), _whole(_RULES["old"])
-_QUALIFIER = re.compile(rf"\b({_RULES['qualifiers']}) (?:(?!or )\w+ ){{0,2}}$")
-_NORMAL, _NOTHING_ACUTE = (
-    {part: _whole(pattern) for part, pattern in _RULES[table].items()}
-    for table in ("normal", "nothing_acute")
-)
-_FINDINGS = {name: _whole(entry["words"]) for name, entry in _RULES["findings"].items()}
-_PART_OF = {name: entry.get("part") for name, entry in _RULES["findings"].items()}
+_RULES = load("targets/claims/coherence.toml")
+_NORMAL = {part: _whole(pattern) for part, pattern in _RULES.normal.items()}
+_NOTHING_ACUTE = {part: _whole(pattern) for part, pattern in _RULES.nothing_acute.items()}
+_FINDINGS = {name: _whole(entry["words"]) for name, entry in _RULES.findings.items()}
 
 
 @dataclass(frozen=True)
@@ -75,14 +69,10 @@ def contradict(one: Sentence, other: Sentence) -> bool:
 def repeat(one: Sentence, other: Sentence) -> bool:
     """Whether both deny one thing or call one part normal, or one adds no finding to the other."""
     first, second = _content(one), _content(other)
-    return (
-        first.words == second.words
-        or any(_among(first.denied, second.denied))
-        or any(
-            bool(some) and all(_among(some, more))
-            for some, more in ((first.asserted, second.asserted), (second.asserted, first.asserted))
-        )
-    )
+    if first.words == second.words or any(_among(first.denied, second.denied)):
+        return True
+    either_order = permutations([first.asserted, second.asserted])
+    return any(some and all(_among(some, more)) for some, more in either_order)
 
 
 def _among(some: frozenset[_Finding], others: frozenset[_Finding]) -> list[bool]:
@@ -101,7 +91,7 @@ def _denies(denial: _Content, claim: _Content) -> bool:
 @lru_cache(100_000)
 def _content(sentence: Sentence) -> _Content:
     text, words = sentence.text, words_of(sentence)
-    content = frozenset(w.text for w in words if w.text not in FUNCTION_WORDS or w.denied)
+    content = frozenset(w.text for w in words if w.text not in SUPPORTED.function or w.denied)
     sides = content & {"left", "right"}
     side = min(sides) if len(sides) == 1 else None
 
@@ -115,11 +105,11 @@ def _content(sentence: Sentence) -> _Content:
         name = mention.text if mention.label == SUPPORT_DEVICES else mention.label
         finding = _Finding(name, mention.side, mention.zone)
         (asserted if is_asserted(mention) else denied).add(finding)
-        if qualifier := _QUALIFIER.search(text[: mention.start]):
+        if qualifier := _RULES.qualifier.search(text[: mention.start]):
             qualified.add((qualifier[1], finding))
 
     normal = {part for part, pattern in _NORMAL.items() if pattern.search(text)}
-    implied = {name for name, part in _PART_OF.items() if part in normal}
+    implied = {name for name, entry in _RULES.findings.items() if entry.get("part") in normal}
     implied |= sentence.denies - {mention.label for mention in sentence.mentions}
     normal |= {part for part, pattern in _NOTHING_ACUTE.items() if pattern.search(text)}
     named = {one for one in denied if one.name not in sentence.asserts or one.side}
@@ -129,6 +119,6 @@ def _content(sentence: Sentence) -> _Content:
         denied=frozenset(denied | {_Finding(f"normal {part}", side) for part in normal}),
         excluded=frozenset(named | {_Finding(name, side) for name in implied}),
         qualified=frozenset(qualified),
-        has_exception=bool(_EXCEPTION.search(text)),
-        is_old=bool(_OLD.search(text)),
+        has_exception=bool(_RULES.exception.search(text)),
+        is_old=bool(_RULES.old.search(text)),
     )

@@ -3,33 +3,9 @@
 import re
 
 from radscribe.text.targets.claims.support import NORMAL_WORDS, unsupported_claims
-from radscribe.text.targets.claims.words import is_asserted, words_of
+from radscribe.text.targets.claims.words import PLACES, is_asserted, words_of
 from radscribe.text.targets.sentences import Sentence, SentenceReader
 from radscribe.text.targets.stock import lung_place
-from radscribe.text.vocabulary import read_toml, word_sets
-
-_PLACES = read_toml("targets/claims/places.toml")
-_WORDS = word_sets(_PLACES)
-_SIDES, _ZONES, _BOTH = _WORDS["side"], _WORDS["zone"], _WORDS["side_and_zone"]
-_PLACE = "|".join(sorted(_SIDES | _ZONES | _BOTH))
-_PLACE_OR_NOUN = "|".join([_PLACE, "sided", *sorted(_WORDS["nouns"])])
-_PREPOSITION = "|".join(_PLACES["prepositions"].split())
-_AFTER = "|".join([r"[.,;]", r"\w+ing", *_PLACES["after"].split()])
-# "... in the left lower lobe", and "left lower lobe ..." before what it describes.
-_PHRASE = re.compile(rf" (?:{_PREPOSITION})(?: the)?(?: (?:{_PLACE_OR_NOUN}))+(?= (?:{_AFTER}) )")
-_RUN = re.compile(
-    rf" (?:{_PLACE})(?: (?:{_PLACE_OR_NOUN}))*+"
-    rf"(?= (?:(?!(?:{_AFTER}|and|or) )|scarring |thickening ))| bilaterally(?= )"
-)
-_NO_PLACE = re.compile(r"\bupper (?=limits?\b|normal\b)")
-# What taking words out can leave behind.
-_BROKEN = re.compile(
-    r"^ (?:and|or|to|,) | (?:a|an|the|is|are|be|and|or|in|at|of|on|to|with|,) (?:[.,;]|and|or) "
-    r"| (?:a|an|the) (?:is|are|in|at|of|on|with) | (?:sided|side) "
-    r"|(?<!upper)(?<!middle)(?<!mid)(?<!lower)(?<!lung) (?:lobes?|zones?) "
-)
-_TWO_SIDED = frozenset(["effusions", "pneumothoraces"])
-"""These plurals say that there are two sides."""
 
 
 def supported_form(
@@ -40,10 +16,10 @@ def supported_form(
     None if that would break its grammar or change its labels. A sentence that asserts nothing, or
     names no such place, is returned as it is, provided that it is supported.
     """
-    banned = frozenset[str]().union(
-        () if keep_side else _SIDES | _BOTH, () if keep_zone else _ZONES | _BOTH
-    )
-    named = set(re.split(r"[ /-]", _NO_PLACE.sub("", " ".join(sentence.tokens))))
+    banned = frozenset() if keep_side else PLACES.side | PLACES.side_and_zone
+    if not keep_zone:
+        banned |= PLACES.zone | PLACES.side_and_zone
+    named = set(re.split(r"[ /-]", PLACES.no_place.sub("", " ".join(sentence.tokens))))
     form: Sentence | None = sentence
     if sentence.asserts and named & banned:
         # "The right lung is clear" would come to speak for both.
@@ -57,9 +33,8 @@ def supported_form(
         form = reader.sentence(tokens) if tokens else None
     if form is None or unsupported_claims(form):
         return None
-    if not keep_side and any(
-        w.text in _TWO_SIDED and any(map(is_asserted, w.mentions)) for w in words_of(form)
-    ):
+    asserted = (word.text for word in words_of(form) if any(map(is_asserted, word.mentions)))
+    if not keep_side and not PLACES.two_sided.isdisjoint(asserted):
         return None
     return form if _labels(form, True, True) == _labels(sentence, keep_side, keep_zone) else None
 
@@ -81,14 +56,14 @@ def _without(
             return " bilateral" if finding.side == "bilateral" else f" {finding.side}-sided"
         if not keep_zone:
             return ""
-        zone = (_PLACES["zone_of"].get(word, word) for word in words if word != "sided")
+        zone = (PLACES.zone_of.get(word, word) for word in words if word != "sided")
         return "".join(f" {word}" for word in zone if word not in banned)
 
-    text = _PHRASE.sub(shorten, f" {' '.join(sentence.tokens)} ")
-    text = _RUN.sub(before_noun, text)
+    text = PLACES.phrase.sub(shorten, f" {' '.join(sentence.tokens)} ")
+    text = PLACES.run.sub(before_noun, text)
     text = re.sub(r" an? (?=(\w))", lambda m: " an " if m[1] in "aeiou" else " a ", text)
     text = f" {' '.join(text.split())} "
-    if _BROKEN.search(text.replace(" , and ", " and ").replace(" , or ", " or ")):
+    if PLACES.broken.search(text.replace(" , and ", " and ").replace(" , or ", " or ")):
         return None
     return tuple(text.split()) if banned.isdisjoint(re.split(r"[ /-]", text)) else None
 

@@ -4,33 +4,24 @@ The check fails closed: each word must be accounted for, by a mention of a disea
 by a list of harmless words. So it catches claims that neither the labeler nor any list has met.
 """
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 
 from radscribe.text.labeler import Mention
 from radscribe.text.labeler.labels import DISEASES, SUPPORT_DEVICES
-from radscribe.text.targets.claims.words import Word, is_asserted, words_of
+from radscribe.text.targets.claims.words import PLACES, SUPPORTED, Word, is_asserted, words_of
 from radscribe.text.targets.sentences import Sentence
-from radscribe.text.vocabulary import read_toml, word_sets
+from radscribe.text.vocabulary import load
 
-_GRAMMAR = read_toml("targets/claims/grammar.toml")
-_CLASSES = {name: "|".join(words.split()) for name, words in _GRAMMAR["classes"].items()}
-_BROKEN = re.compile(rf"(?<!\S)(?:{'|'.join(_GRAMMAR['broken']).format_map(_CLASSES)})(?!\S)")
-"""A sentence that is cut short, or spliced from two. A report's terse style is not broken."""
-
-_VOCABULARY = read_toml("targets/claims/support.toml")
-_LISTS = word_sets(_VOCABULARY["supported"]) | word_sets(read_toml("targets/claims/places.toml"))
+_BROKEN = load("targets/claims/grammar.toml").broken
 _ALWAYS, _ASSERTED = (
-    {word: kind for kind, words in _VOCABULARY[table].items() for word in words.split()}
-    for table in ("always", "asserted")
+    {word: kind for kind, words in table.items() for word in words.split()}
+    for table in (SUPPORTED.always, SUPPORTED.asserted)
 )
-_PLACES = _LISTS["place"] | _LISTS["side"] | _LISTS["zone"] | _LISTS["side_and_zone"]
-NORMAL_WORDS = _LISTS["normal"]
-FUNCTION_WORDS = _LISTS["function"]
-_ANYWHERE = FUNCTION_WORDS | NORMAL_WORDS | _LISTS["anatomy"] | _PLACES | {",", ";"}
-_JOINTS = frozenset([",", ";", "and", "with", "but"])
+NORMAL_WORDS = SUPPORTED.normal
+_PLACES = SUPPORTED.place | PLACES.side | PLACES.zone | PLACES.side_and_zone
+_ANYWHERE = SUPPORTED.function | NORMAL_WORDS | SUPPORTED.anatomy | _PLACES | {",", ";"}
 _ABNORMALITY = "abnormality"
 
 
@@ -68,7 +59,7 @@ def _kind(sentence: Sentence, words: list[Word], at: int) -> str | None:
     if word.denied:
         return None
     if any(m.label == SUPPORT_DEVICES for m in word.mentions):
-        return None if text in _LISTS["generic_device"] else _ASSERTED.get(text, "device")
+        return None if text in SUPPORTED.generic_device else _ASSERTED.get(text, "device")
     if text in _ASSERTED:
         return _ASSERTED[text]
     return None if _is_harmless(sentence, words, at) else _ABNORMALITY
@@ -76,7 +67,7 @@ def _kind(sentence: Sentence, words: list[Word], at: int) -> str | None:
 
 def _is_bare(before: Word) -> bool:
     """Of "no significant change", unlike "no degenerative change"."""
-    return before.text in FUNCTION_WORDS | _LISTS["quality"] or before.text == "acute"
+    return before.text in SUPPORTED.function | SUPPORTED.quality or before.text == "acute"
 
 
 def _is_harmless(sentence: Sentence, words: list[Word], at: int) -> bool:
@@ -87,32 +78,33 @@ def _is_harmless(sentence: Sentence, words: list[Word], at: int) -> bool:
         return cued and NORMAL_WORDS.isdisjoint(later.text for later in words[at : at + 3])
     if text in _ANYWHERE or any(_is_phrase_of(mention, text) for mention in word.mentions):
         return True
-    if word.mentions and text in _LISTS["state"] | _LISTS["quality"] | _LISTS["degree_of_normal"]:
+    if word.mentions and text in SUPPORTED.state | SUPPORTED.quality | SUPPORTED.degree_of_normal:
         return True
-    if text in _LISTS["after_finding"]:
+    if text in SUPPORTED.after_finding:
         return at > 0 and bool(words[at - 1].mentions)
-    if text in _LISTS["generic_device"]:
+    if text in SUPPORTED.generic_device:
         return SUPPORT_DEVICES in sentence.asserts
-    if text in _LISTS["quality"] and _leads_to_denial(words[at:]):
+    if text in SUPPORTED.quality and _leads_to_denial(words[at:]):
         return True
     if not sentence.asserts:
-        return text in _LISTS["other_anatomy"] | _LISTS["degree_of_normal"]
-    if text in _LISTS["other_anatomy"]:
+        return text in SUPPORTED.other_anatomy | SUPPORTED.degree_of_normal
+    if text in SUPPORTED.other_anatomy:
         return _is_called_normal(words[at:])
-    return text in _LISTS["quality"] | _LISTS["hedge"]
+    return text in SUPPORTED.quality | SUPPORTED.hedge
 
 
 def _is_phrase_of(mention: Mention, text: str) -> bool:
     """A mention such as "heart and tortuous aorta are enlarged" also spans words of no disease."""
     spanned = mention.text.replace("-", " ").replace(",", " , ").split()
-    return (FUNCTION_WORDS | _JOINTS).isdisjoint(spanned) or text in (spanned[0], spanned[-1])
+    return (SUPPORTED.function | SUPPORTED.joints).isdisjoint(spanned) or text in (
+        spanned[0],
+        spanned[-1],
+    )
 
 
 def _leads_to_denial(rest: list[Word]) -> bool:
     """The labeler follows a denial further than `Word.denied`: "no effusion, focal opacity"."""
-    named = next(
-        (word for word in rest if word.mentions or word.text not in _LISTS["quality"]), None
-    )
+    named = next((w for w in rest if w.mentions or w.text not in SUPPORTED.quality), None)
     return bool(named and named.mentions) and not _has_finding(rest)
 
 
@@ -122,7 +114,8 @@ def _is_called_normal(rest: list[Word]) -> bool:
 
 
 def _clauses(words: list[Word]) -> Iterator[list[Word]]:
-    return (list(run) for joint, run in groupby(words, lambda w: w.text in _JOINTS) if not joint)
+    runs = groupby(words, lambda word: word.text in SUPPORTED.joints)
+    return (list(run) for is_joint, run in runs if not is_joint)
 
 
 def _has_finding(clause: list[Word]) -> bool:
@@ -134,6 +127,6 @@ def _describes_another_part(clause: list[Word]) -> bool:
     if any(word.mentions or word.denied or word.text in NORMAL_WORDS for word in clause):
         return False
     said = {word.text for word in clause}
-    if said & _LISTS["other_anatomy"] and said & {"left", "right", "high"}:
+    if said & SUPPORTED.other_anatomy and said & {"left", "right", "high"}:
         return True
-    return bool(said & _LISTS["quality"] and said & (_LISTS["anatomy"] | _LISTS["other_anatomy"]))
+    return bool(said & SUPPORTED.quality and said & (SUPPORTED.anatomy | SUPPORTED.other_anatomy))

@@ -1,21 +1,20 @@
 """A sentence word by word: which mention each word is in, and whether it is denied."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from radscribe.text.labeler import Mention
 from radscribe.text.targets.sentences import Sentence
-from radscribe.text.vocabulary import read_toml
+from radscribe.text.vocabulary import load
 
-_DENIAL = read_toml("targets/claims/support.toml")["denial"]
-_STARTS = [phrase.split() for phrase in _DENIAL["starts"]]
-_ENDS = frozenset(_DENIAL["ends"].split())
+SUPPORTED = load("targets/claims/support.toml")
+PLACES = load("targets/claims/places.toml")
+_STARTS = [phrase.split() for phrase in SUPPORTED.denial_starts]
 _OR = frozenset(["or", "nor"])
 _WORD = re.compile(r"\w+(?:'s)?|[,;]")
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     text: str
     mentions: tuple[Mention, ...]
     denied: bool
@@ -23,12 +22,11 @@ class Word:
 
 
 def words_of(sentence: Sentence) -> list[Word]:
-    found = list(_WORD.finditer(sentence.text))
-    denials = _denied([one[0] for one in found])
+    tokens = list(_WORD.finditer(sentence.text))
     words = []
-    for one, denied in zip(found, denials, strict=True):
-        mentions = tuple(m for m in sentence.mentions if m.start <= one.start() < m.end)
-        words.append(Word(one[0], mentions, denied and not any(map(is_asserted, mentions))))
+    for token, denied in zip(tokens, _denied([token[0] for token in tokens]), strict=True):
+        mentions = tuple(m for m in sentence.mentions if m.start <= token.start() < m.end)
+        words.append(Word(token[0], mentions, denied and not any(map(is_asserted, mentions))))
     return words
 
 
@@ -42,7 +40,7 @@ def _denied(words: list[str]) -> list[bool]:
     for at, word in enumerate(words):
         if any(words[at : at + len(start)] == start for start in _STARTS):
             is_open = True
-        elif word in _ENDS:
+        elif word in SUPPORTED.denial_ends:
             is_open = False
         elif word == "," and words[at - 1] != "acute":
             is_open = is_open and _closed_by_or(words[at:])
@@ -51,5 +49,5 @@ def _denied(words: list[str]) -> list[bool]:
 
 
 def _closed_by_or(rest: list[str]) -> bool:
-    closers = (word for word in rest if word in _ENDS | _OR)
+    closers = (word for word in rest if word in SUPPORTED.denial_ends | _OR)
     return next(closers, None) in _OR
