@@ -56,3 +56,11 @@ def test_a_bad_file_or_folder_is_named_and_the_rest_drafted(command, dicom, monk
     assert (status, json.loads(out)["image"]) == (1, str(incoming / "open/b"))
     assert "locked cannot be listed" in err
     assert "IM0001: corrupt" in err
+
+
+@pytest.mark.parametrize("option", ["--attention", "--dicom-sr"])
+def test_no_patients_data_is_written_into_a_model_folder(command, dicom, tmp_path, option):
+    (model := tmp_path / "model").mkdir()
+    (model / "model.json").write_text("{}")
+    status, _, err = command("draft", dicom("a", 0, study=1), option, model / "out")
+    assert (status, "is a model folder" in err, (model / "out").exists()) == (1, True, False)

@@ -12,6 +12,7 @@ from radscribe.api.extras import require
 from radscribe.cli import options
 from radscribe.core import artifacts
 from radscribe.core.errors import InputError, OutputError
+from radscribe.core.outputs import check_place
 from radscribe.core.progress import say
 from radscribe.data.images.files import find_images, stem
 
@@ -44,6 +45,8 @@ def draft(
     ] = None,
 ) -> None:
     """Draft a report for each study. If any gets none, the exit status is 1."""
+    for out in filter(None, (attention, dicom_sr)):
+        check_place(out)
     if dicom_sr:
         require("dicom-sr")
     from radscribe.api.draft import BRACKETS, as_text, json_row, model_notes
