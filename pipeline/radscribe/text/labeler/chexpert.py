@@ -33,9 +33,7 @@ def cell(labels: ReportLabels, name: str) -> str:
 
 def read_column(path: Path, column: str, id_column: str | None) -> list[tuple[str, str]]:
     """A table's reports, each after its id. Without `id_column`, they are numbered from 1."""
-    names = [column, id_column] if id_column else [column]
-    table = read_table(path, expect=names)
-    table.require(*map(fold, names))
+    table = read_table(path, require=[fold(name) for name in (column, id_column) if name])
     return [
         (row[fold(id_column)] if id_column else str(number), row[fold(column)])
         for number, row in enumerate(table.rows, 1)

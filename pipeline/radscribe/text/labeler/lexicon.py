@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from radscribe.core.errors import InputError
 from radscribe.core.tables import decode
@@ -27,15 +26,14 @@ class Unmention(NamedTuple):
     label: str
 
 
-@dataclass(frozen=True, eq=False)
 class Statement:
     """An entry of statements.toml. The states' values are statuses."""
 
-    label: str
-    states: Phrases[str]
-    fillers: frozenset[str]
-    yields_to: frozenset[str]
-    ratios: frozenset[str]
+    def __init__(self, entry: dict[str, Any]) -> None:
+        self.label: str = entry["label"]
+        self.states = Phrases((key, entry.get(key, ())) for key in (POSITIVE, UNCERTAIN, NEGATIVE))
+        self.fillers = STATEMENTS.fillers.union(entry.get("fillers", "").split())
+        self.yields_to, self.ratios = entry.get("yields_to", ()), entry.get("ratios", ())
 
 
 CUES = load("labeler/vocabulary/cues.toml")
@@ -58,14 +56,6 @@ def split_sentences(text: str, stop: re.Pattern[str] | None = None) -> list[str]
     return [text[start:end] for start, end in pairwise([0, *ends, len(text)]) if start < end]
 
 
-def _subjects() -> Iterator[tuple[Statement, list[str]]]:
-    for entry in STATEMENTS.statement:
-        states = Phrases((one, entry.get(one, ())) for one in (POSITIVE, UNCERTAIN, NEGATIVE))
-        fillers = STATEMENTS.fillers.union(entry.get("fillers", "").split())
-        yields_to, ratios = (frozenset(entry.get(key, ())) for key in ("yields_to", "ratios"))
-        yield Statement(entry["label"], states, fillers, yields_to, ratios), entry["subjects"]
-
-
 def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
@@ -74,7 +64,7 @@ class DiseasePhrases(Phrases[str | Statement | Unmention]):
     """The diseases' names, the phrases that mention them and the look-alikes that do not."""
 
     def __init__(self, mention_dir: Path | None, unmention_dir: Path | None) -> None:
-        super().__init__(_subjects())
+        super().__init__((Statement(entry), entry["subjects"]) for entry in STATEMENTS.statement)
         self._names = {_key(name): name for name in DISEASES}
         self._names |= {_key(theirs): ours for ours, theirs in CHEXPERT_NAMES.items()}
         for symbol, label in CUES.symbols.items():
