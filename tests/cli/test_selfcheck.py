@@ -24,6 +24,8 @@ def test_a_trial_times_every_model_and_notices_a_wrong_result(params_file, tmp_p
     report = trial.report(timings, agreement)
     for model in ("encoder", "scorer", "teacher", "student"):
         assert re.search(rf"Training the {model} +[\d,.]+ +\d+% ", report)
+    assert re.search(r"\nsplit +- +- +- +\d+ +\d+\.\d ", report)
+    assert re.search(r"minutes \(generate [\d,.]+, score [\d,.]+, student [\d,.]+\), with", report)
     rate = timings["generate 1"]["loops"][-1]["per_second"]
     assert trial.round_minutes(timings)["generate"] == pytest.approx(200_482 / rate / 60, rel=1e-4)
 

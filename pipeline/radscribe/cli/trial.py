@@ -21,13 +21,14 @@ from radscribe.core.errors import InputError
 from radscribe.core.params import load, read, validated
 from radscribe.core.params.profile import Schedule, merged
 from radscribe.core.progress import say
+from radscribe.evaluation.templating import environment
 from radscribe.models.encoder.inputs import stored_exams
 from radscribe.training.device import choose
 from radscribe.training.timing import VARIABLE
 
 MIMIC_STUDIES = 222_758
 """In MIMIC-CXR's training split. The projection takes nine tenths of them as the pool."""
-MAX_DIFFERENCE = 0.05
+_TEMPLATES = Path(__file__).with_name("templates")
 _COMPARED, _CPU_BATCH = 8, 4
 Timings = dict[str, dict[str, Any]]
 """For each stage, its `seconds`, its `memory_bytes` and the records of its `loops`."""
@@ -40,41 +41,29 @@ class Agreement:
     probability: float
     cosine: float
     """The largest differences of the classifier's probabilities and of the scorer's cosines."""
+    allowed: float = 0.05
 
     @property
     def holds(self) -> bool:
-        return self.probability <= MAX_DIFFERENCE and self.cosine <= MAX_DIFFERENCE
+        return self.probability <= self.allowed and self.cosine <= self.allowed
 
 
 class Trial:
     def __init__(
-        self,
-        folder: Path,
-        profile: str,
-        source: Path | None,
-        studies: int | None,
-        steps: int | None,
+        self, folder: Path, profile: str, file: Path | None, studies: int | None, steps: int | None
     ) -> None:
         create(folder)
         self._folder, self._has_gpu = folder, choose(None).type == "cuda"
         path = folder / "params.yaml"
-        load(source or path)
-        compute = {"processes": 1, "machines": 1, "launcher": [], "rendezvous": None}
+        load(file := file or path)
         on_phantoms = {
             "profile": profile,
-            "dataset": "phantom",
-            "data_root": None,
-            "pools": [],
-            "pretrain_on": ["phantom"],
             "source": read(path)["source"],
             "phantom": {"studies": studies or (2000 if self._has_gpu else 40)},
-            "labeled_fraction": 0.4,
-            "tau": 0,
-            "max_rounds": 1,
-            "compute": compute | {"device": "cuda" if self._has_gpu else "cpu"},
+            "compute": {"device": "cuda" if self._has_gpu else "cpu"},
         }
-        chosen = merged(read(source or path), on_phantoms)
-        full_size = validated(chosen, source or path).active_profile
+        chosen = merged(merged(read(file), read(_TEMPLATES / "trial.yaml")), on_phantoms)
+        full_size = validated(chosen, file).active_profile
         self._student, steps = full_size.student, steps or (30 if self._has_gpu else 3)
 
         def shortened(schedule: Schedule) -> dict[str, int]:
@@ -98,19 +87,15 @@ class Trial:
         say(f"Running {stage}")
         records, log = self._folder / "timings.jsonl", self._folder / "stage.log"
         records.write_text("")
-        environment = os.environ | {VARIABLE: str(records), "DVC_ROOT": str(self._folder)}
+        env = os.environ | {VARIABLE: str(records), "DVC_ROOT": str(self._folder)}
         command, start = [sys.executable, "-m", *f"stages.{stage}".split()], time.perf_counter()
         with log.open("w") as file:
-            process = subprocess.Popen(
-                command, cwd=self._folder, env=environment, stdout=file, stderr=file
-            )
+            process = subprocess.Popen(command, cwd=self._folder, env=env, stdout=file, stderr=file)
             _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
-            raise InputError(
-                f"the stage {stage} failed with status {process.returncode}:\n"
-                f"{log.read_text()[-3000:]}"
-            )
+            output = log.read_text()[-3000:]
+            raise InputError(f"{stage} failed with status {process.returncode}:\n{output}")
         return {
             "seconds": time.perf_counter() - start,
             "memory_bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
@@ -150,19 +135,10 @@ class Trial:
         }
 
     def report(self, timings: Timings, agreement: Agreement) -> str:
-        minutes = self.round_minutes(timings)
-        parts = ", ".join(f"{stage} {value:,.1f}" for stage, value in minutes.items())
-        device = torch.cuda.get_device_name() if self._has_gpu else "no GPU, with small batches"
-        return (
-            f"Device: {device}\n\n{aligned(_table(timings))}\n\n"
-            f"{'Agrees' if agreement.holds else 'DOES NOT AGREE'} with the CPU in float32, on "
-            f"{agreement.studies} studies. Probabilities differ by up to "
-            f"{agreement.probability:.4f} and the scorer's cosines by up to "
-            f"{agreement.cosine:.4f}, of {MAX_DIFFERENCE} allowed. {agreement.same_reports} "
-            "drafts are the same text.\n"
-            f"A round on MIMIC-CXR would take about {sum(minutes.values()):,.0f} minutes "
-            f"({parts}), without validation."
-        )
+        gpu, minutes = self._has_gpu and torch.cuda.get_device_name(), self.round_minutes(timings)
+        figures = {"timings": timings, "agreement": agreement, "minutes": minutes, "gpu": gpu}
+        template = environment(_TEMPLATES).get_template("selfcheck.txt")
+        return template.render(figures, aligned=aligned).rstrip()
 
 
 def stages_in_order(workspace: Path) -> list[str]:
@@ -172,16 +148,3 @@ def stages_in_order(workspace: Path) -> list[str]:
     of_round = [name for name in names if "foreach" in pipeline["stages"][name]]
     rounds = [f"{name} {number}" for number in pipeline["vars"][0]["rounds"] for name in of_round]
     return [*names[: names.index(of_round[0])], *rounds, *names[names.index(of_round[-1]) + 1 :]]
-
-
-def _table(timings: Timings) -> list[list[str]]:
-    rows = [["Stage", "Work", "Images/s", "Waiting for data", "Seconds", "Memory, GB", "GPU, GB"]]
-    for stage, timing in timings.items():
-        totals = [f"{timing['seconds']:.0f}", f"{timing['memory_bytes'] / 1e9:.1f}"]
-        for place, loop in enumerate(timing["loops"]):
-            rate = f"{loop['per_second']:,.1f}"
-            waiting = f"{loop['waiting']:.0%}" if loop["work"].startswith("Training") else "-"
-            gpu = f"{loop['gpu_bytes'] / 1e9:.1f}" if loop["gpu_bytes"] else "-"
-            first = [stage, *totals] if place == 0 else ["", "", ""]
-            rows.append([first[0], loop["work"], rate, waiting, *first[1:], gpu])
-    return rows
