@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from radscribe import Labeler
+from radscribe.api.comparison import compare_drafts
 from radscribe.core import artifacts, schemas
 from radscribe.evaluation import training_record
-from radscribe.evaluation.comparison import compare_drafts
 from radscribe.evaluation.metrics.scorecard import change_in_words
 from radscribe.evaluation.studies import ScoredStudy
 from radscribe.models.input_check import InputCheck, Verdict

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.metrics import meteor
 from radscribe.evaluation.metrics.audit import audit_run
 from radscribe.evaluation.metrics.run import evaluate_run
 from radscribe.text.labeler import Labeler
@@ -241,7 +240,7 @@ def finish_run(root, **how):
     """A run with the outs of evaluate and audit too."""
     write_run(root, **how)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(meteor.shutil, "which", lambda _: None)
+        patch.setenv("PATH", str(root))  # Without Java, METEOR costs no time.
         patch.chdir(root)
         evaluation, audit = evaluate_run(Labeler())[1], audit_run(Labeler())
     (root / artifacts.EVALUATION).write_text(json.dumps(evaluation, allow_nan=False))

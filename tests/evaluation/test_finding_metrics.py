@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from radscribe.core.errors import InputError
-from radscribe.evaluation.metrics import baselines, findings
+from radscribe.evaluation.metrics import baselines
+from radscribe.evaluation.metrics.accuracy import finding_counts
 from radscribe.evaluation.metrics.edits import TEMPLATE, study_edits
 from radscribe.evaluation.metrics.evaluation import evaluate
-from radscribe.evaluation.metrics.intervals import estimate, resampled
-from radscribe.evaluation.metrics.tally import total
+from radscribe.evaluation.metrics.intervals import estimate, resampled_ratio
+from radscribe.evaluation.metrics.scorecard import FindingSums
 from radscribe.evaluation.metrics.validation import validation_scores
 from radscribe.evaluation.studies import ScoredStudy, finding_names, with_reports
 
@@ -22,10 +23,11 @@ def scored(drafts, references):
     return evaluate(dict(enumerate(drafts)), dict(enumerate(references)))
 
 
-def tally(drafts, references, labeler):
+def sums(drafts, references, labeler):
     rows = ({"study_id": "", "patient_id": "", "report": report} for report in references)
     studies = with_reports([ScoredStudy.from_row(row, labeler) for row in rows], drafts, labeler)
-    return findings.finding_tally(studies, ["Pleural Effusion", "Cardiomegaly"])
+    counts = finding_counts(studies, ["Pleural Effusion", "Cardiomegaly"])
+    return FindingSums.of(counts, np.arange(len(studies)))
 
 
 @pytest.mark.parametrize(
@@ -164,25 +166,25 @@ def test_blind_generators_seldom_pass_by_luck(labeler):
     dice = np.random.default_rng(0)
     passed = 0
     for _ in range(100):
-        sums = resampled(tally(dice.permutation(MIXED).tolist(), MIXED, labeler), np.arange(60))
-        passed += estimate(findings.lead_over_shuffle(sums))["interval"][0] > 0
+        lead = sums(dice.permutation(MIXED).tolist(), MIXED, labeler).lead_over_shuffle()
+        passed += estimate(lead)["interval"][0] > 0
     assert passed <= 5
 
 
 def test_the_chance_level_is_the_mean_over_every_shuffle(labeler):
     drafts = [EFFUSION, f"{EFFUSION} {HEART}", CLEAR, HEART]
     references = [EFFUSION, CLEAR, EFFUSION, HEART]
-    deals = [total(tally(deal, references, labeler)) for deal in itertools.permutations(drafts)]
-    f1 = [findings.f1_micro(sums) for sums in deals]
-    assert findings.lead_over_shuffle(deals[0]) == pytest.approx(f1[0] - np.mean(f1))
+    deals = [sums(deal, references, labeler) for deal in itertools.permutations(drafts)]
+    f1 = [deal.f1_micro()[0] for deal in deals]
+    assert deals[0].lead_over_shuffle()[0] == pytest.approx(f1[0] - np.mean(f1))
 
 
 def test_intervals_resample_patients_and_not_studies():
     values = np.repeat(np.arange(100) % 2, 4).astype(float)
 
     def width(patients):
-        sums = resampled({"sum": values, "n": np.ones(400)}, [str(one) for one in patients])
-        low, high = estimate(sums["sum"] / sums["n"])["interval"]
+        means = resampled_ratio(values, np.ones(400), [str(patient) for patient in patients])
+        low, high = estimate(means)["interval"]
         return high - low
 
     assert width(range(400)) == pytest.approx(2 * 1.96 * 0.5 / 400**0.5, rel=0.15)

@@ -6,7 +6,7 @@ from scipy.stats import binomtest, norm
 from sklearn.metrics import roc_auc_score
 
 from radscribe.evaluation.metrics.intervals import estimate, f1_estimate, proportion
-from radscribe.evaluation.metrics.ranking import Auc, auc_estimate, auc_samples
+from radscribe.evaluation.metrics.ranking import Auc
 
 DRAWS = 200
 
@@ -59,7 +59,7 @@ def test_an_auc_is_covered_at_ten_cases_without_being_useless(true, spread, copi
     for _ in range(DRAWS):
         noise = random.normal(size=110)[patients]
         scores = np.where(ill, shift + spread * noise, noise)
-        intervals.append(auc_estimate(Auc.of(scores, ill, patients), patients)["interval"])
+        intervals.append(Auc.of(scores, ill, patients).estimate(patients)["interval"])
     assert coverage(intervals, true) >= 0.93
     assert np.ptp(intervals, axis=1).mean() < 0.45
 
@@ -70,7 +70,7 @@ def test_two_equally_good_rankings_are_seldom_told_apart():
     ill = patients < 10
     for _ in range(DRAWS):
         a, b = (Auc.of(ill + random.normal(size=110), ill, patients) for _ in "ab")
-        intervals.append(estimate(auc_samples(a, patients) - auc_samples(b, patients))["interval"])
+        intervals.append(estimate(a.samples(patients) - b.samples(patients))["interval"])
     assert coverage(intervals, 0) >= 0.92
 
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from radscribe.core import artifacts, parts, schemas
-from radscribe.evaluation.metrics.findings import outcomes
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.review import cases, marking
 from radscribe.evaluation.review.page import render as render_page
@@ -307,7 +306,7 @@ def test_the_page_stays_small_with_large_images_long_reports_and_many_rows(works
 def test_marking_a_report_changes_none_of_its_text_up_to_the_cut(labeler):
     report = "İİ. No edema. Left pleural effusion with <b>cardiomegaly</b>. " * 100
     study = ScoredStudy.from_row({"study_id": "", "patient_id": "", "report": report}, labeler)
-    pieces = marking.pieces(report, labeler, [*outcomes(study.with_draft(report, labeler))])
+    pieces = marking.pieces(report, labeler, [*study.with_draft(report, labeler).outcomes()])
     assert "".join(text for text, _ in pieces) == report[: marking.MAX_CHARACTERS] + " [cut]"
     marked = {mark["finding"] for _, mark in pieces if mark}
     assert marked == {"Pleural Effusion", "Cardiomegaly"}

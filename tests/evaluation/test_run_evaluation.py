@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from radscribe.cli.evaluate import evaluate as evaluate_command
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.metrics import audit, overlap
+from radscribe.evaluation.metrics import audit
 from radscribe.evaluation.metrics.run import evaluate_run, headline, write_evaluation
 from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, score_systems
 from radscribe.evaluation.review.page import render
@@ -102,19 +102,6 @@ def test_the_headline_scores_the_default_draft_beside_the_template(finished):
     priority = evaluation["default_drafts"]["priority"]
     assert (priority["in_first_tenth"], priority["in_last_half"]) == (6, 1)
     assert figures["priority_auc"] == pytest.approx(1 - 38 / (20 * 40))
-
-
-@pytest.mark.parametrize("kept_share", [0, 0.5])
-def test_a_damaged_cache_entry_is_counted_again(workspace, labeler, monkeypatch, kept_share):
-    monkeypatch.setattr(overlap, "meteor_counts", lambda drafts, *_: np.ones((len(drafts), 23)))
-    systems = {"model": ["The lungs are clear.", "Edema."]}, ["Clear lungs.", "Edema."]
-    expected = overlap.text_tallies(*systems, workspace / "cache")[0]["model"]
-    (entry,) = (workspace / "cache").iterdir()
-    content = entry.read_bytes()
-    entry.write_bytes(content[-int(len(content) * kept_share) :].rjust(len(content), b"\0"))
-    if not kept_share:
-        entry.write_bytes(b"")
-    np.testing.assert_equal(overlap.text_tallies(*systems, entry.parent)[0]["model"], expected)
 
 
 def test_findings_come_from_the_whole_report_and_wording_from_its_section(workspace, labeler):

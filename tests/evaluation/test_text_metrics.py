@@ -1,4 +1,3 @@
-import gzip
 import random
 import shutil
 
@@ -9,7 +8,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.rouge.rouge import Rouge
 
-from radscribe.evaluation.metrics import meteor, overlap
+from radscribe.evaluation.metrics import meteor
 from radscribe.evaluation.metrics.evaluation import evaluate
 from radscribe.evaluation.metrics.overlap import tokenized
 from radscribe.evaluation.metrics.validation import validation_scores
@@ -23,11 +22,11 @@ PHRASES = [
 
 
 def corpus(seed, size=30):
-    """Random pairs, with an exact copy and an empty draft among them."""
+    """Random pairs, with an exact copy and an empty draft. A reference must say something."""
     dice = random.Random(seed)
 
     def report(longest):
-        return " ".join(["Chest", *dice.choices(PHRASES, k=dice.randint(1, longest))])
+        return " ".join(["Clear lungs.", *dice.choices(PHRASES, k=dice.randint(1, longest))])
 
     references = {f"s{n:02}": report(14) for n in range(size)}
     drafts = {study: report(8 + 12 * (seed % 2)) for study in references}
@@ -51,7 +50,7 @@ def test_bleu_rouge_and_cider_equal_pycocoevalcap(seed, no_java):
 
 @pytest.mark.skipif(shutil.which("java") is None, reason="METEOR needs Java")
 @pytest.mark.slow
-def test_meteor_equals_pycocoevalcap_with_its_whole_paraphrase_table(monkeypatch):
+def test_meteor_equals_pycocoevalcap(monkeypatch):
     theirs = Meteor()  # loads while ours runs
     counted = []
 
@@ -64,10 +63,11 @@ def test_meteor_equals_pycocoevalcap_with_its_whole_paraphrase_table(monkeypatch
     ours = evaluate(drafts, references)
     corpus_score, each = theirs.compute_score(coco(references), coco(drafts))
 
-    (counts,) = counted  # one Java for the model and its baselines
+    (by_pair,) = counted  # one Java for the model and its baselines
+    counts = np.array([by_pair[tokenized(drafts[i]), tokenized(references[i])] for i in drafts])
     assert ours["meteor"] == pytest.approx(corpus_score, abs=1e-9)
-    assert meteor.meteor(counts[:80]) == pytest.approx(each, abs=1e-9)
-    assert np.all(counts[:80, 4:20].reshape(80, 4, 4).sum(axis=(0, 2)) > 0), "a matcher went unused"
+    assert meteor.meteor(counts) == pytest.approx(each, abs=1e-9)
+    assert np.all(counts[:, 4:20].reshape(80, 4, 4).sum(axis=(0, 2)) > 0), "a matcher went unused"
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,6 @@ def test_a_missing_or_failing_java_costs_only_meteor(script, reason, no_java, mo
     if script:
         (no_java / "java").write_text(script)
         (no_java / "java").chmod(0o755)
-    monkeypatch.setattr(meteor, "_paraphrases", lambda *_: b"")
     if "no answer" in reason:
         monkeypatch.setattr(meteor, "START_SECONDS", 0)
     result = evaluate({"a": "Clear lungs."}, {"a": "Clear lungs."})
@@ -92,34 +91,6 @@ def test_a_missing_or_failing_java_costs_only_meteor(script, reason, no_java, mo
     assert reason in line and "\n" not in line
     assert result["meteor"] is None and result["intervals"]["meteor"] is None
     assert result["rouge_l"] == 1
-
-
-def test_kept_paraphrases_serve_drafts_with_new_words(tmp_path, monkeypatch):
-    entries = [b"0.1\nbig\nlarge\n", b"0.2\nlarge\nhuge\n", b"0.3\nbig\nhuge\n"]
-    (table := tmp_path / "data/paraphrase-en.gz").parent.mkdir()
-    table.write_bytes(gzip.compress(b"".join(entries)))
-    monkeypatch.setattr(meteor, "_HOME", tmp_path)
-    assert meteor._paraphrases({b"big"}, {b"large"}, tmp_path) == entries[0]
-    assert meteor._paraphrases({b"big"}, {b"huge"}, tmp_path) == entries[2]
-    table.unlink()
-    assert meteor._paraphrases({b"huge"}, {b"large"}, tmp_path) == entries[1]
-
-
-def test_only_changed_texts_are_counted_again(tmp_path, monkeypatch):
-    asked = []
-
-    def counts(drafts, references, cache):
-        asked.append(drafts)
-        return np.ones((len(drafts), 23))
-
-    monkeypatch.setattr(overlap, "meteor_counts", counts)
-    references = ["Clear lungs.", "Large heart."]
-    first, _ = overlap.text_tallies({"old": ["Clear.", "Large."]}, references, tmp_path)
-    systems = {"new": ["A.", "B."], "old": ["Clear.", "Large."], "same": ["A.", "B."]}
-    again, _ = overlap.text_tallies(systems, references, tmp_path)
-    overlap.text_tallies({"old": systems["old"]}, references[::-1], tmp_path)
-    assert asked == [["clear .", "large ."], ["a .", "b ."], ["clear .", "large ."]]
-    np.testing.assert_equal(again["old"], first["old"])
 
 
 def test_validation_scores_equal_those_of_a_full_evaluation(labeler, no_java):

@@ -195,6 +195,19 @@ def test_a_resized_copy_of_a_pretraining_film_is_known_without_its_picture(squar
     assert record.pretraining.nbytes == 30 * 64
 
 
+@pytest.mark.parametrize(
+    ("sources", "recorded", "warned"), [(["nih"], False, 1), (["nih"], True, 0), ([], False, 0)]
+)
+def test_pretraining_films_without_a_record_are_warned_of(run, tmp_path, sources, recorded, warned):
+    site = write_site(tmp_path / "site", "Effusion", [(90, "a", 1), (10, "b", 0)])
+    (folder := tmp_path / "model").mkdir()
+    (folder / "model.json").write_text(json.dumps({"provenance": {"pretrain_on": sources}}))
+    np.save("thumbnails.npy", phantoms.make(0).pixels[None])
+    training_record.write(folder, [], None, tmp_path if recorded else None)
+    warnings = run("validate", site, "--model", folder, "--json")["warnings"]
+    assert ["no record of those films" in warning for warning in warnings] == [True] * warned
+
+
 def test_given_labels_overrule_a_report(run, tmp_path):
     site = write_site(tmp_path / "site", "report", [(90, "a", "")])
     write_csv(site / "sheet.csv", ["image", "report", "Effusion"], [["0.png", "No effusion.", 1]])

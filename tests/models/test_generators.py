@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from radscribe.data.phantom.dataset import make
-from radscribe.evaluation.metrics.wording import wording_tally
+from radscribe.evaluation.metrics.scorecard import wording_tally
 from radscribe.models.encoder.network import Encoded
 from radscribe.models.generators import guided
 from radscribe.models.generators.beam import BeamConfig

@@ -31,7 +31,7 @@ def calibrate(
     params = data_params(data, settings or [])[0]
 
     from radscribe.api.model import load_model
-    from radscribe.evaluation.metrics.printout import as_text
+    from radscribe.evaluation.templating import as_text
     from radscribe.site.calibration import calibrate_model
     from radscribe.site.summary import TEMPLATES
     from radscribe.site.validation import draft_site

@@ -16,7 +16,7 @@ def compare(
 ) -> None:
     """Score two models on the workspace's test patients that neither of them trained on."""
     from radscribe.api.comparison import compare_models
-    from radscribe.evaluation.metrics.printout import as_text
+    from radscribe.evaluation.templating import as_text
 
     result = compare_models(model_a, model_b, workspace)
     options.print_result(result, as_json, [as_text("comparison.txt", result)])

@@ -33,7 +33,7 @@ def evaluate(
     """Score any system's reports, beside a constant report and its own reports shuffled."""
     from radscribe.evaluation.metrics.evaluation import evaluate_pairs
     from radscribe.evaluation.metrics.pairs import Columns, read_pairs
-    from radscribe.evaluation.metrics.printout import as_text
+    from radscribe.evaluation.templating import as_text
     from radscribe.text.labeler import Labeler
 
     if phrases and not phrases.is_dir():

@@ -29,7 +29,7 @@ def validate(
     settings: options.Settings = None,
 ) -> None:
     """Measure a model on your own studies, without a workspace and without training."""
-    from radscribe.evaluation.metrics.printout import as_text
+    from radscribe.evaluation.templating import as_text
     from radscribe.site.page import prepare_folder, write_folder
     from radscribe.site.summary import TEMPLATES, summarise
 

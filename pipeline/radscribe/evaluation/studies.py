@@ -1,9 +1,12 @@
 """The one record that every command scores: a study's draft beside what is true of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from radscribe.data.sources.entry import Entry
 from radscribe.data.sources.reports import target
@@ -13,6 +16,7 @@ from radscribe.text.labeler.labels import SUPPORT_DEVICES, findings_of
 from radscribe.text.targets.sentences import Sentence, SentenceReader, whole_report
 
 ATTRIBUTES = ("sex", "age", "projection", "scanner", "site", "year")
+_reader = lru_cache(2)(SentenceReader)
 
 
 @dataclass(slots=True)
@@ -75,6 +79,29 @@ class ScoredStudy:
         stated = self.stated_sides
         return {name for name, side in self.sides.items() if stated.get(name, side) != side}
 
+    @property
+    def is_abnormal(self) -> bool:
+        return bool(self.cases) or self.unlabelled_abnormality
+
+    @property
+    def all_right(self) -> bool:
+        """Whether the draft has exactly the reference's findings, whatever their sides."""
+        return not self.unlabelled_abnormality and self.labels.keys() & self.findings == self.cases
+
+    def outcomes(self) -> Iterator[dict[str, str | None]]:
+        """What became of each finding in the draft or the truth, as in the `outcomes` view."""
+        cases, stated = self.cases, self.labels.keys() & self.findings
+        for name in sorted(cases | stated):
+            outcome = "false call" if name not in cases else "hit" if name in stated else "miss"
+            side = None
+            if outcome == "hit" and name in self.sides:
+                named = "wrong" if name in self.wrong_sides else "correct"
+                side = named if name in self.stated_sides else "omitted"
+            yield {"finding": name, "outcome": outcome, "side": side}
+        if self.unlabelled_abnormality or not (cases or stated):
+            outcome = "miss" if self.unlabelled_abnormality else "normal"
+            yield {"finding": None, "outcome": outcome, "side": None}
+
     def set_reference(self, reference: str, whole: str, labeler: Labeler) -> None:
         labels = labeler.label(whole)
         self.reference, self.whole_report, self.sides = reference, whole, _sides(labels)
@@ -90,17 +117,16 @@ class ScoredStudy:
         self.labels.pop(NO_FINDING, None)
         self.sides = {name: side for name, side in self.sides.items() if self.labels.get(name)}
 
-    def set_report(self, report: str | None, labeler: Labeler) -> None:
-        """A sentence in brackets is the template's, so what it denies is not ruled out."""
+    def with_draft(self, report: str | None, labeler: Labeler, **outputs: Any) -> Self:
+        """A copy with a system's report, and with its other `outputs`, such as `probabilities`.
+
+        A sentence in brackets is the template's, so what it denies is not ruled out.
+        """
+        study = replace(self, report=report, **outputs)
         labels = labeler.label(wording.without_brackets(report or ""))
         denied = (s.denies for s in read_sentences(wording.claims(report or ""), labeler))
-        self.report, self.findings, self.stated_sides = report, sorted(labels.found), _sides(labels)
-        self.ruled_out = sorted(set(self.ruled_out).union(*denied) - labels.found)
-
-    def with_draft(self, report: str | None, labeler: Labeler, **outputs: Any) -> Self:
-        """A copy with a system's report, and with its other `outputs`, such as `probabilities`."""
-        study = replace(self, **outputs)
-        study.set_report(report, labeler)
+        study.findings, study.stated_sides = sorted(labels.found), _sides(labels)
+        study.ruled_out = sorted(set(study.ruled_out).union(*denied) - labels.found)
         return study
 
 
@@ -114,8 +140,13 @@ def with_reports(
     ]
 
 
+def patients_of(studies: Iterable[ScoredStudy]) -> NDArray[np.intp]:
+    """A number for each study's patient."""
+    return np.unique([study.patient_id for study in studies], return_inverse=True)[1]
+
+
 def finding_names(labeler: Labeler) -> list[str]:
-    """The labels that are scored, in the order of a tally's columns."""
+    """The labels that are scored, in the order of their columns."""
     return [disease for disease in labeler.diseases if disease != NO_FINDING]
 
 
@@ -124,11 +155,6 @@ def read_sentences(report: str, labeler: Labeler) -> list[Sentence]:
     """What each sentence asserts and denies, whether or not it stands in brackets."""
     reader = _reader(labeler)
     return [reader.sentence(tuple(tokens)) for tokens in tokenization.sentence_tokens(report)]
-
-
-@lru_cache(2)
-def _reader(labeler: Labeler) -> SentenceReader:
-    return SentenceReader(labeler)
 
 
 def _sides(labels: ReportLabels) -> dict[str, str]:

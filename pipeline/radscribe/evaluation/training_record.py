@@ -7,6 +7,7 @@ that stays with the user who trained the model.
 
 import hashlib
 import hmac
+import json
 import os
 import re
 import secrets
@@ -46,12 +47,17 @@ class Record:
     images: set[int] | None
     patients: set[int] | None
     """Also None where the folder was made with another key than this user's."""
-    test: dict[int, set[int]] | None
-    """For each test image, the digests of it together with its reference."""
+    test: set[int] | None
+    """The digests of each test image, alone and together with its reference."""
     calibration: set[int]
     """The images and the patients that `calibrate` was given."""
     pretraining: NDArray[np.uint64] | None
     key: bytes
+    provenance: Row
+
+    @property
+    def lacks_pretraining(self) -> bool:
+        return self.pretraining is None and bool(self.provenance.get("pretrain_on"))
 
     def has_patient(self, patient_id: str) -> bool:
         """Takes a record number, its pseudonym, or its keyed pseudonym."""
@@ -111,16 +117,15 @@ def read(folder: Path) -> Record:
         for name in (FILE, PATIENTS_FILE, TEST_FILE, CALIBRATION_FILE, PRETRAINING_FILE)
     )
     key = key_path().read_bytes() if key_path().is_file() else b""
-    test: dict[int, set[int]] = {}
-    for image, with_reference in pairs or ():
-        test.setdefault(image, set()).add(with_reference)
+    described = json.loads(path.read_bytes()) if (path := folder / "model.json").is_file() else {}
     return Record(
         images=None if images is None else set(images),
         patients=set(patients) if patients and _keyed(key, _KEY_CHECK) in patients else None,
-        test=test or None,
+        test={number for pair in pairs for number in pair} if pairs else None,
         calibration=set(calibration or ()),
         pretraining=np.array(films, "<u8") if films else None,
         key=key,
+        provenance=described.get("provenance", {}),
     )
 
 

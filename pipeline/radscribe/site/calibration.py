@@ -16,9 +16,9 @@ from radscribe.core.errors import InputError
 from radscribe.core.files import atomic_directory
 from radscribe.evaluation import training_record
 from radscribe.evaluation.metrics.accuracy import accuracy
-from radscribe.evaluation.metrics.printout import as_text
-from radscribe.evaluation.metrics.tally import MIN_CASES
+from radscribe.evaluation.metrics.intervals import MIN_CASES
 from radscribe.evaluation.studies import ScoredStudy
+from radscribe.evaluation.templating import as_text
 from radscribe.migration import model_folder
 from radscribe.models.calibration.calibration import CHECK, HEDGED, RULED_OUT, Calibration
 from radscribe.models.calibration.evidence import CRITICAL_CASES, cases_needed

@@ -1,11 +1,10 @@
 """The folder of a validation: an offline page with every mistake, and a row for each study."""
 
 import shutil
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,6 @@ from radscribe.data.images import pixels
 from radscribe.data.images.limits import UnusableImage
 from radscribe.data.sources.ingest import map_in_threads, storable
 from radscribe.evaluation.metrics.accuracy import probabilities
-from radscribe.evaluation.metrics.findings import outcomes
 from radscribe.evaluation.review import marking, pictures
 from radscribe.evaluation.studies import ScoredStudy
 from radscribe.evaluation.templating import render_page
@@ -60,9 +58,7 @@ def prepare_folder(out: Path, inputs: Iterable[Path | None]) -> None:
     out.mkdir(parents=True, exist_ok=True)
 
 
-def write_folder(
-    out: Path, result: dict[str, Any], studies: Sequence[ScoredStudy], labeler: Labeler
-) -> None:
+def write_folder(out: Path, result: Row, studies: Sequence[ScoredStudy], labeler: Labeler) -> None:
     key = site_key()
     keyed = (replace(study, patient_id=keyed_pseudonym(key, study.patient_id)) for study in studies)
     rows = ({name: getattr(study, name) for name in _SCHEMA.names} for study in keyed)
@@ -73,18 +69,16 @@ def write_folder(
     mistaken.sort(key=lambda pair: (pair[0][0], pair[1].study_id))
     shutil.rmtree(out / "films", ignore_errors=True)
     films = _films([study for _, study in mistaken], out)
-    groups, cases = defaultdict[tuple[int, int], int](int), []
-    for (mistakes, study), film in zip(mistaken, films, strict=True):
-        keys = [(names.index(name), kind) for kind, name in mistakes]
-        for group in keys:
-            groups[group] += 1
-        cases.append(_case(study, labeler) | {"film": film, "groups": keys})
+    cases = [
+        _case(study, film, labeler) | {"groups": [(names.index(n), kind) for kind, n in mistakes]}
+        for (mistakes, study), film in zip(mistaken, films, strict=True)
+    ]
     page = render_page(
         "validation.html",
         TEMPLATES,
         result=result,
         curves={name: _roc(studies, name) for name in names},
-        groups=groups,
+        groups=Counter(group for case in cases for group in case["groups"]),
         cases=cases,
         MISTAKES=_MISTAKES,
     )
@@ -100,10 +94,11 @@ def _mistakes(study: ScoredStudy) -> Iterator[tuple[int, str]]:
     return ((kind, name) for kind, names in enumerate(kinds) for name in names)
 
 
-def _case(study: ScoredStudy, labeler: Labeler) -> Row:
-    of_findings = list(outcomes(study))
+def _case(study: ScoredStudy, film: str | None, labeler: Labeler) -> Row:
+    of_findings = list(study.outcomes())
     return {
         "study": study,
+        "film": film,
         "outcomes": of_findings,
         "reference": marking.pieces(study.whole_report, labeler, of_findings),
         "report": marking.pieces(study.report or "", labeler, of_findings, is_draft=True),

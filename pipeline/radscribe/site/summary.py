@@ -8,7 +8,7 @@ from typing import Any
 
 from radscribe.evaluation.metrics.accuracy import accuracy
 from radscribe.evaluation.metrics.edits import edit_summary
-from radscribe.evaluation.metrics.evaluation import evaluate_alone
+from radscribe.evaluation.metrics.evaluation import against_baselines
 from radscribe.evaluation.metrics.pairs import MAX_CHARACTERS
 from radscribe.evaluation.metrics.subgroups import subgroup_analysis
 from radscribe.evaluation.studies import ScoredStudy
@@ -39,5 +39,5 @@ def summarise(studies: Sequence[ScoredStudy], labeler: Labeler, name: str) -> di
         "edits": edit_summary(studies, labeler),
         **subgroup_analysis(studies),
         "drift": drift(studies) if any(study.month for study in studies) else None,
-        "text": evaluate_alone(reported, labeler) if reported else None,
+        "text": against_baselines({"model": reported}, labeler)[0] if reported else None,
     }

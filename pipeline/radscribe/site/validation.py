@@ -1,13 +1,14 @@
 """Drafts a site's own studies with a model folder, and pairs each with its reference."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from radscribe.api.model import BATCH_SIZE, Model
+from radscribe.core.arrays import batches
 from radscribe.core.errors import InputError
 from radscribe.core.params.data import DataParams, ImageParams
 from radscribe.core.progress import track
@@ -20,6 +21,8 @@ from radscribe.evaluation import training_record
 from radscribe.evaluation.studies import ATTRIBUTES, ScoredStudy
 from radscribe.evaluation.templating import sentences
 from radscribe.text.labeler import Labeler
+
+_OUTPUTS = ("reason", "probabilities", "ruled_out", "check", "priority")
 
 
 def draft_site(
@@ -58,9 +61,11 @@ def draft_site(
             f"{folder} was trained, pretrained or calibrated on every patient of "
             f"{where or source.root}: give it other patients"
         )
-    not_assessed: set[str] = set()
-    for start in track(range(0, len(unseen), BATCH_SIZE), "Drafting"):
-        not_assessed |= _draft(model, unseen[start : start + BATCH_SIZE])
+    drafted, not_assessed = [], set[str]()
+    for batch in track([*batches(unseen, BATCH_SIZE)], "Drafting"):
+        for scored, left_open in _drafted(model, batch):
+            drafted.append(scored)
+            not_assessed.update(left_open)
     blind = not_assessed & {name for study in unseen for name in study.cases}
     warnings = sentences("validation_warnings", folder, record, unusable, blind, model.synthetic)
     left_out = {
@@ -68,7 +73,7 @@ def draft_site(
         "without_reference": len(listed) - len(labelled) - unusable.total(),
         "unusable": unusable.total(),
     }
-    return unseen, {"model_id": model.model_id, "left_out": left_out, "warnings": warnings}
+    return drafted, {"model_id": model.model_id, "left_out": left_out, "warnings": warnings}
 
 
 def box_sides(boxes: Sequence[Box]) -> dict[str, str]:
@@ -80,21 +85,17 @@ def box_sides(boxes: Sequence[Box]) -> dict[str, str]:
     return {name: side for name, side in named.items() if name != "Cardiomegaly"}
 
 
-def _draft(model: Model, batch: list[ScoredStudy]) -> set[str]:
-    """Give each study its default draft, and return the findings that were not assessed."""
-    by_file = {str(study.image_path): study for study in batch}
+def _drafted(model: Model, batch: list[ScoredStudy]) -> Iterator[tuple[ScoredStudy, Iterable[str]]]:
+    """Each study with its default draft, and the findings that were not assessed."""
     errors: list[InputError] = []
-    drafts = model.draft_batch([[Path(file)] for file in by_file], on_error=errors.append)
-    for draft in drafts:
-        study = by_file[draft.image]
-        for output in ("reason", "probabilities", "ruled_out", "check", "priority"):
-            setattr(study, output, getattr(draft, output))
-        study.details = draft._details
-        study.set_report(draft.report, model.labeler)
-    skipped = [study for study in batch if study.report is None and study.reason is None]
-    for study, error in zip(skipped, errors, strict=True):
-        study.reason = str(error)
-    return {name for draft in drafts for name in draft.not_assessed or ()}
+    files = [[Path(str(study.image_path))] for study in batch]
+    drafts = {draft.image: draft for draft in model.draft_batch(files, on_error=errors.append)}
+    for study in batch:
+        if draft := drafts.get(str(study.image_path)):
+            outputs = {key: getattr(draft, key) for key in _OUTPUTS} | {"details": draft._details}
+            yield study.with_draft(draft.report, model.labeler, **outputs), draft.not_assessed or ()
+        else:
+            yield replace(study, reason=str(errors.pop(0))), ()
 
 
 def _with_truth(study: studies.Study, section: str, labeler: Labeler) -> ScoredStudy:

@@ -5,18 +5,15 @@ films cannot raise the sensitivity of stating. A figure that needs a probability
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from radscribe.evaluation.metrics import intervals, ranking
-from radscribe.evaluation.metrics.findings import all_right, finding_tally
-from radscribe.evaluation.metrics.intervals import Patients, estimate, flattened, proportion
-from radscribe.evaluation.metrics.ranking import Auc, auc_estimate
-from radscribe.evaluation.metrics.tally import MIN_CASES, Array, Tally
-from radscribe.evaluation.studies import ScoredStudy
+from radscribe.evaluation.metrics.intervals import MIN_CASES, Array, Patients, flattened, proportion
+from radscribe.evaluation.metrics.ranking import Auc
+from radscribe.evaluation.studies import ScoredStudy, patients_of
 from radscribe.text.wording import ACUTE
 
 _COUNTED = ("cases", "drafted", "right", "checked", "ruled_out", "denied", "wrong_side")
@@ -24,15 +21,15 @@ _POOLED = ("precision", "recall", "recall_with_check", "false_call_rate", "cases
 
 
 def accuracy(
-    studies: Sequence[ScoredStudy], averaged: Collection[str] | None = None
+    studies: Sequence[ScoredStudy], averaged: Sequence[str] | None = None
 ) -> dict[str, Any]:
     """`findings` has a row for each finding that some study is labelled for, commonest first.
 
     `mean_auc` covers the findings in `averaged`, by default those with enough cases.
     """
     names = sorted({name for study in studies for name in study.labels})
-    patients = np.unique([study.patient_id for study in studies], return_inverse=True)[1]
-    tally, probability = finding_tally(studies, names), probabilities(studies, names)
+    patients = patients_of(studies)
+    tally, probability = finding_counts(studies, names), probabilities(studies, names)
     rows = [
         _finding(name, {key: tally[key][:, i] for key in tally}, probability[:, i], patients)
         for i, name in enumerate(names)
@@ -43,7 +40,7 @@ def accuracy(
     stated = (name for study in studies for name in study.findings if name not in names)
     overall = {
         "no_report_share": proportion(refused, np.ones(len(studies)), patients),
-        "mean_auc": auc_estimate(mean_auc(studies, averaged), patients),
+        "mean_auc": mean_auc(studies, averaged).estimate(patients),
     }
     return {
         "studies": len(studies),
@@ -54,11 +51,42 @@ def accuracy(
         **flattened(overall),
         **{key: proportion(*shares[key], patients) for key in _POOLED},
         "f1_micro": intervals.f1_estimate(*shares["jaccard"], patients),
-        "all_right": proportion(all_right(studies) & labelled, labelled, patients),
+        "all_right": proportion(labelled & [s.all_right for s in studies], labelled, patients),
         "average_precision": ranking.average_precision(probability, tally["cases"] > 0, patients),
         "priority": _priority(studies),
         "unchecked": dict(Counter(stated).most_common()),
         "findings": sorted(rows, key=lambda row: -row["cases"]),
+    }
+
+
+def presence(found: Iterable[Collection[str]], names: Sequence[str]) -> Array:
+    """[studies, findings]: 1 where a study has the finding."""
+    return np.array([[name in findings for name in names] for findings in found], float)
+
+
+def finding_counts(studies: Sequence[ScoredStudy], names: Sequence[str]) -> dict[str, Array]:
+    """Counts of [studies, findings]. What a draft says counts only where the truth is known."""
+
+    def has(field: str) -> Array:
+        return presence((getattr(study, field) for study in studies), names)
+
+    known, cases, drafted, ruled_out = (
+        has("labels"),
+        has("cases"),
+        has("findings"),
+        has("ruled_out"),
+    )
+    return {
+        "known": known,
+        "cases": cases,
+        "drafted": drafted * known,
+        "right": drafted * cases,
+        "checked": has("check") * (1 - drafted) * cases,
+        "ruled_out": ruled_out * known,
+        "denied": ruled_out * cases,
+        "placed": has("sides") * cases,
+        "named": has("sides") * has("stated_sides") * cases,
+        "wrong_side": has("wrong_sides") * cases,
     }
 
 
@@ -70,29 +98,22 @@ def probabilities(studies: Sequence[ScoredStudy], names: Sequence[str]) -> Array
 
 def judged_findings(studies: Sequence[ScoredStudy]) -> list[str]:
     """The findings with a probability that enough patients have, and enough do not."""
-    met = {
-        (name, is_present, study.patient_id)
-        for study in studies
-        for name, is_present in study.labels.items()
-        if name in study.probabilities
-    }
-    patients = Counter((name, is_present) for name, is_present, _ in met)
-    names = sorted({name for name, _ in patients})
-    return [name for name in names if min(patients[name, True], patients[name, False]) >= MIN_CASES]
+    names = sorted({name for study in studies for name in study.labels})
+    return [name for name, auc in _aucs(studies, names).items() if auc.is_judged]
 
 
-def mean_auc(studies: Sequence[ScoredStudy], averaged: Collection[str] | None = None) -> Auc | None:
-    """None unless every one of the findings has an AUC, so that means stay comparable."""
-    names = judged_findings(studies) if averaged is None else list(averaged)
-    patients = np.unique([study.patient_id for study in studies], return_inverse=True)[1]
-    aucs = [
-        Auc.of(scores, np.array([study.labels.get(name, False) for study in studies]), patients)
-        for name, scores in zip(names, probabilities(studies, names).T, strict=True)
-    ]
-    return Auc.mean([*filter(None, aucs)]) if all(aucs) else None
+def mean_auc(studies: Sequence[ScoredStudy], averaged: Sequence[str] | None = None) -> Auc:
+    names = judged_findings(studies) if averaged is None else averaged
+    return Auc.mean([*_aucs(studies, names).values()], len(studies))
 
 
-def _shares(counts: Tally) -> dict[str, tuple[Array, Array]]:
+def _aucs(studies: Sequence[ScoredStudy], names: Sequence[str]) -> dict[str, Auc]:
+    scores, patients = probabilities(studies, names), patients_of(studies)
+    ill = presence((study.cases for study in studies), names) > 0
+    return {name: Auc.of(scores[:, i], ill[:, i], patients) for i, name in enumerate(names)}
+
+
+def _shares(counts: dict[str, Array]) -> dict[str, tuple[Array, Array]]:
     """Each share's numerator and denominator, study by study."""
     known, cases, drafted, right = (counts[key] for key in ("known", "cases", "drafted", "right"))
     ruled_out, denied, named = counts["ruled_out"], counts["denied"], counts["named"]
@@ -116,21 +137,20 @@ def _shares(counts: Tally) -> dict[str, tuple[Array, Array]]:
     }
 
 
-def _finding(name: str, counts: Tally, probability: Array, patients: Patients) -> dict[str, Any]:
+def _finding(
+    name: str, counts: dict[str, Array], probability: Array, patients: Patients
+) -> dict[str, Any]:
     shares, ill, scored = _shares(counts), counts["cases"] > 0, ~np.isnan(probability)
     figures = {"f1": intervals.f1_estimate(*shares.pop("jaccard"), patients)}
     figures |= {key: proportion(*share, patients) for key, share in shares.items()}
-    error = partial(ranking.calibration_error, probability[scored], ill[scored])
-    errors = intervals.bootstrap(lambda weights: error(weights[:, scored]), patients)
+    mean = intervals.resampled_ratio(np.nan_to_num(probability), scored, patients)
     figures |= {
-        "auc": auc_estimate(Auc.of(probability, ill, patients), patients),
+        "auc": Auc.of(probability, ill, patients).estimate(patients),
         "average_precision": ranking.average_precision(
             probability[:, None], ill[:, None], patients
         ),
-        "mean_probability": estimate(
-            intervals.resampled_mean(np.nan_to_num(probability), scored, patients)
-        ),
-        "calibration_error": estimate(errors),
+        "mean_probability": intervals.estimate(mean),
+        "calibration_error": ranking.calibration_error(probability, ill, patients),
     }
     # Only a ranking needs studies without the finding too.
     groups = (ill, scored & ~ill) if scored.any() else (ill,)
@@ -151,7 +171,7 @@ def _priority(studies: Sequence[ScoredStudy]) -> dict[str, Any] | None:
     listed = [s for s in studies if s.priority is not None and not ACUTE.isdisjoint(s.labels)]
     if not listed:
         return None
-    priority, patients = np.array([s.priority for s in listed]), [s.patient_id for s in listed]
+    priority, patients = np.array([s.priority for s in listed]), patients_of(listed)
     acute = np.array([bool(ACUTE & study.cases) for study in listed])
     in_order = acute[np.lexsort((acute, -priority))]  # A tie counts against the model.
     return {
@@ -159,5 +179,5 @@ def _priority(studies: Sequence[ScoredStudy]) -> dict[str, Any] | None:
         "acute_studies": int(acute.sum()),
         "in_first_tenth": int(in_order[: len(listed) // 10].sum()),
         "in_last_half": int(in_order[(len(listed) + 1) // 2 :].sum()),
-        "auc": auc_estimate(Auc.of(priority, acute, patients), patients),
+        "auc": Auc.of(priority, acute, patients).estimate(patients),
     }

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from radscribe.core import artifacts, schemas
-from radscribe.evaluation.formats import points, with_interval
-from radscribe.evaluation.metrics.findings import presence
-from radscribe.evaluation.metrics.intervals import bootstrap, estimate, resampled_mean
-from radscribe.evaluation.metrics.tally import MIN_CASES, Array, Mask, defined_mean, ratio
+from radscribe.evaluation.metrics import intervals
+from radscribe.evaluation.metrics.accuracy import presence
+from radscribe.evaluation.metrics.intervals import MIN_CASES, Array, Mask, estimate, ratio
 from radscribe.evaluation.queries import connect
 from radscribe.evaluation.studies import finding_names
+from radscribe.evaluation.templating import sentence
 from radscribe.text.labeler import Labeler
 from radscribe.text.targets.sentences import whole_report
 
@@ -69,14 +69,12 @@ class AuditedPairs:
 
     def audit(self, kept: Mask, first: Mask) -> dict[str, Any]:
         gain, score = self._precision_gain(kept, first), self.score
-        of_kept, of_dropped = resampled_mean(
-            self.correctness[:, None], np.c_[kept, ~kept], self.patients
-        ).T
+        of_kept, of_dropped = (self._mean(self.correctness, among) for among in (kept, ~kept))
         edges = np.quantile(score[first], np.linspace(0, 1, _BANDS + 1)[1:-1])
-        band = np.searchsorted(edges, score, side="right")
-        bands = [first & (band == n) for n in np.unique(band[first])]
+        place = np.searchsorted(edges, score, side="right")
+        bands = [first & (place == n) for n in np.unique(place[first])]
         return {
-            "verdict": _verdict(gain),
+            "verdict": sentence("audit_verdict", gain),
             "precision_gain": gain,
             "first_candidate_precision_gain": self._precision_gain(kept & first, first),
             "first_choice": self._describe(first),
@@ -87,9 +85,9 @@ class AuditedPairs:
             # Normal studies are easy for generator and scorer alike, which can make a correlation.
             "abnormal_correlation": self._correlation(first & self.cases.any(axis=1)),
             "score_bands": [
-                {"low": float(score[one].min()), "high": float(score[one].max())}
-                | self._describe(one)
-                for one in bands
+                {"low": float(score[band].min()), "high": float(score[band].max())}
+                | self._describe(band)
+                for band in bands
             ],
         }
 
@@ -100,9 +98,7 @@ class AuditedPairs:
         raise it.
         """
         in_kept, in_first = self.drafted * kept[:, None], self.drafted * first[:, None]
-        precision, control = (
-            resampled_mean(self.cases, n, self.patients) for n in (in_kept, in_first)
-        )
+        precision, control = self._mean(self.cases, in_kept), self._mean(self.cases, in_first)
         judged = np.flatnonzero(np.minimum(in_kept.sum(axis=0), in_first.sum(axis=0)) >= MIN_CASES)
         rows = [
             {
@@ -114,7 +110,12 @@ class AuditedPairs:
             }
             for i in judged
         ]
-        return estimate(defined_mean((precision - control)[:, judged])) | {"findings": rows}
+        gains = (precision - control)[:, judged]  # A resample may lack a finding.
+        mean = ratio(np.nansum(gains, axis=1), np.isfinite(gains).sum(axis=1))
+        return estimate(mean) | {"findings": rows}
+
+    def _mean(self, values: Array, among: Array | Mask) -> Array:
+        return intervals.resampled_ratio(values * among, among, self.patients)
 
     def _describe(self, chosen: Mask) -> dict[str, Any]:
         drafted, cases = self.drafted[chosen], self.cases[chosen]
@@ -135,24 +136,12 @@ class AuditedPairs:
 
     def _correlation(self, among: Mask) -> dict[str, Any]:
         """Spearman's rho. The ranks are those of the whole sample in every resample."""
-        ranks = [pc.rank_quantile(one[among]).to_numpy() for one in (self.score, self.correctness)]
-        if any(len(set(one)) < 2 for one in ranks):
+        ranks = [pc.rank_quantile(x[among]).to_numpy() for x in (self.score, self.correctness)]
+        if any(len(set(rank)) < 2 for rank in ranks):
             return {"value": None, "interval": None}
 
         def rho(weights: Array) -> Array:
             covariance = np.array([np.cov(ranks, aweights=drawn) for drawn in weights])
             return ratio(covariance[:, 0, 1], np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1]))
 
-        return estimate(bootstrap(rho, [*compress(self.patients, among)]))
-
-
-def _verdict(gain: dict[str, Any]) -> str:
-    if gain["interval"] is None:
-        return "Too few pairs name a finding to compare the filter with the teacher's first choice."
-    low, high = gain["interval"]
-    outcome = "beat" if low > 0 else "are worse than" if high < 0 else "cannot be told from"
-    change = with_interval(gain["value"], gain["interval"], points)
-    return (
-        f"The kept pairs {outcome} the teacher's own first choices: a finding's precision differs "
-        f"by {change} points on average."
-    )
+        return estimate(intervals.bootstrap(rho, [*compress(self.patients, among)]))

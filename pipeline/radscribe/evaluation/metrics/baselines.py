@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import precook
 
-from radscribe.evaluation.metrics.findings import finding_tally
+from radscribe.evaluation.metrics.accuracy import finding_counts
 from radscribe.evaluation.metrics.overlap import ORDERS, bleu, tokenized
 from radscribe.evaluation.studies import ScoredStudy, finding_names
 from radscribe.text.labeler import Labeler
@@ -30,18 +30,15 @@ def rank_constants(candidates: Iterable[str], references: Sequence[str]) -> list
         containing.update((ngram, k) for ngram, count in ngrams.items() for k in range(count))
 
     reports = [report for report, _ in Counter(candidates).most_common(MAX_CANDIDATES)]
-    matched, drafted = np.zeros((2, len(reports), ORDERS))
-    for row, report in enumerate(reports):
+    sums = []
+    for report in reports:
         length, ngrams = precook(tokenized(report))
         matches = [0] * ORDERS
         for ngram, count in ngrams.items():
-            for k in range(count):
-                matches[len(ngram) - 1] += containing.get((ngram, k), 0)
-        matched[row] = matches
-        drafted[row] = np.maximum(0, length - np.arange(ORDERS)) * len(references)
-    lengths = np.full(len(reports), float(reference_tokens))
-    scores = bleu({"matched_ngrams": matched, "draft_ngrams": drafted, "reference_tokens": lengths})
-    return [reports[row] for row in np.argsort(-scores[:, -1], kind="stable")]
+            matches[len(ngram) - 1] += sum(containing.get((ngram, k), 0) for k in range(count))
+        drafted = [max(0, length - order) * len(references) for order in range(ORDERS)]
+        sums.append([*matches, *drafted, reference_tokens])
+    return [reports[row] for row in np.argsort(-bleu(np.array(sums))[:, -1], kind="stable")]
 
 
 def stock_reports(
@@ -68,7 +65,7 @@ def _stock_sentences(reports: Sequence[str], labeler: Labeler) -> dict[str, str]
 
 def shuffled(studies: Sequence[ScoredStudy], labeler: Labeler) -> list[str]:
     """The drafts in a random order. Of many permutations, this one has the most typical F1."""
-    tally = finding_tally(studies, finding_names(labeler))
+    tally = finding_counts(studies, finding_names(labeler))
     drafts, drafted, cases = [s.report or "" for s in studies], tally["drafted"], tally["cases"]
     expected = drafted.sum(axis=0) @ cases.sum(axis=0) / len(drafts)
     random = np.random.default_rng(0)

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from radscribe.evaluation.metrics.findings import all_right, is_abnormal
-from radscribe.evaluation.metrics.intervals import Estimate, bootstrap, estimate, exact, proportion
+from radscribe.evaluation.metrics import intervals
+from radscribe.evaluation.metrics.intervals import Array, Mask, bootstrap, estimate, proportion
 from radscribe.evaluation.metrics.ranking import BINS, bins, calibration_error
-from radscribe.evaluation.metrics.tally import MIN_CASES, Array, Mask, ratio
 from radscribe.evaluation.studies import ScoredStudy
 
 SENSITIVITIES = (0.95, 0.99)
@@ -24,15 +23,14 @@ def confidence_report(studies: Sequence[ScoredStudy]) -> dict[str, Any] | None:
     if np.isnan(confidence).any():
         return None
     patients, everyone = [study.patient_id for study in studies], np.ones(len(studies), bool)
-    right, abnormal = all_right(studies), is_abnormal(studies)
-    has_finding = np.array([bool(study.findings) for study in studies])
+    flags = [(study.all_right, study.is_abnormal, bool(study.findings)) for study in studies]
+    right, abnormal, has_finding = np.array(flags).T
     accuracy = bootstrap(partial(_share_by_coverage, confidence, right), patients)
     with_a_finding = bootstrap(partial(_share_by_coverage, confidence, has_finding), patients)
-    error = bootstrap(partial(calibration_error, confidence, right), patients)
 
-    def among_surest(curves: Array, step: int) -> Estimate:
+    def among_surest(curves: Array, step: int) -> intervals.Estimate:
         shares = curves[:, step].clip(0, 1)
-        return exact(shares[0], _COVERAGES[step] * len(studies), shares.var())
+        return intervals.exact(shares[0], _COVERAGES[step] * len(studies), shares.var())
 
     return {
         "all_right": proportion(right, everyone, patients),
@@ -41,7 +39,7 @@ def confidence_report(studies: Sequence[ScoredStudy]) -> dict[str, Any] | None:
         "most_confident_quarter": among_surest(accuracy, _QUARTER),
         "quarter_with_a_finding": among_surest(with_a_finding, _QUARTER),
         "quarter_minus_all": estimate(accuracy[:, _QUARTER] - accuracy[:, -1]),
-        "calibration_error": estimate(error),
+        "calibration_error": calibration_error(confidence, right, patients),
         "reliability": [
             {
                 "low": i / BINS,
@@ -49,7 +47,7 @@ def confidence_report(studies: Sequence[ScoredStudy]) -> dict[str, Any] | None:
                 "studies": int(in_bin.sum()),
                 "mean_confidence": float(confidence[in_bin].mean()),
                 "all_right": proportion(right & in_bin, in_bin, patients),
-                "too_few": bool(in_bin.sum() < MIN_CASES),
+                "too_few": bool(in_bin.sum() < intervals.MIN_CASES),
             }
             for i, in_bin in enumerate(bins(confidence).T)
             if in_bin.any()
@@ -102,7 +100,7 @@ def _set_aside(
     levels, normal, missed, total = points.T
     return {
         "sensitivity": sensitivity,
-        **estimate(ratio(normal, total)),
+        **estimate(intervals.ratio(normal, total)),
         "min_confidence": float(-negated_levels[int(levels[0]) - 1]) if levels[0] else None,
         "normal_studies": int(total[0]),
         "normal_set_aside": int(normal[0]),

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from radscribe.evaluation.metrics.intervals import estimate, resampled_mean
-from radscribe.evaluation.metrics.tally import Mask
+from radscribe.evaluation.metrics.intervals import Mask, estimate, resampled_ratio
 from radscribe.evaluation.studies import ScoredStudy, read_sentences, with_reports
 from radscribe.text.labeler import Labeler
 from radscribe.text.wording import ACUTE
@@ -50,7 +49,9 @@ def edit_summary(studies: Sequence[ScoredStudy], labeler: Labeler) -> dict[str, 
     }
 
     def summary(among: Mask) -> dict[str, Any]:
-        means = {name: resampled_mean(n.sum(axis=1), among, patients) for name, n in edits.items()}
+        means = {
+            k: resampled_ratio(n.sum(axis=1) * among, among, patients) for k, n in edits.items()
+        }
         parts = {name: Edits(*n[among].mean(axis=0).tolist()) for name, n in edits.items()}
         return {
             "studies": int(among.sum()),

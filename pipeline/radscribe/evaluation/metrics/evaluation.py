@@ -3,17 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from radscribe.core.schemas import Row
-from radscribe.evaluation.metrics import baselines, findings
+from radscribe.evaluation.metrics import baselines
 from radscribe.evaluation.metrics.accuracy import accuracy
 from radscribe.evaluation.metrics.edits import edit_summary
 from radscribe.evaluation.metrics.intervals import estimate
 from radscribe.evaluation.metrics.overlap import tokenized
 from radscribe.evaluation.metrics.pairs import join_sections
-from radscribe.evaluation.metrics.scorecard import Scorecard, score_systems
-from radscribe.evaluation.metrics.wording import wording_tally
+from radscribe.evaluation.metrics.scorecard import Scorecard, score_systems, wording_tally
 from radscribe.evaluation.studies import ScoredStudy, with_reports
-from radscribe.evaluation.templating import BASELINES, sentence, sentences
+from radscribe.evaluation.templating import sentence, sentences
 from radscribe.text.labeler import Labeler
 
 
@@ -27,35 +25,29 @@ def evaluate(predictions: Mapping[str, str], references: Mapping[str, str]) -> d
     return evaluate_pairs(join_sections(predictions, references), Labeler())
 
 
-def evaluate_pairs(pairs: Sequence[Row], labeler: Labeler) -> dict[str, Any]:
-    studies = [
-        ScoredStudy.from_row(row, labeler).with_draft(row["draft"], labeler) for row in pairs
-    ]
-    return evaluate_alone(studies, labeler) | {"edits": edit_summary(studies, labeler)}
-
-
-def evaluate_alone(studies: Sequence[ScoredStudy], labeler: Labeler) -> dict[str, Any]:
-    """With no training data at hand, the constant report is picked among the references."""
-    references = [study.reference for study in studies]
-    constant = baselines.rank_constants(references, references)[0]
-    systems = {
-        "model": studies,
-        "constant": with_reports(studies, [constant] * len(studies), labeler),
-        "shuffled": with_reports(studies, baselines.shuffled(studies, labeler), labeler),
-    }
-    return against_baselines(*score_systems(systems, labeler), studies, labeler)
+def evaluate_pairs(pairs: Sequence[Mapping[str, Any]], labeler: Labeler) -> dict[str, Any]:
+    studies = [ScoredStudy.from_row(p, labeler).with_draft(p["draft"], labeler) for p in pairs]
+    result, _ = against_baselines({"model": studies}, labeler)
+    return result | {"edits": edit_summary(studies, labeler)}
 
 
 def against_baselines(
-    cards: Mapping[str, Scorecard],
-    warnings: list[str],
-    studies: Sequence[ScoredStudy],
+    models: Mapping[str, Sequence[ScoredStudy]],
     labeler: Labeler,
-) -> dict[str, Any]:
-    """The evaluation of the card "model", beside those of the cards that are baselines."""
-    model, figures = cards["model"], accuracy(studies)
-    controls = {name: card for name, card in cards.items() if name in BASELINES}
+    controls: Mapping[str, Sequence[str]] | None = None,
+) -> tuple[dict[str, Any], dict[str, Scorecard]]:
+    """The evaluation of "model" beside its shuffle and the `controls`, and every scorecard.
+
+    Without controls from training data, the constant report is picked among the references.
+    """
+    studies = models["model"]
     references = [study.reference for study in studies]
+    if controls is None:
+        controls = {"constant": baselines.rank_constants(references, references)[:1] * len(studies)}
+    reports = {**controls, "shuffled": baselines.shuffled(studies, labeler)}
+    others = {name: with_reports(studies, drafts, labeler) for name, drafts in reports.items()}
+    cards, warnings = score_systems({**models, **others}, labeler)
+    model, figures = cards["model"], accuracy(studies)
     result: dict[str, Any] = {
         **model.summary,
         **{key: figures[key] for key in ("studies", "patients", "precision", "recall")},
@@ -64,19 +56,16 @@ def against_baselines(
             "abnormal_share": figures["abnormal_studies"] / len(studies),
             **{key: float(n.mean()) for key, n in wording_tally(references, labeler).items()},
         },
-        "baselines": {name: card.summary for name, card in controls.items()},
-        "above_shuffle": estimate(findings.lead_over_shuffle(model.sums)),
+        "baselines": {name: cards[name].summary for name in others},
+        "above_shuffle": estimate(model.sums.lead_over_shuffle()),
         "above_baselines": {
-            name: {key: model.minus(card)[key] for key in ("f1_micro", "bleu_4")}
-            for name, card in controls.items()
-            if name != "shuffled"
+            name: {key: model.minus(cards[name])[key] for key in ("f1_micro", "bleu_4")}
+            for name in controls
         },
         "findings": [row for row in figures["findings"] if row["cases"] or row["drafted"]],
     }
     result["beats_shuffle"] = result["above_shuffle"]["interval"][0] > 0
+    result["verdict"] = sentence("verdict", result)
+    result["matched_baselines"] = sentences("matched_baselines", result)
     empty = sum(not tokenized(study.report or "") for study in studies)
-    return result | {
-        "verdict": sentence("verdict", result),
-        "matched_baselines": sentences("matched_baselines", result),
-        "warnings": sentences("warnings", result, empty) + warnings,
-    }
+    return result | {"warnings": sentences("warnings", result, empty) + warnings}, cards

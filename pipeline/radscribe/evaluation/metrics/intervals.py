@@ -8,7 +8,7 @@ resample of patients. The same patients always give the same resamples, so two s
 be subtracted sample by sample for a paired interval.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -16,14 +16,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from radscribe.evaluation.metrics.tally import Array, Tally, plain, ratio
-
+# With fewer cases than this, one study moves a finding's recall by more than 0.1.
+MIN_CASES = 10
 RESAMPLES = 1000
-_AT_ONCE = 100
+_BLOCKS = 10
 
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 Patients = Sequence[str] | NDArray[Any]
 Estimate = dict[str, Any]
 """`value` and `interval`, each None where it is undefined."""
+
+
+def ratio(part: Array, whole: Array, undefined: float = np.nan) -> Array:
+    return np.where(whole > 0, part / np.where(whole > 0, whole, 1), undefined)
 
 
 def exact(value: float, size: float, variance: float = 0) -> Estimate:
@@ -33,7 +39,7 @@ def exact(value: float, size: float, variance: float = 0) -> Estimate:
     hits, misses = value * size, (1 - value) * size
     low = betaincinv(hits, misses + 1, 0.025) if hits > 0 else 0
     high = betaincinv(hits + 1, misses, 0.975) if misses > 0 else 1
-    return {"value": float(value), "interval": [round(float(end), 6) for end in (low, high)]}
+    return _rounded(value, [low, high])
 
 
 def proportion(part: NDArray[Any], whole: NDArray[Any], patients: Patients) -> Estimate:
@@ -46,16 +52,14 @@ def proportion(part: NDArray[Any], whole: NDArray[Any], patients: Patients) -> E
     # A few misses cannot show how alike a patient's trials are. So no share is surer than a
     # perfect one would be if they were all alike, which is at Kish's effective size.
     surest = exact(1, total**2 / (trials @ trials))["interval"][0]
-    return {"value": float(value), "interval": [min(low, surest), max(high, round(1 - surest, 6))]}
+    return _rounded(value, [min(low, surest), max(high, 1 - surest)])
 
 
 def f1_estimate(right: Array, either: Array, patients: Patients) -> Estimate:
     """F1 is 2J / (1 + J), where J is the share of `right` among all calls and cases."""
-    jaccard = proportion(right, either, patients)
-    if jaccard["value"] is None:
-        return jaccard
-    ends = [round(2 * j / (1 + j), 6) for j in jaccard["interval"]]
-    return {"value": float(2 * right.sum() / (either + right).sum()), "interval": ends}
+    ends = proportion(right, either, patients)["interval"] or ()
+    f1 = ratio(2 * right.sum(), (either + right).sum())
+    return _rounded(float(f1), [2 * jaccard / (1 + jaccard) for jaccard in ends])
 
 
 def by_patient(counts: NDArray[Any], patients: Patients) -> Array:
@@ -64,27 +68,24 @@ def by_patient(counts: NDArray[Any], patients: Patients) -> Array:
 
 def bootstrap(statistic: Callable[[Array], Array], patients: Patients) -> Array:
     """`statistic` is given how often each study is drawn, in blocks of [samples, studies]."""
-    return np.concatenate([statistic(weights) for weights in _weights(patients)])
+    names, patient_of = np.unique(patients, return_inverse=True)
+    blocks = [np.ones((1, len(names))), *np.split(_draws(len(names)), _BLOCKS)]
+    return np.concatenate([statistic(draws[:, patient_of].astype(float)) for draws in blocks])
 
 
-def resampled(tally: Tally, patients: Patients) -> Tally:
-    """The sums in each sample."""
-    blocks = [{key: weights @ tally[key] for key in tally} for weights in _weights(patients)]
-    return {key: np.concatenate([block[key] for block in blocks]) for key in tally}
+def resampled(counts: NDArray[Any], patients: Patients) -> Array:
+    """In each sample, the sum of the studies' `counts`."""
+    return bootstrap(lambda weights: weights @ counts, patients)
 
 
-def resampled_mean(values: NDArray[Any], among: NDArray[Any], patients: Patients) -> Array:
-    """In each sample, the mean of `values` over the studies that `among` marks, or else NaN."""
-    return bootstrap(lambda weights: ratio(weights @ (values * among), weights @ among), patients)
+def resampled_ratio(part: NDArray[Any], whole: NDArray[Any], patients: Patients) -> Array:
+    return bootstrap(lambda weights: ratio(weights @ part, weights @ whole), patients)
 
 
 def estimate(samples: Array) -> Estimate:
     """The interval is the central 95% of the resamples in which the score is defined."""
     defined = samples[1:][~np.isnan(samples[1:])]
-    ends = np.percentile(defined, [2.5, 97.5]) if len(defined) else ()
-    # Rounding hides the order of additions, so that an exact tie stays a tie.
-    interval = [round(float(end), 6) + 0.0 for end in ends]
-    return {"value": plain(samples[0]), "interval": interval or None}
+    return _rounded(samples[0], [*np.percentile(defined, [2.5, 97.5])] if len(defined) else [])
 
 
 def flattened(estimates: dict[str, Estimate]) -> dict[str, Any]:
@@ -93,11 +94,11 @@ def flattened(estimates: dict[str, Estimate]) -> dict[str, Any]:
     return values | {"intervals": {key: figure["interval"] for key, figure in estimates.items()}}
 
 
-def _weights(patients: Patients) -> Iterator[Array]:
-    names, patient_of = np.unique(patients, return_inverse=True)
-    yield np.ones((1, len(patients)))
-    for draws in np.split(_draws(len(names)), RESAMPLES // _AT_ONCE):
-        yield draws[:, patient_of].astype(float)
+def _rounded(value: float, ends: Sequence[float]) -> Estimate:
+    """JSON has no NaN. Rounding hides the order of additions, so that a tie stays a tie."""
+    if np.isnan(value):
+        return {"value": None, "interval": None}
+    return {"value": float(value), "interval": [round(float(end), 6) + 0.0 for end in ends] or None}
 
 
 @lru_cache(2)

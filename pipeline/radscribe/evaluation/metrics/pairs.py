@@ -38,13 +38,17 @@ class Columns:
 
 def join_sections(predictions: Mapping[str, str], references: Mapping[str, str]) -> list[Row]:
     """For reports as people write them, of which the findings sections are scored."""
-    names = ("predictions", "references")
-    _check(predictions, references, names)
-    if blank := [i for i, report in references.items() if not metric_tokens(report)]:
-        raise InputError(f"references has an empty report for study_id {_some(blank)}")
-    drafts = {i: {"draft": _draft_section(predictions[i], "findings")} for i in references}
+    for name, reports in {"predictions": predictions, "references": references}.items():
+        if not hasattr(reports, "items"):
+            raise InputError(f"{name} must map each study id to its report, as a dict does")
+        others = [i for i, report in reports.items() if not isinstance(report, str)]
+        _refuse(f"{name} has a report that is not text for study_id", others)
+        _check_lengths(name, reports)
+    blank = [i for i, report in references.items() if not metric_tokens(report)]
+    _refuse("references has an empty report for study_id", blank)
+    drafts = {i: {"draft": _draft_section(draft, "findings")} for i, draft in predictions.items()}
     versions = {i: [_as_ingested({"report": references[i]}, "findings")] for i in references}
-    return _join(drafts, versions, names)
+    return _join(drafts, versions, ("predictions", "references"))
 
 
 def read_pairs(
@@ -73,8 +77,19 @@ def _join(
             f"{names[1]}: {len(left_out)} studies are not scored, since they have no final "
             f"report or several that disagree: {_some(left_out)}"
         )
-    scored = {i: row["draft"] for i, row in drafts.items() if i in truth or i not in versions}
-    _check(scored, {i: row["report"] for i, row in truth.items()}, names)
+    if not truth:
+        raise InputError(f"{names[1]} holds no reports")
+    undrafted = [i for i in truth if i not in drafts]
+    unknown = [i for i in drafts if i not in versions]
+    if undrafted and unknown:
+        raise InputError(
+            f"{names[0]} lacks study_id {_some(undrafted)}; {names[1]} lacks study_id "
+            f"{_some(unknown)}; ids must be spelt alike, so 7 is neither 007 nor 7.0"
+        )
+    _refuse(f"{names[0]} lacks study_id", undrafted)
+    _refuse(f"{names[1]} lacks study_id", unknown)
+    _check_lengths(names[0], {i: drafts[i]["draft"] for i in truth})
+    _check_lengths(names[1], {i: truth[i]["report"] for i in truth})
     pairs = []
     for i in sorted(truth, key=str):
         patient = next(filter(None, (row.get("patient") for row in (*versions[i], drafts[i]))), "")
@@ -83,32 +98,9 @@ def _join(
     return pairs
 
 
-def _check(
-    predictions: Mapping[str, str], references: Mapping[str, str], names: tuple[object, object]
-) -> None:
-    for name, reports in zip(names, (predictions, references), strict=True):
-        if not hasattr(reports, "items"):
-            raise InputError(f"{name} must map each study id to its report, as a dict does")
-    if not references:
-        raise InputError(f"{names[1]} holds no reports")
-    faults = []
-    for name, reports, others in zip(
-        names, (predictions, references), (references, predictions), strict=True
-    ):
-        checks = {
-            "lacks study_id": [i for i in others if i not in reports],
-            "has a report that is not text for study_id": [
-                i for i, report in reports.items() if not isinstance(report, str)
-            ],
-            f"has a report of over {MAX_CHARACTERS:,} characters for study_id": [
-                i for i, report in reports.items() if len(str(report)) > MAX_CHARACTERS
-            ],
-        }
-        faults += [f"{name} {fault} {_some(ids)}" for fault, ids in checks.items() if ids]
-    if predictions.keys() - references.keys() and references.keys() - predictions.keys():
-        faults.append("ids must be spelt alike, so 7 is neither 007 nor 7.0")
-    if faults:
-        raise InputError("; ".join(faults))
+def _check_lengths(name: object, reports: Mapping[str, str]) -> None:
+    long = [i for i, report in reports.items() if len(report) > MAX_CHARACTERS]
+    _refuse(f"{name} has a report of over {MAX_CHARACTERS:,} characters for study_id", long)
 
 
 def _as_ingested(cells: Mapping[str, str], section: str, where: str = "") -> Row:
@@ -139,10 +131,9 @@ def _read_drafts(path: Path, columns: Columns, section: str) -> dict[str, Row]:
         lines[i].append(table.lines[index])
         draft = _draft_section(row[text_column], section, f"{path}, {id_column} {i},")
         drafts[i] = {"draft": draft, "patient": row.get(patient)}
-    if "" in lines:
-        raise InputError(f"{path} has no {id_column} on line {_some(lines[''])}")
-    if repeated := [f"{i} (lines {_some(at)})" for i, at in lines.items() if len(at) > 1]:
-        raise InputError(f"{path} repeats {id_column} {_some(repeated)}")
+    _refuse(f"{path} has no {id_column} on line", lines.get("", []))
+    repeated = [f"{i} (lines {_some(at)})" for i, at in lines.items() if len(at) > 1]
+    _refuse(f"{path} repeats {id_column}", repeated)
     return drafts
 
 
@@ -182,6 +173,11 @@ def _require(table: Table, heading: str, flag: str) -> str:
             f"{', '.join(table.columns)}. Name the right one with {flag}"
         )
     return fold(heading)
+
+
+def _refuse(fault: str, items: Sequence[object]) -> None:
+    if items:
+        raise InputError(f"{fault} {_some(items)}")
 
 
 def _some(items: Sequence[object]) -> str:

@@ -3,12 +3,10 @@
 import json
 import sys
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.metrics import roc_auc_score
 
 from radscribe.core import artifacts, schemas
 from radscribe.core.errors import InputError
@@ -16,17 +14,17 @@ from radscribe.core.files import write_json
 from radscribe.core.progress import warn
 from radscribe.core.schemas import Row
 from radscribe.core.tables import write_csv
-from radscribe.evaluation.metrics import baselines, printout
+from radscribe.evaluation.metrics import baselines
 from radscribe.evaluation.metrics.accuracy import accuracy, judged_findings
 from radscribe.evaluation.metrics.confidence import confidence_report
 from radscribe.evaluation.metrics.edits import edit_summary
 from radscribe.evaluation.metrics.evaluation import against_baselines
-from radscribe.evaluation.metrics.findings import is_abnormal, key_terms, outcomes
 from radscribe.evaluation.metrics.intervals import proportion
-from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, change_in_words, score_systems
+from radscribe.evaluation.metrics.ranking import Auc
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS, change_in_words, key_terms
 from radscribe.evaluation.metrics.subgroups import subgroup_analysis
-from radscribe.evaluation.studies import ScoredStudy, with_reports
-from radscribe.evaluation.templating import sentence, sentences
+from radscribe.evaluation.studies import ScoredStudy, patients_of
+from radscribe.evaluation.templating import POOLED, as_text, sentence, sentences
 from radscribe.text.labeler import Labeler
 
 _OUTCOMES = pa.schema(
@@ -43,9 +41,9 @@ _COMPARED = (
 _PLOTTED = ("finding", "f1", "precision", "recall", "cases", "too_few")
 
 
-def write_evaluation(labeler: Labeler, cache: Path | None = None) -> dict[str, Any]:
-    """Write and print the run's figures. `cache` is a folder for the counts of text metrics."""
-    studies, evaluation = evaluate_run(labeler, cache)
+def write_evaluation(labeler: Labeler) -> None:
+    """Write and print the run's figures."""
+    studies, evaluation = evaluate_run(labeler)
     for path, text in ((artifacts.PREDICTIONS, "report"), (artifacts.REFERENCES, "reference")):
         write_csv(path, ("study_id", "report"), ((s.study_id, getattr(s, text)) for s in studies))
     findings = evaluation["default_drafts"]["findings"].values()
@@ -53,15 +51,12 @@ def write_evaluation(labeler: Labeler, cache: Path | None = None) -> dict[str, A
     write_csv(artifacts.FINDINGS_PLOT, _PLOTTED, rows)
     write_json(artifacts.EVALUATION, evaluation)
     write_json(artifacts.METRICS, headline(evaluation))
-    print(printout.as_text("run.txt", evaluation))
+    print(as_text("run.txt", evaluation))
     for warning in evaluation["warnings"]:
         warn(warning)
-    return evaluation
 
 
-def evaluate_run(
-    labeler: Labeler, cache: Path | None = None
-) -> tuple[list[ScoredStudy], dict[str, Any]]:
+def evaluate_run(labeler: Labeler) -> tuple[list[ScoredStudy], dict[str, Any]]:
     """The delivered model's unrestricted drafts, and the evaluation of all models and baselines.
 
     The table of each default draft's outcomes is written on the way.
@@ -80,14 +75,13 @@ def evaluate_run(
     rows = (
         {"study_id": study.study_id, "reference": study.whole_report, "report": study.report} | row
         for study in default
-        for row in outcomes(study)
+        for row in study.outcomes()
     )
     schemas.write(artifacts.TEST_OUTCOMES, rows, _OUTCOMES)
 
-    systems = {"model": studies, **models, **_baselines(studies, best, labeler)}
-    cards, warnings = score_systems(systems, labeler, cache)
-    warnings += sentences("weak_run", provenance, scorer)
-    evaluation = against_baselines(cards, warnings, studies, labeler)
+    controls = _controls(best, labeler)
+    evaluation, cards = against_baselines({"model": studies, **models}, labeler, controls)
+    evaluation["warnings"] += sentences("weak_run", provenance, scorer)
     differences = {f"{a}-{b}": cards[a].minus(cards[b]) for a, b in _COMPARED if a in cards}
     changes = {pair: change_in_words(difference) for pair, difference in differences.items()}
     return studies, evaluation | {
@@ -130,31 +124,27 @@ def _predictions(
     return models, [best[i] for i in truth]
 
 
-def _baselines(
-    studies: list[ScoredStudy], best: list[Row], labeler: Labeler
-) -> dict[str, list[ScoredStudy]]:
+def _controls(best: list[Row], labeler: Labeler) -> dict[str, list[str]]:
+    """The reports of the baselines that draw on the training data."""
     train, validation = (
         {row["study_id"]: row["report"] for row in schemas.read(path, ["study_id", "report"])}
         for path in (artifacts.TRAIN, artifacts.VALIDATION)
     )
     ranked = baselines.rank_constants(train.values(), [*validation.values()])
     predicted = [row["predicted_findings"] for row in best]
-    reports = {
+    return {
         "constant": [ranked[0]] * len(best),
         "nearest": [train[row["nearest_study_id"]] for row in best],
         "classifier": baselines.stock_reports(predicted, ranked, labeler),
-        "shuffled": baselines.shuffled(studies, labeler),
     }
-    return {name: with_reports(studies, drafts, labeler) for name, drafts in reports.items()}
 
 
 def _default_drafts(studies: list[ScoredStudy], not_assessed: Row, labeler: Labeler) -> Row:
     """The figures of `validate`, with the findings by name."""
-    figures, normal = accuracy(studies), ~is_abnormal(studies)
-    patients = [study.patient_id for study in studies]
+    figures, normal = accuracy(studies), np.array([not study.is_abnormal for study in studies])
     for row in figures["findings"]:
         ruled_out = normal & [row["finding"] in study.ruled_out for study in studies]
-        row["normal_ruled_out"] = proportion(ruled_out, normal, patients)
+        row["normal_ruled_out"] = proportion(ruled_out, normal, patients_of(studies))
         denied = row["cases_denied"], row["intervals"].pop("cases_denied")
         row["cases_denied"] = dict(zip(("value", "interval"), denied, strict=True))
     claims = ({*study.findings, *study.ruled_out} for study in studies)
@@ -167,12 +157,13 @@ def _default_drafts(studies: list[ScoredStudy], not_assessed: Row, labeler: Labe
 
 
 def _label_aucs(studies: list[ScoredStudy], labeler: Labeler) -> list[Row]:
-    terms, rows = [key_terms(labeler.label(study.whole_report)) for study in studies], []
+    terms, rows = [key_terms(study.whole_report, labeler) for study in studies], []
+    patients = patients_of(studies)
     for name in (*labeler.diseases, *labeler.patterns):
         if name in studies[0].probabilities:
             ill = np.array([name in present for present in terms])
-            scores = [study.probabilities[name] for study in studies]
-            auc = float(roc_auc_score(ill, scores)) if ill.any() and not ill.all() else None
+            scores = np.array([study.probabilities[name] for study in studies])
+            auc = Auc.of(scores, ill, patients).estimate(patients)["value"]
             kind = "disease" if name in labeler.diseases else "pattern"
             rows.append({"kind": kind, "label": name, "cases": int(ill.sum()), "auc": auc})
     return rows
@@ -191,7 +182,7 @@ def headline(evaluation: dict[str, Any]) -> dict[str, Any]:
         "template_edits": every.get("template"),
         "acute_edits": acute.get("draft"),
         "acute_template_edits": acute.get("template"),
-        **{key: default[key] for key in (*printout.POOLED, "cases_denied")},
+        **{key: default[key] for key in (*POOLED, "cases_denied")},
         "priority_auc": (default["priority"] or {}).get("auc"),
     }
     validation = provenance["validation"]["best"]

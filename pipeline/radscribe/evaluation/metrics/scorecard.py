@@ -1,22 +1,20 @@
 """Every metric of the papers, with its interval, for several systems on the same studies."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 
 from radscribe.evaluation.formats import signed, with_interval
-from radscribe.evaluation.metrics import findings, intervals
-from radscribe.evaluation.metrics.accuracy import mean_auc
-from radscribe.evaluation.metrics.intervals import Estimate, estimate
-from radscribe.evaluation.metrics.overlap import text_scores, text_tallies, tokenized
-from radscribe.evaluation.metrics.ranking import auc_estimate, auc_samples
-from radscribe.evaluation.metrics.tally import Array, Tally, ratio
-from radscribe.evaluation.metrics.wording import wording_tally
-from radscribe.evaluation.studies import ScoredStudy, finding_names
+from radscribe.evaluation.metrics import intervals
+from radscribe.evaluation.metrics.accuracy import finding_counts, mean_auc
+from radscribe.evaluation.metrics.intervals import Array, Estimate, estimate, ratio
+from radscribe.evaluation.metrics.overlap import overlap_samples, tokenized
+from radscribe.evaluation.studies import ScoredStudy, finding_names, patients_of, read_sentences
+from radscribe.text.history import mentions_history
 from radscribe.text.labeler import Labeler
+from radscribe.text.targets.claims import contradicts, repeats, unsupported_claims
 from radscribe.text.wording import without_brackets
 
 METRIC_KEYS = (
@@ -27,10 +25,35 @@ METRIC_KEYS = (
 
 
 @dataclass(frozen=True)
+class FindingSums:
+    """Counts of [samples, findings]."""
+
+    known: Array
+    cases: Array
+    drafted: Array
+    right: Array
+
+    @classmethod
+    def of(cls, counts: Mapping[str, Array], patients: intervals.Patients) -> Self:
+        return cls(*(intervals.resampled(counts[field.name], patients) for field in fields(cls)))
+
+    def f1(self) -> Array:
+        return ratio(2 * self.right, self.drafted + self.cases, 0)
+
+    def f1_micro(self) -> Array:
+        return ratio(2 * self.right.sum(axis=1), (self.drafted + self.cases).sum(axis=1), 0)
+
+    def lead_over_shuffle(self) -> Array:
+        """Micro-F1, less its mean over every way of dealing the same drafts to the same studies."""
+        by_chance = replace(self, right=ratio(self.drafted * self.cases, self.known, 0))
+        return self.f1_micro() - by_chance.f1_micro()
+
+
+@dataclass(frozen=True)
 class Scorecard:
     """One system's counts and scores in each bootstrap sample, and the figures that it reports."""
 
-    sums: Tally
+    sums: FindingSums
     samples: dict[str, Array]
     summary: dict[str, Any]
 
@@ -58,54 +81,69 @@ def change_in_words(difference: Mapping[str, Estimate]) -> str:
 
 
 def score_systems(
-    systems: Mapping[str, Sequence[ScoredStudy]], labeler: Labeler, cache: Path | None = None
+    systems: Mapping[str, Sequence[ScoredStudy]], labeler: Labeler
 ) -> tuple[dict[str, Scorecard], list[str]]:
     """Each system's scorecard, and any warnings. A study without a report says nothing."""
-    reports = {
-        name: [without_brackets(study.report or "") for study in studies]
-        for name, studies in systems.items()
-    }
-    references = [study.reference for study in next(iter(systems.values()))]
-    overlaps, warnings = text_tallies(reports, references, cache)
+    reports = {name: [without_brackets(s.report or "") for s in systems[name]] for name in systems}
+    truth = next(iter(systems.values()))
+    overlaps, warnings = overlap_samples(reports, [s.reference for s in truth], patients_of(truth))
     cards = {
         name: _score(systems[name], reports[name], overlaps[name], labeler) for name in reports
     }
     return cards, warnings
 
 
+def wording_tally(reports: Sequence[str], labeler: Labeler) -> dict[str, Array]:
+    """Which reports have each fault of wording that the overlap scores do not show."""
+    faults = {}
+    for report in set(reports):
+        said = read_sentences(report, labeler)
+        kinds = {kind for sentence in said for kind in unsupported_claims(sentence)}
+        faults[report] = {
+            "unsupported_claims": bool(kinds),
+            "contradictions": contradicts(said),
+            "repeated_sentences": repeats(said),
+            "broken_sentences": "fragment" in kinds,
+            "history_share": mentions_history(report),
+        }
+    return {key: np.array([faults[r][key] for r in reports], float) for key in faults[reports[0]]}
+
+
+def key_terms(report: str, labeler: Labeler) -> set[str]:
+    """The labels that are 1 in Zhou et al.'s binary vector: diseases, No Finding and patterns."""
+    labels = labeler.label(report)
+    asserted = {disease for disease, status in labels.diseases.items() if status != "negative"}
+    return asserted | labels.patterns
+
+
 def _score(
-    studies: Sequence[ScoredStudy], reports: list[str], overlap: Tally, labeler: Labeler
+    studies: Sequence[ScoredStudy], reports: list[str], overlap: dict[str, Array], labeler: Labeler
 ) -> Scorecard:
-    patients, everyone = [study.patient_id for study in studies], np.ones(len(studies))
-    tally = findings.finding_tally(studies, finding_names(labeler))
+    patients, everyone = patients_of(studies), np.ones(len(studies))
+    counts = finding_counts(studies, finding_names(labeler))
+    sums = FindingSums.of(counts, patients)
     one_sided, named, right_side = np.array([_side_counts(study) for study in studies]).T
     shares = {
         "side_accuracy": (right_side, one_sided),
         "named_side_accuracy": (right_side, named),
         "side_named_share": (named, one_sided),
-        "abnormal_share": (tally["drafted"].max(axis=1), everyone),
+        "abnormal_share": (counts["drafted"].max(axis=1), everyone),
         **{key: (faulty, everyone) for key, faulty in wording_tally(reports, labeler).items()},
     }
-    counts = overlap | {key: tally[key] for key in ("known", "cases", "drafted", "right")}
-    counts |= {key: np.column_stack(share) for key, share in shares.items()}
     distances = [_nktd(a, b.whole_report, labeler) for a, b in zip(reports, studies, strict=True)]
-    sums = intervals.resampled(
-        counts | {"studies": everyone, "nktd": np.array(distances)}, patients
-    )
-    in_references = np.count_nonzero(sums["cases"], axis=1)
-    samples = text_scores(sums) | {
-        "f1_micro": findings.f1_micro(sums),
-        "f1_macro": ratio(np.nansum(findings.f1_per_finding(sums), axis=1), in_references, 0),
-        "nktd": sums["nktd"] / sums["studies"],
-        **{key: ratio(*sums[key].T) for key in shares},
+    samples = overlap | {
+        "f1_micro": sums.f1_micro(),
+        "f1_macro": ratio(sums.f1().sum(axis=1), np.count_nonzero(sums.cases, axis=1), 0),
+        "nktd": intervals.resampled_ratio(np.array(distances), everyone, patients),
+        **{key: intervals.resampled_ratio(*share, patients) for key, share in shares.items()},
     }
     figures = {key: estimate(scores) for key, scores in samples.items()}
     figures |= {key: intervals.proportion(*share, patients) for key, share in shares.items()}
-    if (either := np.maximum(tally["drafted"], tally["cases"]).sum(axis=1)).any():
-        figures["f1_micro"] = intervals.f1_estimate(tally["right"].sum(axis=1), either, patients)
+    if (either := np.maximum(counts["drafted"], counts["cases"]).sum(axis=1)).any():
+        figures["f1_micro"] = intervals.f1_estimate(counts["right"].sum(axis=1), either, patients)
     if any(study.probabilities for study in studies):
         auc = mean_auc(studies)
-        samples["auc"], figures["auc"] = auc_samples(auc, patients), auc_estimate(auc, patients)
+        samples["auc"], figures["auc"] = auc.samples(patients), auc.estimate(patients)
     summary = intervals.flattened(figures) | {
         "distinct_reports": len(set(map(tokenized, reports))),
         "one_sided_findings": int(one_sided.sum()),
@@ -123,5 +161,5 @@ def _side_counts(study: ScoredStudy) -> tuple[int, int, int]:
 
 def _nktd(draft: str, reference: str, labeler: Labeler) -> float:
     """Zhou et al., eq. 11: the Hamming distance over the number of labels."""
-    drafted, true = (findings.key_terms(labeler.label(text)) for text in (draft, reference))
-    return len(drafted ^ true) / (len(labeler.diseases) + len(labeler.patterns))
+    different = key_terms(draft, labeler) ^ key_terms(reference, labeler)
+    return len(different) / (len(labeler.diseases) + len(labeler.patterns))

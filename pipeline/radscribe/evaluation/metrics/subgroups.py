@@ -6,7 +6,7 @@ from typing import Any
 
 from radscribe.core.schemas import Row
 from radscribe.evaluation.metrics.accuracy import accuracy, judged_findings
-from radscribe.evaluation.metrics.tally import MIN_CASES
+from radscribe.evaluation.metrics.intervals import MIN_CASES
 from radscribe.evaluation.studies import ATTRIBUTES, ScoredStudy
 
 MIN_STUDIES = 30

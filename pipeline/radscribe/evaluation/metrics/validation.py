@@ -1,9 +1,6 @@
 """The few quick scores by which checkpoints and rounds are chosen."""
 
-from radscribe.evaluation.metrics.findings import f1_micro, presence
-from radscribe.evaluation.metrics.overlap import bleu, bleu_tally, tokenized
-from radscribe.evaluation.metrics.tally import total
-from radscribe.evaluation.studies import finding_names
+from radscribe.evaluation.metrics.overlap import bleu, bleu_counts, tokenized, tokenized_pairs
 from radscribe.text.labeler import Labeler
 
 
@@ -11,16 +8,13 @@ def validation_scores(
     predictions: list[str], references: list[str], labeler: Labeler, whole_reports: list[str]
 ) -> dict[str, float]:
     """The same values as a full evaluation gives under these keys, without starting Java."""
-    drafts = [tokenized(report) for report in predictions]
-    words = bleu_tally(drafts, [tokenized(report) for report in references])
-    drafted, cases = (
-        presence((labeler.label(report).found for report in reports), finding_names(labeler))
-        for reports in (predictions, whole_reports)
-    )
-    sums = total(words | {"drafted": drafted, "cases": cases, "right": drafted * cases})
+    words = bleu_counts(tokenized_pairs(predictions, references)).sum(axis=0, keepdims=True)
+    drafted = [labeler.label(report).found for report in predictions]
+    cases = [labeler.label(report).found for report in whole_reports]
+    right = sum(len(said & true) for said, true in zip(drafted, cases, strict=True))
     return {
-        "bleu_4": float(bleu(sums)[0, 3]),
-        "f1_micro": float(f1_micro(sums)[0]),
-        "distinct_reports": len(set(drafts)),
-        "abnormal_share": float(drafted.max(axis=1).mean()),
+        "bleu_4": float(bleu(words)[0, 3]),
+        "f1_micro": 2 * right / max(sum(map(len, drafted + cases)), 1),
+        "distinct_reports": len(set(map(tokenized, predictions))),
+        "abnormal_share": sum(map(bool, drafted)) / len(drafted),
     }

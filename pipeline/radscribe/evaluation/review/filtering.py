@@ -3,19 +3,22 @@
 DuckDB does the counting, so that the page holds counts and a few examples, and not every pair.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import numpy as np
 
 from radscribe.evaluation.queries import records
 
+if TYPE_CHECKING:
+    from radscribe.selftraining.filters import Filter
+
 LEVELS_PER_UNIT = 10_000
 """The page knows a score by its level: rounded down to four decimals, so never up to tau."""
 _MAX_BINS, _MAX_TICKS = 40, 10
+_ROUND_STEPS = [digit * 10**power for power in range(18) for digit in (1, 2, 5)]
 # How many studies are shown of each fate. Those with both fates show most of what the filter does.
 _EXAMPLES = {"Some candidates kept": 6, "Every candidate kept": 2, "Every candidate dropped": 2}
 
@@ -48,17 +51,8 @@ _STUDIES = f"""
 """
 
 
-class PairFilter(Protocol):
-    """What the page needs of a run's filter. `selftraining.filters.Filter` explains both."""
-
-    @property
-    def description(self) -> str: ...
-
-    def eligible(self, pairs: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation | None: ...
-
-
 def filtered_rounds(
-    db: duckdb.DuckDBPyConnection, tau: float, pair_filter: PairFilter
+    db: duckdb.DuckDBPyConnection, tau: float, pair_filter: "Filter"
 ) -> Iterator[dict[str, Any]]:
     for (number,) in db.sql("SELECT DISTINCT round FROM scored ORDER BY round").fetchall():
         pairs = db.view("pairs").filter(f"round = {number}").create_view("this_round")
@@ -99,18 +93,13 @@ def _histogram(
     """The bins have round edges, and reach tau even where no score does."""
     reached = [*everything] or [0]
     reached += [] if tau is None else [round(tau * LEVELS_PER_UNIT)]
-    width = _round_step(max(max(reached) - min(reached), LEVELS_PER_UNIT / 5) / _MAX_BINS)
+    span = max(max(reached) - min(reached), LEVELS_PER_UNIT / 5)
+    width = next(step for step in _ROUND_STEPS if step * _MAX_BINS >= span)
     edges = np.arange(min(reached) // width, max(reached) // width + 2) * width
-    tick = _round_step((edges[-1] - edges[0]) / _MAX_TICKS)
+    tick = next(step for step in _ROUND_STEPS if step * _MAX_TICKS >= edges[-1] - edges[0])
     bars = (np.histogram([*of], edges, weights=[*of.values()])[0] for of in (everything, eligible))
     return {
         "edges": (edges / LEVELS_PER_UNIT).tolist(),
         "ticks": (edges[edges % tick == 0] / LEVELS_PER_UNIT).tolist(),
         "histogram": np.stack([*bars], axis=1).astype(int).tolist(),
     }
-
-
-def _round_step(at_least: float) -> int:
-    """The smallest step of 1, 2 or 5 times a power of ten that is as large as `at_least`."""
-    power = int(10 ** math.floor(math.log10(at_least)))
-    return next(step * power for step in (1, 2, 5, 10) if step * power >= at_least)

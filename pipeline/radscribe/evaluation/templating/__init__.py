@@ -3,14 +3,18 @@
 import base64
 import hashlib
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
+from radscribe.core.alignment import aligned
 from radscribe.evaluation import formats
 from radscribe.evaluation.metrics import subgroups
-from radscribe.evaluation.metrics.tally import MIN_CASES
+from radscribe.evaluation.metrics.intervals import MIN_CASES
+from radscribe.evaluation.metrics.scorecard import METRIC_KEYS
 from radscribe.evaluation.studies import ATTRIBUTES
 
 BASELINES = {
@@ -19,7 +23,12 @@ BASELINES = {
     "shuffled": "Its own drafts, shuffled",
     "constant": "One constant report",
 }
+POOLED = ("precision", "recall", "recall_with_check", "average_precision")
 
+_DIAGNOSTIC_KEYS = (
+    *("named_side_accuracy", "side_named_share", "abnormal_share"),
+    *("repeated_sentences", "broken_sentences", "history_share"),
+)
 _SHARED = Path(__file__).with_name("templates")
 _FORMATS = (
     *(formats.number, formats.signed, formats.percent, formats.points),
@@ -69,3 +78,41 @@ def render_page(template: str, folder: Path, **values: object) -> str:
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = environment(folder).get_template(template)
     return page.render(values, script=script, script_hash=script_hash)
+
+
+def as_text(template: str, result: Mapping[str, Any], *folders: Path) -> str:
+    """A summary for a terminal. Control codes in a user's text are dropped."""
+    parts = {"table": _table, "metric_table": _metric_table, "cell": _cell, "METRICS": METRIC_KEYS}
+    text = environment(*folders).get_template(template).render(parts, result=result, POOLED=POOLED)
+    return "".join(letter for letter in text if letter.isprintable() or letter == "\n").strip()
+
+
+def _table(title: str, rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> str:
+    """A row is named by its key `title`, and `columns` maps further keys to their headings."""
+    lines = [[title, *columns.values(), ""]]
+    for row in rows:
+        note = "too few to judge" if row.get("too_few") else ""
+        lines.append([row[title], *(_cell(row, key) for key in columns), note])
+    return aligned(lines)
+
+
+def _cell(row: Mapping[str, Any], key: str) -> str:
+    """A figure, with its 95% interval in brackets."""
+    value, interval = row.get(key), row.get("intervals", {}).get(key)
+    if isinstance(value, dict):
+        value, interval = value["value"], value["interval"]
+    ends = f" ({formats.span(interval, '{:z.2f}'.format)})" if interval else ""
+    return formats.number(value) + ends
+
+
+def _metric_table(evaluation: Mapping[str, Any]) -> str:
+    """Only the model's own column has intervals."""
+    others = evaluation.get("models", {}) | evaluation["baselines"]
+    others["references"], ends = evaluation["references"], evaluation["intervals"]
+    rows = [
+        {"metric": key, "model": {"value": evaluation[key], "interval": ends.get(key)}}
+        | {name: system.get(key) for name, system in others.items()}
+        for key in (*METRIC_KEYS, "auc", *_DIAGNOSTIC_KEYS)
+        if key in evaluation
+    ]
+    return _table("metric", rows, {name: name for name in ("model", *others)})
