@@ -100,7 +100,7 @@ profiles:
       backbone: auto
       pretrained: true
       image_size: auto
-      tuned_groups: null
+      tuned_groups: 3
       text_width: 256
       text_layers: 4
       w: auto
@@ -137,7 +137,7 @@ profiles:
       probe: {backbone: resnet18.tv_in1k, image_size: 112, stride: 16}
       text_width: 64
       text_layers: 2
-      training: {min_steps: 100, max_steps: 100, batch_size: 16, checks: 1, learning_rate: 0.002,
+      training: {min_steps: 100, max_steps: 100, batch_size: 16, checks: 1, learning_rate: auto,
         backbone_learning_rate: 0.0001}
     model: {width: 128, layers: 2, heads: 4, feedforward: 256, min_word_count: 1, max_tokens: 80,
       lstm_step_factor: 3}
@@ -167,8 +167,8 @@ profiles:
       probe: {backbone: vit_small_patch14_dinov2.lvd142m, image_size: 168, blocks: 6}
       text_width: 64
       text_layers: 2
-      training: {epochs: 3, max_steps: 250, batch_size: 16, checks: 1, learning_rate: 0.002,
-        backbone_learning_rate: 0.0003}
+      training: {epochs: 3, max_steps: 250, batch_size: 16, checks: 1, learning_rate: auto,
+        backbone_learning_rate: 0.0001}
     model: {width: 192, layers: 2, heads: 4, feedforward: 384, stochastic_depth: 0, max_tokens: 100}
     decoding: {batch_size: 128}
     teacher: {epochs: 4, min_steps: 250, max_steps: 400, checks: 1, learning_rate: 0.001,
@@ -194,6 +194,7 @@ profiles:
         vit: {backbone: microsoft/rad-dino, image_size: 448, blocks: null}
     scorer:
       probe: {backbone: microsoft/rad-dino, image_size: 448, blocks: null}
+      tuned_groups: null
       training: {min_steps: 500, batch_size: 128, micro_batch_size: 32, learning_rate: 0.0005}
     teacher: {min_steps: 1000, batch_size: 64, micro_batch_size: 16, checks: 5,
       learning_rate: 0.0003, backbone_learning_rate: auto}
@@ -207,6 +208,7 @@ profiles:
       evidence_maps: false
       training: {beta2: 0.999}
     scorer:
+      tuned_groups: null
       text_width: 512
       text_layers: 6
       w: auto
@@ -227,6 +229,7 @@ profiles:
         backbone_learning_rate: 0.001, beta1: 0.5, beta2: 0.999, weight_decay: 0}
     scorer:
       backbone: resnet50.a1_in1k
+      tuned_groups: null
       text_width: 512
       text_layers: 6
       w: null

@@ -244,9 +244,12 @@ def completed(name: str, own: Any, defaults: Any, method: Any) -> Any:
         method = profile["method"] if method == "auto" else method
         parts.require("methods", method, "method")
         profile = _without_auto(profile, parts.find("methods", method).AUTO)
-        encoder, probe = profile["encoder"], profile["scorer"]["probe"]
+        encoder, scorer = profile["encoder"], profile["scorer"]
+        kind = _without_auto(scorer["kind"], "probe" if scorer["probe"] else "medclip")
         automatic = {
-            "kind": "probe" if probe else "medclip",
+            "kind": kind,
+            # At the probe scorer's rate, the contrastive loss maps every report to one vector.
+            "training": {"learning_rate": 0.002 if kind == "probe" else 0.0005},
             "backbone": encoder["backbone"],
             "image_size": encoder["image_size"] or profile["images"]["size"],
         }
@@ -255,8 +258,9 @@ def completed(name: str, own: Any, defaults: Any, method: Any) -> Any:
     profile = _without_auto(profile, {"scorer": automatic})
     stated = {} if own is defaults else own.get("scorer", {})
     for tower, keys in UNUSED_BESIDE.items():
-        is_used = (tower == "probe") == (profile["scorer"].get("kind") == "probe")
-        if is_used and stated.get(tower) and (unused := [key for key in keys if key in stated]):
+        is_used = (tower == "probe") == (kind == "probe")
+        unused = [key for key in keys if stated.get(key) is not None]
+        if is_used and stated.get(tower) and unused:
             raise ValueError(
                 f"profiles.{name}.scorer: {', '.join(unused)} would be ignored, because "
                 f"{tower} is set. Remove one or the other from params.yaml"
