@@ -55,10 +55,6 @@ class Record:
     key: bytes
     provenance: Row
 
-    @property
-    def lacks_pretraining(self) -> bool:
-        return self.pretraining is None and bool(self.provenance.get("pretrain_on"))
-
     def has_patient(self, patient_id: str) -> bool:
         """Takes a record number, its pseudonym, or its keyed pseudonym."""
         number = _patient_number(self.key, patient_id)

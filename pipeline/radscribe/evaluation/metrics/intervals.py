@@ -69,7 +69,7 @@ def by_patient(counts: NDArray[Any], patients: Patients) -> Array:
 def bootstrap(statistic: Callable[[Array], Array], patients: Patients) -> Array:
     """`statistic` is given how often each study is drawn, in blocks of [samples, studies]."""
     names, patient_of = np.unique(patients, return_inverse=True)
-    blocks = [np.ones((1, len(names))), *np.split(_draws(len(names)), _BLOCKS)]
+    blocks = [np.ones((1, len(names)), np.uint8), *np.split(_draws(len(names)), _BLOCKS)]
     return np.concatenate([statistic(draws[:, patient_of].astype(float)) for draws in blocks])
 
 
