@@ -74,7 +74,7 @@ def test_it_puts_an_effusion_on_the_side_where_it_was_drawn(trained):
 
 @pytest.mark.parametrize("kind", ["medclip", "probe"])
 def test_a_trained_scorer_prefers_the_true_report(trained, tiny_weights, tmp_path, kind):
-    steps = {"min_steps": 200, "max_steps": 200, "batch_size": 16, "backbone_learning_rate": 3e-4}
+    steps = {"min_steps": 200, "max_steps": 200, "batch_size": 16, "learning_rate": 0.002}
     probe = {"backbone": str(tiny_weights / "resnet"), "image_size": 32, "stride": 8}
     changes = {"@scorer": {"kind": kind, "probe": probe}, "@scorer.training": steps}
     changes |= {"profiles.defaults.scorer": {"image_size": 64, "tuned_groups": None}}
