@@ -79,16 +79,11 @@ def score(
     scratch: Path,
 ) -> None:
     source = schemas.open_table(generated)
-    rows = pc.index_in(source.read(["study_id"])["study_id"], pool["study_id"]).to_numpy()
-    starts = [0]
-    for group in range(source.num_row_groups):
-        starts.append(starts[-1] + source.metadata.row_group(group).num_rows)
 
     def write(groups: slice, part: Path) -> None:
         pairs = source.read_row_groups(range(groups.start, groups.stop))
-        unique, owners = np.unique(
-            rows[starts[groups.start] : starts[groups.stop]], return_inverse=True
-        )
+        rows = pc.index_in(pairs["study_id"], pool["study_id"]).to_numpy()
+        unique, owners = np.unique(rows, return_inverse=True)
         exams = stored_exams(pool.take(unique).to_pylist(), store)
         images = scorer.encode_exams(exams, inputs, runtime)[owners]
         with runtime.autocast():

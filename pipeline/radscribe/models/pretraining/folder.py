@@ -41,10 +41,6 @@ class Pretrained:
             return None
         return cls(folder, manifest.read_description(folder / DESCRIPTION))
 
-    @property
-    def held_out_images(self) -> RowFile:
-        return RowFile(self.folder / _HELD_OUT_IMAGES)
-
     def network(self) -> Encoder:
         network: Encoder = load_member(self.folder / "network")
         return network
@@ -75,7 +71,7 @@ class Pretrained:
         if not (films := schemas.read(self.folder / _HELD_OUT_FILMS)):
             return None
         truth = label_matrix(films, labels), box_attributes(films, labels)
-        return Sample(as_studies(films), self.held_out_images, *truth)
+        return Sample(as_studies(films), RowFile(self.folder / _HELD_OUT_IMAGES), *truth)
 
 
 def write_pretrained(
