@@ -7,11 +7,16 @@ import pydicom
 import pytest
 from PIL import Image
 
-from radscribe.api.draft import SILENCE, SYNTHETIC
 from radscribe.api.images import InputImage
 from radscribe.site.dicom_sr import NOTICE
 
 pytestmark = [pytest.mark.usefixtures("stub"), pytest.mark.filterwarnings("ignore::UserWarning")]
+SYNTHETIC = (
+    "Warning: The model was trained on synthetic phantoms: its drafts of real images mean nothing."
+)
+SILENCE = (
+    "The model is blind to whatever it has no label for, such as free air or a line's position."
+)
 BLANK = np.zeros((64, 64), np.uint8)
 
 
@@ -50,7 +55,7 @@ def test_the_report_is_an_unverified_draft_of_its_source_study(write, dicom, stu
         "Summary": [
             NOTICE,
             "Read: frontal. Not read: lateral.",
-            f"Warning: {SYNTHETIC}",
+            SYNTHETIC,
             "Warning: The film is unusual.",
             "Model: 0123456789abcdef",
             "Not assessed: Pneumothorax: too few training cases (0).",
@@ -69,7 +74,7 @@ def test_a_corrected_patient_gets_another_report_and_the_same_one_does_not(write
 
 def test_a_refused_image_has_its_reason_and_no_findings(write, dicom):
     assert sections(write(dicom("a", BLANK, study=1), status=1)) == {
-        "Summary": [NOTICE, "No report: The image is blank.", f"Warning: {SYNTHETIC}"]
+        "Summary": [NOTICE, "No report: The image is blank.", SYNTHETIC]
     }
 
 

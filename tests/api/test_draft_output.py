@@ -4,9 +4,10 @@ import os
 import numpy as np
 import pytest
 
-from radscribe.api.draft import SYNTHETIC
-
 pytestmark = pytest.mark.usefixtures("stub")
+SYNTHETIC = (
+    "Warning: The model was trained on synthetic phantoms: its drafts of real images mean nothing."
+)
 REPORT = "Mild edema. No cardiomegaly. [No pneumothorax.]"
 
 
@@ -17,7 +18,7 @@ def test_the_text_shows_the_report_first_and_the_models_facts_once(command, dico
     assert lines[4].startswith("Stated: edema 0.")
     assert lines[5] == "Check: atelectasis 0.30."
     assert lines[6].startswith("Priority (chance of an acute finding) 0.70.")
-    assert (lines.count(f"Warning: {SYNTHETIC}"), out.count("Not assessed")) == (2, 1)
+    assert (lines.count(SYNTHETIC), out.count("Not assessed")) == (2, 1)
     assert "Not ruled out" not in out
 
 

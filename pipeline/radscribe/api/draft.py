@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import jinja2
+
 from radscribe.api.attention import AttentionMaps, save_panels
 from radscribe.api.extras import require
 from radscribe.api.images import File, InputImage
@@ -12,11 +14,11 @@ from radscribe.core.files import atomic_write
 from radscribe.models.inference import WordedDraft
 from radscribe.text.wording import DraftSentence
 
-SYNTHETIC = "The model was trained on synthetic phantoms: its drafts of real images mean nothing."
-BRACKETS = "Sentences in brackets are a normal template, which the model does not vouch for."
-NOTHING_STATED = "The model states no finding. That does not make the study normal."
-SILENCE = (
-    "The model is blind to whatever it has no label for, such as free air or a line's position."
+_PROSE = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 _DECIMALS = 4
 
@@ -68,79 +70,23 @@ def json_row(draft: Draft) -> dict[str, Any]:
     return {name: _rounded(getattr(draft, name)) for name in ("image", *names)}
 
 
-def as_text(draft: Draft) -> str:
-    """The report, and then a few lines about it. `model_notes` has those about the model."""
-    lines = [draft.image]
-    if draft.report is not None:
-        lines.append(f"FINDINGS: {draft.report}")
-        lines += [f"IMPRESSION: {draft.impression}", ""] if draft.impression else [""]
-        if draft.findings:
-            lines.append(f"Stated: {_with_probabilities(draft.findings)}.")
-        if draft.check:
-            lines.append(f"Check: {_with_probabilities(draft.check)}.")
-        figures = {
-            "Priority (chance of an acute finding)": draft.priority,
-            "Chance that no finding is wrong or missed": draft.confidence,
-            "MedCLIPScore": draft.medclip_score,
-        }
-        lines.append(" ".join(f"{name} {v:.2f}." for name, v in figures.items() if v is not None))
-    lines += _cautions(draft)
-    ids = {"Study UID": draft.study_uid, "Accession": draft.accession}
-    lines += [f"{label}: {value}" for label, value in ids.items() if value]
-    return "\n  ".join(lines) + "\n"
-
-
-def model_notes(draft: Draft) -> list[str]:
-    """What is the same for every draft of the model that wrote this one."""
-    lines = [f"Model: {draft.model_id}"]
-    if draft.warnings is None:
-        lines.append("This model cannot check that the image is a frontal chest film.")
-    if draft.not_assessed is None:
-        lines.append("This model does not record which findings it has learned.")
-    lines += [f"Not assessed: {name}: {why}." for name, why in (draft.not_assessed or {}).items()]
-    return [*lines, SILENCE]
+def prose(macro: str, draft: Draft, *arguments: object) -> list[str]:
+    """The lines that a macro of `draft.jinja` writes about the draft."""
+    text: str = getattr(_PROSE.get_template("draft.jinja").module, macro)(draft, *arguments)
+    return text.split("\n")[:-1]
 
 
 def structured_report(draft: Draft) -> bytes:
-    """The content of a DICOM file. It gets filed, so it holds the model's own claims alone."""
+    """The content of a DICOM file."""
     require("dicom-sr")
     from radscribe.site import dicom_sr
 
-    if not draft._views[0].study_uid:
-        raise InputError(
-            f"{draft.image}: a structured report needs a DICOM image with a StudyInstanceUID"
-        )
-    # Many readers stop at the impression, so the probabilities stand there too.
-    chances = [f"Probability: {_with_probabilities(draft.findings)}."] if draft.findings else []
-
-    def claims(section: str) -> list[str]:
-        texts = [s.text for s in draft.sentences if s.section == section and s.basis != "template"]
-        return [" ".join(texts + chances)] if texts else []
-
-    summary = _cautions(draft)
-    if draft.report is not None:
-        summary += [*([] if draft.findings else [NOTHING_STATED]), *model_notes(draft)]
-    text = dicom_sr.ReportText(summary, claims("findings"), claims("impression"), draft.model_id)
-    return dicom_sr.encode(text, draft._views)
-
-
-def _cautions(draft: Draft) -> list[str]:
-    """What a reader must know beside the report."""
-    lines = [f"Warning: {text}" for text in [SYNTHETIC] * draft.synthetic + (draft.warnings or [])]
-    if draft.report is None:
-        return [f"No report: {draft.reason}", *lines]
-    read = ", ".join(name for name, is_read in draft.read.items() if is_read)
-    unread = ", ".join(name for name, is_read in draft.read.items() if not is_read)
-    return [f"Read: {read}. Not read: {unread}." if unread else f"Read: {read}.", *lines]
-
-
-def _with_probabilities(findings: dict[str, float]) -> str:
-    return ", ".join(f"{name.lower()} {p:.2f}" for name, p in findings.items())
+    return dicom_sr.encode(draft)
 
 
 def _rounded(value: Any) -> Any:
     if isinstance(value, list):
         return [asdict(item) if isinstance(item, DraftSentence) else item for item in value]
     if isinstance(value, dict):
-        return {name: _rounded(one) for name, one in value.items()}
+        return {name: _rounded(item) for name, item in value.items()}
     return round(value, _DECIMALS) if isinstance(value, float) else value

@@ -183,20 +183,16 @@ class Model:
         worded = [self._predictor.default_draft(study, strict) for study in drafted]
         texts = [wording.without_brackets(draft.report or "") for draft in worded]
         scores = self._scorer.score([one.image_vector for one in drafted], texts) if read else []
-        return map(self._filled, (blank for blank, _ in read), drafted, worded, scores)
-
-    def _filled(
-        self, blank: Draft, drafted: DraftedStudy, worded: WordedDraft, score: float
-    ) -> Draft:
-        calibration = self.calibration
-        return replace(
-            blank,
-            **vars(worded),
-            medclip_score=score,
-            not_assessed=dict(calibration.not_assessed) if calibration.reliability else None,
-            _details=drafted.details,
-            _maps=_attention_maps(drafted, worded),
-        )
+        not_assessed = self.calibration.not_assessed
+        for (blank, _), study, words, score in zip(read, drafted, worded, scores, strict=True):
+            yield replace(
+                blank,
+                **vars(words),
+                medclip_score=score,
+                not_assessed=dict(not_assessed) if self.calibration.reliability else None,
+                _details=study.details,
+                _maps=_attention_maps(study, words),
+            )
 
 
 def _workspace_of(folder: Path) -> Path:

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +13,7 @@ from radscribe.core import artifacts
 from radscribe.core.errors import InputError, OutputError
 from radscribe.core.outputs import check_place
 from radscribe.core.progress import say
-from radscribe.data.images.files import find_images, stem
+from radscribe.data.images.files import OnError, find_images, stem
 
 
 def draft(
@@ -49,10 +48,11 @@ def draft(
         check_place(out)
     if dicom_sr:
         require("dicom-sr")
-    from radscribe.api.draft import BRACKETS, as_text, json_row, model_notes
+    from radscribe.api.draft import json_row, prose
     from radscribe.api.images import InputImage
     from radscribe.api.model import BATCH_SIZE, load_model
     from radscribe.api.studies import group_by_study
+    from radscribe.core.arrays import batches
 
     loaded, failures = load_model(model, device), 0
 
@@ -64,16 +64,18 @@ def draft(
     groups = (map(InputImage.of, files) for files in _file_groups(images, study, skip))
     studies, names = group_by_study(groups, skip), Counter[str]()
     notes: list[str] = []
-    for start in range(0, len(studies), BATCH_SIZE):
-        batch = studies[start : start + BATCH_SIZE]
+    for batch in batches(studies, BATCH_SIZE):
         for drafted in loaded.draft_batch(
             batch, indication=indication, age=age, sex=sex, strict=strict, on_error=skip
         ):
-            print(json.dumps(json_row(drafted)) if as_json else as_text(drafted), flush=True)
+            if as_json:
+                print(json.dumps(json_row(drafted)), flush=True)
+            else:
+                print(*prose("terminal", drafted), sep="\n  ", end="\n\n", flush=True)
             if drafted.report is None:
                 skip(InputError(f"{drafted.image}: no report: {drafted.reason}"))
             else:
-                notes = model_notes(drafted) + ([BRACKETS] if strict else [])
+                notes = prose("terminal_notes", drafted, strict)
             if attention and drafted.report is not None:
                 name = stem(Path(drafted.image).name)
                 names[name] += 1
@@ -91,9 +93,7 @@ def draft(
     raise typer.Exit(1 if failures else 0)
 
 
-def _file_groups(
-    paths: list[Path], together: bool, on_error: Callable[[InputError], None]
-) -> list[list[Path]]:
+def _file_groups(paths: list[Path], together: bool, on_error: OnError) -> list[list[Path]]:
     """The files that the arguments say are one study."""
     found = [find_images(path, on_error) if path.is_dir() else [path] for path in paths]
     for path, files in zip(paths, found, strict=True):

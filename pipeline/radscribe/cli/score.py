@@ -54,10 +54,6 @@ def _read_pairs(path: Path) -> list[tuple[str, Path, str]]:
             f"{path} needs image and report columns; it has {', '.join(table.columns)}"
         )
     return [
-        (
-            f"{path}, line {table.lines[i]}: ",
-            path.parent / row[column].replace("\\", "/"),
-            row["report"],
-        )
-        for i, row in enumerate(table.rows)
+        (f"{path}, line {line}: ", path.parent / row[column].replace("\\", "/"), row["report"])
+        for line, row in zip(table.lines, table.rows, strict=True)
     ]

@@ -3,9 +3,8 @@
 import json
 import re
 import warnings
-from collections.abc import Sequence
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any
 
 from highdicom import sr
 from pydicom import Dataset, config
@@ -17,6 +16,7 @@ from pydicom.uid import generate_uid
 from pydicom.valuerep import DA, TM, validate_value
 
 from radscribe import __version__
+from radscribe.api.draft import Draft, prose
 from radscribe.api.images import InputImage
 from radscribe.core.errors import InputError
 from radscribe.data.images.attributes import parse_sex
@@ -46,25 +46,19 @@ _FORBIDDEN = re.compile(r"[\\\x00-\x1f\x7f-\x9f]")
 _MAX_BYTES = {"SH": 16, "LO": 64, "PN": 64}
 
 
-class ReportText(NamedTuple):
-    """The paragraphs of each section. A section without any is left out."""
-
-    summary: list[str]
-    findings: list[str]
-    impressions: list[str]
-    model_id: str | None
-
-
-def encode(text: ReportText, views: Sequence[InputImage]) -> bytes:
-    """`views` are the images that the draft was made from, which alone are its evidence."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Warnings about a malformed name would print the name.
-        read = [_reference(view) for view in views if view.study_uid]
+def encode(draft: Draft) -> bytes:
+    """Its evidence is only the images that the draft was made from."""
+    if not draft._views[0].study_uid:
+        raise InputError(
+            f"{draft.image}: a structured report needs a DICOM image with a StudyInstanceUID"
+        )
+    with warnings.catch_warnings(action="ignore"):  # One about a malformed name would print it.
+        read = [_reference(view) for view in draft._views if view.study_uid]
         try:
-            _document(text, read).save_as(file := BytesIO(), enforce_file_format=True)
+            _document(draft, read).save_as(file := BytesIO(), enforce_file_format=True)
         except (ValueError, TypeError, KeyError):  # The error's text can quote the header.
             raise InputError(
-                f"{views[0].name}: no structured report can be made, because the image's patient, "
+                f"{draft.image}: no structured report can be made, because the image's patient, "
                 "study or SOP class attributes are not valid DICOM"
             ) from None
     return file.getvalue()
@@ -108,14 +102,16 @@ def _cut(value: str, vr: str) -> str:
     return value.encode()[: _MAX_BYTES[vr]].decode(errors="ignore")
 
 
-def _document(text: ReportText, read: list[Dataset]) -> Dataset:
+def _document(draft: Draft, read: list[Dataset]) -> Dataset:
+    claims = [prose("report_section", draft, section) for section in ("findings", "impression")]
+    text = [prose("report_summary", draft), *claims]
     # The same draft of the same images gets the same UIDs, so an archive stores it only once.
     # After a correction of the patient or the accession, it is another document.
     attributes = [[f"{element.keyword}={element.value}" for element in image] for image in read]
-    identity = json.dumps([__version__, text, attributes])
+    identity = json.dumps([__version__, [*text, draft.model_id], attributes])
     return sr.EnhancedSR(
         evidence=read,
-        content=_content(text, read),
+        content=_content(text, draft.model_id, read),
         series_instance_uid=generate_uid(entropy_srcs=["series", identity]),
         series_number=_SERIES_NUMBER,
         sop_instance_uid=generate_uid(entropy_srcs=["instance", identity]),
@@ -131,28 +127,24 @@ def _document(text: ReportText, read: list[Dataset]) -> Dataset:
     )
 
 
-def _content(text: ReportText, read: list[Dataset]) -> sr.ContainerContentItem:
-    device = sr.DeviceObserverIdentifyingAttributes(
-        uid=generate_uid(entropy_srcs=["model", str(text.model_id)]),
-        name="radscribe",
-        model_name=text.model_id,
-    )
+def _content(text: list[list[str]], model: str | None, read: list[Dataset]) -> sr.ContentItem:
+    """`text` has the paragraphs of the three sections. A section without any is left out."""
+    uid = generate_uid(entropy_srcs=["model", str(model)])
+    device = sr.DeviceObserverIdentifyingAttributes(uid, name="radscribe", model_name=model)
+    source = codes.DCM.SourceImageForImageProcessingOperation
     images = [
         sr.ImageContentItem(
-            codes.DCM.SourceImageForImageProcessingOperation,
-            one.SOPClassUID,
-            one.SOPInstanceUID,
-            relationship_type=_CONTAINS,
+            source, image.SOPClassUID, image.SOPInstanceUID, relationship_type=_CONTAINS
         )
-        for one in read
+        for image in read
     ]
-    summary = [_text(codes.DCM.Comment, one) for one in (NOTICE, *text.summary)]
-    findings = [_text(codes.DCM.Finding, one) for one in text.findings]
+    summary, findings, impressions = text
     sections = {
-        _SUMMARY: summary if findings else [*summary, *images],
-        _FINDINGS: [*findings, *images] if findings else [],
-        _IMPRESSIONS: [_text(codes.DCM.Impression, one) for one in text.impressions],
+        _SUMMARY: _paragraphs(codes.DCM.Comment, [NOTICE, *summary]),
+        _FINDINGS: _paragraphs(codes.DCM.Finding, findings),
+        _IMPRESSIONS: _paragraphs(codes.DCM.Impression, impressions),
     }
+    sections[_FINDINGS if findings else _SUMMARY] += images
     root: Any = sr.ContainerContentItem(_TITLE, is_content_continuous=False, template_id="2000")
     root.ContentSequence = [
         *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept("en", "RFC5646", "English")),
@@ -162,7 +154,7 @@ def _content(text: ReportText, read: list[Dataset]) -> sr.ContainerContentItem:
     return root
 
 
-def _section(heading: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerContentItem:
+def _section(heading: Code, items: list[sr.ContentItem]) -> sr.ContainerContentItem:
     section: Any = sr.ContainerContentItem(
         heading, is_content_continuous=False, relationship_type=_CONTAINS
     )
@@ -170,5 +162,5 @@ def _section(heading: Code, items: Sequence[sr.ContentItem]) -> sr.ContainerCont
     return section
 
 
-def _text(name: Code, text: str) -> sr.TextContentItem:
-    return sr.TextContentItem(name, text, relationship_type=_CONTAINS)
+def _paragraphs(name: Code, texts: list[str]) -> list[sr.ContentItem]:
+    return [sr.TextContentItem(name, text, relationship_type=_CONTAINS) for text in texts if text]
