@@ -41,9 +41,9 @@ def test_semantic_attention_follows_equations_1_to_6():
         visible=tensor([[True, True, False]]),
         self_attention=tensor([[0.25, 0.75, 0.0]]),
     )
-    given = attention.prepare(image, labels=tensor([[[3.0], [0.0]]]), clinical=tensor([[2.0]]))
+    attend = attention.prepare(image, labels=tensor([[[3.0], [0.0]]]), clinical=tensor([[2.0]]))
 
-    context, looked = attention(given, state=tensor([[0.5]]))
+    context, looked = attend(tensor([[0.5]]))
 
     first = sigmoid(tanh(1.5) - tanh(-1.5))
     visual = (0.7 * first + 0.2 * 0.25) * 1 + (0.7 * (1 - first) + 0.2 * 0.75) * -2

@@ -27,7 +27,7 @@ def read_model(folder: Path) -> tuple[Description, Weights]:
     if saved["format_version"] == 2:
         saved, weights = _from_format_2(saved, weights, folder)
     if saved["format_version"] == 3:
-        saved, weights = _from_format_3(*_with_named_inputs(saved, weights))
+        saved, weights = _from_format_3(saved, weights)
     return saved, weights
 
 
@@ -107,18 +107,12 @@ def _from_format_3(saved: Description, weights: Weights) -> tuple[Description, W
         if disease == "Pneumothorax":
             weights["classifier.calibration.rule_out"][d] = 0
     weights["classifier.calibration.wording"] = wording
-    return saved | {"format_version": 4}, weights
-
-
-def _with_named_inputs(saved: Description, weights: Weights) -> tuple[Description, Weights]:
-    """Up to format 3, a switch stood for the inputs. The guided decoder could also attend to the
-    regions and the clinical features, which changed its wording and never its findings."""
     if saved["generator"]["name"] == "guided":
+        # It also attended to these, which changed its wording and never its findings.
         slots = ("generator.regions.", "generator.clinical.")
         weights = {name: value for name, value in weights.items() if not name.startswith(slots)}
-    return saved | {
-        "inputs": {"clinical": {}} if saved["decoding"]["use_clinical"] else {}
-    }, weights
+    inputs: Description = {"clinical": {}} if saved["decoding"]["use_clinical"] else {}
+    return saved | {"format_version": 4, "inputs": inputs}, weights
 
 
 def _combination(old: Weights, networks: int, has_probes: bool) -> Weights:

@@ -48,11 +48,8 @@ def batch_indices(count: int, step: int, size: int, seed: int) -> NDArray[np.int
     """The indices of this step's batch. Each epoch has its own seeded shuffle, so a resumed run
     draws the same batches."""
     first, last = step * size // count, ((step + 1) * size - 1) // count
-    parts = [
-        _shuffled(count, seed, epoch)[max(step * size - epoch * count, 0) :][:size]
-        for epoch in range(first, last + 1)
-    ]
-    return np.concatenate(parts)[:size]
+    order = np.concatenate([_shuffled(count, seed, epoch) for epoch in range(first, last + 1)])
+    return order[step * size % count :][:size]
 
 
 @lru_cache(4)

@@ -1,6 +1,6 @@
 """Multi-modality semantic attention (Zhou et al., section 3.2)."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,8 @@ from radscribe.models.encoder.network import Encoded
 TOP_LABELS = 20
 # Label embeddings are long. At full length they saturate eq. 3's tanh, which then hides the state.
 _LABEL_KEY_SCALE = 0.1
+Attend = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""From the sentence decoder's state to ctx^t [studies, width] and attention [studies, regions]."""
 
 
 def top_labels(margins: Tensor, embeddings: Tensor) -> Tensor:
@@ -32,16 +34,6 @@ class AdditiveScore(nn.Module):
         return scores[..., 0]
 
 
-@dataclass(frozen=True)
-class Modalities:
-    """A batch's inputs to attention, with the projections that no sentence changes."""
-
-    encoded: Encoded
-    labels: Tensor
-    clinical: Tensor
-    keys: list[Tensor]
-
-
 class SemanticAttention(nn.Module):
     def __init__(
         self, regions: int, labels: int, clinical: int, width: int, self_attention: bool
@@ -55,26 +47,26 @@ class SemanticAttention(nn.Module):
         )
         self.fuse = nn.Linear(regions + clinical + labels, width)
 
-    def prepare(self, encoded: Encoded, labels: Tensor, clinical: Tensor) -> Modalities:
-        keys = [self.visual.feature(encoded.regions), self.label.feature(labels * _LABEL_KEY_SCALE)]
+    def prepare(self, encoded: Encoded, labels: Tensor, clinical: Tensor) -> Attend:
+        """The keys are projected once for a batch, since no sentence changes them."""
+        region_keys = self.visual.feature(encoded.regions)
+        label_keys = self.label.feature(labels * _LABEL_KEY_SCALE)
         if self.clinical is not None:
-            keys.append(self.clinical.feature(clinical[:, None]))
-        return Modalities(encoded, labels, clinical, keys)
+            clinical_key = self.clinical.feature(clinical[:, None])
 
-    def forward(self, given: Modalities, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The context ctx^t [studies, width] and the semantic attention [studies, regions]."""
-        encoded = given.encoded
-        semantic = (
-            self.visual(given.keys[0], state).masked_fill(~encoded.visible, -torch.inf).softmax(1)
-        )  # eq. 1
-        weights = self.gamma_semantic * semantic + self.gamma_self * encoded.self_attention
-        attended = [(weights[..., None] * encoded.regions).sum(1)]  # eq. 4
-        if self.clinical is not None:
-            # A softmax over one vector is always 1, so eq. 2 is a gate.
-            attended.append(self.clinical(given.keys[2], state).sigmoid() * given.clinical)  # eq. 5
-        labels = self.label(given.keys[1], state).sigmoid()  # eq. 3
-        attended.append((labels[..., None] * given.labels).sum(1))  # eq. 6
-        return self.fuse(torch.cat(attended, 1)), semantic
+        def attend(state: Tensor) -> tuple[Tensor, Tensor]:
+            scores = self.visual(region_keys, state)
+            semantic = scores.masked_fill(~encoded.visible, -torch.inf).softmax(1)  # eq. 1
+            weights = self.gamma_semantic * semantic + self.gamma_self * encoded.self_attention
+            attended = [(weights[..., None] * encoded.regions).sum(1)]  # eq. 4
+            if self.clinical is not None:
+                # A softmax over one vector is always 1, so eq. 2 is a gate.
+                attended.append(self.clinical(clinical_key, state).sigmoid() * clinical)  # eq. 5
+            gates = self.label(label_keys, state).sigmoid()  # eq. 3
+            attended.append((gates[..., None] * labels).sum(1))  # eq. 6
+            return self.fuse(torch.cat(attended, 1)), semantic
+
+        return attend
 
 
 class NoAttention(nn.Module):
@@ -85,9 +77,6 @@ class NoAttention(nn.Module):
         self.clinical_width = clinical
         self.fuse = nn.Linear(regions + clinical, width)
 
-    def prepare(self, encoded: Encoded, labels: Tensor, clinical: Tensor) -> Modalities:
-        return Modalities(encoded, labels, clinical[:, : self.clinical_width], [])
-
-    def forward(self, given: Modalities, state: Tensor) -> tuple[Tensor, Tensor]:
-        context = self.fuse(torch.cat([given.encoded.pooled, given.clinical], 1))
-        return context, given.encoded.self_attention
+    def prepare(self, encoded: Encoded, labels: Tensor, clinical: Tensor) -> Attend:
+        features = encoded.pooled, clinical[:, : self.clinical_width]
+        return lambda _: (self.fuse(torch.cat(features, 1)), encoded.self_attention)

@@ -137,12 +137,12 @@ class HierarchicalGenerator(Generator):
 
     def topics(self, context: Context, sentences: int) -> Topics:
         labels = top_labels(context.margins, self.label_embeddings)
-        given = self.attention.prepare(context.encoded, labels, context.clinical)
+        attend = self.attention.prepare(context.encoded, labels, context.clinical)
         state = labels.new_zeros(len(labels), self.config.width)
         lower = upper = (state, state)
         steps = []
         for _ in range(sentences):
-            ctx, looked = self.attention(given, state)
+            ctx, looked = attend(state)
             lower = self.lower(ctx, lower)
             upper = self.upper(self.dropout(lower[0]), upper)
             before, state = state, upper[0]
