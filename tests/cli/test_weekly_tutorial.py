@@ -82,7 +82,7 @@ def test_the_weekly_tutorial(tmp_path, tiny_weights, orthanc):
     next_block()
     test_before = table(workspace, artifacts.TEST)
 
-    assert "Left out: 1 study of patients whom the model trained on" in next_block()
+    assert "Left out: 1 study of patients whom the model was trained" in next_block()
     assert len(schemas.read(tmp_path / "validation/studies.parquet")) == 80
     assert "cross-validation" in next((tmp_path / "site_model").glob("*.md")).read_text()
 
