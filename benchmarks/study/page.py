@@ -14,7 +14,6 @@ from radscribe.core.files import atomic_write
 from radscribe.evaluation.templating import environment
 
 _HERE = Path(__file__).parent
-_OTHER_SITES = _HERE / "other_sites.md"
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,6 @@ def write(path: Path, records: Sequence[Record]) -> None:
         runs={arm: done for arm, done in runs.items() if done},
         mean=partial(mean, records),
         difference=partial(difference, records),
-        other_sites=_OTHER_SITES.read_text("utf-8") if _OTHER_SITES.is_file() else "",
     )
     with atomic_write(path) as unfinished:
         unfinished.write_text(text, encoding="utf-8")
