@@ -13,12 +13,13 @@ from huggingface_hub import constants
 from safetensors.torch import save
 
 from radscribe import InputError
-from radscribe.models.hub import check_backbone, fetch, training_sets
+from radscribe.models.hub import check_backbone, fetch, terms, training_sets
 
 SMALL, WEIGHTS = {"config.json": b"{}", "vocab.txt": b"word"}, save({"w": torch.ones(1)})
 INDEX = json.dumps({"weight_map": {"v": "1.safetensors", "w": "2.safetensors"}}).encode()
 REPOSITORIES = {
     "open/model": SMALL | {"model.safetensors": WEIGHTS},
+    "open/card": SMALL | {"model.safetensors": WEIGHTS, "README.md": b"---\nlicense: mit\n---\n"},
     "open/shards": SMALL
     | {"model.safetensors.index.json": INDEX, "1.safetensors": WEIGHTS, "2.safetensors": WEIGHTS},
     "timm/resnet18.tv_in1k": SMALL | {"model.safetensors": WEIGHTS},
@@ -115,3 +116,10 @@ def test_cached_backbones_are_checked_without_importing_torch(tmp_path, monkeypa
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, *names], check=True)
+
+
+def test_a_models_terms_come_from_its_card_and_start_no_download(tmp_path):
+    assert terms("open/card") is None
+    assert not any(tmp_path.iterdir())
+    folder = fetch("open/card", "chest_model")
+    assert terms("open/card") == terms("hf-hub:open/card") == terms(str(folder)) == "mit"

@@ -59,9 +59,10 @@ def terms(name: str) -> str | None:
     from huggingface_hub import metadata_load
 
     repository = f"timm/{name}" if is_timm_name(name) else name
-    with suppress(InputError, OSError, ValueError):
-        card = metadata_load(fetch(repository, "") / "README.md") or {}
-        return card.get("license_name") or card.get("license")
+    with suppress(OSError, ValueError):
+        if folder := _on_disk(repository, ""):
+            card = metadata_load(folder / "README.md") or {}
+            return card.get("license_name") or card.get("license")
     return None
 
 
@@ -81,7 +82,7 @@ def check_backbone(name: str, pretrained: bool, param: str) -> None:
     """
     if not is_timm_name(name):
         fetch(name, param)
-    elif not _cached(f"timm/{name}", param):
+    elif not _on_disk(f"timm/{name}", param):
         settings = timm_settings(name, pretrained, param)
         if pretrained:
             fetch(settings.hf_hub_id, param)
@@ -103,9 +104,7 @@ def timm_settings(name: str, pretrained: bool, param: str) -> Any:
 
 def fetch(name: str, param: str) -> Path:
     """The folder of `name`: `ORG/NAME`, `hf-hub:ORG/NAME`, `local-dir:FOLDER` or a folder."""
-    source = name.removeprefix("hf-hub:").removeprefix("local-dir:")
-    local = name.startswith("local-dir:") or Path(source).is_dir()
-    folder = Path(source) if local else _cached(source, param) or _download(source, param)
+    folder = _on_disk(name, param) or _download(name.removeprefix("hf-hub:"), param)
     if not folder.is_dir():
         raise InputError(f"{param}: there is no folder {folder}")
     if absent := _absent_shards(folder):
@@ -146,9 +145,13 @@ def _absent_shards(folder: Path) -> list[str]:
     return sorted({shard for shard in shards if not (folder / shard).is_file()})
 
 
-def _cached(repository: str, param: str) -> Path | None:
+def _on_disk(name: str, param: str) -> Path | None:
+    """The folder that `name` is, or its complete copy in the Hub's cache."""
     from huggingface_hub import try_to_load_from_cache
 
+    repository = name.removeprefix("hf-hub:").removeprefix("local-dir:")
+    if name.startswith("local-dir:") or Path(repository).is_dir():
+        return Path(repository)
     for weights in _WEIGHTS:
         try:
             cached = try_to_load_from_cache(repository, weights)
