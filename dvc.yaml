@@ -11,7 +11,7 @@ stages:
     cmd: python -m stages.survey
     outs: [
       data/survey.json, data/pretraining_survey.json, data/borrowed.json, data/borrowed_scorer.json,
-      data/outside_survey.json, data/code]
+      data/borrowed_pretrained.json, data/outside_survey.json, data/code]
     always_changed: true
 
   pretraining_data:
@@ -58,7 +58,7 @@ stages:
   pretrain:
     desc: Pretrain the image encoder, once for every site, seed, budget, method and tau
     cmd: python -m stages.pretrain
-    deps: [data/code/pretrain, data/pretraining, data/pretraining_survey.json]
+    deps: [data/code/pretrain, data/pretraining, data/borrowed_pretrained.json]
     meta:
       params: [start_from.pretrained, compute]
       profile: [

@@ -15,7 +15,6 @@ from stages.declared import declared_params, declared_stages, fingerprint
 from stages.run import stage
 
 _USUAL_MAX_SCORE = 3
-_GENERATOR_SWITCHES = ("mmsa", "matching_loss", "description_loss", "clinical_features")
 
 
 def _check_parts(params: Params) -> None:
@@ -32,9 +31,8 @@ def _check_parts(params: Params) -> None:
     for name in ("chest_model", "outside_models"):
         if getattr(params, name) and name not in profile.teacher.members:
             raise InputError(f"params.yaml: {name} is set, so add {name} to teacher.members")
-    known = parts.find("generators", params.generator).Params.model_fields
-    for switch in _GENERATOR_SWITCHES:
-        if not getattr(params.use, switch) and switch not in known:
+    for switch in params.idle_switches():
+        if not getattr(params.use, switch):
             warn(f"use.{switch} changes nothing in the {params.generator} generator")
 
 
@@ -69,12 +67,12 @@ def main(params: Params) -> None:
     with as_input_error("outside_models names a table that cannot be read", OSError):
         tables = [manifest.checksum(Path(table)) for table in params.outside_models]
     write_json(artifacts.OUTSIDE_SURVEY, tables)
-    labelled = survey_labelled(params.pretrain_on, params.source)
+    write_json(artifacts.PRETRAINING_SURVEY, survey_labelled(params.pretrain_on, params.source))
     _check_backbones(params)
     # DVC cannot depend on a path that a param may leave null, so a borrowed model's checksums are
     # written to files. There are three, so that no stage runs again for another part's sake.
     borrowed = {part: path and _checksums(Path(path), part) for part, path in params.start_from}
-    write_json(artifacts.PRETRAINING_SURVEY, [borrowed.pop("pretrained"), labelled])
+    write_json(artifacts.BORROWED_PRETRAINED, borrowed.pop("pretrained"))
     write_json(artifacts.BORROWED_SCORER, borrowed.pop("scorer"))
     write_json(artifacts.BORROWED, borrowed)
     for number in range(1, ROUND_SLOTS + 1):

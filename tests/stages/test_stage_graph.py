@@ -108,6 +108,18 @@ def test_pretraining_depends_on_no_site_seed_budget_or_tau(tmp_path):
     assert downstream_of(artifacts.PRETRAINED) >= {"encoder", "scorer", "teacher", "student"}
 
 
+@pytest.mark.parametrize(
+    ("listing", "reader"),
+    [
+        (artifacts.PRETRAINING_SURVEY, {"pretraining_data"}),
+        (artifacts.SURVEY, {"ingest", "split"}),
+    ],
+)
+def test_a_fresh_copy_of_the_same_files_is_read_again_and_trains_nothing(listing, reader):
+    """A listing changes with a file's times, and what is decoded from the file does not."""
+    assert {stage for stage in ALL if listing in paths(stage, "deps")} == reader
+
+
 @pytest.mark.parametrize("name", [n for n, s in STAGES.items() if not s.get("always_changed")])
 def test_a_stage_has_one_dependency_for_its_code(name):
     code = [d for d in STAGES[name]["deps"] if d.startswith(("data/code", "stages", "pipeline"))]

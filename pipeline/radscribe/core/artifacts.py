@@ -11,6 +11,7 @@ SURVEY = Path("data/survey.json")
 CODE = Path("data/code")
 BORROWED = Path("data/borrowed.json")
 BORROWED_SCORER = Path("data/borrowed_scorer.json")
+BORROWED_PRETRAINED = Path("data/borrowed_pretrained.json")
 OUTSIDE_SURVEY = Path("data/outside_survey.json")
 PHANTOM = Path("data/phantom")
 

@@ -31,7 +31,6 @@ _NEED_A_STUDENT = (
     *("tau", "noise", "pseudo_ratio", "methods", "filters", "active_profile.selection"),
     *(f"active_profile.student.{name}" for name in (*Schedule.model_fields, "warm_start")),
 )
-_GENERATOR_SWITCHES = {"mmsa", "matching_loss", "description_loss", "clinical_features"}
 
 
 @dataclass(frozen=True)
@@ -114,9 +113,8 @@ def _located(value: Any, paths: dict[str, str], key: str = "") -> Any:
 
 def _effect(params: Params, stated: Values) -> str:
     """The params that act on a run. It is an error for an arm to have `stated` any other."""
-    known = parts.find("generators", params.generator).Params.model_fields
-    switches = _GENERATOR_SWITCHES - known.keys()
-    idle = {f"use.{name}": f"the {params.generator} generator lacks it" for name in switches}
+    lacking = f"the {params.generator} generator lacks it"
+    idle = {f"use.{name}": lacking for name in params.idle_switches()}
     profile, used = params.active_profile, {named[1:] for named in params.named_parts()}
     for kind in ("methods", "generators", "scorers", "filters"):
         unused = (name for name in parts.PARTS[kind] if (kind, name) not in used)

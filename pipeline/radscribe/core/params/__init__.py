@@ -31,6 +31,7 @@ _NAMING_PARTS = {
     "active_profile.selection.filter": "filters",
 }
 """The params that name parts, each with the kind of part."""
+_GENERATOR_SWITCHES = ("mmsa", "matching_loss", "description_loss", "clinical_features")
 PartParams = dict[str, dict[str, Any]]
 
 
@@ -176,6 +177,11 @@ class Params(DataParams):
         """Those that are chosen, and those that have params of their own."""
         configured = [(kind, kind, name) for kind in parts.PARTS for name in getattr(self, kind)]
         return [*self.named_parts(), *configured]
+
+    def idle_switches(self) -> list[str]:
+        """Those of Zhou et al.'s ablations of a generator that the chosen one lacks."""
+        known = parts.find("generators", self.generator).Params.model_fields
+        return [switch for switch in _GENERATOR_SWITCHES if switch not in known]
 
     def part(self, kind: str, name: str) -> Any:
         """A part's typed config, from its own params. A generator also takes those of the
