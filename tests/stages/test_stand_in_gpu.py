@@ -68,3 +68,4 @@ if __name__ == "__main__":
     Runtime.gpu_bytes = 16 * 2**30
     for name, stages in STAGES.items():
         run(Path(sys.argv[1], name), stages)
+    os._exit(0)  # The stand-in patches torch with memory that Python frees while it shuts down.

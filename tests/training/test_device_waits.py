@@ -1,5 +1,6 @@
 """Counts waits for a GPU on a stand-in, which cannot be undone and so runs in its own process."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -75,4 +76,5 @@ if __name__ == "__main__":
         train(count, Path(sys.argv[1]), 4)
         print(standin_device.SYNCS.total())
     for memory in (1, 80_000, 10**9):
-        print(largest_micro_batch(memory, Path(sys.argv[1])))
+        print(largest_micro_batch(memory, Path(sys.argv[1])), flush=True)
+    os._exit(0)  # The stand-in patches torch with memory that Python frees while it shuts down.
