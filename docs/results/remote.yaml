@@ -23,7 +23,18 @@ arms:
   10%, no model noise: {params: {noise.model: false}, scorer_from: 100%, versus: 10%}
   10%, tau 0.9: {params: {tau: 0.9}, seeds: [0, 1, 2], scorer_from: 100%, versus: 10%}
   10%, two rounds: {params: {max_rounds: 2}, scorer_from: 100%, versus: 10%}
-  100%, external pool: {params: {labeled_fraction: 1, pools: [$pool]}, scorer_from: 100%}
+  # 500 steps are 39 epochs of a tenth of the reports, and only 4 epochs of them all.
+  100%, 1,500 steps:
+    params: &longer
+      labeled_fraction: 1
+      active_profile:
+        teacher: {min_steps: 1500, max_steps: 1500}
+        student: {min_steps: 1500, max_steps: 1500}
+    scorer_from: 100%
+  100%, 1,500 steps, external pool:
+    params: {<<: *longer, pools: [$pool]}
+    scorer_from: 100%
+    versus: 100%, 1,500 steps
 published:
   REMOTE's tables 1 and 2, on MIMIC-CXR:
     100%: {bleu_4: 0.125, meteor: 0.157, rouge_l: 0.304, cider: 0.338}

@@ -20,7 +20,7 @@ params:
     scorer.training: {min_steps: 1, max_steps: 1}
 label_aucs: true
 arms:
-  Full model: {}
+  Full model: {seeds: [0, 1, 2]}
   Without semantic attention: {params: {use.mmsa: false}}
   Without description patterns: {params: {use.description_patterns: false}}
   Without clinical features: {params: {use.clinical_features: false}}
@@ -29,6 +29,14 @@ arms:
   Without self-attention: {params: {use.self_attention: false}}
   Without the report embedding: {params: {use.report_embedding: false}}
   With clinical features in the encoder: {params: {use.encoder_clinical_features: true}}
+  # These are not in the paper. They ask why the full model states no finding.
+  Four times the steps:
+    params: {active_profile.teacher: {epochs: 8, min_steps: 2000, max_steps: 2000}}
+  Four times the steps, at a lower rate:
+    params:
+      active_profile.teacher: {epochs: 8, min_steps: 2000, max_steps: 2000, learning_rate: 0.001}
+  Findings first: {params: {active_profile.model.findings_first: true}}
+  Told its findings: {params: {active_profile.teacher.recombined: 1}}
 published:
   Zhou et al.'s table 1, on IU X-Ray:
     Full model: {bleu_4: 0.252, meteor: 0.228, rouge_l: 0.448, cider: 0.339, nktd: 0.097}
