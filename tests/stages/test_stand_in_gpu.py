@@ -65,7 +65,6 @@ if __name__ == "__main__":
     (stand_in := import_module("standin_device")).install()
     real_step, loop._step = loop._step, counted_step
     Runtime.spare_cores = 0  # Another test covers the forked loaders.
-    Runtime.gpu_bytes = 16 * 2**30
     for name, stages in STAGES.items():
         run(Path(sys.argv[1], name), stages)
     os._exit(0)  # The stand-in patches torch with memory that Python frees while it shuts down.

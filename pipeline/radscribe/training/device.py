@@ -3,7 +3,7 @@
 import atexit
 import os
 import sys
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -41,8 +41,11 @@ class Runtime:
 
     @property
     def gpu_bytes(self) -> int:
-        """All of the GPU's memory, since what is free would differ from run to run."""
-        return int(torch.cuda.get_device_properties(self.device.index).total_memory)
+        """All of the GPU's memory, since what is free would differ from run to run. A device that
+        cannot say is taken to have 16 GiB."""
+        with suppress(NameError, RuntimeError):
+            return int(torch.cuda.get_device_properties(self.device.index).total_memory)
+        return 16 * 2**30
 
     @property
     def is_main_process(self) -> bool:
