@@ -147,11 +147,11 @@ def _absent_shards(folder: Path) -> list[str]:
 
 def _on_disk(name: str, param: str) -> Path | None:
     """The folder that `name` is, or its complete copy in the Hub's cache."""
-    from huggingface_hub import try_to_load_from_cache
-
     repository = name.removeprefix("hf-hub:").removeprefix("local-dir:")
     if name.startswith("local-dir:") or Path(repository).is_dir():
         return Path(repository)
+    from huggingface_hub import try_to_load_from_cache
+
     for weights in _WEIGHTS:
         try:
             cached = try_to_load_from_cache(repository, weights)
